@@ -1,0 +1,263 @@
+"""The Batch: records as flat columns. Nothing here makes an object per position or per record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Index = slice | NDArray[np.int64]
+_Part = TypeVar("_Part", "Symbols", "Texts")
+
+SEQUENCE = "sequence"
+"""The name of the one column of a FASTA file, a string or a table of sequences, before binding."""
+
+
+def offsets_of(lengths: Iterable[int] | NDArray[Any]) -> NDArray[np.int64]:
+    """Where each of the consecutive pieces with these lengths starts, and where the last ends."""
+    sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The indices of all the ranges, one after another."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Symbols:
+    """Each code is an index into `vocabulary`. Codes are uint8 for up to 255 symbols."""
+
+    codes: NDArray[np.integer[Any]]
+    vocabulary: tuple[str, ...]
+
+    @classmethod
+    def of(cls, symbols: Iterable[str]) -> Symbols:
+        index: dict[str, int] = {}
+        codes = [index.setdefault(symbol, len(index)) for symbol in symbols]
+        return cls(np.array(codes, code_type(len(index))), tuple(index))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Symbols]) -> Symbols:
+        if all(part.vocabulary == parts[0].vocabulary for part in parts):
+            return cls(np.concatenate([part.codes for part in parts]), parts[0].vocabulary)
+        merged = cls.of(symbol for part in parts for symbol in part.vocabulary)
+        starts = offsets_of(len(part.vocabulary) for part in parts)
+        recoded = [merged.codes[at:][part.codes] for at, part in zip(starts, parts, strict=False)]
+        return cls(np.concatenate(recoded), merged.vocabulary)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Index) -> Symbols:
+        return Symbols(self.codes[index], self.vocabulary)
+
+    def tolist(self) -> list[str]:
+        return [self.vocabulary[code] for code in self.codes.tolist()]
+
+
+def code_type(symbols: int) -> type[np.integer[Any]]:
+    return np.uint8 if symbols <= 255 else np.int32
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Decimals as counts of `10 ** -places`. Where a cell is not `known`, its count is 0."""
+
+    units: NDArray[np.int64]
+    known: NDArray[np.bool_]
+    places: int
+
+    @classmethod
+    def concat(cls, parts: Sequence[Numbers]) -> Numbers:
+        (places,) = {part.places for part in parts}
+        units = np.concatenate([part.units for part in parts])
+        return cls(units, np.concatenate([part.known for part in parts]), places)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __getitem__(self, index: Index) -> Numbers:
+        return Numbers(self.units[index], self.known[index], self.places)
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Strings as one run of UTF-8: string i is `data[offsets[i] : offsets[i + 1]]`."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Texts:
+        encoded = [string.encode() for string in strings]
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Texts]) -> Texts:
+        data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
+        return cls(data, offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: Index) -> Texts:
+        if isinstance(index, slice):
+            start, stop, _ = index.indices(len(self))
+            return Texts(self.data, self.offsets[start : stop + 1])
+        lengths = self.offsets[index + 1] - self.offsets[index]
+        return Texts(self.data[ranges(self.offsets[index], lengths)], offsets_of(lengths))
+
+    def text(self, index: int) -> str:
+        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
+
+
+Column = Symbols | Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Records, or one block of a stream of them.
+
+    Record i has the positions `offsets[i]` up to `offsets[i + 1]` of every column, and
+    `offsets[0]` is 0. A long record may come in several blocks: each but the last is
+    `unfinished`, and each but the first has a `first_position`, with the same header.
+
+    A Batch is *bound* to a theory when its columns are the theory's inputs, by name: `Symbols` in
+    the input's own vocabulary where its alphabet is closed, and `Numbers` with the input's places.
+    """
+
+    offsets: NDArray[np.int64]
+    columns: Mapping[str, Column]
+    headers: Texts | None = None
+    """Each record's header. Its name is the header's first word, or else its number from 1."""
+    labels: Symbols | None = None
+    """The observed label at each position, as written; `?` is unlabelled."""
+    record_labels: Symbols | None = None
+    """The observed label of each whole record, for a theory with an anchor."""
+    source: str = ""
+    """The file that the records came from, for messages."""
+    first_record: int = 0
+    """How many records of the stream began before this block's first."""
+    first_position: int = 0
+    """How many positions of the first record came in earlier blocks."""
+    unfinished: bool = False
+    """Whether the last record goes on in the next block."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def positions(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def name(self, record: int) -> str:
+        words = self.headers.text(record).split(maxsplit=1) if self.headers else []
+        return words[0] if words else str(self.first_record + record + 1)
+
+    def take(self, records: Sequence[int] | NDArray[np.int64]) -> Batch:
+        """The given whole records, in the given order. They keep their names."""
+        chosen = np.asarray(records, np.int64)
+        lengths = self.lengths[chosen]
+        taken = self._select(chosen, ranges(self.offsets[chosen], lengths), offsets_of(lengths))
+        if self.headers is None:
+            return replace(taken, headers=Texts.of(map(self.name, chosen.tolist())))
+        return taken
+
+    def records(self, start: int, stop: int) -> Batch:
+        """Records `start` up to `stop`, sharing this batch's memory."""
+        offsets = self.offsets[start : stop + 1]
+        part = self._select(
+            slice(start, stop), slice(offsets[0], offsets[-1]), offsets - offsets[0]
+        )
+        return replace(
+            part,
+            first_record=self.first_record + start,
+            first_position=0 if start else self.first_position,
+            unfinished=self.unfinished and stop == len(self),
+        )
+
+    def cut(self, position: int) -> tuple[Batch, Batch]:
+        """The two blocks that meet at a position of the last record."""
+        last, inside = len(self) - 1, position - int(self.offsets[-2])
+        head = self._select(slice(None), slice(position), np.minimum(self.offsets, position))
+        tail = self._select(
+            slice(last, None), slice(position, None), np.array([0, self.positions - position])
+        )
+        return replace(head, unfinished=True), replace(
+            tail,
+            first_record=self.first_record + last,
+            first_position=inside + (0 if last else self.first_position),
+        )
+
+    def _select(self, records: Index, positions: Index, offsets: NDArray[np.int64]) -> Batch:
+        return replace(
+            self,
+            offsets=offsets,
+            columns={name: column[positions] for name, column in self.columns.items()},
+            headers=None if self.headers is None else self.headers[records],
+            labels=None if self.labels is None else self.labels[positions],
+            record_labels=None if self.record_labels is None else self.record_labels[records],
+        )
+
+    @classmethod
+    def concat(cls, blocks: Sequence[Batch]) -> Batch:
+        """Consecutive blocks as one, with the pieces of a record joined."""
+        if len(blocks) == 1:
+            return blocks[0]
+        # A record that goes on is described by its last piece, so the others are left out.
+        kept = [slice(len(block) - block.unfinished) for block in blocks[:-1]] + [slice(None)]
+        starts = offsets_of(block.positions for block in blocks)
+        ends = [b.offsets[1:][k] + at for b, k, at in zip(blocks, kept, starts, strict=False)]
+        whole = [slice(None)] * len(blocks)
+        return replace(
+            blocks[0],
+            offsets=np.concatenate([starts[:1], *ends]),
+            columns={
+                name: _concat_columns([block.columns[name] for block in blocks])
+                for name in blocks[0].columns
+            },
+            headers=_join([b.headers for b in blocks], [len(b) for b in blocks], kept, _blank),
+            labels=_join([b.labels for b in blocks], np.diff(starts).tolist(), whole, _unlabelled),
+            record_labels=_join(
+                [b.record_labels for b in blocks], [len(b) for b in blocks], kept, _unlabelled
+            ),
+            unfinished=blocks[-1].unfinished,
+        )
+
+
+def _concat_columns(parts: Sequence[Any]) -> Column:
+    return Symbols.concat(parts) if isinstance(parts[0], Symbols) else Numbers.concat(parts)
+
+
+def _blank(count: int) -> Texts:
+    return Texts(np.zeros(0, np.uint8), np.zeros(count + 1, np.int64))
+
+
+def _unlabelled(count: int) -> Symbols:
+    return Symbols(np.zeros(count, np.uint8), ("?",))
+
+
+def _join(
+    parts: Sequence[_Part | None],
+    sizes: Sequence[int],
+    kept: Sequence[slice],
+    absent: Callable[[int], _Part],
+) -> _Part | None:
+    if all(part is None for part in parts):
+        return None
+    filled = [
+        (absent(size) if part is None else part)[keep]
+        for part, size, keep in zip(parts, sizes, kept, strict=True)
+    ]
+    return type(filled[0]).concat(filled)

@@ -1,0 +1,31 @@
+"""The stated limits. `docs/language.md` lists them for users."""
+
+OFFSET = 100_000
+"""The farthest offset, in either direction."""
+
+WINDOW = 100_000
+"""The most terms in one window."""
+
+TERMS = 1_000_000
+"""The most terms in a theory, once its windows are written out."""
+
+NESTING = 50
+"""The deepest nesting of an expression."""
+
+INCLUDE_DEPTH = 32
+
+THEORY_BYTES = 16 << 20
+"""The largest rule file."""
+
+CLASSES = 255
+
+DIGITS = 30
+"""The most digits on either side of a written number's decimal point."""
+
+INPUT_DIGITS = 18
+"""The most digits in a `number` input, its decimal places included, so that it fits an int64."""
+
+BITS = 256
+"""The widest integer that a theory's arithmetic may need."""
+
+RECORD_LENGTH = 1 << 40

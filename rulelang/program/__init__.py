@@ -1,0 +1,25 @@
+"""The checked and ordered theory that every back end reads."""
+
+from rulelang.program.model import (
+    LABEL,
+    Class,
+    Definition,
+    Group,
+    Input,
+    Program,
+    Property,
+    Quantity,
+    Test,
+)
+
+__all__ = [
+    "LABEL",
+    "Class",
+    "Definition",
+    "Group",
+    "Input",
+    "Program",
+    "Property",
+    "Quantity",
+    "Test",
+]

@@ -1,0 +1,314 @@
+"""The nodes that a Program's definitions are made of.
+
+A node has one value at each position: a truth value or a number. A truth value may stand wherever
+a number may, and then counts 1 or 0. A number is an exact decimal, held as a whole count of units
+of `10 ** -scale`; a node whose operands differ in scale brings them to the largest.
+
+There is no division and no missing value here: analysis has turned them into products and gates.
+Offsets sit only on leaves, so `sum(k in 0..2: f(s@k)) > 4` is
+
+    Compare(">", Sum((Lookup("s", f, 0), Lookup("s", f, 1), Lookup("s", f, 2))), Const(4))
+
+Nodes compare by identity and may be shared, so a walk must remember what it has seen.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from rulelang import limits
+from rulelang.source import Span
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Extent(NamedTuple):
+    """What a node's values can be: `low` to `high` units of `10 ** -scale`."""
+
+    low: int
+    high: int
+    scale: int = 0
+    truth: bool = False
+
+    def at(self, scale: int) -> Extent:
+        """The same interval in smaller units."""
+        factor = 10 ** (scale - self.scale)
+        return Extent(self.low * factor, self.high * factor, scale)
+
+    @property
+    def bits(self) -> int:
+        """The width of the narrowest signed integer that holds every value."""
+        return max(self.high, -self.low - 1, 0).bit_length() + 1
+
+
+TRUTH = Extent(0, 1, 0, True)
+
+
+def aligned(nodes: Sequence[Node]) -> list[Extent]:
+    """The nodes' extents at their common scale."""
+    scale = max(node.extent.scale for node in nodes)
+    return [node.extent.at(scale) for node in nodes]
+
+
+def hull(nodes: Sequence[Node]) -> Extent:
+    """The smallest extent that holds the values of all the nodes."""
+    extents = aligned(nodes)
+    return Extent(min(e.low for e in extents), max(e.high for e in extents), extents[0].scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """`span` is the text that the node came from, if it stands for any."""
+
+    span: Span | None = field(default=None, kw_only=True, repr=False)
+    extent: Extent = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "extent", self._extent())
+
+    def _extent(self) -> Extent:
+        return TRUTH
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    def with_children(self, children: Sequence[Node]) -> Node:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Node):
+    """A number. Every use of one written number is the same object: a shared weight."""
+
+    units: int
+    scale: int = 0
+
+    def _extent(self) -> Extent:
+        return Extent(self.units, self.units, self.scale)
+
+    @property
+    def value(self) -> Fraction:
+        return Fraction(self.units, 10**self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A number for each symbol. Where no `pad` entry is written, `pad` is the `others` object."""
+
+    name: str
+    entries: Mapping[str, Const]
+    others: Const
+    pad: Const
+
+    @cached_property
+    def extent(self) -> Extent:
+        return hull([*self.entries.values(), self.others, self.pad])
+
+    def entry(self, symbol: str | None) -> Const:
+        """The entry for a symbol, or for padding (None)."""
+        return self.pad if symbol is None else self.entries.get(symbol, self.others)
+
+    def units(self, symbol: str | None) -> int:
+        """That entry at the table's scale."""
+        return self.entry(symbol).extent.at(self.extent.scale).low
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Node):
+    """A node that reads the position `offset` on from here."""
+
+    offset: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Pad(Leaf):
+    """True past the ends of the record."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match(Leaf):
+    """True where the input's symbol is in the set, or (open inputs only) fits the pattern."""
+
+    input: str
+    symbols: frozenset[str] | re.Pattern[str]
+
+    def accepts(self, symbol: str | None) -> bool:
+        if symbol is None:
+            return False
+        if isinstance(self.symbols, frozenset):
+            return symbol in self.symbols
+        return self.symbols.search(symbol) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Leaf):
+    """The table's entry for the input's symbol."""
+
+    input: str
+    table: Table
+
+    def _extent(self) -> Extent:
+        return self.table.extent
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Leaf):
+    """A number input's value: 0 where it is missing, and past the ends."""
+
+    input: str
+    bounds: Extent
+
+    def _extent(self) -> Extent:
+        return self.bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Known(Leaf):
+    """True where a number input has a value."""
+
+    input: str
+
+
+@dataclass(frozen=True, eq=False)
+class Ref(Leaf):
+    """Another definition's value, which lies within `bounds`. Past the ends it is `edge`."""
+
+    name: str
+    bounds: Extent = TRUTH
+    edge: bool = False
+
+    def _extent(self) -> Extent:
+        low, high, scale, truth = self.bounds
+        return Extent(min(low, 0), max(high, 0), scale, truth) if self.offset else self.bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Node):
+    """A node whose value follows from its operands'."""
+
+    operands: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.operands
+
+    def with_children(self, children: Sequence[Node]) -> Node:
+        return replace(self, operands=tuple(children))
+
+
+@dataclass(frozen=True, eq=False)
+class Not(Operation):
+    """The opposite of its one operand."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gate(Operation):
+    """All or any of its operands. `frozen` marks a `::-` rule, which training leaves alone."""
+
+    kind: Literal["all", "any"]
+    frozen: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Operation):
+    """The sum of one or more operands."""
+
+    def _extent(self) -> Extent:
+        extents = aligned(self.operands)
+        return Extent(sum(e.low for e in extents), sum(e.high for e in extents), extents[0].scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Operation):
+    """The product of two operands. Its scale is the sum of theirs."""
+
+    def _extent(self) -> Extent:
+        a, b = (operand.extent for operand in self.operands)
+        corners = (a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high)
+        return Extent(min(corners), max(corners), a.scale + b.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Extreme(Operation):
+    """The least or greatest of one or more operands."""
+
+    kind: Literal["min", "max"]
+
+    def _extent(self) -> Extent:
+        extents, pick = aligned(self.operands), min if self.kind == "min" else max
+        return Extent(pick(e.low for e in extents), pick(e.high for e in extents), extents[0].scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Operation):
+    """Its first operand against its second, by a key of `COMPARISONS`.
+
+    Where quotients were cross-multiplied there is a third operand, the positive factor by which
+    both sides grew. It has no part in the result: divide by it to get the user's own numbers.
+    """
+
+    relation: str
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Operation):
+    """Of (condition, a, b): the number a where the condition holds, else b."""
+
+    def _extent(self) -> Extent:
+        return hull(self.operands[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Operation):
+    """Of (x, restart): x accumulated along the record, forward (1) or backward (-1).
+
+    It is x alone at the first position met and wherever `restart` holds; elsewhere it is x
+    combined with the scan's value one step back. A Scan is always a definition's whole body.
+    """
+
+    kind: Literal["sum", "min", "max"]
+    direction: int
+
+    def _extent(self) -> Extent:
+        low, high, scale, _ = self.operands[0].extent
+        steps = limits.RECORD_LENGTH if self.kind == "sum" else 1
+        return Extent(min(low, low * steps), max(high, high * steps), scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Choose(Operation):
+    """The label, as a class number. The operands are (holds, ranked, strength) for each class.
+
+    Of the classes that hold and are ranked, the first with the highest strength wins; failing
+    that, the first that holds; failing that, `default`.
+    """
+
+    default: int
+
+    def _extent(self) -> Extent:
+        return Extent(0, len(self.operands) // 3 - 1)
+
+    @property
+    def candidates(self) -> list[tuple[Node, Node, Node]]:
+        return list(zip(self.operands[::3], self.operands[1::3], self.operands[2::3], strict=True))
+
+
+TRUE = Gate((), "all")
+FALSE = Gate((), "any")
+ZERO = Const(0)
+ONE = Const(1)
+MINUS_ONE = Const(-1)

@@ -1,0 +1,78 @@
+"""Walks over nodes and over graphs of names. None recurses, so depth costs no stack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from rulelang.program.nodes import Node, Ref
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """Each node under the roots once, operands before the node that uses them."""
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+    while stack:
+        parent, pending = stack[-1]
+        for node in pending:
+            if node in seen:
+                continue
+            seen.add(node)
+            if node.children:
+                stack.append((node, iter(node.children)))
+                break
+            yield node
+        else:
+            stack.pop()
+            if parent is not None:
+                yield parent
+
+
+def refs(root: Node) -> list[Ref]:
+    return [node for node in walk(root) if isinstance(node, Ref)]
+
+
+def rewrite(root: Node, change: Callable[[Node], Node]) -> Node:
+    """Apply `change` to each node from the leaves up, its operands already changed."""
+    done: dict[Node, Node] = {}
+    for node in walk(root):
+        children = tuple(done[child] for child in node.children)
+        done[node] = change(node if children == node.children else node.with_children(children))
+    return done[root]
+
+
+def components(needs: Mapping[str, Iterable[str]]) -> list[list[str]]:
+    """The strongly connected components of a graph, each after those that it needs (Tarjan).
+
+    Within a component a name comes after those that it needs, but for the edges that close a
+    cycle. Names that are not keys are passed over.
+    """
+    number: dict[str, int] = {}
+    lowest: dict[str, int] = {}
+    finished: list[str] = []
+    result: list[list[str]] = []
+    for root in needs:
+        if root in number:
+            continue
+        number[root] = lowest[root] = len(number)
+        stack = [(root, iter(needs[root]), len(finished))]
+        while stack:
+            name, pending, mark = stack[-1]
+            for other in pending:
+                if other in needs and other not in number:
+                    number[other] = lowest[other] = len(number)
+                    stack.append((other, iter(needs[other]), len(finished)))
+                    break
+                if other in lowest:
+                    lowest[name] = min(lowest[name], lowest[other])
+            else:
+                stack.pop()
+                finished.append(name)
+                if lowest[name] == number[name]:
+                    result.append(finished[mark:])
+                    del finished[mark:]
+                    for member in result[-1]:
+                        del lowest[member]
+                else:
+                    parent = stack[-1][0]
+                    lowest[parent] = min(lowest[parent], lowest[name])
+    return result

@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets. A test that asks for it is skipped without one."""
+    if not (folder := os.environ.get("RULELANG_DATA")):
+        pytest.skip("RULELANG_DATA does not name the folder of public data sets")
+    return Path(folder)
