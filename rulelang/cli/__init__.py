@@ -1,0 +1,92 @@
+"""The `rulelang` command. Each subcommand is imported only when it is called for."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import click
+
+from rulelang.cli.terminal import describe, examples, report
+from rulelang.errors import RulelangError
+
+COMMANDS = {
+    "eval": "rulelang.cli.eval:evaluate",
+    "score": "rulelang.cli.score:score",
+    "check": "rulelang.cli.check:check",
+}
+
+FAILED = 1
+"""The exit code of a failed test or a refuted property."""
+BAD_INPUT = 2
+"""The exit code of bad usage, a bad theory or bad data."""
+UNKNOWN = 3
+"""The exit code of a property that was neither proved nor refuted."""
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(module), attribute)
+        return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from rulelang.errors import did_you_mean
+
+            ctx.fail(f"there is no command `{args[0]}`. {did_you_mean(args[0], COMMANDS)}".strip())
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if threading.current_thread() is threading.main_thread():
+            # Unwinding on SIGTERM removes the half-written draft of an `-o` file.
+            usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            _drop_output()
+            ctx.exit(_PIPE_CLOSED)
+        except KeyboardInterrupt:
+            report("error: interrupted")
+            ctx.exit(_INTERRUPTED)
+        except (RulelangError, OSError, MemoryError) as error:
+            report(describe(error))
+            _drop_output()
+            ctx.exit(BAD_INPUT)
+
+
+def _drop_output() -> None:
+    """Let go of output that cannot be written, or Python complains of it on leaving."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "rulelang eval chou_fasman --sequence AAAAGS",
+        "rulelang score my.rules chou_fasman --on labelled.csv",
+    ),
+)
+@click.version_option(package_name="rulelang", prog_name="rulelang", message="%(prog)s %(version)s")
+def main() -> None:
+    """A rule engine for sequences: write what you know, run it exactly, refine it on data."""

@@ -1,0 +1,95 @@
+"""Writing a file so that a failed run leaves it as it was."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import IO, Any, Literal
+
+from rulelang.errors import RulelangError
+
+PathLike = str | os.PathLike[str]
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def replacing(
+    path: PathLike, mode: Literal["wb", "w"] = "wb", *, inputs: Iterable[PathLike] = ()
+) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` once the block ends without an error.
+
+    A link is followed, and the old file's permissions are kept. A device or a pipe is written to
+    directly. It is an error for `path` to be one of `inputs`. Text is UTF-8.
+    """
+    name = os.fspath(path)
+    try:
+        old = os.stat(name)
+    except FileNotFoundError:
+        old = None
+    opened: AbstractContextManager[IO[Any]]
+    if old and stat.S_ISREG(old.st_mode) and any(_is(old, each) for each in inputs):
+        raise RulelangError(f"{name} is an input of this command: write to another file")
+    if old and (descriptor := _inherited(name, old)) is not None:
+        opened = _open(os.dup(descriptor), mode)
+    elif old and not stat.S_ISREG(old.st_mode):
+        opened = _open(name, mode)
+    else:
+        opened = _beside(name, mode, old)
+    try:
+        with opened as file:
+            yield file
+    except OSError as error:
+        if error.filename is None and error.errno in _WRITE_ERRORS:
+            error.filename = name
+        raise
+
+
+@contextmanager
+def _beside(name: str, mode: str, old: os.stat_result | None) -> Iterator[IO[Any]]:
+    if not os.path.basename(name):
+        raise RulelangError(f"`{name}` is not the name of a file")
+    if old and not os.access(name, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), name)
+    target = os.path.realpath(name)
+    draft = os.path.join(os.path.dirname(target), f".rulelang-{os.urandom(6).hex()}.part")
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    try:
+        with _open(os.open(draft, flags, 0o600 if old else 0o666), mode) as file:
+            yield file
+        if old:
+            with suppress(PermissionError, AttributeError):
+                os.chown(draft, -1, old.st_gid)
+                os.chown(draft, old.st_uid, -1)
+            os.chmod(draft, stat.S_IMODE(old.st_mode))
+        os.replace(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError) and error.filename == draft:
+            error.filename, error.filename2 = name, None
+        raise
+
+
+def _open(file: str | int, mode: str) -> IO[Any]:
+    return open(file, mode) if "b" in mode else open(file, mode, encoding="utf-8", newline="")
+
+
+def _inherited(name: str, status: os.stat_result) -> int | None:
+    """The open descriptor that a name such as /dev/stdout or /dev/fd/3 stands for.
+
+    Replacing the file behind it would lose what `>>` had kept.
+    """
+    folder, last = os.path.split(os.path.abspath(name))
+    if last.isdigit() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+        return int(last)
+    return next((each for each in (1, 2) if os.path.islink(name) and _is(status, each)), None)
+
+
+def _is(status: os.stat_result, file: PathLike | int) -> bool:
+    try:
+        return os.path.samestat(status, os.stat(0 if file == "-" else file))
+    except (OSError, ValueError):
+        return False
