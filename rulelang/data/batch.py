@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rulelang.program import Input
 
 Index = slice | NDArray[np.int64]
 _Part = TypeVar("_Part", "Symbols", "Texts")
@@ -110,15 +113,44 @@ class Texts:
     def __getitem__(self, index: Index) -> Texts:
         if isinstance(index, slice):
             start, stop, _ = index.indices(len(self))
-            return Texts(self.data, self.offsets[start : stop + 1])
+            return Texts(self.data, self.offsets[start : max(start, stop) + 1])
         lengths = self.offsets[index + 1] - self.offsets[index]
         return Texts(self.data[ranges(self.offsets[index], lengths)], offsets_of(lengths))
 
     def text(self, index: int) -> str:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
 
+    def tolist(self) -> list[str]:
+        data = self.data[self.offsets[0] : self.offsets[-1]].tobytes()
+        bounds = (self.offsets - self.offsets[0]).tolist()
+        return [data[start:stop].decode() for start, stop in pairwise(bounds)]
+
 
 Column = Symbols | Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table's own cells as they were written: a column of `cells` for each of the `names`."""
+
+    names: tuple[str, ...]
+    cells: tuple[Texts, ...]
+    per_record: bool
+    """Whether a row is a whole record, as in a table of sequences, or else one position."""
+    delimiter: str = ","
+    has_header: bool = True
+    """False where the file has no header row, so that the reader supplied the names."""
+
+    @classmethod
+    def concat(cls, parts: Sequence[Rows]) -> Rows:
+        columns = zip(*(part.cells for part in parts), strict=True)
+        return replace(parts[0], cells=tuple(map(Texts.concat, columns)))
+
+    def __len__(self) -> int:
+        return len(self.cells[0])
+
+    def __getitem__(self, index: Index) -> Rows:
+        return replace(self, cells=tuple(column[index] for column in self.cells))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +181,10 @@ class Batch:
     """How many positions of the first record came in earlier blocks."""
     unfinished: bool = False
     """Whether the last record goes on in the next block."""
+    rows: Rows | None = None
+    """The table that the records came from, if it was read with `keep_rows`."""
+    bound_to: tuple[Input, ...] = ()
+    """The inputs that `bind` has checked the columns against."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -165,17 +201,30 @@ class Batch:
         words = self.headers.text(record).split(maxsplit=1) if self.headers else []
         return words[0] if words else str(self.first_record + record + 1)
 
+    def place(self, position: int) -> str:
+        """Where an index into the columns is, for a message."""
+        record = int(np.searchsorted(self.offsets, position, "right")) - 1
+        inside = position - int(self.offsets[record]) + (0 if record else self.first_position)
+        return f"{self.record_place(record)}, position {inside + 1}"
+
+    def record_place(self, record: int) -> str:
+        return f"{self.source}{': ' if self.source else ''}record `{self.name(record)}`"
+
     def take(self, records: Sequence[int] | NDArray[np.int64]) -> Batch:
         """The given whole records, in the given order. They keep their names."""
         chosen = np.asarray(records, np.int64)
         lengths = self.lengths[chosen]
         taken = self._select(chosen, ranges(self.offsets[chosen], lengths), offsets_of(lengths))
-        if self.headers is None:
-            return replace(taken, headers=Texts.of(map(self.name, chosen.tolist())))
-        return taken
+        headers = taken.headers
+        if headers is None or not np.diff(headers.offsets).all():
+            written = [""] * len(taken) if headers is None else headers.tolist()
+            named = zip(written, chosen.tolist(), strict=True)
+            headers = Texts.of(header or self.name(record) for header, record in named)
+        return replace(taken, headers=headers, first_position=0, unfinished=False)
 
     def records(self, start: int, stop: int) -> Batch:
         """Records `start` up to `stop`, sharing this batch's memory."""
+        stop = min(stop, len(self))
         offsets = self.offsets[start : stop + 1]
         part = self._select(
             slice(start, stop), slice(offsets[0], offsets[-1]), offsets - offsets[0]
@@ -184,7 +233,7 @@ class Batch:
             part,
             first_record=self.first_record + start,
             first_position=0 if start else self.first_position,
-            unfinished=self.unfinished and stop == len(self),
+            unfinished=self.unfinished and start < stop == len(self),
         )
 
     def cut(self, position: int) -> tuple[Batch, Batch]:
@@ -201,9 +250,11 @@ class Batch:
         )
 
     def _select(self, records: Index, positions: Index, offsets: NDArray[np.int64]) -> Batch:
+        rows = self.rows
         return replace(
             self,
             offsets=offsets,
+            rows=None if rows is None else rows[records if rows.per_record else positions],
             columns={name: column[positions] for name, column in self.columns.items()},
             headers=None if self.headers is None else self.headers[records],
             labels=None if self.labels is None else self.labels[positions],
@@ -232,8 +283,17 @@ class Batch:
             record_labels=_join(
                 [b.record_labels for b in blocks], [len(b) for b in blocks], kept, _unlabelled
             ),
+            rows=_join_rows([block.rows for block in blocks], kept),
             unfinished=blocks[-1].unfinished,
         )
+
+
+def _join_rows(parts: Sequence[Rows | None], kept: Sequence[slice]) -> Rows | None:
+    """The rows of one table, or None where the blocks are not all of the same kind of table."""
+    tables = [part for part in parts if part is not None]
+    if len(tables) < len(parts) or len({(rows.names, rows.per_record) for rows in tables}) > 1:
+        return None
+    return Rows.concat([r[k] if r.per_record else r for r, k in zip(tables, kept, strict=True)])
 
 
 def _concat_columns(parts: Sequence[Any]) -> Column:

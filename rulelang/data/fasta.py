@@ -1,0 +1,143 @@
+"""FASTA, and a bare sequence, by bulk work on each block's bytes.
+
+    >a first⏎MKV⏎;note⏎LA⏎>b⏎GG⏎
+
+The line feeds give the lines, and each line's first byte gives its kind. One mask then picks the
+bytes of the headers and another those of the sequences, `MKVLAGG`. A record starts at its header's
+place less the line feeds, headers and comments before it, so no pass has to count symbols.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Batch, Texts, offsets_of
+from rulelang.data.spelling import Spelling
+from rulelang.data.stream import LINE_BYTES, Stream
+from rulelang.errors import DataError
+
+_LINE_FEED, _HEADER = b"\n>"
+
+
+def read_fasta(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
+    """The stream starts at a header, or else it is one bare sequence."""
+    parser = _Parser(stream.name, spelling, bare=not stream.head.startswith(b">"))
+    for text, inside_line, unfinished in _blocks(stream, spelling):
+        if block := parser.parse(text, inside_line, unfinished):
+            yield block
+
+
+def _blocks(stream: Stream, spelling: Spelling) -> Iterable[tuple[bytes, bool, bool]]:
+    """Each block's text, whether it starts inside a line, and whether its last record goes on."""
+    whole_lines = b"> \t" + spelling.comments
+    text, inside_line = b"", False
+    for piece in stream:
+        text += piece
+        hurry = stream.waiting(0)
+        if not hurry and (cut := text.rfind(b"\n>") + 1) and len(text) >= stream.size:
+            yield text[:cut], inside_line, False
+            text, inside_line = text[cut:], False
+        elif hurry or len(text) >= stream.size:
+            last = text.rfind(b"\n") + 1
+            opening = text[last:].lstrip(b" \t")[:1]
+            may_split = (inside_line and not last) or opening not in whole_lines
+            cut = len(text) if may_split and not spelling.words else last
+            if cut:
+                yield text[:cut], inside_line, True
+                text, inside_line = text[cut:], cut > last
+            elif len(text) > LINE_BYTES:
+                raise DataError(f"{stream.name}: a header is longer than {LINE_BYTES >> 20} MiB")
+    yield text, inside_line, False
+
+
+class _Parser:
+    def __init__(self, source: str, spelling: Spelling, bare: bool) -> None:
+        self.source, self.spelling, self.bare = source, spelling, bare
+        self.special = np.zeros(256, np.bool_)
+        self.special[list(b">" + spelling.comments)] = True
+        self.records = self.position = 0
+        self.open = Texts.of([""]) if bare else None
+        """The header of the record that the last block left unfinished."""
+
+    def parse(self, text: bytes, inside_line: bool, unfinished: bool) -> Batch | None:
+        headers, starts, sequence = self._split(text, inside_line)
+        if self.bare and len(headers):
+            raise DataError(
+                f"{self.source}: the header of `{headers.text(0)[:40]}` follows text that was "
+                "read as a sequence; give that text a `>` header, or remove it"
+            )
+        if self.open is not None:
+            headers, starts = Texts.concat([self.open, headers]), np.append(0, starts)
+        if not len(headers):
+            return None
+        block = Batch(
+            np.append(starts, len(sequence)),
+            {},
+            None if self.bare else headers,
+            source=self.source,
+            first_record=self.records,
+            first_position=self.position,
+            unfinished=unfinished,
+        )
+        block = self.spelling.spell(block, sequence)
+        last = len(block) - 1
+        self.records += len(block) - unfinished
+        if not unfinished:
+            self.open, self.position = None, 0
+            return block
+        self.open = headers[np.array([last])]
+        self.position = block.positions - int(block.offsets[-2]) + (0 if last else self.position)
+        # Only a `first_position` tells that a record goes on, so a first piece is never empty.
+        return block if block.offsets[-2] < block.positions else block.records(0, last)
+
+    def _split(
+        self, text: bytes, inside_line: bool
+    ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
+        """The headers, where each one's sequence starts, and the text of all the sequences."""
+        data = np.frombuffer(text, np.uint8)
+        feeds = data == _LINE_FEED
+        ends = np.flatnonzero(feeds)
+        if text and not text.endswith(b"\n"):
+            ends = np.append(ends, len(data))
+        starts = np.append(0, ends + 1)[:-1]
+        first = data[starts]
+        marks = starts
+        if (indented := (first == ord(" ")) | (first == ord("\t"))).any():
+            solid = np.append(np.flatnonzero((data != ord(" ")) & (data != ord("\t"))), len(data))
+            marks = starts.copy()
+            marks[indented] = solid[np.searchsorted(solid, starts[indented])]
+            first = data.take(marks, mode="clip")
+        special = self.special.take(first)
+        special[:inside_line] = False
+        lines = np.flatnonzero(special)
+        starts, marks, ends, is_header = starts[lines], marks[lines], ends[lines], first[lines]
+        is_header = is_header == _HEADER
+        skipped = offsets_of(ends - starts)[:-1]
+        if self.spelling.words:  # a line feed parts two words, so it stays
+            sequence = data[~spans(starts, ends, len(data))]
+        else:
+            feeds |= spans(starts, ends, len(data))
+            sequence = data[np.logical_not(feeds, out=feeds)]
+            skipped += lines
+        return (
+            pieces(data, marks[is_header] + 1, ends[is_header]),
+            (starts - skipped)[is_header],
+            sequence,
+        )
+
+
+def spans(starts: NDArray[np.int64], ends: NDArray[np.int64], size: int) -> NDArray[np.bool_]:
+    """A mask of the given ranges, which are in order and do not overlap."""
+    bounds = np.empty(2 * len(starts) + 2, np.int64)
+    bounds[0], bounds[1:-1:2], bounds[2:-1:2], bounds[-1] = 0, starts, ends, size
+    inside = np.zeros(len(bounds) - 1, np.bool_)
+    inside[1::2] = True
+    return np.repeat(inside, np.diff(bounds))
+
+
+def pieces(data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Texts:
+    """The given ranges of the text, which are in order and do not overlap."""
+    return Texts(data[spans(starts, ends, len(data))], offsets_of(ends - starts))

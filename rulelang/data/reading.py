@@ -1,0 +1,167 @@
+"""Reads sources of any format, as a stream of blocks or all at once."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from rulelang.data import structures
+from rulelang.data.batch import Batch
+from rulelang.data.binding import bind_source, from_first_record, from_string
+from rulelang.data.fasta import read_fasta
+from rulelang.data.formats import detect
+from rulelang.data.options import FORMATS, HasProgram, Notes, Options, Progress, log_note
+from rulelang.data.spelling import Spelling, sequence_input
+from rulelang.data.stream import Stream
+from rulelang.errors import DataError, did_you_mean
+from rulelang.program import Input
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A sequence given in place of a file."""
+
+    text: str
+
+
+Source = str | os.PathLike[str] | IO[bytes] | Literal
+"""A path, `-` for standard input, the name of a public set, or a file opened in binary mode."""
+
+_CHAINS = {
+    "qian-sejnowski": structures.qian_sejnowski,
+    "dssp": structures.dssp,
+    "ss": structures.ss_txt,
+}
+
+
+def read(*sources: Source, theory: HasProgram | None = None, **options: Any) -> Batch:
+    """All the records of the sources, in memory. With a theory, they are bound to its inputs."""
+    return joined(read_blocks(sources, theory=theory, **options))
+
+
+def joined(stream: Iterable[Batch]) -> Batch:
+    """The blocks of one or more sources as one Batch."""
+    blocks = list(stream)
+    for block in blocks:
+        if block.columns.keys() != blocks[0].columns.keys():
+            raise DataError(f"{block.source} does not have the columns of {blocks[0].source}")
+    return Batch.concat(blocks)
+
+
+def read_blocks(
+    sources: Source | Iterable[Source],
+    inputs: Sequence[Input] | None = None,
+    *,
+    notes: Notes = log_note,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Iterator[Batch]:
+    """The records of the sources in blocks of bounded size, bound to the inputs if there are any.
+
+    The options are the fields of `Options`. With `theory`, the inputs need not be given.
+    """
+    if inputs is None and options.get("theory") is not None:
+        inputs = options["theory"].program.inputs
+    settings = Options(None if inputs is None else tuple(inputs), notes, **options)
+    if settings.format not in (None, *FORMATS):
+        raise DataError(f"unknown format `{settings.format}`; there is {', '.join(FORMATS)}")
+    alone = isinstance(sources, str | os.PathLike | Literal) or hasattr(sources, "read")
+    given: list[Any] = [sources] if alone else list(sources)  # type: ignore[arg-type]
+    if not given:
+        raise DataError("no data were given")
+    return _read_all(given, settings, progress)
+
+
+def _read_all(
+    sources: list[Source], options: Options, progress: Progress | None
+) -> Iterator[Batch]:
+    sizes = [_size(source) for source in sources]
+    total = None if None in sizes else sum(size or 0 for size in sizes)
+    records = done = 0
+    for source, size in zip(sources, sizes, strict=True):
+        before = records
+        for block, reached in _read_source(source, options):
+            yield replace(block, first_record=records) if before else block
+            records += len(block) - block.unfinished
+            if progress:
+                progress(done + reached, total)
+        done += size or 0
+
+
+def _read_source(source: Source, options: Options) -> Iterator[tuple[Batch, int]]:
+    """Each block, and how many bytes of the file have been read."""
+    if isinstance(source, Literal):
+        batch = from_string(source.text, options.inputs, options.notes, "--sequence")
+        yield from ((block, 0) for block in _bound([batch], options, live=False))
+        return
+    name, opened = _open(source)
+    with opened as file:
+        stream = Stream(file, name, options.block_size)
+        reached = None
+        for block in _bound(_read_stream(stream, options), options, stream.live):
+            seekable = not stream.live and not file.closed and file.seekable()
+            reached = file.tell() if seekable else (reached or 0) + block.positions
+            yield block, reached
+    if reached is None:
+        raise DataError(f"{name}: the file has no records")
+
+
+def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Batch]:
+    if options.inputs is None:
+        return blocks
+    return bind_source(blocks, options.inputs, options.trust_alphabet, live)
+
+
+def _read_stream(stream: Stream, options: Options) -> Iterator[Batch]:
+    kind = detect(stream, options)
+    if kind == "table":
+        from rulelang.data.tables import read_table
+
+        yield from read_table(stream, options)
+        return
+    spelling = Spelling(sequence_input(options.inputs, stream.name))
+    if kind in _CHAINS:
+        yield from structures.batches(_CHAINS[kind](stream), stream, spelling)
+    else:
+        stream.head = from_first_record(stream.head)
+        yield from read_fasta(stream, spelling)
+    spelling.report(options.notes, stream.name)
+
+
+def _open(source: Any) -> tuple[str, AbstractContextManager[IO[bytes]]]:
+    if source == "-":
+        return "<stdin>", nullcontext(sys.stdin.buffer)
+    if hasattr(source, "read"):
+        return str(getattr(source, "name", "<file>")), nullcontext(source)
+    try:
+        return os.fspath(source), open(source, "rb")
+    except OSError as error:
+        raise DataError(f"{source}: cannot read the file: {error.strerror}") from None
+
+
+def _size(source: Source) -> int | None:
+    """The bytes of a file, or None for a pipe. A missing file is refused before any is read."""
+    if isinstance(source, Literal):
+        return 0
+    if source == "-" or not isinstance(source, str | os.PathLike):
+        return None
+    if not os.path.exists(source):
+        raise _missing(os.fspath(source))
+    return os.path.getsize(source) if os.path.isfile(source) else None
+
+
+def _missing(path: str) -> DataError:
+    folder = os.path.dirname(path)
+    try:
+        near = [os.path.join(folder, name) for name in os.listdir(folder or ".")]
+    except (OSError, ValueError):
+        near = []
+    hint = did_you_mean(path, near) if len(path) < 500 else ""
+    if not hint and path.isalpha():
+        hint = "if it is a sequence, give it with --sequence"
+    shown = path if len(path) < 200 else path[:40] + "..."
+    return DataError(f"{shown}: no such file{'; ' if hint else ''}{hint}")
