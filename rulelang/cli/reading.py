@@ -82,7 +82,7 @@ def open_data(
 ) -> Iterator[Batch]:
     """The blocks of DATA and `--sequence`, with notes and a progress bar on standard error."""
     options = {**reading, **options}
-    sources = [*paths, *map(Literal, options.pop("sequences", ()))]
+    sources: list[Source] = [*paths, *map(Literal, options.pop("sequences", ()))]
     if not sources:
         raise click.UsageError(
             "give DATA (a file, `-` for standard input, or a public set's name), or --sequence"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from rulelang.program import Input
 
-Index = slice | NDArray[np.int64]
+Index = slice | NDArray[Any]
+Place = Callable[[int], str]
+"""Says, for a message, where the cell with some index came from."""
 _Part = TypeVar("_Part", "Symbols", "Texts")
 
 SEQUENCE = "sequence"
@@ -64,6 +66,21 @@ class Symbols:
     def tolist(self) -> list[str]:
         return [self.vocabulary[code] for code in self.codes.tolist()]
 
+    @property
+    def is_wide(self) -> bool:
+        return self.codes.dtype != np.uint8
+
+    def compacted(self) -> Symbols:
+        """The same symbols, with only those that occur in the vocabulary."""
+        occurs = np.zeros(len(self.vocabulary), np.bool_)
+        occurs[self.codes] = True
+        if occurs.all():
+            return self
+        vocabulary = tuple(compress(self.vocabulary, occurs.tolist()))
+        return Symbols(
+            (np.cumsum(occurs) - 1).astype(code_type(len(vocabulary)))[self.codes], vocabulary
+        )
+
 
 def code_type(symbols: int) -> type[np.integer[Any]]:
     return np.uint8 if symbols <= 255 else np.int32
@@ -99,7 +116,7 @@ class Texts:
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Texts:
-        encoded = [string.encode() for string in strings]
+        encoded = [string.encode(errors="replace") for string in strings]
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
 
     @classmethod
@@ -116,6 +133,11 @@ class Texts:
             return Texts(self.data, self.offsets[start : max(start, stop) + 1])
         lengths = self.offsets[index + 1] - self.offsets[index]
         return Texts(self.data[ranges(self.offsets[index], lengths)], offsets_of(lengths))
+
+    def packed(self) -> Texts:
+        """The same strings, with no other bytes in `data`."""
+        start, stop = self.offsets[0], self.offsets[-1]
+        return Texts(self.data[start:stop], self.offsets - start if start else self.offsets)
 
     def text(self, index: int) -> str:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
@@ -185,6 +207,8 @@ class Batch:
     """The table that the records came from, if it was read with `keep_rows`."""
     bound_to: tuple[Input, ...] = ()
     """The inputs that `bind` has checked the columns against."""
+    named: bool = False
+    """Whether each header is all name, spaces included, as a table's cell is."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -198,8 +222,13 @@ class Batch:
         return np.diff(self.offsets)
 
     def name(self, record: int) -> str:
-        words = self.headers.text(record).split(maxsplit=1) if self.headers else []
+        header = self.headers.text(record) if self.headers else ""
+        words = [header] if self.named and header else header.split(maxsplit=1)
         return words[0] if words else str(self.first_record + record + 1)
+
+    @property
+    def names(self) -> Texts:
+        return Texts.of(map(self.name, range(len(self))))
 
     def place(self, position: int) -> str:
         """Where an index into the columns is, for a message."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,10 @@ from numpy.typing import NDArray
 from rulelang.alphabets import ALPHABETS, BASES_OF, LETTERS
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
 from rulelang.data.fasta import read_fasta
-from rulelang.data.options import Notes, log_note
-from rulelang.data.spelling import Spelling, foreign_symbol, listed, recoded, sequence_input
+from rulelang.data.options import Notes, Options, log_note
+from rulelang.data.spelling import Spelling, foreign_symbol, quoted, sequence_input
 from rulelang.data.stream import Stream
-from rulelang.errors import DataError, did_you_mean
+from rulelang.errors import DataError
 from rulelang.program import Input
 
 SAMPLE = 10_000
@@ -26,37 +27,57 @@ _A, _C, _G, _T, _U, _N = _BASES = bytes(map(LETTERS.index, "ACGTUN"))
 _NOT_DNA = bytes(code for code, letter in enumerate(LETTERS[:-1]) if letter not in BASES_OF)
 _LETTER_CODES = bytes(((byte | 32) - ord("a")) % 256 for byte in range(256))
 _CACHED_BYTES = 1 << 15
+_FILE_NAME = re.compile(rb"\w\.(?:fa|fas|fasta|f[an]a|fq|fastq|[ct]sv|txt|dssp|parquet|gz|xz|zst)$")
 
 
-def bind(
-    data: object, inputs: Sequence[Input], *, notes: Notes = log_note, trust_alphabet: bool = False
-) -> Batch:
-    """The data as a Batch whose columns are the inputs. A bound Batch comes back as it is."""
+def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
+    """The data as a Batch whose columns are the inputs. A bound Batch comes back as it is.
+
+    The options are the fields of `Options`. With `theory`, a table's labels are found as in a file.
+    """
     inputs = tuple(inputs)
     if isinstance(data, Batch):
         if data.bound_to == inputs:
             return data
         batch = data
     elif isinstance(data, str):
-        if (plain := _plain_string(data, inputs)) is not None:
+        if (plain := _plain_string(data, inputs, options.get("trust_alphabet", False))) is not None:
             return plain
-        batch = from_string(data, inputs, notes)
+        batch = from_string(data, inputs, options.get("notes", log_note))
     else:
         from rulelang.data.objects import from_object
 
-        batch = from_object(data, inputs, notes)
+        batch = from_object(data, Options(inputs, **options))
     starts = batch.first_record == batch.first_position == 0
-    columns = {}
+    made_for_inputs = batch is data and not batch.source
+    columns, spare = {}, dict(batch.columns)
     for wanted in inputs:
-        name = _column_for(wanted, batch, alone=len(inputs) == 1)
+        name = _column_for(wanted, batch, len(inputs) == 1, options.get("columns", {}))
+        spare.pop(name, None)
         column = columns[wanted.name] = _converted(batch.columns[name], wanted, batch)
-        if wanted.kind in ALPHABETS and not _is_checked(name, wanted, batch, column):
-            assert isinstance(column, Symbols)
-            if wanted.kind == "dna":
-                _check_bases(column.codes, wanted, batch)
-            elif starts and not trust_alphabet:
-                _check_protein(column.codes[:SAMPLE].tobytes(), wanted, batch.source)
-    return replace(batch, columns=columns, bound_to=inputs)
+        if wanted.kind not in ALPHABETS or replace(wanted, name=name) in batch.bound_to:
+            continue
+        if made_for_inputs and not batch.bound_to and name == wanted.name != SEQUENCE:
+            continue
+        assert isinstance(column, Symbols)
+        if wanted.kind == "dna":
+            _check_bases(column.codes, wanted, batch)
+        elif starts and not options.get("trust_alphabet"):
+            _check_protein(column.codes[:SAMPLE].tobytes(), wanted, batch.source)
+    labels = batch.labels
+    if spare and labels is None and not batch.bound_to:
+        labels = _labels_among(spare, Options(inputs, **options), batch.source or "the data")
+    return replace(batch, columns=columns, labels=labels, bound_to=inputs)
+
+
+def _labels_among(columns: Mapping[str, Column], options: Options, source: str) -> Symbols | None:
+    """The labels of a table that was read before its theory was known."""
+    from rulelang.data.assembly import label_column, sampler
+    from rulelang.data.roles import find_label
+
+    cells = list(columns.values())
+    found = find_label(list(columns), sampler(cells.__getitem__), options, source)
+    return None if found is None else label_column(cells[found])
 
 
 def bind_source(
@@ -85,7 +106,12 @@ def from_string(text: str, inputs: Sequence[Input] | None, notes: Notes, source:
     """A sequence, or the text of a FASTA file."""
     spelling = Spelling(sequence_input(inputs, source))
     data = text.replace("\ufeff", "").encode(errors="replace")
-    if spelling.vocabulary and b"\n" in data.replace(b"\r", b"\n"):
+    if spelling.letters and _FILE_NAME.search(data[-20:]):
+        raise DataError(
+            f"{quoted(text)} looks like a file's name, not a sequence; "
+            f"{'give it without --sequence' if source else 'read it with `rulelang.read`'}"
+        )
+    if spelling.vocabulary and (b"\n" in data or b"\r" in data):
         stream = Stream(io.BytesIO(), source or "the text", len(data) + 1)
         stream.head = from_first_record(data.replace(b"\r", b"\n"))
         batch = replace(Batch.concat(list(read_fasta(stream, spelling))), source=source)
@@ -103,71 +129,62 @@ def from_first_record(head: bytes) -> bytes:
     return head
 
 
-def _plain_string(text: str, inputs: tuple[Input, ...]) -> Batch | None:
+def _plain_string(text: str, inputs: tuple[Input, ...], trusted: bool) -> Batch | None:
     """The short way for letters that need no cleaning, since a caller may bind millions."""
     if len(inputs) != 1 or inputs[0].kind not in ALPHABETS or not text.isascii():
         return None
     if not (letters := text.encode()).isalpha():
         return None
     wanted, codes = inputs[0], letters.translate(_LETTER_CODES)
-    if wanted.kind == "protein":
+    if wanted.kind == "dna":
+        if len(codes.translate(None, _NOT_DNA)) < len(codes):
+            return None
+    elif not trusted:
         _check_protein(codes[:SAMPLE], wanted, "")
-    elif len(codes.translate(None, _NOT_DNA)) < len(codes):
-        return None
     column = Symbols(np.frombuffer(codes, np.uint8), LETTERS)
     return Batch(np.array((0, len(codes))), {wanted.name: column}, bound_to=inputs)
 
 
-def name_key(name: str) -> str:
-    """What a column's name is in any letter case, and with a space, `_`, `.` or `-` inside."""
-    return re.sub(r"[\s_.\-]+", "", name.casefold())
-
-
-def _column_for(wanted: Input, batch: Batch, alone: bool) -> str:
+def _column_for(wanted: Input, batch: Batch, alone: bool, given: Mapping[str, str]) -> str:
     if wanted.name in batch.columns:
         return wanted.name
-    found = [name for name in batch.columns if name_key(name) == name_key(wanted.name)]
-    if len(found) == 1:
-        return found[0]
-    if len(batch.columns) == 1 and not found:
+    if alone and len(batch.columns) == 1 and wanted.kind != "number":
         ((name, column),) = batch.columns.items()
-        if alone and isinstance(column, Symbols) and wanted.kind != "number":
+        if isinstance(column, Symbols):
             return name
-    source = batch.source or "the data"
-    if found:
-        raise DataError(f"{source}: the input `{wanted.name}` could be {listed(found)}")
-    hint = did_you_mean(wanted.name, batch.columns) or f"there is {listed(batch.columns)}"
-    raise DataError(f"{source}: no column for the input `{wanted.name}`; {hint}")
+    if SEQUENCE in batch.columns and len(batch.columns) == 1:
+        raise DataError(
+            f"{batch.source or 'the data'}: this is one sequence of symbols, but the theory needs "
+            f"a table with a column for `{wanted.name}`"
+        )
+    from rulelang.data.roles import find_input
+
+    names = list(batch.columns)
+    return names[find_input(wanted, names, given.get(wanted.name), batch.source or "the data")]
 
 
 def _converted(column: Column, wanted: Input, batch: Batch) -> Column:
-    if wanted.kind == "number" or isinstance(column, Numbers):
-        if isinstance(column, Numbers) and (wanted.kind, wanted.places) == (
-            "number",
-            column.places,
-        ):
+    if isinstance(column, Numbers):
+        if wanted.kind == "number" and wanted.places == column.places:
             return column
-        from rulelang.data.decimals import converted
-
-        column = converted(column, wanted, batch)
-    if isinstance(column, Numbers) or wanted.kind == "symbol":
+    elif wanted.kind == "symbol" or column.vocabulary == (wanted.vocabulary or None):
         return column
-    return column if column.vocabulary == wanted.vocabulary else recoded(column, wanted, batch)
+    from rulelang.data.assembly import input_column
+
+    return input_column(column, wanted, lambda at: f"{batch.place(at)}: column `{wanted.name}`")
 
 
-def _is_checked(name: str, wanted: Input, batch: Batch, column: Column) -> bool:
-    """Whether the column was checked as this kind before, or was built for this very input."""
-    if batch.bound_to:
-        return any(each.name == name and each.kind == wanted.kind for each in batch.bound_to)
-    return name == wanted.name != SEQUENCE and column is batch.columns[name]
+def looks_like_dna(sample: bytes, least: int = 50) -> bool:
+    """Whether letter codes are 95% bases, with all four among them."""
+    if len(sample) < least or 20 * len(sample.translate(None, _BASES)) > len(sample):
+        return False
+    all_four = _A in sample and _C in sample and _G in sample and (_T in sample or _U in sample)
+    # A chromosome starts with more unknown bases than the sample holds.
+    return all_four or (len(sample) >= SAMPLE and 2 * sample.count(_N) > len(sample))
 
 
 def _check_protein(sample: bytes, wanted: Input, source: str) -> None:
-    if len(sample) < 50 or 20 * len(sample.translate(None, _BASES)) > len(sample):
-        return
-    all_four = _A in sample and _C in sample and _G in sample and (_T in sample or _U in sample)
-    # A chromosome starts with more unknown bases than the sample holds.
-    if all_four or (len(sample) == SAMPLE and 2 * sample.count(_N) > SAMPLE):
+    if looks_like_dna(sample):
         raise DataError(
             f"{source or 'the sequence'}: this looks like DNA or RNA, but the theory reads "
             f"`{wanted.name}` as protein; translate it first, or if it is protein, "

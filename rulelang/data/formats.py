@@ -25,11 +25,12 @@ _REFUSED = {
 
 def detect(stream: Stream, options: Options) -> str:
     """Looks at as much of the stream as it takes, and on a pipe no longer than it must."""
+    if options.format == "parquet" or stream.starts_with(b"PAR1"):
+        return "parquet"
     while stream.look():
         if stream.live and _is_telling(stream.head, options) and stream.waiting():
             break
-    head = stream.head[: 1 << 16].decode(errors="ignore")
-    return options.format or _format_of(head, stream, options)
+    return options.format or _format_of(stream.text, stream, options)
 
 
 def _is_telling(head: bytes, options: Options) -> bool:
@@ -70,9 +71,69 @@ def _format_of(head: str, stream: Stream, options: Options) -> str:
         return "qian-sejnowski"
     if re.fullmatch(r"[A-Z*\s]+", "".join(lines)) and len(lines[0]) > 20:
         return "fasta"
-    from rulelang.data.layout import kind_of_rows
+    return _kind_of_rows(head, lines, stream, options)
 
-    return kind_of_rows(head, lines, stream, options)
+
+def _kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options) -> str:
+    """Text with no mark of its format is a table, CoNLL columns or a bare sequence."""
+    from rulelang.data.conll import first_rows
+    from rulelang.data.layout import find_layout
+
+    complete = stream.ended or head.endswith("\n")
+    layout = find_layout(head, complete, options)
+    if layout is None or options.delimiter:
+        return "table"
+    if layout.known and (layout.sample or len(layout.names) > 1 or not _takes_text(options)):
+        return "conll" if layout.delimiter == " " and not layout.quoted else "table"
+    _, rows = first_rows(head, complete)
+    width = len(rows[0]) if rows else 0
+    even = bool(rows) and 10 * sum(len(row) == width for row in rows) >= 6 * len(rows)
+    in_pairs = len(rows) > 1 and all(len(row) == 2 == len("".join(row)) for row in rows)
+    if _takes_text(options) and not in_pairs and _is_bare(lines, options, stream.name):
+        return "fasta"
+    if len(layout.names) > 1 and layout.delimiter not in " \t" and layout.evenness > 0.5:
+        return "table"
+    if layout.delimiter == "\t" and not layout.has_header and "sequence" in layout.names:
+        return "table"
+    words = all(each.kind != "number" for each in options.inputs or ())
+    sentences = "\t" not in head or bool(re.search(r"\S\n\s*\n\S", head)) or options.inputs
+    if even and sentences and (width > 1 or options.inputs) and (words or " " in lines[0]):
+        return "conll"
+    return "table"
+
+
+def _takes_text(options: Options) -> bool:
+    inputs = options.inputs
+    return not inputs or (len(inputs) == 1 and inputs[0].kind != "number")
+
+
+def _is_bare(lines: list[str], options: Options, source: str) -> bool:
+    """Whether the lines are one sequence, perhaps in numbered groups."""
+    if any(line.strip() == "ORIGIN" for line in lines):
+        return True
+    wanted = options.inputs[0] if options.inputs else None
+    text = "\n".join(line for line in lines if line.strip() != "//")
+    if wanted and wanted.kind == "symbol":
+        return len(lines) == 1
+    if wanted and wanted.kind == "listed":
+        symbols = set(map(str.lower, wanted.alphabet))
+        words = set(text.lower().split())
+        return words <= symbols or set("".join(words)) <= symbols or len(lines) == 1
+    if re.search(r"[,;|]|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]+[A-Za-z\s]*[ \t]+[A-Za-z]", text):
+        return False
+    groups = [re.findall(r"[^\s\d]+", line) for line in text.split("\n")]
+    uneven = [group for group in groups if len(set(map(len, group[:-1]))) > 1]
+    spaced = [group for group in groups if len(group) > 1]
+    if not wanted:
+        in_tens = all(len(group[0]) % 10 == 0 for group in spaced)
+        return 2 * sum(map(bool, groups)) > len(groups) and (in_tens or len(lines) == 1)
+    worded = bool(spaced) and spaced[0] is groups[0] and not lines[0].isupper()
+    if len(lines) > 1 and worded and "".join(lines[1:]).isupper():
+        raise DataError(
+            f"{source}: the first line could be a title or the start of the sequence; "
+            "start it with `>` if it is a title"
+        )
+    return len(lines) == 1 or not uneven
 
 
 def _are_rows(lines: list[str]) -> bool:

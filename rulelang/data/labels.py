@@ -15,24 +15,26 @@ from rulelang.program import Program
 
 UNLABELLED = "?"
 _UNKNOWN = -2
+_BLANKS = ("NA", "NaN", "#N/A", "<NA>")
+"""How R and others write an empty cell. Each is unlabelled, unless a class lists it."""
 _TRUTH = {"true": "1", "false": "0"}
 
 
 def with_labels(batch: Batch, texts: Texts) -> Batch:
     """The batch with a string of labels along each record."""
-    text = texts.data[texts.offsets[0] : texts.offsets[-1]]
-    points, offsets = code_points(text, texts.offsets - texts.offsets[0])
+    texts = texts.packed()
+    points, offsets = code_points(texts.data, texts.offsets)
     if np.array_equal(offsets, batch.offsets):
         labels = characters(points)
     else:
         along = (_along(batch, record, text) for record, text in enumerate(texts.tolist()))
         labels = Symbols.of(label for record in along for label in record)
     # DSSP writes a space for a residue with no structure.
-    vocabulary = tuple("-" if label == " " else label for label in labels.vocabulary)
-    if len(set(vocabulary)) < len(vocabulary):
-        merged = Symbols.of(vocabulary)
-        return replace(batch, labels=Symbols(merged.codes[labels.codes], merged.vocabulary))
-    return replace(batch, labels=Symbols(labels.codes, vocabulary))
+    if " " in labels.vocabulary:
+        labels = Symbols.of("-" if each == " " else each for each in labels.vocabulary)[
+            labels.codes
+        ]
+    return replace(batch, labels=labels)
 
 
 def _along(batch: Batch, record: int, text: str) -> str | list[str]:
@@ -89,7 +91,8 @@ def class_numbers(labels: tuple[str, ...], program: Program) -> NDArray[np.int16
     """Each label's class: -1 for `?`, and less than that for a label of no class."""
     classes = list(enumerate(program.classes))
     exact = {label: number for number, each in classes for label in each.labels}
-    loose = {_loosely(each.name): number for number, each in classes}
+    loose = {_loosely(blank): -1 for blank in _BLANKS}
+    loose |= {_loosely(each.name): number for number, each in classes}
     loose |= {_loosely(label): number for label, number in reversed(exact.items())}
     rest = next((number for number, each in classes if each.takes_others), _UNKNOWN)
     exact = {UNLABELLED: -1, "": -1} | exact

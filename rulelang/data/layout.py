@@ -1,10 +1,205 @@
-"""Finds how a text table is laid out."""
+"""Finds how a text table is laid out, from its first lines: the delimiter, the header, a title."""
 
 from __future__ import annotations
 
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from rulelang.data.decimals import EITHER, decimal_mark, is_number
 from rulelang.data.options import Options
-from rulelang.data.stream import Stream
+from rulelang.data.roles import LABEL_NAMES, RECORD_NAMES, expected_keys, is_sequence, name_key
+from rulelang.errors import DataError
+
+_DELIMITERS = "\t;,| "
+_TITLE_ROWS = 50
+_SAMPLE_ROWS = 300
+_LONG = 12
+"""The letters that make a cell a sequence, not a name, in a table without a header."""
 
 
-def kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options) -> str:
-    return "table" if "," in lines[0] else "fasta"
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    quoted: bool
+    names: list[str]
+    has_header: bool
+    header_line: int
+    first_line: int
+    """The line at which the rows start, from 1."""
+    sample: list[list[str]]
+    known: int
+    """How many of the names were expected."""
+    evenness: float
+    """The share of the lines that are rows of the header's width."""
+
+    def column(self, at: int) -> list[str]:
+        return [row[at] for row in self.sample if at < len(row)]
+
+    def decimal(self, columns: list[int]) -> str | None:
+        for among in (columns, range(len(self.names))):
+            if mark := decimal_mark(cell for at in among for cell in set(self.column(at))):
+                return mark
+        points = any("." in cell for at in columns for cell in self.column(at))
+        return EITHER if points and self.delimiter == ";" else None
+
+
+def find_layout(head: str, complete: bool, options: Options) -> Layout | None:
+    """The likeliest layout. Unless the head is `complete`, its last line may be cut short."""
+    delimiters = options.delimiter or _DELIMITERS
+    if options.delimiter and (len(delimiters.encode()) != 1 or delimiters in '"\n\r'):
+        raise DataError(f"--delimiter must be one character, or `tab`, not `{delimiters}`")
+    if hint := re.match(r'"?sep=([ -!#-~\t])"?\n', head):
+        delimiters, head = hint[1], "\n" + head[hint.end() :]
+    present = [each for each in delimiters if each in head]
+    found = [_layout(head, complete, each, options) for each in present]
+    if len(delimiters) > 1 or not present:
+        found = [each for each in found if each and len(each.names) > 1]
+        # With a delimiter that is not there, each line is one cell.
+        absent = next((each for each in ",\t;|" if each not in head), "\x1f")
+        found.append(_layout(head, complete, absent, options))
+    layouts = [each for each in found if each]
+    return max(layouts, key=_likelihood, default=None)
+
+
+def _likelihood(layout: Layout) -> tuple[int, bool, float]:
+    several = len(layout.names) > 1 and layout.delimiter != " "
+    return layout.known, several and layout.evenness > 0.5, layout.evenness
+
+
+def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, int, list[str]]]:
+    """The first and last line, and the cells, of each row that is not empty."""
+    reader = csv.reader(
+        (line + "\n" for line in head.split("\n")),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+    )
+    first = 1
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield first, reader.line_num, cells
+        first = reader.line_num + 1
+
+
+def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layout | None:
+    # Tab-separated text seldom has quoting, and a lone quote may be a word.
+    quoted = delimiter not in "\t " or bool(re.search(r'(?m)(?:^|\s)"[^"\n]+"(?:\s|$)', head))
+    if delimiter in "\t ":
+        quoted = quoted and not re.search(rf'(?m)(?:^|{delimiter})"(?:{delimiter}|$)[^"\n]*$', head)
+    if delimiter == " ":
+        head = "\n".join(" ".join(line.split()) for line in head.split("\n"))
+    rows = list(islice(_rows(head, delimiter, quoted), _SAMPLE_ROWS))
+    whole = rows if complete or len(rows) < 2 else rows[:-1]
+    plain = [cells for _, _, cells in whole if not cells[0].startswith(("#", "!"))]
+    if not (plain := plain or [cells for _, _, cells in whole]):
+        return None
+    widths = Counter(map(len, reversed(plain)))
+    width = widths.most_common(1)[0][0]
+    expected = expected_keys(options)
+    usual = {*LABEL_NAMES, *RECORD_NAMES}
+
+    def rank(at: int) -> tuple[int, bool]:
+        cells = rows[at][2]
+        keys = {name_key(re.sub(r"[(\[].*", "", cell)) for cell in cells} | set(
+            map(name_key, cells)
+        )
+        known = len(keys & expected) or (options.inputs is None and len(keys & usual) > 1)
+        filled = sum(map(bool, cells))
+        fits = abs(len(cells) - width) <= 1 and (filled > 1 or width == 1 or not cells[0])
+        commented = cells[0].startswith(("#", "!"))
+        if len(cells) == 1 < width and at + 1 < len(rows) and delimiter != " ":
+            known = 0
+        return (known if fits or not commented else 0), fits and (known > 0 or not commented)
+
+    at = max(range(min(len(rows), _TITLE_ROWS)), key=rank)
+    known, (line, last_line, names) = rank(at)[0], rows[at]
+    body = [cells for _, _, cells in rows[at + 1 :]]
+    if known and len(names) > 1 and _follows_rows(rows[:at], len(names), body):
+        at, known, (line, last_line, names) = 0, 0, rows[0]
+        body = [cells for _, _, cells in rows[1:]]
+    supplied = None if known else _supplied_names([names, *body], len(whole) - at, options)
+    if supplied:
+        body, names, last_line = [names, *body], supplied, line - 1
+    else:
+        header = head.split("\n", line)[line - 1]
+        names = _completed(names, body[: len(whole) - at - 1], header.startswith('"'))
+    even = sum(len(cells) == len(names) for _, _, cells in whole[at + 1 :]) + 1
+    evenness = even / len(whole)
+    return Layout(
+        delimiter, quoted, names, not supplied, line, last_line + 1, body, known, evenness
+    )
+
+
+def _follows_rows(
+    above: list[tuple[int, int, list[str]]], width: int, body: list[list[str]]
+) -> bool:
+    """Whether what is above a row that looks like the header is data, not a title."""
+    return (
+        bool(above)
+        and all(
+            len(cells) == width and all(cells) and not cells[0].startswith("#")
+            for _, _, cells in above
+        )
+        and (len(above) > 2 or not body)
+    )
+
+
+def _completed(names: list[str], body: list[list[str]], quoted: bool) -> list[str]:
+    """The names of all the cells in a row, where the header has one more or one less."""
+    if body and not names[-1] and all(len(row) == len(names) - 1 for row in body):
+        return names[:-1]
+    longer = [row for row in body if len(row) == len(names) + 1]
+    if not longer or (10 * len(longer) < 9 * len(body)):
+        return names
+    if not any(row[-1] for row in longer):
+        return [*names, ""]
+    # R leaves out the name of its first column, which holds distinct row names.
+    first = [row[0] for row in longer]
+    counts = all(cell.isdecimal() and len(cell) < 20 for cell in first) and all(
+        int(a) + 1 == int(b) for a, b in pairwise(first)
+    )
+    plausible = quoted or (len(first) > 1 and (counts or not any(map(is_number, first))))
+    return ["", *names] if plausible and len(set(first)) == len(first) else names
+
+
+def _supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[str] | None:
+    """Names for a table whose first row is data, or None if that row may be a header."""
+    first, rows = rows[0], rows[: max(whole, 1)]
+    numbered = [str(at + 1) for at in range(len(first))]
+    inputs = options.inputs or ()
+    if all(is_number(cell) or not cell for cell in first):
+        if len(first) == len(inputs) == 1 and not options.columns:
+            return [inputs[0].name]
+        return numbered
+    if options.columns and all(map(str.isdecimal, options.columns.values())):
+        by_name = {name_key(name): int(at[:9]) - 1 for name, at in options.columns.items()}
+        for each in inputs:
+            if 0 <= (at := by_name.get(name_key(each.name), -1)) < len(first):
+                if each.kind == "number" and is_number(first[at]):
+                    return numbered
+                if each.vocabulary and is_sequence(first[at], _LONG):
+                    return numbered
+        return None
+    if len(first) > 3 or len(inputs) > 1 or (inputs and not inputs[0].vocabulary):
+        return None
+    columns = [[row[at] for row in rows if at < len(row)] for at in range(len(first))]
+    long = [
+        at
+        for at, cells in enumerate(columns)
+        if is_sequence(cells[0], _LONG) and (cells[0].isupper() or not cells[0].strip("acgtun"))
+    ]
+    if not long:
+        return None
+    sequence = max(long, key=lambda at: len(first[at]))
+    names = dict.fromkeys(range(len(first)), "") | {sequence: "sequence"}
+    if any(len(first[at]) == len(first[sequence]) for at in range(sequence + 1, len(first))):
+        names[len(first) - 1] = "label"
+    rest = sorted((at for at in names if not names[at]), key=lambda at: len(set(columns[at])))
+    # Of two other columns, the labels repeat more than the names, or else come first.
+    if len(rest) == 2 or (rest and len(first) == 2 and 2 * len(set(columns[rest[0]])) < len(rows)):
+        names[rest.pop(0)] = "label"
+    return [name or "name" for name in names.values()]

@@ -1,18 +1,254 @@
-"""Python objects as Batches."""
+"""Python objects as Batches. Other libraries' types are told by what they can do, not imported."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from os import PathLike
 from typing import Any
 
-from rulelang.data.batch import Batch, Texts
-from rulelang.data.options import Notes
-from rulelang.data.spelling import Spelling, sequence_input
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.assembly import Chunk, Heading, assemble, input_column, sampler
+from rulelang.data.batch import SEQUENCE, Batch, Texts, offsets_of
+from rulelang.data.cells import Cells, as_texts, from_arrow, from_values
+from rulelang.data.options import Options
+from rulelang.data.roles import assign, expected_keys, name_key
+from rulelang.data.spelling import Spelling, listed, sequence_input
+from rulelang.errors import DataError
 from rulelang.program import Input
 
 
-def from_object(data: Any, inputs: Sequence[Input], notes: Notes) -> Batch:
-    spelling, texts = Spelling(sequence_input(inputs)), Texts.of(data)
-    batch = spelling.spell(Batch(texts.offsets, {}), texts.data)
-    spelling.report(notes, "")
+def from_object(data: Any, options: Options) -> Batch:
+    if isinstance(data, PathLike):
+        raise DataError(f"{data} is a path; read it with `rulelang.read`")
+    if _is_sequence(data):
+        return _sequences([data], options)
+    if isinstance(data, Mapping):
+        return _mapping(data, options)
+    if isinstance(data, np.ndarray):
+        return _array(data, options)
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # a lazy Polars frame
+        data = data.collect()
+    if hasattr(data, "column_names"):  # Arrow
+        names = data.column_names
+        return _table(names, lambda at: from_arrow(data.column(at), names[at]), options)
+    if hasattr(data, "columns"):  # pandas and Polars
+        names = [str(name) for name in data.columns]
+        series = (lambda at: data.iloc[:, at]) if hasattr(data, "iloc") else data.to_series
+        return _table(names, lambda at: from_values(series(at), names[at]), options)
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+        return _column(from_values(data), options)
+    if not isinstance(data, Iterable) or isinstance(data, set | frozenset):
+        raise DataError(
+            f"cannot read a {type(data).__name__}; give a string, a list of them, an array, "
+            "a dict of arrays, or a frame"
+        )
+    return _items(data if isinstance(data, list) else list(data), options)
+
+
+def _is_sequence(item: object) -> bool:
+    """Text, or a Biopython `Seq` or `SeqRecord`."""
+    if isinstance(item, str | bytes | bytearray):
+        return True
+    return hasattr(item, "reverse_complement") and not isinstance(item, Sequence)
+
+
+def _items(items: list[Any], options: Options) -> Batch:
+    if not items:
+        columns = {
+            each.name: input_column(Texts.of([]), each, str) for each in options.inputs or ()
+        }
+        return Batch(np.zeros(1, np.int64), columns or _sequences([], options).columns)
+    first = items[0]
+    if _is_sequence(first):
+        return _sequences(items, options)
+    if isinstance(first, Batch):
+        return Batch.concat(items)
+    if isinstance(first, Mapping) and not any(map(_is_many, first.values())):
+        rows = {name: [row.get(name) for row in items] for name in first}
+        return _mapping(rows, options)
+    if isinstance(first, Mapping) or hasattr(first, "columns") or getattr(first, "ndim", 1) == 2:
+        return Batch.concat([from_object(item, options) for item in items])
+    if not _is_many(first):
+        return _column(from_values(items), options, whole=False)
+    inputs = options.inputs or ()
+    if len(inputs) <= 1:
+        return _mapping({_only_input(options).name: items}, options)
+    if any(_is_many(row) for row in first):
+        return Batch.concat([_matrix(np.array(record, object), options) for record in items])
+    return _matrix(np.array(items, object), options)
+
+
+def _is_many(value: object) -> bool:
+    return hasattr(value, "__len__") and not _is_sequence(value)
+
+
+def _sequences(items: list[Any], options: Options, names: Iterable[str] | None = None) -> Batch:
+    headers = None if names is None else Texts.of(names)
+    try:
+        joined = "".join(items)
+    except TypeError:
+        if names is None and any(hasattr(item, "description") for item in items):
+            headers = Texts.of(map(_header, items))
+        items = [_text(item, number) for number, item in enumerate(items, 1)]
+        joined = "".join(items)
+    if joined.isascii():
+        lengths = np.fromiter(map(len, items), np.int64, len(items))
+        texts = Texts(np.frombuffer(joined.encode(), np.uint8), offsets_of(lengths))
+    else:
+        texts = Texts.of(items)
+    return _spelt(texts, options, headers, named=names is not None)
+
+
+def _spelt(
+    texts: Texts, options: Options, headers: Texts | None = None, named: bool = False
+) -> Batch:
+    spelling, texts = Spelling(sequence_input(options.inputs)), texts.packed()
+    batch = spelling.spell(Batch(texts.offsets, {}, headers, named=named), texts.data)
+    spelling.report(options.notes, "")
     return batch
+
+
+def _text(item: Any, number: int) -> str:
+    if not _is_sequence(item):
+        raise DataError(f"record {number} is a {type(item).__name__}, not a sequence")
+    if isinstance(item, bytes | bytearray):
+        return item.decode(errors="replace")
+    try:
+        sequence = getattr(item, "seq", item)
+        return "" if sequence is None else str(sequence)
+    except ValueError as error:
+        raise DataError(f"record {number}: {error}") from None
+
+
+def _header(item: Any) -> str:
+    """The header that Biopython would write, without its stand-ins for what is unknown."""
+    name, description = (
+        "" if text is None or text.startswith("<unknown ") else text
+        for text in (getattr(item, "id", None), getattr(item, "description", None))
+    )
+    return description if description.split()[:1] == [name] else f"{name} {description}".strip()
+
+
+def _mapping(data: Mapping[Any, Any], options: Options) -> Batch:
+    """Columns by their names, or sequences by theirs."""
+    names, values = [str(name) for name in data], list(data.values())
+    if all(map(_is_sequence, values)):
+        if len(options.inputs or ()) <= 1 and not expected_keys(options) & set(
+            map(name_key, names)
+        ):
+            return _sequences(values, options, names)
+        values = [[_text(value, 1)] for value in values]
+        if any(not each.vocabulary for each in options.inputs or ()):
+            values = [list(value[0]) for value in values]
+    for name, value in zip(names, values, strict=True):
+        if not hasattr(value, "__len__"):
+            raise DataError(f"the column `{name}` is one value, not a list or an array")
+    nested = [
+        isinstance(v, list | tuple | np.ndarray) and len(v) and _is_many(v[0]) for v in values
+    ]
+    if not any(nested):
+        return _table(names, lambda at: from_values(values[at], names[at]), options)
+    offsets = offsets_of(map(_length, values[nested.index(True)]))
+
+    def column(at: int) -> Cells:
+        records = values[at]
+        if not nested[at] or not np.array_equal(offsets_of(map(_length, records)), offsets):
+            raise DataError(f"the column `{names[at]}` does not have the others' record lengths")
+        if all(isinstance(record, np.ndarray) for record in records):
+            return from_values(np.concatenate(records), names[at])
+        return from_values(list(chain.from_iterable(records)), names[at])
+
+    return replace(_table(names, column, options, per_position=True), offsets=offsets)
+
+
+def _length(record: Any) -> int:
+    if not hasattr(record, "__len__"):
+        raise DataError(f"{record!r} stands among records, but is one value")
+    return len(record)
+
+
+def _table(
+    names: Sequence[str],
+    column: Callable[[int], Cells],
+    options: Options,
+    per_position: bool = False,
+) -> Batch:
+    column = cache(column)
+
+    def sampled(at: int) -> Cells:
+        try:
+            return column(at)
+        except DataError:  # it matters only if the column is used
+            return Texts.of([])
+
+    roles = assign(names, sampler(sampled), options, "the data")
+    if per_position:
+        roles = replace(roles, per_record=False, name=None)
+    heading = Heading("", names, roles, decimal=options.decimal)
+    cells = {at: column(at) for at in heading.wanted(options)}
+    if len(sizes := {len(each) for each in cells.values()}) > 1:
+        lengths = ", ".join(f"`{names[at]}` has {len(each)}" for at, each in cells.items())
+        raise DataError(f"the columns are of different lengths: {lengths}")
+    if sizes <= {0}:
+        empty = _items([], options)
+        return empty if roles.per_record or roles.name else replace(empty, offsets=offsets_of([0]))
+    chunk = Chunk(cells, lambda row: f"row {row + 1}", closed=True)
+    return Batch.concat(list(assemble(heading, [chunk], options, live=True)))
+
+
+def _only_input(options: Options) -> Input:
+    inputs = options.inputs or (Input(SEQUENCE, "symbol"),)
+    if len(inputs) > 1:
+        names = listed(each.name for each in inputs)
+        raise DataError(f"this is one column, but the theory reads {names}; give a dict or a frame")
+    return inputs[0]
+
+
+def _column(cells: Cells, options: Options, whole: bool = True) -> Batch:
+    """One record, unless the cells are too long to be symbols of the input, and so are records."""
+    wanted = _only_input(options)
+    spelt = not options.inputs or (wanted.vocabulary and max(map(len, wanted.vocabulary)) == 1)
+    if whole and spelt and wanted.kind != "number" and not isinstance(cells, np.ndarray):
+        texts = as_texts(cells)
+        if len(texts) and np.diff(texts.offsets).max() > 1:
+            return _spelt(texts, options)
+    column = input_column(cells, wanted, lambda at: f"position {at + 1}", options.decimal)
+    return Batch(np.array([0, len(cells)]), {wanted.name: column})
+
+
+def _array(array: NDArray[Any], options: Options) -> Batch:
+    inputs = len(options.inputs or ()) or 1
+    if array.dtype.names:
+        return _mapping({name: array[name] for name in array.dtype.names}, options)
+    if array.ndim == 0:
+        return from_object(array.item(), options)
+    if array.ndim == 1:
+        if array.dtype == object and len(array) and not isinstance(array[0], str):
+            return _items(array.tolist(), options)
+        return _column(from_values(array), options)
+    if array.ndim == 2 and (inputs > 1 or array.shape[1] == 1):
+        return _matrix(array, options)
+    if array.ndim > 3:
+        raise DataError(
+            f"an array has at most 3 dimensions (record, position, input), not {array.ndim}"
+        )
+    records, positions = array.shape[:2]
+    flat = _matrix(
+        array.reshape(records * positions, array[0:1, 0:1].size or inputs), options, True
+    )
+    return replace(flat, offsets=np.arange(records + 1) * positions)
+
+
+def _matrix(array: NDArray[Any], options: Options, per_position: bool = False) -> Batch:
+    """A row for each position, and a column for each input in the theory's order."""
+    names = [each.name for each in options.inputs or ()] or [SEQUENCE]
+    if array.ndim != 2 or array.shape[1] != len(names):
+        raise DataError(
+            f"an array of shape {array.shape} does not have one column for each of {listed(names)}"
+        )
+    return _table(names, lambda at: from_values(array[:, at], names[at]), options, per_position)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +14,12 @@ from rulelang.data import structures
 from rulelang.data.batch import Batch
 from rulelang.data.binding import bind_source, from_first_record, from_string
 from rulelang.data.fasta import read_fasta
+from rulelang.data.fastq import read_fastq
 from rulelang.data.formats import detect
+from rulelang.data.joining import join_labels
 from rulelang.data.options import FORMATS, HasProgram, Notes, Options, Progress, log_note
-from rulelang.data.spelling import Spelling, sequence_input
+from rulelang.data.public import SETS, fetch
+from rulelang.data.spelling import LABELS, Spelling, sequence_input
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError, did_you_mean
 from rulelang.program import Input
@@ -29,7 +33,9 @@ class Literal:
 
 
 Source = str | os.PathLike[str] | IO[bytes] | Literal
-"""A path, `-` for standard input, the name of a public set, or a file opened in binary mode."""
+"""A path, `-` for standard input, the name of a public set, or an open file.
+
+Whatever else `bind` takes, such as a frame, is a source too."""
 
 _CHAINS = {
     "qian-sejnowski": structures.qian_sejnowski,
@@ -53,7 +59,7 @@ def joined(stream: Iterable[Batch]) -> Batch:
 
 
 def read_blocks(
-    sources: Source | Iterable[Source],
+    sources: Source | Sequence[Source],
     inputs: Sequence[Input] | None = None,
     *,
     notes: Notes = log_note,
@@ -69,33 +75,65 @@ def read_blocks(
     settings = Options(None if inputs is None else tuple(inputs), notes, **options)
     if settings.format not in (None, *FORMATS):
         raise DataError(f"unknown format `{settings.format}`; there is {', '.join(FORMATS)}")
-    alone = isinstance(sources, str | os.PathLike | Literal) or hasattr(sources, "read")
-    given: list[Any] = [sources] if alone else list(sources)  # type: ignore[arg-type]
+    given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not given:
         raise DataError("no data were given")
-    return _read_all(given, settings, progress)
+    blocks = _read_all(given, settings, progress)
+    if settings.labels is None:
+        return blocks
+    labels = joined(_read_all([settings.labels], Options((LABELS,), notes, format="fasta"), None))
+    return join_labels(blocks, labels, settings)
 
 
-def _read_all(
-    sources: list[Source], options: Options, progress: Progress | None
-) -> Iterator[Batch]:
+def _read_all(sources: list[Any], options: Options, progress: Progress | None) -> Iterator[Batch]:
+    sources = [each for source in sources for each in _resolved(source, options.notes)]
     sizes = [_size(source) for source in sources]
     total = None if None in sizes else sum(size or 0 for size in sizes)
     records = done = 0
     for source, size in zip(sources, sizes, strict=True):
         before = records
         for block, reached in _read_source(source, options):
-            yield replace(block, first_record=records) if before else block
+            if isinstance(source, _Published) and source.dropped:
+                block = _without(block, source.dropped)
+            yield replace(block, first_record=records) if before or block.first_record else block
             records += len(block) - block.unfinished
             if progress:
                 progress(done + reached, total)
         done += size or 0
 
 
-def _read_source(source: Source, options: Options) -> Iterator[tuple[Batch, int]]:
+@dataclass(frozen=True)
+class _Published(os.PathLike[str]):
+    """A file of a public set."""
+
+    name: str
+    path: str
+    dropped: tuple[str, ...]
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def _resolved(source: Any, notes: Notes) -> list[Any]:
+    """A public set's files in place of its name. A file of that name comes first."""
+    if not isinstance(source, str) or source not in SETS or os.path.isfile(source):
+        return [source]
+    return [_Published(source, str(path), file.dropped) for path, file in fetch(source, notes)]
+
+
+def _without(block: Batch, names: tuple[str, ...]) -> Batch:
+    return block.take([at for at in range(len(block)) if block.name(at) not in names])
+
+
+def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
     """Each block, and how many bytes of the file have been read."""
-    if isinstance(source, Literal):
-        batch = from_string(source.text, options.inputs, options.notes, "--sequence")
+    if not _is_file(source):
+        if isinstance(source, Literal):
+            batch = from_string(source.text, options.inputs, options.notes, "--sequence")
+        else:
+            from rulelang.data.objects import from_object
+
+            batch = source if isinstance(source, Batch) else from_object(source, options)
         yield from ((block, 0) for block in _bound([batch], options, live=False))
         return
     name, opened = _open(source)
@@ -110,6 +148,10 @@ def _read_source(source: Source, options: Options) -> Iterator[tuple[Batch, int]
         raise DataError(f"{name}: the file has no records")
 
 
+def _is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike | io.IOBase)
+
+
 def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Batch]:
     if options.inputs is None:
         return blocks
@@ -118,14 +160,25 @@ def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Ba
 
 def _read_stream(stream: Stream, options: Options) -> Iterator[Batch]:
     kind = detect(stream, options)
-    if kind == "table":
-        from rulelang.data.tables import read_table
+    if kind in ("table", "parquet"):
+        from rulelang.data.tables import read_parquet, read_table
 
-        yield from read_table(stream, options)
-        return
+        if kind == "table":
+            return read_table(stream, options)
+        return read_parquet(stream.file, stream.name, options)
+    if kind == "conll":
+        from rulelang.data.conll import read_conll
+
+        return read_conll(stream, options)
+    return _read_sequences(kind, stream, options)
+
+
+def _read_sequences(kind: str, stream: Stream, options: Options) -> Iterator[Batch]:
     spelling = Spelling(sequence_input(options.inputs, stream.name))
     if kind in _CHAINS:
         yield from structures.batches(_CHAINS[kind](stream), stream, spelling)
+    elif kind == "fastq":
+        yield from read_fastq(stream, spelling)
     else:
         stream.head = from_first_record(stream.head)
         yield from read_fasta(stream, spelling)
@@ -135,17 +188,21 @@ def _read_stream(stream: Stream, options: Options) -> Iterator[Batch]:
 def _open(source: Any) -> tuple[str, AbstractContextManager[IO[bytes]]]:
     if source == "-":
         return "<stdin>", nullcontext(sys.stdin.buffer)
-    if hasattr(source, "read"):
-        return str(getattr(source, "name", "<file>")), nullcontext(source)
+    if isinstance(source, io.StringIO):
+        source = io.BytesIO(source.read().encode(errors="replace"))
+    if isinstance(source, io.IOBase):
+        binary: Any = getattr(source, "buffer", source)
+        return str(getattr(source, "name", "<file>")), nullcontext(binary)
     try:
-        return os.fspath(source), open(source, "rb")
+        name = source.name if isinstance(source, _Published) else os.fspath(source)
+        return name, open(source, "rb")
     except OSError as error:
         raise DataError(f"{source}: cannot read the file: {error.strerror}") from None
 
 
 def _size(source: Source) -> int | None:
     """The bytes of a file, or None for a pipe. A missing file is refused before any is read."""
-    if isinstance(source, Literal):
+    if not _is_file(source):
         return 0
     if source == "-" or not isinstance(source, str | os.PathLike):
         return None
@@ -160,7 +217,7 @@ def _missing(path: str) -> DataError:
         near = [os.path.join(folder, name) for name in os.listdir(folder or ".")]
     except (OSError, ValueError):
         near = []
-    hint = did_you_mean(path, near) if len(path) < 500 else ""
+    hint = did_you_mean(path, [*near, *SETS]) if len(path) < 500 else ""
     if not hint and path.isalpha():
         hint = "if it is a sequence, give it with --sequence"
     shown = path if len(path) < 200 else path[:40] + "..."

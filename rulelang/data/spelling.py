@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.alphabets import ALPHABETS, LETTERS
-from rulelang.data.batch import SEQUENCE, Batch, Symbols, Texts, code_type, offsets_of
+from rulelang.data.batch import SEQUENCE, Batch, Place, Symbols, Texts, code_type, offsets_of
 from rulelang.data.options import Notes
 from rulelang.errors import DataError
 from rulelang.program import Input
 
-CHARACTERS = Input(SEQUENCE, "symbol")
-"""An input that takes every character as it is."""
+LABELS = Input("labels", "symbol")
+"""The input that a FASTA file of labels is read into."""
 
 STOP = LETTERS.index("*")
 _BLANK, _GAP, _FOREIGN = -1, -2, -3
@@ -48,7 +48,7 @@ class Spelling:
         self.words = any(len(symbol) != 1 for symbol in self.vocabulary)
         """Whether symbols are several characters long, and so have spaces between them."""
         marks = [mark for mark in _COMMENTS if not any(s[:1] == mark for s in self.vocabulary)]
-        self.comments = "".join(marks if self.vocabulary else ()).encode()
+        self.comments = "".join(marks if self.vocabulary or target is LABELS else ()).encode()
         """The characters that start a comment line. `//` ends a record pasted from GenBank."""
         self.gaps = self.unknowns = 0
         self._codes = symbol_codes(self.vocabulary)
@@ -117,7 +117,7 @@ class Spelling:
         records = [word.findall(record) for record in Texts(text, batch.offsets).tolist()]
         batch = replace(batch, offsets=offsets_of(map(len, records)))
         written = Symbols.of(symbol for record in records for symbol in record)
-        return replace(batch, columns={SEQUENCE: recoded(written, self.target, batch)})
+        return replace(batch, columns={SEQUENCE: recoded(written, self.target, batch.place)})
 
 
 def symbol_codes(vocabulary: Sequence[str]) -> dict[str, int]:
@@ -129,13 +129,15 @@ def symbol_codes(vocabulary: Sequence[str]) -> dict[str, int]:
     }
 
 
-def recoded(column: Symbols, target: Input, batch: Batch) -> Symbols:
+def recoded(column: Symbols, target: Input, place: Place) -> Symbols:
     """The column in the vocabulary of an input with a closed alphabet."""
     known = symbol_codes(target.vocabulary)
+    if target.kind in ALPHABETS:
+        known[""] = STOP
     meanings = np.array([known.get(symbol, -1) for symbol in column.vocabulary], np.int32)
     if (meanings < 0).any() and (foreign := (meanings < 0)[column.codes]).any():
         at = int(foreign.argmax())
-        raise foreign_symbol(batch.place(at), column.vocabulary[column.codes[at]], target)
+        raise foreign_symbol(place(at), column.vocabulary[column.codes[at]], target)
     codes = meanings.astype(code_type(len(target.vocabulary))).take(column.codes)
     return Symbols(codes, target.vocabulary)
 

@@ -35,6 +35,20 @@ class Stream:
         self.ended = False
         self._pieces = _line_feeds(self._utf8(self._bytes()))
 
+    @property
+    def text(self) -> str:
+        """The start of the stream, to tell its format and layout by."""
+        return self.head[:HEAD_BYTES].decode(errors="ignore")
+
+    def starts_with(self, magic: bytes) -> bool:
+        """Whether the file itself does, before anything is read."""
+        if hasattr(self.file, "peek"):
+            return bool(self.file.peek(len(magic)).startswith(magic))
+        at = self.file.tell()
+        found = self.file.read(len(magic)) == magic
+        self.file.seek(at)
+        return found
+
     def look(self) -> bool:
         """Adds to `head`. False if it is long enough, or there is no more."""
         if len(self.head) >= HEAD_BYTES or self.ended:

@@ -1,0 +1,141 @@
+"""CoNLL columns: a position on each line, and an empty line after each record."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.assembly import Chunk, Heading, assemble
+from rulelang.data.batch import Batch
+from rulelang.data.fasta import pieces
+from rulelang.data.options import Options
+from rulelang.data.roles import assign, expected_keys, name_key
+from rulelang.data.spelling import counted
+from rulelang.data.stream import Stream
+from rulelang.errors import DataError
+
+_UNIVERSAL = ("id", "word", "lemma", "pos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_NAMES = {
+    1: ("word",),
+    2: ("word", "label"),
+    3: ("word", "pos", "label"),
+    4: ("word", "pos", "chunk", "label"),
+}
+_SYNONYMS = {"token": "word", "form": "word", "upos": "pos", "tag": "pos", "postag": "pos"}
+_SKIPPED = re.compile(rb"(?m)^(?:-DOCSTART-.*|# *[\w. ]+ = .*|# *new(?:doc|par))$")
+_SKIPPED_IN_UNIVERSAL = re.compile(rb"(?m)^(?:#|\d+[-.]\d+\t).*$")
+_SKIP = b"\0"
+"""Stands for a line that is neither a position nor the end of a record."""
+
+
+def first_rows(head: str, complete: bool) -> tuple[int, list[list[str]]]:
+    """How many lines stand above the rows, and the cells of the rows that follow."""
+    lines = head.split("\n")[: None if complete else -1][:400]
+    split = "\t" if _is_universal(head) else None
+    rows = [
+        [] if _SKIPPED.match(line.encode()) or not line.strip() else line.split(split)
+        for line in lines
+    ]
+    widths = Counter(len(row) for row in rows if row and row[0][0] != "#")
+    width = widths.most_common(1)[0][0] if widths else 0
+    # A `#` is a comment only above the rows: among them it is the pound sign.
+    above = 0
+    while above < len(rows) and (
+        not rows[above] or (rows[above][0][0] in "#;!" and len(rows[above]) != width)
+    ):
+        above += 1
+    return above, [row for row in rows[above:] if row and (not split or row[0].isdigit())]
+
+
+def _is_universal(head: str) -> bool:
+    return bool(re.search(r"(?m)^1(?:\t[^\t\n]+){9}$", head))
+
+
+def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
+    above, rows = first_rows(stream.text, stream.ended)
+    if not rows:
+        return
+    place, universal = f"{stream.name}:{above + 1}", _is_universal(stream.text)
+    inputs = options.inputs or ()
+    keys = set(map(name_key, rows[0]))
+    has_header = len(keys & expected_keys(options)) >= max(len(inputs), 1) and (
+        len(keys) > 1 or (bool(inputs) and inputs[0].kind != "symbol")
+    )
+    if has_header:
+        names, rows = rows[0], rows[1:]
+    else:
+        names, options = _supplied_names(len(rows[0]), universal, options)
+
+    def sample(at: int) -> list[str]:
+        return [row[at] for row in rows if at < len(row)]
+
+    roles = replace(assign(names, sample, options, place), per_record=False)
+    delimiter = "\t" if "\t" in stream.text else " "
+    heading = Heading(stream.name, names, roles, delimiter, has_header, options.decimal)
+    stream.head = b"".join(stream.head.split(b"\n", above + has_header)[above + has_header :])
+    chunks = _chunks(stream, heading, options, above + has_header + 1, universal)
+    yield from assemble(heading, chunks, options, stream.live)
+
+
+def _supplied_names(width: int, universal: bool, options: Options) -> tuple[list[str], Options]:
+    """Inputs read the columns of their usual names, or else the first columns in order."""
+    usual = _UNIVERSAL if universal else _NAMES.get(width)
+    names = list(usual or ("word", *map(str, range(2, width)), "label"))
+    inputs = options.inputs or ()
+    given = {name_key(name) for name in options.columns}
+    keys = {each.name: name_key(each.name) for each in inputs if name_key(each.name) not in given}
+    columns = {name: _SYNONYMS.get(key, key) for name, key in keys.items()}
+    if width == 2 and "pos" in columns.values():
+        names[1] = "pos"
+    if not given and not any(column in names for column in columns.values()):
+        if len(inputs) in (width, width - 1) and inputs:
+            names[: len(inputs)] = keys
+        columns = {}
+    columns = {name: column for name, column in columns.items() if column in names}
+    return names, replace(options, columns={**columns, **options.columns})
+
+
+def _chunks(
+    stream: Stream, heading: Heading, options: Options, line: int, universal: bool
+) -> Iterator[Chunk]:
+    width, closed = len(heading.names), True
+    for text in stream.lines():
+        if universal or b"# " in text or b"#new" in text or b"-DOCSTART-" in text:
+            text = (_SKIPPED_IN_UNIVERSAL if universal else _SKIPPED).sub(_SKIP, text)
+        data = np.frombuffer(text, np.uint8)
+        solid = data > (ord("\r") if universal else ord(" "))
+        edges = np.flatnonzero(np.diff(solid, prepend=False))
+        starts, ends = edges[::2], edges[1::2]
+        feeds = np.flatnonzero(data == ord("\n"))
+        cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
+        if len(ragged := np.flatnonzero((cells != width) & (cells != 0))):
+            count = int(cells[ragged[0]])
+            fault = f"has no `{heading.names[count]}`" if count < width else "goes on"
+            raise DataError(
+                f"{stream.name}:{line + ragged[0]}: this line has {counted(count, 'cell')}, "
+                f"not {width}: it {fault} after the column `{heading.names[min(count, width) - 1]}`"
+            )
+        lines = np.flatnonzero(cells)
+        breaks = np.cumsum((cells == 0) & (data[feeds - 1] != _SKIP[0]))
+        opening = np.diff(breaks[lines], prepend=-1 if closed else 0) > 0
+        closed = bool(breaks[-1] > breaks[lines[-1]] if len(lines) else closed or breaks[-1])
+        yield Chunk(
+            {
+                at: pieces(data, starts[at::width], ends[at::width])
+                for at in heading.wanted(options)
+            },
+            partial(_place, stream.name, line + lines),
+            np.flatnonzero(opening),
+            closed,
+        )
+        line += len(feeds)
+
+
+def _place(source: str, lines: NDArray[np.int64], row: int) -> str:
+    return f"{source}:{lines[row]}"

@@ -1,0 +1,89 @@
+"""What a data file holds, found with no theory: the start of one for `rulelang new`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from rulelang.alphabets import LETTERS
+from rulelang.data.batch import Batch, Symbols
+from rulelang.data.binding import looks_like_dna
+from rulelang.data.decimals import MISSING, decimal_mark, is_number, parse
+from rulelang.data.labels import UNLABELLED
+from rulelang.data.reading import Source, joined, read_blocks
+from rulelang.limits import INPUT_DIGITS
+from rulelang.program import Input
+
+POSITIONS = 1_000_000
+"""Reading stops at the first block that ends past this many positions."""
+
+_PLACES = 6
+_FEW_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class Survey:
+    inputs: tuple[Input, ...]
+    """Each is named as its column is, and is of kind `protein`, `dna`, `symbol` or `number`."""
+    labels: dict[str, int]
+    """How often each observed label occurs, the commonest first."""
+    per_record: bool
+    """Whether a label is a whole record's, so that a theory needs an anchor."""
+    guessed_label: str | None
+    """The last column, if it was taken as the labels only because it has few values."""
+    sample: Batch
+    """The records that were looked at."""
+
+
+def survey(*sources: Source, **options: Any) -> Survey:
+    blocks, size = [], 0
+    for block in read_blocks(sources, **options):
+        blocks.append(block)
+        if (size := size + block.positions) >= POSITIONS:
+            break
+    batch = replace(joined(blocks), unfinished=False)
+    columns = {name: c for name, c in batch.columns.items() if isinstance(c, Symbols)}
+    labels = batch.labels if batch.record_labels is None else batch.record_labels
+    guessed = None
+    if labels is None and len(columns) > 1 and options.get("label") is None:
+        name, last = list(columns.items())[-1]
+        if 1 < len(last.compacted().vocabulary) <= min(_FEW_CLASSES, len(last) // 2):
+            guessed, labels = name, columns.pop(name)
+            batch = replace(batch, columns=columns, labels=labels)
+    counts: Counter[str] = Counter()
+    if labels is not None:
+        counts.update(
+            dict(zip(labels.vocabulary, np.bincount(labels.codes).tolist(), strict=False))
+        )
+    return Survey(
+        tuple(_input(name, column) for name, column in columns.items()),
+        {label: n for label, n in counts.most_common() if n and label not in (UNLABELLED, "")},
+        batch.record_labels is not None,
+        guessed,
+        batch,
+    )
+
+
+def _input(name: str, column: Symbols) -> Input:
+    if column.vocabulary == LETTERS:
+        return Input(
+            name, "dna" if looks_like_dna(column.codes[:POSITIONS].tobytes(), 12) else "protein"
+        )
+    cells = [cell for cell in column.compacted().vocabulary[:5000] if cell.lower() not in MISSING]
+    padded = any(len(cell) > 1 and cell[0] == "0" and cell[1].isdigit() for cell in cells)
+    if not cells or padded or not all(map(is_number, cells)):
+        return Input(name, "symbol")
+    mark = decimal_mark(cells) or "."
+    try:
+        largest = max(abs(parse(cell, mark) or Decimal(0)) for cell in cells)
+    except ValueError:
+        return Input(name, "symbol")
+    room = INPUT_DIGITS - max(largest.adjusted(), 0) - 1
+    if room < 0:
+        return Input(name, "symbol")
+    # Small numbers need more places to keep their digits.
+    return Input(name, "number", places=min(room, max(_PLACES, 3 - largest.adjusted())))

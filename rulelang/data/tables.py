@@ -1,0 +1,195 @@
+"""CSV, TSV and Parquet, parsed by Arrow. Every cell of a text table comes out as text."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulelang.data.assembly import Chunk, Heading, assemble, sampler
+from rulelang.data.batch import Batch
+from rulelang.data.cells import from_arrow
+from rulelang.data.layout import Layout, find_layout
+from rulelang.data.options import Options
+from rulelang.data.roles import assign
+from rulelang.data.spelling import counted, quoted
+from rulelang.data.stream import Stream
+from rulelang.errors import DataError
+
+
+def read_table(stream: Stream, options: Options) -> Iterator[Batch]:
+    layout = find_layout(stream.text, stream.ended or stream.text.endswith("\n"), options)
+    if layout is None:
+        return
+    roles = assign(layout.names, layout.column, options, f"{stream.name}:{layout.header_line}")
+    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.kind == "number"]
+    decimal = options.decimal or (layout.decimal(numbers) if numbers else None)
+    delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
+    heading = Heading(stream.name, layout.names, roles, delimiter, layout.has_header, decimal)
+    parser = _Parser(layout, heading, options)
+    yield from assemble(heading, parser.chunks(stream), options, stream.live)
+    for count, what in ((parser.empty, "empty row"), (parser.headers, "repeated header")):
+        if count:
+            options.notes(f"{stream.name}: skipped {counted(count, what)}")
+
+
+class _Parser:
+    def __init__(self, layout: Layout, heading: Heading, options: Options) -> None:
+        self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
+        self.may_repeat = layout.has_header and (len(layout.names) > 1 or heading.roles.per_record)
+        self.empty = self.headers = self.trailing = 0
+        delimiter = re.escape(layout.delimiter).encode()
+        self.blank = re.compile(rb"(?m)^[ \t%s]++$" % delimiter)
+        in_quotes = rb'"[^"]*+(?:""[^"]*+)*+" *+|(?!")' if layout.quoted else b""
+        self.cell = re.compile(rb"(?:%s[^%s\n]*+)([%s\n])" % (in_quotes, delimiter, delimiter))
+
+    def chunks(self, stream: Stream) -> Iterator[Chunk]:
+        layout = self.layout
+        above = stream.head.split(b"\n", layout.first_line - 1)
+        stream.head = above.pop() if len(above) == layout.first_line else b""
+        header = b"\n" + b"\n".join(above[layout.header_line - 1 :]) + b"\n"
+        line = layout.first_line
+        for text in stream.lines(b'"' if layout.quoted else b""):
+            while self.may_repeat and (header in text or text.startswith(header[1:])):
+                text = (b"\n" + text).replace(header, b"\n" * header.count(b"\n"), 1)[1:]
+                self.headers += 1
+                self.empty -= header.count(b"\n") - 1
+            text, lines, filled = self._without_empty_rows(text)
+            if filled:
+                yield self._chunk(text, line, filled)
+            line += lines
+        self.empty = max(self.empty, 0)
+
+    def _without_empty_rows(self, text: bytes) -> tuple[bytes, int, int]:
+        """Blanks the rows of empty cells, and counts the lines and those that are not blank."""
+        data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        first = data[np.append(0, ends[:-1] + 1)]
+        if first.min() > ord(" ") and ord(self.layout.delimiter) not in first:
+            self.empty, self.trailing = self.empty + self.trailing, 0
+            return text, len(ends), len(ends)
+        text = self.blank.sub(b"", text)
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+        if len(filled):  # the empty rows that end a file are not worth a note
+            self.empty += self.trailing + int(filled[-1]) + 1 - len(filled)
+            self.trailing = len(ends) - int(filled[-1]) - 1
+        else:
+            self.trailing += len(ends)
+        return text, len(ends), len(filled)
+
+    def _chunk(self, text: bytes, line: int, filled: int) -> Chunk:
+        from pyarrow import csv
+
+        layout, names = self.layout, [str(at) for at in range(len(self.layout.names))]
+        wanted = [names[at] for at in self.wanted]
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(text),
+                csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+                csv.ParseOptions(
+                    delimiter=layout.delimiter,
+                    quote_char='"' if layout.quoted else False,
+                    newlines_in_values=True,
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(wanted, pa.large_string()),
+                    include_columns=wanted,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            list(self._row_lines(text, line))
+            raise DataError(f"{self.source}:{line}: cannot read the table: {error}") from None
+        if layout.quoted and b'"' in text:
+            # Arrow takes a quote that is never closed, and with it all the rows that follow.
+            start = text.rfind(b"\n", 0, len(text.rstrip())) + 1 if table.num_rows == filled else 0
+            list(self._row_lines(text[start:], line + text.count(b"\n", 0, start)))
+        cells = dict(zip(self.wanted, map(from_arrow, table.columns), strict=True))
+        return Chunk(cells, partial(self._place, text, line))
+
+    def _place(self, text: bytes, line: int, row: int) -> str:
+        return f"{self.source}:{next(islice(self._row_lines(text, line), row, None), line)}"
+
+    def _row_lines(self, text: bytes, line: int) -> Iterator[int]:
+        """The line of each row, found slowly. A faulty row is an error."""
+        names, at = self.layout.names, 0
+        while at < len(text):
+            start, cells = at, 0
+            while at == start or text[at - 1] != ord("\n"):
+                if not (cell := self.cell.match(text, at)):
+                    column = quoted(names[min(cells, len(names) - 1)])
+                    raise DataError(
+                        f"{self.source}:{line}: column {column}: a quote is opened here and "
+                        "does not close at the end of the cell"
+                    )
+                at, cells = cell.end(), cells + 1
+            if at > start + 1:
+                if cells != len(names):
+                    raise self._ragged(line, cells)
+                yield line
+            line += text.count(b"\n", start, at)
+
+    def _ragged(self, line: int, cells: int) -> DataError:
+        names = self.layout.names
+        if cells < len(names):
+            fault = f"it has no cell for the column {quoted(names[cells])}"
+        else:
+            fault = (
+                f"it goes on after the last column, {quoted(names[-1])}; "
+                f"a cell that holds {quoted(self.layout.delimiter)} needs quotes"
+            )
+        return DataError(
+            f"{self.source}:{line}: this row has {counted(cells, 'cell')}, "
+            f"not {len(names)}: {fault}"
+        )
+
+
+def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Batch]:
+    from pyarrow import parquet
+
+    try:
+        table = parquet.ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
+        names = table.schema_arrow.names
+        first = next(table.iter_batches(100, use_threads=False), None)
+        if first is None:
+            return
+        sample = sampler(lambda at: _sampled(first.column(at)))
+        heading = Heading(
+            source, names, assign(names, sample, options, source), decimal=options.decimal
+        )
+        row_bytes = table.metadata.row_group(0).total_byte_size / max(
+            table.metadata.row_group(0).num_rows, 1
+        )
+        rows = max(1, int(options.block_size / max(row_bytes, 8)))
+        yield from assemble(heading, _parquet_chunks(table, heading, rows, options), options)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"{source}: cannot read the Parquet file: {error}") from None
+
+
+def _sampled(column: Any) -> Any:
+    return np.zeros(0) if pa.types.is_nested(column.type) else from_arrow(column)
+
+
+def _parquet_chunks(table: Any, heading: Heading, rows: int, options: Options) -> Iterator[Chunk]:
+    wanted, names = heading.wanted(options), heading.names
+    distinct = len(set(names)) == len(names)
+    done = 0
+    for part in table.iter_batches(
+        rows, columns=[names[at] for at in wanted] if distinct else None, use_threads=False
+    ):
+        cells = {
+            at: from_arrow(part.column(names[at] if distinct else at), names[at]) for at in wanted
+        }
+        yield Chunk(cells, partial(_row_place, heading.source, done))
+        done += part.num_rows
+
+
+def _row_place(source: str, before: int, row: int) -> str:
+    return f"{source}: row {before + row + 1}"
