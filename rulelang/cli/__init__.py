@@ -19,6 +19,7 @@ COMMANDS = {
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "check": "rulelang.cli.check:check",
+    "data": "rulelang.cli.data:data",
 }
 
 FAILED = 1
