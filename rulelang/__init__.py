@@ -1,1 +1,48 @@
-"""A rule engine for sequences."""
+"""A rule engine for sequences: write what you know, run it exactly, refine it on data.
+
+The names here are the public API. Each is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rulelang.data import Batch, read
+    from rulelang.errors import DataError, RulelangError, TheoryError
+    from rulelang.prediction import Prediction
+    from rulelang.theory import Theory, load, parse
+
+__all__ = [
+    "Batch",
+    "DataError",
+    "Prediction",
+    "RulelangError",
+    "Theory",
+    "TheoryError",
+    "load",
+    "parse",
+    "read",
+]
+
+_HOMES = {
+    "Batch": "data",
+    "DataError": "errors",
+    "Prediction": "prediction",
+    "RulelangError": "errors",
+    "Theory": "theory",
+    "TheoryError": "errors",
+    "load": "theory",
+    "parse": "theory",
+    "read": "data",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

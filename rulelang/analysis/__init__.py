@@ -1,0 +1,58 @@
+"""The AST to a Program. The passes stand here in their order."""
+
+from __future__ import annotations
+
+import re
+
+from rulelang.analysis import cases, define, lints, order
+from rulelang.analysis.context import Context
+from rulelang.analysis.problems import Mistake, Problems, in_order
+from rulelang.analysis.scope import declare
+from rulelang.program import Program
+from rulelang.source import Diagnostic, Span
+from rulelang.syntax.files import Loaded
+from rulelang.syntax.mistakes import OPAQUE
+
+
+def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
+    """The program and its warnings, or a TheoryError with all the errors."""
+    problems, statements, main = Problems(loaded.errors), loaded.statements, loaded.sources[0]
+    skipped = OPAQUE.sub(" ", "\n".join(span.text for span in loaded.skipped))
+    excused = set(re.findall(r"[a-z][\w-]*", skipped))
+    if "include" in excused:
+        problems.stop()
+    scope = declare(statements, excused, problems)
+    if not scope.inputs and not loaded.errors:
+        hint = "declare one, such as `input residue : protein.`"
+        problems.add(Mistake("the theory has no input", Span(main, 0, 0), hint))
+
+    context = Context(scope, problems)
+    values = define.consts(context)
+    define.refuse_if_huge(context, statements)
+    define.values(context, values)
+    define.predicates(context)
+    define.label(context)
+    properties = define.properties(context, statements)
+    sets = define.unread(context)
+    tests = cases.tests(context, statements)
+    define.widths(context)
+    groups = order.groups(context)
+    problems.stop()
+
+    program = Program(
+        inputs=tuple(scope.inputs.values()),
+        classes=tuple(scope.classes.values()),
+        groups=groups,
+        predicates=tuple(scope.rules),
+        values=context.values,
+        tables={name: table for (name, _), table in context.tables.items()},
+        sets=sets,
+        outputs=define.outputs(context),
+        weights={
+            const: name for const, name in context.names.items() if const not in context.frozen
+        },
+        anchor=scope.anchor,
+        properties=properties,
+        tests=tests,
+    )
+    return program, in_order(lints.warnings(scope, program, main))

@@ -1,0 +1,103 @@
+"""Windows and scans: many terms, of which some may be missing, as one amount."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from rulelang.analysis import amounts
+from rulelang.analysis.amounts import Amount
+from rulelang.program.nodes import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Extreme,
+    Gate,
+    Node,
+    Not,
+    Ref,
+    Scan,
+    Select,
+    Sum,
+)
+from rulelang.source import Span
+
+NUMERIC = ("count", "sum", "mean", "min", "max")
+FUNCTIONS = (*NUMERIC, "any", "all")
+EXTREMES: dict[str, Literal["min", "max"]] = {"min": "min", "max": "max"}
+
+
+def window(function: str, terms: Sequence[Amount], span: Span) -> Amount:
+    """A numeric aggregate of terms that have no denominator."""
+    terms = amounts.common(terms)
+    divisor, known = terms[0].divisor, [term.known for term in terms]
+    if kind := EXTREMES.get(function):
+        best = Extreme(tuple(amounts.skippable(terms, kind)), kind, span=span)
+        return Amount(best, divisor, known=amounts.some(known))
+    total = Amount(Sum(tuple(term.or_zero for term in terms), span=span), divisor)
+    if function != "mean":
+        return total
+    if all(each is TRUE for each in known):
+        return total._replace(divisor=divisor * len(terms))
+    return amounts.per(total, Sum(tuple(known)))
+
+
+Define = Callable[[Node | Callable[[str], Node]], Ref]
+"""Makes a helper definition from a body, or from a function of the helper's own name."""
+
+
+class Stretch:
+    """The positions that `since`, `until` or `run` covers from here."""
+
+    def __init__(self, kind: str, trigger: Node, define: Define, span: Span) -> None:
+        self._define, self._span = define, span
+        held = define(trigger)
+        self._directions = {"since": [1], "until": [-1], "run": [1, -1]}[kind]
+        self._inside: Node
+        self._restart: Node
+        self._inside, self._restart = (
+            (held, Not((held,))) if kind == "run" else (Not((held,)), held)
+        )
+        self.known: Node = held if kind == "run" else self._ever(held, FALSE, 0)
+
+    def _ever(self, holds: Node, restart: Node, index: int) -> Ref:
+        """Whether a condition has held since the last restart."""
+
+        def body(name: str) -> Node:
+            before = Ref(name, offset=-self._directions[index])
+            return Gate((holds, Gate((before, Not((restart,))), "all")), "any", span=self._span)
+
+        return self._define(body)
+
+    def _any(self, holds: Node) -> Node:
+        here = amounts.every([self._inside, holds])
+        found = [self._ever(here, self._restart, i) for i in range(len(self._directions))]
+        return Gate(tuple(found), "any", span=self._span)
+
+    def _scans(self, kind: Literal["sum", "min", "max"], term: Node) -> tuple[Ref, list[Ref]]:
+        here = self._define(term)
+        scans = [
+            Scan((here, self._restart), kind, way, span=self._span) for way in self._directions
+        ]
+        return here, [self._define(scan) for scan in scans]
+
+    def _sum(self, term: Node) -> Node:
+        here, scans = self._scans("sum", Select((self._inside, term, ZERO)))
+        if len(scans) == 1:
+            return scans[0]
+        return Sum((*scans, amounts.negative(Amount(here)).numerator), span=self._span)
+
+    def truth(self, function: str, holds: Node) -> Node:
+        found = self._any(holds) if function == "any" else Not((self._any(Not((holds,))),))
+        return Gate((self.known, found), "all", span=self._span)
+
+    def amount(self, function: str, term: Amount) -> Amount:
+        if kind := EXTREMES.get(function):
+            counted = term._replace(known=amounts.every([self._inside, term.known]))
+            _, scans = self._scans(kind, amounts.skippable([counted], kind)[0])
+            known = amounts.every([self.known, self._any(term.known)])
+            return Amount(Extreme(tuple(scans), kind, span=self._span), term.divisor, known=known)
+        total = Amount(self._sum(term.or_zero), term.divisor, known=self.known)
+        if function != "mean":
+            return total
+        return amounts.per(total, self._sum(amounts.indicator(term.known)))

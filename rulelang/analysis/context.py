@@ -1,0 +1,139 @@
+"""What is built up while a theory's expressions are turned into nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rulelang import limits
+from rulelang.analysis import amounts
+from rulelang.analysis.aggregates import Define
+from rulelang.analysis.amounts import Amount
+from rulelang.analysis.problems import Mistake, Problems
+from rulelang.analysis.scope import Scope
+from rulelang.program import LABEL, Definition, Quantity
+from rulelang.program.nodes import (
+    TRUE,
+    Compare,
+    Const,
+    Extent,
+    Lookup,
+    Node,
+    Not,
+    Pad,
+    Ref,
+    Table,
+)
+from rulelang.program.walk import walk
+from rulelang.source import Span
+from rulelang.syntax import ast
+
+_LARGEST_SCALE = len(str(1 << limits.BITS))
+
+
+@dataclass
+class Context:
+    scope: Scope
+    problems: Problems
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    consts: dict[str, Amount] = field(default_factory=dict)
+    values: dict[str, Quantity] = field(default_factory=dict)
+    tables: dict[tuple[str, str], Table] = field(default_factory=dict)
+    """By the table's name and the input's."""
+    matched: dict[tuple[Span, str], frozenset[str]] = field(default_factory=dict)
+    """What each written symbol or set matches, by its span and the input's name."""
+    names: dict[Const, str] = field(default_factory=dict)
+    """Every written number, with what to call it."""
+    frozen: set[Const] = field(default_factory=set)
+    aggregated: set[Ref] = field(default_factory=set)
+    """The references that stand inside an aggregate."""
+    scanned: set[str] = field(default_factory=set)
+    """The helper definitions of `since`, `until` and `run`."""
+    terms: int = 0
+    _literals: dict[Span, Const] = field(default_factory=dict)
+    _zeroed: set[str] = field(default_factory=set)
+
+    def literal(self, number: ast.Number, owner: str) -> Const:
+        if number.span not in self._literals:
+            whole, _, decimals = f"{number.value:f}".partition(".")
+            const = Const(int(whole + decimals), len(decimals), span=number.span)
+            self._literals[number.span] = const
+            self.names[const] = f"{number.span.text} in {owner}"
+        return self._literals[number.span]
+
+    def freeze(self, *roots: Node) -> None:
+        """Keep training away from all the numbers under these nodes."""
+        tables = set()
+        for node in walk(*roots):
+            if isinstance(node, Const):
+                self.frozen.add(node)
+            elif isinstance(node, Lookup):
+                tables.add(node.table)
+        for table in tables:
+            self.frozen.update(table.entries.values(), (table.others, table.pad))
+
+    def spend(self, terms: int, span: Span) -> None:
+        """Count terms toward the limit. Past it there is no going on."""
+        self.terms += terms
+        if self.terms > limits.TERMS:
+            message = f"written out, the theory's windows have over {limits.TERMS:,} terms"
+            hint = "name an inner window as a `value`, and read that at each offset"
+            self.problems.add(Mistake(message, span, hint))
+            self.problems.stop()
+
+    def helper(self, name: str, body: Node, span: Span) -> Ref:
+        self.definitions[name] = Definition(name, body, "helper", span)
+        return Ref(name, body.extent, span=span)
+
+    def scan_helpers(self, kind: str, span: Span) -> Define:
+        def define(body: Node | Callable[[str], Node]) -> Ref:
+            name = f"{kind} {len(self.scanned) + 1}"
+            self.scanned.add(name)
+            return self.helper(name, body if isinstance(body, Node) else body(name), span)
+
+        return define
+
+    def define_value(self, name: str, amount: Amount, span: Span) -> None:
+        self.definitions[name] = Definition(name, amount.numerator, "value", span)
+        denominator = amount.denominator and self.helper(f"{name}/", amount.denominator, span).name
+        known = None if amount.known is TRUE else self.helper(f"{name}?", amount.known, span).name
+        self.values[name] = Quantity(name, amount.divisor, denominator or None, known)
+        if amount.zeroed or not known:
+            self._zeroed.add(name)
+
+    def value(self, name: str, offset: int, span: Span) -> Amount:
+        def read(part: str) -> Ref:
+            return Ref(part, self.definitions[part].body.extent, offset=offset, span=span)
+
+        _, divisor, denominator, known = self.values[name]
+        inside = Not((Pad(offset=offset),), span=span) if offset else TRUE
+        return Amount(
+            read(name),
+            divisor,
+            read(denominator) if denominator else None,
+            read(known) if known else inside,
+            name in self._zeroed,
+        )
+
+    def label_is(self, name: str, offset: int, span: Span) -> Ref:
+        """Whether a class is the label. A helper holds it, so that state stays a truth value."""
+        classes, helper = list(self.scope.classes), f"{LABEL}={name}"
+        if helper not in self.definitions:
+            label = Ref(LABEL, Extent(0, len(classes) - 1), span=span)
+            self.helper(helper, Compare((label, amounts.whole(classes.index(name))), "="), span)
+        return Ref(helper, offset=offset, span=span)
+
+
+def overflow(span: Span) -> Mistake:
+    hint = "use smaller numbers, fewer decimal places, or fewer products and quotients"
+    return Mistake(f"this arithmetic could overflow {limits.BITS} bits", span, hint)
+
+
+def fitted(amount: Amount, span: Span) -> Amount:
+    """The amount, unless it has outgrown the limit. Checked at each step, it never grows far."""
+    for node in filter(None, (amount.numerator, amount.denominator)):
+        if node.extent.bits > limits.BITS or node.extent.scale > _LARGEST_SCALE:
+            raise overflow(span)
+    if amount.divisor.bit_length() >= limits.BITS:
+        raise overflow(span)
+    return amount

@@ -1,0 +1,202 @@
+"""Statements to definitions: one for each predicate, value and property, and one for the label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rulelang import limits
+from rulelang.analysis import amounts, reading
+from rulelang.analysis.amounts import Amount
+from rulelang.analysis.context import Context, overflow
+from rulelang.analysis.lower import Lowering
+from rulelang.analysis.order import cycle_through
+from rulelang.analysis.problems import Mistake
+from rulelang.program import LABEL, Definition, Input, Property
+from rulelang.program.nodes import (
+    FALSE,
+    ZERO,
+    Choose,
+    Compare,
+    Const,
+    Gate,
+    Not,
+    Ref,
+    hull,
+)
+from rulelang.program.walk import components, walk
+from rulelang.syntax import ast
+
+
+def consts(context: Context) -> list[ast.Value]:
+    """Define the consts. Returns the values, each after those that it uses."""
+    waiting = []
+    declared, tables = context.scope.numbers, context.scope.tables
+    uses = {name: _names_in(statement.body) for name, statement in declared.items()}
+    for name, pairs in tables.items():
+        uses[name] = {used: at for pair in pairs for used, at in _names_in(pair.value).items()}
+    for component in components(uses):
+        name = component[0]
+        with context.problems:
+            if len(component) > 1 or name in uses[name]:
+                second = next(used for used in uses[name] if used in component)
+                cycle = " -> ".join(cycle_through(name, second, uses))
+                hint = "state is made of truth values; for a running total, use `since`"
+                message = f"`{name}` depends on itself: {cycle}"
+                raise Mistake(message, uses[name][second].span, hint)
+            if isinstance(statement := declared.get(name), ast.Value):
+                waiting.append(statement)
+            elif statement:
+                _const(context, statement, uses[name])
+    return waiting
+
+
+def values(context: Context, statements: Sequence[ast.Value]) -> None:
+    for statement in statements:
+        name, errors = statement.name.text, context.problems.count
+        amount = Lowering(context, name).amount(statement.body)
+        if context.problems.count == errors:
+            context.define_value(name, amount, statement.span)
+
+
+def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
+    """The names that an expression uses, but for its own window indices."""
+    if isinstance(expression, ast.Name):
+        return {expression.text: expression}
+    if isinstance(expression, ast.Symbols):
+        return {}
+    parts = list(expression.children())
+    if isinstance(expression, ast.Scan):
+        parts = [part for part in parts if part is not expression.function]
+    found = {text: name for part in parts for text, name in _names_in(part).items()}
+    if isinstance(expression, ast.Aggregate):
+        del found[expression.index.text]
+        found |= {
+            text: name for part in expression.ranges for text, name in _names_in(part).items()
+        }
+    return found
+
+
+def _const(context: Context, statement: ast.Const, uses: Iterable[str]) -> None:
+    name, errors = statement.name.text, context.problems.count
+    varies = any(context.scope.kinds.get(used) == "value" for used in uses)
+    amount = amounts.MISSING if varies else Lowering(context, name).amount(statement.body)
+    if context.problems.count > errors:
+        return
+    if amount.constant is None:
+        hint = "if it changes from one position to the next, make it a `value`"
+        raise Mistake("a const must be a fixed number", statement.body.span, hint)
+    if isinstance(statement.body, ast.Number) and isinstance(amount.numerator, Const):
+        context.names[amount.numerator] = name
+    if statement.fixed:
+        context.freeze(amount.numerator)
+    context.consts[name] = amount
+
+
+def refuse_if_huge(context: Context, statements: Sequence[ast.Statement]) -> None:
+    """Stop before any window is written out, if together they would pass the limit."""
+    spent = context.terms
+    for statement in statements:
+        context.spend(_estimate(Lowering(context, ""), statement), statement.span)
+    context.terms = spent
+
+
+def _estimate(lowering: Lowering, syntax: ast.Syntax) -> int:
+    """About how many terms the windows in this syntax have, found without writing them out."""
+    if not isinstance(syntax, ast.Aggregate):
+        return sum(_estimate(lowering, child) for child in syntax.children())
+    try:
+        ranges = lowering.offsets(syntax)
+    except Mistake:
+        return 0
+    inner = lowering.within(syntax, ranges[0][len(ranges[0]) // 2])
+    return sum(map(len, ranges)) * (1 + _estimate(inner, syntax.body))
+
+
+def predicates(context: Context) -> None:
+    scope = context.scope
+    for name, rules in scope.rules.items():
+        lowering, gates = Lowering(context, name), []
+        for rule in rules:
+            body = rule.body
+            written = body.operands if isinstance(body, ast.And) else [body] if body else []
+            gates.append(
+                Gate(tuple(map(lowering.truth, written)), "all", rule.frozen, span=rule.span)
+            )
+            if rule.frozen:
+                context.freeze(gates[-1])
+        span = rules[0].head.span if rules else scope.places[name]
+        any_rule = Gate(
+            tuple(gates), "any", bool(rules) and all(r.frozen for r in rules), span=span
+        )
+        context.definitions[name] = Definition(name, any_rule, "predicate", span)
+
+
+def label(context: Context) -> None:
+    scope = context.scope
+    if not scope.classes:
+        return
+    strengths = dict.fromkeys(scope.classes, Amount(ZERO, known=FALSE))
+    for name, statement in scope.strengths.items():
+        title = f"strength({name})"
+        context.define_value(title, Lowering(context, title).amount(statement.body), statement.span)
+        strengths[name] = context.value(title, 0, statement.span)
+    ranked = amounts.comparable(list(strengths.values()))
+    operands = [
+        operand
+        for (name, strength), number in zip(strengths.items(), ranked, strict=True)
+        for operand in (Ref(name, span=scope.places[name]), strength.known, number)
+    ]
+    names = list(scope.classes)
+    default = scope.default or next((name for name in names if not scope.rules[name]), names[-1])
+    span = scope.places[names[0]]
+    choice = Choose(tuple(operands), names.index(default), span=span)
+    context.definitions[LABEL] = Definition(LABEL, choice, "label", span)
+
+
+def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[Property, ...]:
+    found = []
+    for number, statement in enumerate((s for s in statements if isinstance(s, ast.Property)), 1):
+        span, lowering = statement.span, Lowering(context, f"property {number}")
+        holds, premise = lowering.truth(statement.claim), None
+        if statement.premise:
+            premise = context.helper(f"premise {number}", lowering.truth(statement.premise), span)
+            holds = Gate((Not((premise,)), holds), "any", span=span)
+        name = context.helper(lowering.owner, holds, span).name
+        found.append(Property(statement.title, name, premise.name if premise else None, span))
+    return tuple(found)
+
+
+def unread(context: Context) -> dict[str, frozenset[str]]:
+    """Check the tables and sets that no rule reads. Returns what each set matches."""
+    scope = context.scope
+    sources = [each for each in scope.inputs.values() if each.kind != "number"]
+    source = sources[0] if len(sources) == 1 else Input("", "symbol")
+    read = {name for name, _ in context.tables}
+    for name in (name for name in scope.tables if name not in read):
+        reading.table(context, name, source, Lowering(context, name).amount)
+    return {name: reading.matched(context, each, source) for name, each in scope.sets.items()}
+
+
+def outputs(context: Context) -> tuple[str, ...]:
+    """The predicates and values that nothing uses but themselves, their cycle, or a property."""
+    scope = context.scope
+    needs = {name: [ref.name for ref in d.refs] for name, d in context.definitions.items()}
+    owner = {part: name for name, value in context.values.items() for part in value.parts}
+    own = [*scope.rules, *(name for name in context.values if name in scope.numbers)]
+    used: set[str] = set()
+    for component in reversed(components(needs)):
+        if any(name in used or name in scope.rules or name in owner for name in component):
+            used.update({read for name in component for read in needs[name]}.difference(component))
+    used |= {owner[part] for part in used if part in owner}
+    return tuple(name for name in own if name not in used)
+
+
+def widths(context: Context) -> None:
+    """Refuse arithmetic that could outgrow the limit, so that no back end need check."""
+    for definition in context.definitions.values():
+        for node in walk(definition.body):
+            compared = isinstance(node, Compare | Choose)
+            bits = (hull(node.children) if compared else node.extent).bits
+            if bits > limits.BITS and (span := node.span or definition.span):
+                context.problems.add(overflow(span))
+                break

@@ -1,0 +1,359 @@
+"""Expressions to nodes: names are resolved, windows written out, and all sugar removed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from rulelang import limits
+from rulelang.analysis import aggregates, amounts, reading, symbols
+from rulelang.analysis.amounts import Amount
+from rulelang.analysis.context import Context, fitted
+from rulelang.analysis.problems import Mistake, Reported
+from rulelang.analysis.scope import a
+from rulelang.errors import did_you_mean
+from rulelang.program import LABEL, Input
+from rulelang.program.nodes import FALSE, ONE, Const, Gate, Lookup, Match, Node, Not, Pad, Ref
+from rulelang.source import Span
+from rulelang.syntax import ast
+
+Lowered = Node | Amount
+"""A truth value or a number."""
+
+_BUILT_IN = {"abs": (1, 1), "missing": (1, 1), "motif": (1, 2), "prosite": (1, 2)}
+_BUILT_IN |= {"min": (2, limits.WINDOW), "max": (2, limits.WINDOW)}
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """Lowers the expressions of the definition `owner`, with window indices bound."""
+
+    context: Context
+    owner: str
+    indices: Mapping[str, int] = field(default_factory=dict)
+    aggregated: bool = False
+
+    def truth(self, expression: ast.Expression) -> Node:
+        lowered = self.lower(expression)
+        if isinstance(lowered, Node):
+            return lowered
+        if lowered.numerator.extent.truth:
+            return amounts.every([lowered.known, lowered.numerator], expression.span)
+        hint = "compare it with something, as in `x > 0`"
+        self.context.problems.add(
+            Mistake("this is a number, not a condition", expression.span, hint)
+        )
+        return FALSE
+
+    def amount(self, expression: ast.Expression) -> Amount:
+        lowered = self.lower(expression)
+        return Amount(lowered) if isinstance(lowered, Node) else lowered
+
+    def lower(self, expression: ast.Expression) -> Lowered:
+        """After an error, which it reports, it gives FALSE: that passes as a number too."""
+        try:
+            lowered = self._lower(expression, expression.span)
+            return lowered if isinstance(lowered, Node) else fitted(lowered, expression.span)
+        except Mistake as mistake:
+            self.context.problems.add(mistake)
+            return FALSE
+
+    def _lower(self, expression: ast.Expression, span: Span) -> Lowered:
+        match expression:
+            case ast.At(subject=subject, offset=offset):
+                return self._at(subject, self.offset(offset), span)
+            case ast.Number():
+                return Amount(self.context.literal(expression, self.owner))
+            case ast.Not(operand=operand):
+                return Not((self.truth(operand),), span=span)
+            case ast.And(operands=operands) | ast.Or(operands=operands):
+                both = isinstance(expression, ast.And)
+                return Gate(tuple(map(self.truth, operands)), "all" if both else "any", span=span)
+            case ast.Comparison():
+                return self._comparison(expression)
+            case ast.AtLeast(count=count, operands=operands):
+                held = amounts.add([Amount(self.truth(operand)) for operand in operands], span)
+                return amounts.compare(held, ">=", self.amount(count), span)
+            case ast.Membership(subject=subject, members=members):
+                return self._symbol_test(subject, members, span)
+            case ast.Matches(subject=subject, pattern=pattern):
+                source, at = self._symbol_input(subject)
+                return Match(source.name, symbols.fitting(pattern, source), offset=at, span=span)
+            case ast.Negative(operand=operand):
+                return amounts.negative(self.amount(operand), span)
+            case ast.Arithmetic(operators=operators):
+                return self._sum(expression) if operators[0] in "+-" else self._product(expression)
+            case ast.Aggregate():
+                return self._aggregate(expression)
+            case ast.Scan():
+                return self._scan(expression)
+        return self._at(expression, 0, span)
+
+    def integer(self, expression: ast.Expression) -> int:
+        """A whole number that is fixed before any data are seen."""
+        if isinstance(expression, ast.Name) and expression.text in self.indices:
+            return self.indices[expression.text]
+        if isinstance(expression, ast.Number) and expression.value == int(expression.value):
+            return int(expression.value)
+        errors, amount = self.context.problems.count, self.amount(expression)
+        if self.context.problems.count > errors:
+            raise Reported
+        if (value := amount.constant) is None or value.denominator != 1:
+            hint = "build it from numbers, consts and window indices"
+            raise Mistake("this must be a fixed whole number", expression.span, hint)
+        self.context.freeze(amount.numerator)
+        return int(value)
+
+    def offset(self, expression: ast.Expression) -> int:
+        return reading.within_reach(self.integer(expression), expression.span)
+
+    def _at(self, subject: ast.Expression, offset: int, span: Span) -> Lowered:
+        if isinstance(subject, ast.Name):
+            return self._name(subject, offset, span)
+        if isinstance(subject, ast.Call):
+            return self._call(subject, offset, span)
+        source = self.context.scope.sole_input(span)
+        return reading.match(self.context, subject, source, offset, span)
+
+    def _name(self, name: ast.Name, offset: int, span: Span) -> Lowered:
+        context, scope, text = self.context, self.context.scope, name.text
+        if text == "pad":
+            return Pad(offset=offset, span=span)
+        if text == LABEL:
+            raise Mistake("`label` must be compared with a class", span, "as in `label@-1 = c`")
+        kind = "const" if text in self.indices else scope.kind(name, self.indices)
+        if kind == "const" and span != name.span:
+            raise Mistake(f"`{text}` is the same at every position", span, "leave out the offset")
+        if text in self.indices:
+            return Amount(Const(self.indices[text], span=span))
+        if kind == "predicate":
+            predicate, offset = scope.predicate(name, offset, span)
+            return self._noted(Ref(predicate, offset=offset, span=span))
+        if kind == "set":
+            return reading.match(context, name, scope.sole_input(span), offset, span)
+        if kind == "table":
+            return self._lookup(text, scope.sole_input(span), offset, span)
+        if kind == "input" and scope.inputs[text].kind != "number":
+            hint = f"test it, as in `{text} = A`, or look it up in a table"
+            raise Mistake(f"`{text}` is a symbol, not a condition or a number", span, hint)
+        if kind == "input":
+            return reading.column(scope.inputs[text], offset, span)
+        if text not in context.consts and text not in context.values:
+            raise Reported  # Its own definition has an error.
+        return context.consts[text] if kind == "const" else context.value(text, offset, span)
+
+    def _noted(self, ref: Ref) -> Ref:
+        if self.aggregated:
+            self.context.aggregated.add(ref)
+        return ref
+
+    def _lookup(self, name: str, source: Input, offset: int, span: Span) -> Amount:
+        table = reading.table(self.context, name, source, Lowering(self.context, name).amount)
+        return Amount(Lookup(source.name, table, offset=offset, span=span))
+
+    def _call(self, call: ast.Call, offset: int, span: Span) -> Lowered:
+        scope, name, (argument, *more) = self.context.scope, call.name, call.arguments
+        state = not more and isinstance(argument, ast.Name) and argument.text in ("input", "output")
+        declared = scope.kinds.get(name.text)
+        if name.text in _BUILT_IN and declared not in ("table", "set") and not (declared and state):
+            return self._built_in(call, offset, span)
+        if not declared and name.text not in scope.excused and not state:
+            hint = did_you_mean(name.text, [*scope.tables, *scope.sets, *_BUILT_IN])
+            if name.text in aggregates.FUNCTIONS:
+                hint = f"a window is `{name.text}(k in 0..5: ...)`"
+            raise Mistake(f"there is no table `{name.text}`", name.span, hint)
+        kind = scope.kind(name)
+        if kind in ("table", "set") and not more:
+            source, at = self._symbol_input(argument)
+            at = reading.within_reach(at + offset, span)
+            if kind == "table":
+                return self._lookup(name.text, source, at, span)
+            return reading.match(self.context, name, source, at, span)
+        if kind != "predicate" or not state or span != call.span:
+            hint = f"write `{name.text}` or `{name.text}@1`: rules have no variables"
+            raise Mistake(f"`{name.text}` is {a(kind)}, and cannot be used like this", span, hint)
+        before = argument == ast.Name(span, "input")
+        predicate, at = scope.predicate(name, -before, span)
+        edge = before and predicate in scope.initially
+        return self._noted(Ref(predicate, edge=edge, offset=at, span=span))
+
+    def _built_in(self, call: ast.Call, offset: int, span: Span) -> Lowered:
+        function, arguments = call.name.text, call.arguments
+        least, most = _BUILT_IN[function]
+        if not least <= len(arguments) <= most:
+            raise Mistake(f"`{function}` takes {least} argument{'s' * (least > 1)}", span)
+        if function in ("motif", "prosite"):
+            source, at = self._symbol_input(arguments[1]) if arguments[1:] else (None, 0)
+            source = source or self.context.scope.sole_input(span)
+            return reading.pattern(self.context, call, source, offset + at, span)
+        if span != call.span:
+            raise Mistake("an offset cannot follow a bracket", span, "put `@` on each name inside")
+        if function == "missing" and self._names_symbols(arguments[0]):
+            source, at = self._symbol_input(arguments[0])
+            given = symbols.fitting(ast.Symbol(span, "(?s)."), source)
+            return Not((Match(source.name, given, offset=at),), span=span)
+        operands = [self.amount(argument) for argument in arguments]
+        if function == "missing":
+            return Not((operands[0].known,), span=span)
+        if function == "abs":
+            return amounts.absolute(operands[0], span)
+        kind = aggregates.EXTREMES[function]
+        return amounts.pairwise(
+            operands, lambda x, y: fitted(amounts.extreme(x, y, kind, span), span)
+        )
+
+    def _names_symbols(self, expression: ast.Expression) -> bool:
+        """Whether this is a symbol input or the label, perhaps at an offset."""
+        name = expression.subject if isinstance(expression, ast.At) else expression
+        if not isinstance(name, ast.Name) or name.text in self.indices:
+            return False
+        source = self.context.scope.inputs.get(name.text)
+        return source.kind != "number" if source else name.text == LABEL
+
+    def _split(self, expression: ast.Expression) -> tuple[ast.Expression, int]:
+        if isinstance(expression, ast.At):
+            return expression.subject, self.offset(expression.offset)
+        return expression, 0
+
+    def _symbol_input(self, expression: ast.Expression) -> tuple[Input, int]:
+        scope, (name, offset) = self.context.scope, self._split(expression)
+        if isinstance(name, ast.Name) and name.text not in scope.kinds and name.text != LABEL:
+            if name.text in scope.excused or not scope.inputs:
+                raise Reported
+            hint = did_you_mean(name.text, scope.inputs) or f"the inputs: {', '.join(scope.inputs)}"
+            raise Mistake(f"there is no input `{name.text}`", name.span, hint)
+        if not isinstance(name, ast.Name) or name.text == LABEL or not self._names_symbols(name):
+            raise Mistake("expected a symbol input here", expression.span)
+        scope.used.add(name.text)
+        return scope.inputs[name.text], offset
+
+    def _symbol_test(self, subject: ast.Expression, written: ast.Expression, span: Span) -> Node:
+        name, offset = self._split(subject)
+        if name == ast.Name(span, LABEL):
+            return reading.label(self.context, written, offset, span)
+        source, offset = self._symbol_input(subject)
+        return reading.match(self.context, written, source, offset, span)
+
+    def _comparison(self, comparison: ast.Comparison) -> Node:
+        span, left, right = comparison.span, comparison.left, comparison.right
+        if not self._names_symbols(left) and self._names_symbols(right):
+            left, right = right, left
+        equality = comparison.relation in ("=", "!=")
+        if equality and (self._names_symbols(left) or self._misnames_input(left, right)):
+            test = self._symbol_test(left, right, span)
+            return test if comparison.relation == "=" else Not((test,), span=span)
+        sides = self.amount(comparison.left), self.amount(comparison.right)
+        return amounts.compare(sides[0], comparison.relation, sides[1], span)
+
+    def _misnames_input(self, left: ast.Expression, right: ast.Expression) -> bool:
+        """`x = A` is a slip in the input's name, not a comparison of two truth values."""
+        name = left.subject if isinstance(left, ast.At) else left
+        return isinstance(name, ast.Name) and isinstance(right, ast.Symbol | ast.Symbols)
+
+    def _sum(self, chain: ast.Arithmetic) -> Amount:
+        span, terms = chain.span, [self.amount(operand) for operand in chain.operands]
+        signs = zip(("+", *chain.operators), terms, strict=True)
+        terms = [amounts.negative(term) if sign == "-" else term for sign, term in signs]
+        alike = [list(run) for _, run in groupby(terms, lambda term: term.denominator)]
+        totals = [run[0] if len(run) == 1 else amounts.add(run, span) for run in alike]
+        return amounts.pairwise(
+            totals, lambda x, y: fitted(amounts.add(amounts.crossed(x, y), span), span)
+        )
+
+    def _product(self, chain: ast.Arithmetic) -> Amount:
+        span, factors = chain.span, []
+        for operator, operand in zip(("*", *chain.operators), chain.operands, strict=True):
+            factor = self.amount(operand)
+            if operator == "/" and factor.constant is not None:
+                self.context.freeze(factor.numerator)
+            elif operator == "/" and self.aggregated and factor.numerator is not FALSE:
+                hint = "divide outside the aggregate"
+                raise Mistake("inside an aggregate, divide only by a constant", operand.span, hint)
+            factors.append(amounts.reciprocal(factor) if operator == "/" else factor)
+        return amounts.pairwise(factors, lambda x, y: fitted(amounts.multiply(x, y, span), span))
+
+    def offsets(self, aggregate: ast.Aggregate) -> list[range]:
+        found: list[range] = []
+        for each in aggregate.ranges:
+            first = self.integer(each.first)
+            last = self.integer(each.last) if each.last else first
+            step = self.integer(each.step) if each.step else 1
+            if step == 0 or (last - first) * step < 0:
+                hint = "write the lower bound first, and a step above 0"
+                raise Mistake("this range is empty", each.span, hint)
+            if (last - first) // step + sum(map(len, found)) >= limits.WINDOW:
+                raise Mistake(f"a window may have {limits.WINDOW:,} terms", each.span)
+            found.append(range(first, last + (1 if step > 0 else -1), step))
+        return found
+
+    def within(self, aggregate: ast.Aggregate, index: int) -> Lowering:
+        indices = {**self.indices, aggregate.index.text: index}
+        return Lowering(self.context, self.owner, indices, aggregated=True)
+
+    def _terms(self, aggregate: ast.Aggregate) -> Iterator[tuple[Lowering, ast.Expression | None]]:
+        """The lowering and the weight for each index of a window, until an error is met."""
+        errors, ranges = self.context.problems.count, self.offsets(aggregate)
+        self.context.spend(sum(map(len, ranges)), aggregate.span)
+        seen: dict[int, Span] = {}
+        for written, indices in zip(aggregate.ranges, ranges, strict=True):
+            if written.weight and aggregate.function not in ("sum", "count", "mean"):
+                raise Mistake("only `sum`, `count` and `mean` take weights", written.weight.span)
+            for index in indices:
+                if index in seen:
+                    first = [(seen[index], "first listed here")]
+                    raise Mistake(f"{index} is in this window twice", written.span, "", first)
+                seen[index] = written.span
+                yield self.within(aggregate, index), written.weight
+                if self.context.problems.count > errors:
+                    raise Reported
+
+    def _term(self, function: str, body: ast.Expression) -> Amount:
+        if function == "count":
+            return Amount(self.truth(body))
+        if (steady := amounts.steadied(self.amount(body))) is None:
+            message = "inside an aggregate, divide only by a constant"
+            raise Mistake(message, body.span, "this is a quotient, or the mean of a long stretch")
+        return steady
+
+    def _aggregate(self, aggregate: ast.Aggregate) -> Lowered:
+        span, function, body = aggregate.span, aggregate.function, aggregate.body
+        if function not in aggregates.NUMERIC:
+            tests = tuple(inner.truth(body) for inner, _ in self._terms(aggregate))
+            return Gate(tests, "any" if function == "any" else "all", span=span)
+        terms, weights = [], []
+        for inner, written in self._terms(aggregate):
+            terms.append(inner._term(function, body))
+            weights.append(inner._term("sum", written) if written else Amount(ONE))
+        if not any(each.weight for each in aggregate.ranges):
+            return aggregates.window(function, terms, span)
+        return self._weighted(function, terms, weights, span)
+
+    def _weighted(
+        self, function: str, terms: Sequence[Amount], weights: Sequence[Amount], span: Span
+    ) -> Amount:
+        def total(each: Sequence[Amount]) -> Amount:
+            products = [amounts.multiply(*pair) for pair in zip(weights, each, strict=True)]
+            return aggregates.window("sum", products, span)
+
+        if function != "mean":
+            return total(terms)
+        weight = total([Amount(amounts.indicator(term.known)) for term in terms])
+        if weight.constant is not None:
+            self.context.freeze(weight.numerator)
+        return amounts.multiply(total(terms), amounts.reciprocal(weight), span)
+
+    def _scan(self, scan: ast.Scan) -> Lowered:
+        span, function, inner = scan.span, scan.function.text, replace(self, aggregated=True)
+        if function not in aggregates.FUNCTIONS:
+            hint = did_you_mean(function, aggregates.FUNCTIONS) or ", ".join(aggregates.FUNCTIONS)
+            raise Mistake(f"`{function}` is not an aggregate", scan.function.span, hint)
+        if scan.body is None and function != "count":
+            raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
+        define = self.context.scan_helpers(scan.kind, span)
+        stretch = aggregates.Stretch(scan.kind, self.truth(scan.trigger), define, span)
+        if scan.body is None:
+            return stretch.amount(function, Amount(ONE))
+        if function in aggregates.NUMERIC:
+            return stretch.amount(function, inner._term(function, scan.body))
+        return stretch.truth(function, inner.truth(scan.body))

@@ -1,0 +1,263 @@
+"""What each name in a theory stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rulelang import limits
+from rulelang.alphabets import ALPHABETS
+from rulelang.analysis.problems import Mistake, Problems, Reported
+from rulelang.errors import did_you_mean
+from rulelang.program import Class, Input
+from rulelang.source import Span
+from rulelang.syntax import ast
+
+Kind = Literal["input", "set", "table", "const", "value", "predicate"]
+
+RESERVED = ("label", "not", "others", "pad")
+_DEFAULT_PLACES = 6
+
+
+def text_of(word: ast.Word) -> str:
+    return f"{word.value:f}" if isinstance(word, ast.Number) else word.text
+
+
+def a(kind: str) -> str:
+    return f"an {kind}" if kind[0] in "aeiou" else f"a {kind}"
+
+
+@dataclass
+class Scope:
+    """A theory's declarations. A predicate's key is its name, with its offset if a head has one."""
+
+    excused: set[str]
+    """Words of statements that did not parse: to find one undefined is no news."""
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    places: dict[str, Span] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    inputs: dict[str, Input] = field(default_factory=dict)
+    sets: dict[str, ast.Symbols] = field(default_factory=dict)
+    tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
+    fixed: set[str] = field(default_factory=set)
+    numbers: dict[str, ast.Const | ast.Value] = field(default_factory=dict)
+    rules: dict[str, list[ast.Rule]] = field(default_factory=dict)
+    heads: dict[str, dict[int | None, Span]] = field(default_factory=dict)
+    classes: dict[str, Class] = field(default_factory=dict)
+    strengths: dict[str, ast.Strength] = field(default_factory=dict)
+    initially: set[str] = field(default_factory=set)
+    default: str | None = None
+    anchor: int | None = None
+
+    def declare(self, name: ast.Name, kind: Kind, *, again: bool = False) -> None:
+        if name.text in RESERVED:
+            raise Mistake(f"`{name.text}` is a reserved word", name.span, "choose another name")
+        earlier = self.kinds.get(name.text)
+        if earlier and not (again and earlier == kind):
+            raise Mistake(
+                f"`{name.text}` is already {a(earlier)}",
+                name.span,
+                f"so it cannot be declared as {a(kind)} here",
+                [(self.places[name.text], "first declared here")],
+            )
+        self.kinds[name.text] = kind
+        self.places.setdefault(name.text, name.span)
+
+    def kind(self, name: ast.Name, indices: Iterable[str] = ()) -> Kind:
+        """What a name in an expression is. This counts as a use of it."""
+        if name.text not in self.kinds:
+            raise self._unknown(name, {*self.kinds, *indices, "pad"})
+        self.used.add(name.text)
+        return self.kinds[name.text]
+
+    def _unknown(self, name: ast.Name, known: set[str]) -> Mistake:
+        if name.text in self.excused:
+            return Reported()
+        hint = did_you_mean(name.text, known)
+        for dash in re.finditer("-", name.text):
+            left, right = name.text[: dash.start()], name.text[dash.end() :]
+            if left in known and (right in known or right.isdigit()):
+                hint = f"subtraction needs spaces round it: write `{left} - {right}`"
+        if len(name.text) == 1 and not hint:
+            hint = f"a symbol starts with a capital: did you mean `{name.text.upper()}`?"
+        return Mistake(f"no rule defines `{name.text}`", name.span, hint)
+
+    def predicate(self, name: ast.Name, offset: int, span: Span) -> tuple[str, int]:
+        """The predicate that `name@offset` speaks of, and the offset at which to read it."""
+        heads = self.heads[name.text]
+        if None in heads:
+            return name.text, offset
+        if offset in heads:
+            return f"{name.text}@{offset}", 0
+        if name.text in self.excused:
+            raise Reported
+        raise Mistake(
+            f"no rule defines `{name.text}@{offset}`",
+            span,
+            f"add a rule for it, or define `{name.text} :- ...`, which holds at any offset",
+            [(at, "a head with an offset defines that offset alone") for at in heads.values()][:3],
+        )
+
+    def sole_input(self, span: Span) -> Input:
+        """The input that a bare symbol reads."""
+        found = [each for each in self.inputs.values() if each.kind != "number"]
+        if len(found) == 1:
+            self.used.add(found[0].name)
+            return found[0]
+        if "input" in self.excused or not self.inputs:
+            raise Reported
+        if not found:
+            raise Mistake("this reads symbols, but the theory has no symbol input", span)
+        names = ", ".join(f"`{each.name}`" for each in found)
+        hint = f"name the one to read, as in `{found[0].name}@0 = A`"
+        raise Mistake(f"the theory has several symbol inputs: {names}", span, hint)
+
+
+def declare(statements: Sequence[ast.Statement], excused: set[str], problems: Problems) -> Scope:
+    scope = Scope(excused)
+    labels: dict[str, Span] = {}
+    for statement in statements:
+        with problems:
+            _declare(scope, statement, labels)
+    earlier: dict[str, Span] = {}
+    for statement in statements:
+        with problems:
+            _settle(scope, statement, earlier)
+    return scope
+
+
+def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) -> None:
+    match statement:
+        case ast.Input(name=name):
+            scope.declare(name, "input")
+            # An input that is wrongly declared stays usable, so that its error is the only one.
+            scope.inputs[name.text] = Input(name.text, "symbol")
+            scope.inputs[name.text] = _input(statement)
+        case ast.Set(name=name):
+            scope.declare(name, "set")
+            scope.sets[name.text] = statement.symbols
+        case ast.Table(name=name):
+            scope.declare(name, "table", again=True)
+            scope.tables.setdefault(name.text, []).extend(statement.pairs)
+        case ast.Entry(name=name):
+            scope.declare(name, "table", again=True)
+            scope.tables.setdefault(name.text, []).append(statement.pair)
+        case ast.Const(name=name) | ast.Value(name=name):
+            scope.declare(name, "const" if isinstance(statement, ast.Const) else "value")
+            scope.numbers[name.text] = statement
+        case ast.Class(name=name):
+            if name.text in scope.classes:
+                scope.declare(name, "predicate")
+            _head(scope, ast.Head(name.span, name, None))
+            _class(scope, statement, labels)
+        case ast.Rule(head=head):
+            _head(scope, head)
+            scope.rules[head.predicate].append(statement)
+    if isinstance(statement, ast.Table | ast.Const) and statement.fixed:
+        scope.fixed.add(statement.name.text)
+
+
+def _input(statement: ast.Input) -> Input:
+    name, kind, places = statement.name.text, statement.kind, statement.places
+    if isinstance(kind, ast.Symbols):
+        if not kind.members:
+            raise Mistake("an alphabet needs at least one symbol", kind.span)
+        return Input(name, "listed", tuple(dict.fromkeys(map(symbol_text, kind.members))))
+    if kind.text == "number":
+        if places and places.value not in range(limits.INPUT_DIGITS):
+            raise Mistake(f"a number has 0 to {limits.INPUT_DIGITS - 1} places", places.span)
+        return Input(name, "number", places=int(places.value) if places else _DEFAULT_PLACES)
+    if places:
+        raise Mistake("only a `number` has decimal places", places.span)
+    if kind.text == "symbol":
+        return Input(name, "symbol")
+    if kind.text not in ALPHABETS:
+        hint = did_you_mean(kind.text, [*ALPHABETS, "symbol", "number"])
+        hint = hint or "write protein, dna, symbol, number, or a set such as {A, B}"
+        raise Mistake(f"there is no kind of input called `{kind.text}`", kind.span, hint)
+    return Input(name, "dna" if kind.text == "dna" else "protein", ALPHABETS[kind.text])
+
+
+def symbol_text(word: ast.Word) -> str:
+    if isinstance(word, ast.Name):
+        hint = f'a symbol starts with a capital or is quoted: write `"{word.text}"`'
+        raise Mistake(f"`{word.text}` is not a symbol", word.span, hint)
+    if not text_of(word):
+        raise Mistake("a symbol cannot be empty", word.span)
+    return text_of(word)
+
+
+def _head(scope: Scope, head: ast.Head) -> None:
+    name = head.name.text
+    scope.declare(head.name, "predicate", again=True)
+    heads = scope.heads.setdefault(name, {})
+    other = next(iter(heads), head.offset)
+    if (other is None) != (head.offset is None):
+        offset = other if head.offset is None else head.offset
+        raise Mistake(
+            f"both `{name}` and `{name}@{offset}` are defined",
+            head.span,
+            f"define `{name}` alone and write `{name}@{offset}` where it is used, or rename one",
+            [(heads[other], "the other definition")],
+        )
+    heads.setdefault(head.offset, head.span)
+    scope.rules.setdefault(head.predicate, [])
+
+
+def _class(scope: Scope, statement: ast.Class, seen: dict[str, Span]) -> None:
+    name, others = statement.name, ast.Name(statement.span, "others")
+    if len(scope.classes) == limits.CLASSES:
+        raise Mistake(f"a theory may have {limits.CLASSES} classes", name.span)
+    written = [label for label in statement.labels if label != others] or [name]
+    labels = tuple(dict.fromkeys(map(text_of, written)))
+    scope.classes[name.text] = Class(name.text, labels, others in statement.labels)
+    own: dict[str, Span] = {}
+    for label in (*written, *(label for label in statement.labels if label == others)):
+        text = "" if label == others else text_of(label)
+        if label != others and (text == "?" or not text.isprintable() or not text.strip()):
+            raise Mistake(f"`{label.span.text}` cannot be a label", label.span, "`?` is unlabelled")
+        if text in seen:
+            message = f"the label `{text or 'others'}` belongs to two classes"
+            raise Mistake(message, label.span, related=[(seen[text], "the other")])
+        own[text] = label.span
+    seen.update(own)
+
+
+def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) -> None:
+    """Take a statement that speaks of names declared anywhere in the theory."""
+
+    def once(what: str) -> None:
+        if what in earlier:
+            related = [(earlier[what], "the first")]
+            raise Mistake(f"{what} is given twice", statement.span, related=related)
+        earlier[what] = statement.span
+
+    match statement:
+        case ast.Default(name=name):
+            once("the default class")
+            scope.default = class_named(scope, name)
+        case ast.Strength(name=name):
+            once(f"the strength of `{name.text}`")
+            scope.strengths[class_named(scope, name)] = statement
+        case ast.Anchor(position=position):
+            once("the anchor")
+            if position.value != int(position.value) or not 0 < position.value < 1 << 40:
+                raise Mistake("an anchor is a position, counted from 1", position.span)
+            scope.anchor = int(position.value)
+        case ast.Initially(names=names):
+            for name in names:
+                if scope.kind(name) != "predicate" or name.text not in scope.rules:
+                    message = f"`{name.text}` is not a predicate that holds at every offset"
+                    raise Mistake(message, name.span, "`initially` sets what `p(input)` starts as")
+                scope.initially.add(name.text)
+
+
+def class_named(scope: Scope, name: ast.Name) -> str:
+    if name.text in scope.classes:
+        return name.text
+    if name.text in scope.excused:
+        raise Reported
+    hint = did_you_mean(name.text, scope.classes) or f"declare it: `class {name.text} = X.`"
+    raise Mistake(f"`{name.text}` is not a class", name.span, hint)

@@ -1,0 +1,39 @@
+"""What every engine takes and gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Batch, Column
+from rulelang.program import Definition
+
+Results = dict[str, NDArray[Any]]
+"""Each wanted definition's value at every position of a batch."""
+
+
+class Past(NamedTuple):
+    """The last `length` positions before a batch, where its first record began in an earlier one.
+
+    They are `Program.lookback` positions, or all that there were. `values` has the definitions in
+    `Program.remembered`.
+    """
+
+    length: int
+    columns: Mapping[str, Column]
+    values: Mapping[str, NDArray[Any]]
+
+
+Run = Callable[[Batch, Sequence[str], Past | None], Results]
+"""An engine: it evaluates a bound batch, taking its last record to end where the batch does."""
+
+
+def dtype_of(definition: Definition) -> np.dtype[Any]:
+    """How a definition's values are returned. Numbers that may not fit an int64 are objects."""
+    extent = definition.body.extent
+    if definition.kind == "label":
+        return np.dtype(np.uint8)
+    return np.dtype(bool if extent.truth else np.int64 if extent.bits <= 64 else object)

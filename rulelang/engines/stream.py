@@ -1,0 +1,69 @@
+"""Running an engine on blocks that may cut a record anywhere.
+
+When a block ends inside a record, its last `lookahead` positions may yet change, so they wait for
+the next block. What is settled before them is handed on as the `Past`. A program that looks ahead
+without bound settles nothing until its record ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rulelang.data.batch import Batch
+from rulelang.engines.contract import Past, Results, Run
+from rulelang.program import Program
+
+
+class Stream:
+    def __init__(self, program: Program, run: Run, wanted: Sequence[str]) -> None:
+        self._program, self._run, self._wanted = program.pruned(wanted), run, tuple(wanted)
+        self._waiting: list[Batch] = []
+        self._settled: Batch | None = None
+        """The positions of the `Past`."""
+        self._values: Results = {}
+
+    def feed(self, block: Batch) -> tuple[Batch, Results] | None:
+        """The positions that this bound block settles, with their results, if there are any."""
+        # A label at an anchor is the whole record's, so it too waits for the record's end.
+        lookahead = None if self._program.anchor else self._program.lookahead
+        self._waiting.append(block)
+        if block.unfinished and lookahead is None and len(block) == 1:
+            return None
+        batch, self._waiting = Batch.concat(self._waiting), []
+        before = self._settled
+        past = None if before is None else Past(before.positions, before.columns, self._values)
+        if not batch.unfinished:
+            self._settled = None
+            return batch, self._run(batch, self._wanted, past)
+
+        start = int(batch.offsets[-2])
+        if lookahead is None or batch.positions - start <= lookahead:
+            self._waiting = [batch.records(len(batch) - 1, len(batch))]
+            if len(batch) == 1:
+                return None
+            self._settled, batch = None, batch.records(0, len(batch) - 1)
+            return batch, self._run(batch, self._wanted, past)
+
+        wanted = tuple(dict.fromkeys(self._wanted + self._program.remembered))
+        results = self._run(batch, wanted, past)
+        head, tail = batch.cut(batch.positions - lookahead)
+        self._waiting = [tail]
+        self._remember(head, results, continues=len(batch) == 1 and past is not None)
+        return head, {name: results[name][: head.positions] for name in self._wanted}
+
+    def _remember(self, head: Batch, results: Results, continues: bool) -> None:
+        lookback, end = self._program.lookback, head.positions
+        start = max(int(head.offsets[-2]), end - lookback)
+        recent = replace(head.cut(start)[1], labels=None, rows=None)
+        values = {name: results[name][start:end].copy() for name in self._program.remembered}
+        if continues and self._settled and recent.positions < lookback:
+            joined = Batch.concat([self._settled, recent])
+            recent = joined.cut(max(joined.positions - lookback, 0))[1]
+            values = {
+                name: np.concatenate([self._values[name], new])[-lookback:]
+                for name, new in values.items()
+            }
+        self._settled, self._values = recent, values

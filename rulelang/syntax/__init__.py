@@ -1,0 +1,1 @@
+"""Text to the AST. Lark's trees stay inside this package."""

@@ -1,0 +1,300 @@
+"""The syntax tree. Two trees are equal when they differ only in their spans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from rulelang.source import Span
+
+
+@dataclass(frozen=True)
+class Syntax:
+    span: Span = field(compare=False, repr=False)
+
+    def children(self) -> Iterator[Syntax]:
+        for part in vars(self).values():
+            for child in part if type(part) is tuple else (part,):
+                if isinstance(child, Syntax):
+                    yield child
+
+    def descendants(self) -> Iterator[Syntax]:
+        """This node and all below it."""
+        stack: list[Syntax] = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += reversed(list(node.children()))
+
+
+class Expression(Syntax):
+    pass
+
+
+class Statement(Syntax):
+    pass
+
+
+@dataclass(frozen=True)
+class Number(Expression):
+    """A written number, with its sign."""
+
+    value: Decimal
+
+
+@dataclass(frozen=True)
+class Name(Expression):
+    text: str
+
+
+@dataclass(frozen=True)
+class Symbol(Expression):
+    """A capitalised word or a quoted string."""
+
+    text: str
+
+
+Word = Name | Symbol | Number
+
+
+@dataclass(frozen=True)
+class Symbols(Expression):
+    """`{K, R}`"""
+
+    members: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class At(Expression):
+    """`subject@offset`"""
+
+    subject: Expression
+    offset: Expression
+
+
+@dataclass(frozen=True)
+class Call(Expression):
+    """A table's entry, `p(input)`, or a built-in such as `abs(x)`."""
+
+    name: Name
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Not(Expression):
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class And(Expression):
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Or(Expression):
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class AtLeast(Expression):
+    """`2 of (a, b, c)`"""
+
+    count: Expression
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Comparison(Expression):
+    """`relation` is one of `< <= > >= = !=`."""
+
+    left: Expression
+    relation: str
+    right: Expression
+
+
+@dataclass(frozen=True)
+class Membership(Expression):
+    """`subject in members`"""
+
+    subject: Expression
+    members: Expression
+
+
+@dataclass(frozen=True)
+class Matches(Expression):
+    subject: Expression
+    pattern: Symbol
+
+
+@dataclass(frozen=True)
+class Negative(Expression):
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class Arithmetic(Expression):
+    """Operands joined, left to right, by operators that are all `+ -` or all `* /`."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Range(Syntax):
+    """`first..last by step: weight`, of which only `first` must be there."""
+
+    first: Expression
+    last: Expression | None = None
+    step: Expression | None = None
+    weight: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Aggregate(Expression):
+    """`function(index in ranges: body)`"""
+
+    function: str
+    index: Name
+    ranges: tuple[Range, ...]
+    body: Expression
+
+
+@dataclass(frozen=True)
+class Scan(Expression):
+    """`kind(trigger: function body)`, where the kind is `since`, `until` or `run`."""
+
+    kind: str
+    trigger: Expression
+    function: Name
+    body: Expression | None
+
+
+@dataclass(frozen=True)
+class Input(Statement):
+    name: Name
+    kind: Name | Symbols
+    places: Number | None
+
+
+@dataclass(frozen=True)
+class Class(Statement):
+    name: Name
+    labels: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Default(Statement):
+    name: Name
+
+
+@dataclass(frozen=True)
+class Initially(Statement):
+    names: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Anchor(Statement):
+    position: Number
+
+
+@dataclass(frozen=True)
+class Include(Statement):
+    path: Symbol
+
+
+@dataclass(frozen=True)
+class Set(Statement):
+    name: Name
+    symbols: Symbols
+
+
+@dataclass(frozen=True)
+class Pair(Syntax):
+    key: Word
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Table(Statement):
+    name: Name
+    pairs: tuple[Pair, ...]
+    fixed: bool
+
+
+@dataclass(frozen=True)
+class Entry(Statement):
+    """`name(key) = value`: one entry of a table."""
+
+    name: Name
+    pair: Pair
+
+
+@dataclass(frozen=True)
+class Const(Statement):
+    name: Name
+    body: Expression
+    fixed: bool
+
+
+@dataclass(frozen=True)
+class Value(Statement):
+    name: Name
+    body: Expression
+
+
+@dataclass(frozen=True)
+class Strength(Statement):
+    name: Name
+    body: Expression
+
+
+@dataclass(frozen=True)
+class Head(Syntax):
+    """`p`, `p(output)` or `p@1`."""
+
+    name: Name
+    offset: int | None
+
+    @property
+    def predicate(self) -> str:
+        return self.name.text if self.offset is None else f"{self.name.text}@{self.offset}"
+
+
+@dataclass(frozen=True)
+class Rule(Statement):
+    """`frozen` is `::-`. A fact has no body."""
+
+    head: Head
+    body: Expression | None
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class Cells(Syntax):
+    """`[DT, NN]`"""
+
+    cells: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class TestColumn(Syntax):
+    """`name = cells`. The name is left out where the theory has one input."""
+
+    name: Name | None
+    cells: Cells | Word
+
+
+@dataclass(frozen=True)
+class Test(Statement):
+    title: str
+    columns: tuple[TestColumn, ...]
+    subject: Head | None
+    expected: Cells | Word
+
+
+@dataclass(frozen=True)
+class Property(Statement):
+    title: str
+    premise: Expression | None
+    claim: Expression

@@ -1,0 +1,258 @@
+"""Lark's tree to the AST. There is a method for each rule of the grammar, under its name."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from lark import Token, Tree
+
+from rulelang import limits
+from rulelang.errors import TheoryError
+from rulelang.source import Diagnostic, Source, Span
+from rulelang.syntax import ast
+
+_PROLOG_RELATIONS = {"=<": "<=", "==": "=", "\\=": "!="}
+_BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
+# These count toward the limit on nesting; the rules of precedence between them do not.
+_NESTS = {"brackets", "negation", "sign", "call", "at_least", "aggregate", "scan"}
+
+
+class Builder:
+    """Builds the statements of a tree that was parsed from `source.text[base:]`."""
+
+    def __init__(self, source: Source, base: int) -> None:
+        self._source, self._base = source, base
+
+    def build(self, tree: Tree[Token], depth: int = 0) -> Any:
+        span = self.span(tree.meta)
+        depth += tree.data in _NESTS
+        if depth > limits.NESTING:
+            raise TheoryError(
+                Diagnostic(
+                    f"this is nested more than {limits.NESTING} deep",
+                    span,
+                    "give a part of it a name, as a predicate or a value",
+                )
+            )
+        parts = [self.build(c, depth) if isinstance(c, Tree) else c for c in tree.children]
+        return getattr(self, f"_{tree.data}")(span, *parts)
+
+    def span(self, place: Any) -> Span:
+        return Span(self._source, self._base + place.start_pos, self._base + place.end_pos)
+
+    def _named(self, token: Token) -> ast.Name:
+        return ast.Name(self.span(token), str(token))
+
+    def _name(self, span: Span, token: Token) -> ast.Name:
+        return ast.Name(span, str(token))
+
+    def _symbol(self, span: Span, token: Token) -> ast.Symbol:
+        return ast.Symbol(span, str(token))
+
+    def _quoted(self, _: Span | None, token: Token) -> ast.Symbol:
+        return ast.Symbol(self.span(token), re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]))
+
+    def _number(self, span: Span, text: str) -> ast.Number:
+        try:
+            value = Decimal(text)
+            _, digits, exponent = value.as_tuple()
+            fits = max(len(digits) + int(exponent), -int(exponent)) <= limits.DIGITS
+        except InvalidOperation:
+            fits = False
+        if not fits:
+            message = f"a number may have {limits.DIGITS} digits on either side of its point"
+            raise TheoryError(Diagnostic(message, span))
+        return ast.Number(span, value)
+
+    def _signed(self, span: Span, sign: Token | None, digits: Token) -> ast.Number:
+        return self._number(span, (sign or "") + digits)
+
+    def _sign(self, span: Span, sign: Token, operand: ast.Expression) -> ast.Expression:
+        if isinstance(operand, ast.Number):
+            return ast.Number(span, operand.value.copy_negate() if sign == "-" else operand.value)
+        return ast.Negative(span, operand) if sign == "-" else operand
+
+    def _symbols(self, span: Span, *members: ast.Word) -> ast.Symbols:
+        return ast.Symbols(span, members)
+
+    def _brackets(self, _: Span, inner: ast.Expression) -> ast.Expression:
+        return inner
+
+    def _body(self, span: Span, *operands: ast.Expression) -> ast.Or:
+        return ast.Or(span, operands)
+
+    _choice = _body
+
+    def _conjunction(self, span: Span, *operands: ast.Expression) -> ast.And:
+        return ast.And(span, operands)
+
+    def _negation(self, span: Span, operand: ast.Expression) -> ast.Not:
+        return ast.Not(span, operand)
+
+    def _comparison(
+        self, span: Span, left: ast.Expression, relation: Token, right: ast.Expression
+    ) -> ast.Comparison:
+        return ast.Comparison(span, left, _PROLOG_RELATIONS.get(relation, str(relation)), right)
+
+    def _drawn(
+        self,
+        span: Span,
+        top: Token,
+        body: ast.Expression,
+        relation: Token,
+        right: ast.Expression,
+        bottom: Token,
+    ) -> ast.Comparison:
+        (index, last), (again, first) = self._bound(top), self._bound(bottom)
+        if index != again:
+            raise TheoryError(
+                Diagnostic(
+                    "the two bounds of a drawn sum must name one index",
+                    again.span,
+                    related=((index.span, f"the upper bound names `{index.text}`"),),
+                )
+            )
+        total = ast.Aggregate(span, "sum", index, (ast.Range(last.span, first, last),), body)
+        return self._comparison(span, total, relation, right)
+
+    def _bound(self, token: Token) -> tuple[ast.Name, ast.Number]:
+        start, found = self.span(token).start, _BOUND.search(token)
+        assert found
+        name, bound = (Span(self._source, *(start + at for at in found.span(g))) for g in (1, 2))
+        return ast.Name(name, name.text), self._number(bound, bound.text)
+
+    def _membership(
+        self, span: Span, subject: ast.Expression, members: ast.Expression
+    ) -> ast.Membership:
+        return ast.Membership(span, subject, members)
+
+    def _matches(self, span: Span, subject: ast.Expression, pattern: Token) -> ast.Matches:
+        return ast.Matches(span, subject, self._quoted(None, pattern))
+
+    def _sum(self, span: Span, *parts: Any) -> ast.Arithmetic:
+        return ast.Arithmetic(span, parts[::2], tuple(map(str, parts[1::2])))
+
+    _product = _sum
+
+    def _at(self, span: Span, subject: ast.Expression, offset: ast.Expression) -> ast.At:
+        return ast.At(span, subject, offset)
+
+    def _call(self, span: Span, name: Token, *arguments: ast.Expression) -> ast.Call:
+        return ast.Call(span, self._named(name), arguments)
+
+    def _at_least(
+        self, span: Span, count: ast.Expression, *operands: ast.Expression
+    ) -> ast.AtLeast:
+        return ast.AtLeast(span, count, operands)
+
+    def _range(self, span: Span, *bounds: ast.Expression) -> ast.Range:
+        return ast.Range(span, *bounds)
+
+    def _weighted(self, span: Span, bare: ast.Range, weight: ast.Expression | None) -> ast.Range:
+        return ast.Range(span, bare.first, bare.last, bare.step, weight)
+
+    def _offsets(self, _: Span, *ranges: ast.Range) -> tuple[ast.Range, ...]:
+        return ranges
+
+    def _aggregate(
+        self,
+        span: Span,
+        function: Token,
+        index: Token,
+        ranges: tuple[ast.Range, ...],
+        body: ast.Expression,
+    ) -> ast.Aggregate:
+        return ast.Aggregate(span, str(function), self._named(index), ranges, body)
+
+    def _scan(
+        self,
+        span: Span,
+        kind: Token,
+        trigger: ast.Expression,
+        function: Token,
+        body: ast.Expression | None,
+    ) -> ast.Scan:
+        return ast.Scan(span, str(kind), trigger, self._named(function), body)
+
+    def _input(self, span: Span, name: Token, kind: Any, places: Token | None = None) -> ast.Input:
+        return ast.Input(
+            span,
+            self._named(name),
+            self._named(kind) if isinstance(kind, Token) else kind,
+            self._number(self.span(places), places) if places else None,
+        )
+
+    def _class(self, span: Span, name: Token, *labels: ast.Word) -> ast.Class:
+        return ast.Class(span, self._named(name), labels)
+
+    def _default(self, span: Span, name: Token) -> ast.Default:
+        return ast.Default(span, self._named(name))
+
+    def _initially(self, span: Span, *names: Token) -> ast.Initially:
+        return ast.Initially(span, tuple(map(self._named, names)))
+
+    def _anchor(self, span: Span, position: Token) -> ast.Anchor:
+        return ast.Anchor(span, self._number(self.span(position), position))
+
+    def _include(self, span: Span, path: Token) -> ast.Include:
+        return ast.Include(span, self._quoted(None, path))
+
+    def _set(self, span: Span, name: Token, symbols: ast.Symbols) -> ast.Set:
+        return ast.Set(span, self._named(name), symbols)
+
+    def _pair(self, span: Span, key: ast.Word, value: ast.Expression) -> ast.Pair:
+        return ast.Pair(span, key, value)
+
+    def _table(self, span: Span, fixed: Token | None, name: Token, *pairs: ast.Pair) -> ast.Table:
+        return ast.Table(span, self._named(name), pairs, bool(fixed))
+
+    def _entry(self, span: Span, name: Token, key: ast.Word, value: ast.Expression) -> ast.Entry:
+        return ast.Entry(span, self._named(name), ast.Pair(span, key, value))
+
+    def _const(
+        self, span: Span, fixed: Token | None, name: Token, body: ast.Expression
+    ) -> ast.Const:
+        return ast.Const(span, self._named(name), body, bool(fixed))
+
+    def _value(self, span: Span, name: Token, body: ast.Expression) -> ast.Value:
+        return ast.Value(span, self._named(name), body)
+
+    def _strength(self, span: Span, name: Token, body: ast.Expression) -> ast.Strength:
+        return ast.Strength(span, self._named(name), body)
+
+    def _head(self, span: Span, name: Token, after: ast.Word | None = None) -> ast.Head:
+        if after is None or after == ast.Name(span, "output"):
+            return ast.Head(span, self._named(name), None)
+        if not isinstance(after, ast.Number) or span.text.endswith(")"):
+            hint = f"write `{name}` or `{name}(output)`: rules have no variables"
+            raise TheoryError(Diagnostic(f"`{span.text}` cannot be a rule's head", span, hint))
+        if after.value != int(after.value):
+            raise TheoryError(Diagnostic("an offset must be a whole number", after.span))
+        return ast.Head(span, self._named(name), int(after.value))
+
+    def _rule(
+        self, span: Span, head: ast.Head, neck: str = ":-", body: ast.Expression | None = None
+    ) -> ast.Rule:
+        return ast.Rule(span, head, body, neck == "::-")
+
+    def _list(self, span: Span, *cells: ast.Word) -> ast.Cells:
+        return ast.Cells(span, cells)
+
+    def _column(self, span: Span, name: Token, cells: ast.Cells | ast.Word) -> ast.TestColumn:
+        return ast.TestColumn(span, self._named(name), cells)
+
+    def _test(self, span: Span, title: Token, *parts: Any) -> ast.Test:
+        *given, subject, expected = parts
+        columns = tuple(
+            part if isinstance(part, ast.TestColumn) else ast.TestColumn(part.span, None, part)
+            for part in given
+        )
+        return ast.Test(span, self._quoted(None, title).text, columns, subject, expected)
+
+    def _property(
+        self, span: Span, title: Token, first: ast.Expression, second: ast.Expression | None
+    ) -> ast.Property:
+        premise, claim = (first, second) if second else (None, first)
+        return ast.Property(span, self._quoted(None, title).text, premise, claim)

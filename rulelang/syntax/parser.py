@@ -1,0 +1,99 @@
+"""Text to statements. A statement with a syntax error is skipped, and the rest are still read."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, UnexpectedCharacters, UnexpectedToken
+
+from rulelang.errors import TheoryError
+from rulelang.source import Diagnostic, Source, Span
+from rulelang.syntax import ast, mistakes
+from rulelang.syntax.build import Builder
+
+_MOST_ERRORS = 100
+
+
+@dataclass
+class Parsed:
+    """The statements of a text, each spanning its full stop; and the text that was `skipped`."""
+
+    statements: list[ast.Statement] = field(default_factory=list)
+    errors: list[Diagnostic] = field(default_factory=list)
+    skipped: list[Span] = field(default_factory=list)
+
+
+@cache
+def _lark() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", propagate_positions=True)
+
+
+def parse(source: Source) -> Parsed:
+    parsed, start, stops = Parsed(), 0, list[int]()
+    while len(parsed.errors) < _MOST_ERRORS:
+        failure = _parse_part(source, start, len(source.text), parsed)
+        if failure is None:
+            return parsed
+        position, expected = failure
+        stops = stops or _stops(source.text)
+        after = min(bisect_right(stops, position), len(stops) - 1)
+        broken = Span(source, max(start, stops[after - 1]), stops[after])
+        if _parse_part(source, start, broken.start, parsed):
+            parsed.skipped.append(Span(source, start, broken.start))
+        parsed.errors.append(mistakes.explain(broken, position, expected))
+        parsed.skipped.append(broken)
+        start = broken.end
+    parsed.skipped.append(Span(source, start, len(source.text)))
+    return parsed
+
+
+def _stops(text: str) -> list[int]:
+    """The start of the text, the end of each full stop, and the end of the text."""
+    found = re.finditer(rf"{mistakes.OPAQUE.pattern}|(?<!\.)\.(?![.0-9])", text, re.S)
+    return [0, *(stop.end() for stop in found if stop[0] == "."), len(text)]
+
+
+def _parse_part(
+    source: Source, start: int, end: int, parsed: Parsed
+) -> tuple[int, set[str]] | None:
+    """Add the statements between two places, or else say where and what the parser expected."""
+    try:
+        tree: Any = _lark().parse(source.text[start:end])
+    except UnexpectedCharacters as error:
+        return start + (error.pos_in_stream or 0), set(error.allowed)
+    except UnexpectedToken as error:
+        at_end = error.token.type == "$END"
+        return end if at_end else start + (error.token.start_pos or 0), set(error.expected)
+    builder = Builder(source, start)
+    for child in tree.children:
+        (inner, stop), span = child.children, builder.span(child.meta)
+        try:
+            statement = replace(builder.build(inner), span=span)
+        except TheoryError as error:
+            parsed.errors += error.diagnostics
+            parsed.skipped.append(span)
+            continue
+        if not stop and (mistake := _missing_stop(statement, child)):
+            parsed.errors.append(mistake)
+            parsed.skipped.append(span)
+        else:
+            parsed.statements.append(statement)
+    return None
+
+
+def _missing_stop(statement: ast.Statement, tree: Any) -> Diagnostic | None:
+    """None for the two things that the Chou-Fasman paper prints with no full stop."""
+    span = statement.span
+    drawn = isinstance(statement, ast.Rule) and any(
+        bottom.end_pos == tree.meta.end_pos
+        for bottom in tree.scan_values(lambda token: token and token.type == "DRAWN_BOTTOM")
+    )
+    if drawn or isinstance(statement, ast.Entry):
+        return None
+    return mistakes.missing_stop(span)
