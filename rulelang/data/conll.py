@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch
+from rulelang.data.decimals import is_number
 from rulelang.data.fasta import pieces
 from rulelang.data.options import Options
-from rulelang.data.roles import assign, expected_keys, name_key
+from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
@@ -62,11 +63,7 @@ def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
     if not rows:
         return
     place, universal = f"{stream.name}:{above + 1}", _is_universal(stream.text)
-    inputs = options.inputs or ()
-    keys = set(map(name_key, rows[0]))
-    has_header = len(keys & expected_keys(options)) >= max(len(inputs), 1) and (
-        len(keys) > 1 or (bool(inputs) and inputs[0].kind != "symbol")
-    )
+    has_header = _is_header(rows, options)
     if has_header:
         names, rows = rows[0], rows[1:]
     else:
@@ -81,6 +78,19 @@ def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
     stream.head = b"".join(stream.head.split(b"\n", above + has_header)[above + has_header :])
     chunks = _chunks(stream, heading, options, above + has_header + 1, universal)
     yield from assemble(heading, chunks, options, stream.live)
+
+
+def _is_header(rows: list[list[str]], options: Options) -> bool:
+    keys = [name_key(cell) for cell in rows[0]]
+    if inputs := options.inputs:
+        named = len(set(keys) & expected_keys(options)) >= len(inputs)
+        if named and (len(keys) > 1 or inputs[0].kind != "symbol"):
+            return True
+    columns = zip(*(row for row in rows if len(row) == len(keys)), strict=True)
+    return (len(keys) > 1 and keys[-1] in LABEL_NAMES) or (
+        not any(map(is_number, rows[0]))
+        and any(len(cells) > 2 and all(map(is_number, cells[1:])) for cells in columns)
+    )
 
 
 def _supplied_names(width: int, universal: bool, options: Options) -> tuple[list[str], Options]:

@@ -64,7 +64,7 @@ def _format_of(head: str, stream: Stream, options: Options) -> str:
             raise DataError(f"{stream.name}: the file has no records")
         return "fasta"
     header = next((at for at, line in enumerate(lines) if line.lstrip().startswith(">")), None)
-    if header is not None and not _are_rows(lines[: header + 1]):
+    if header is not None and not (header and _are_rows(lines[: header + 2])):
         paired = SS_HEADER.match(lines[header]) and (":secstr" in head or not stream.ended)
         return "ss" if paired else "fasta"
     if re.search(r"(?m)^ *<>[ \t]*\n\s*\S[ \t]+\S[ \t]*$", head):
@@ -83,8 +83,11 @@ def _kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options)
     layout = find_layout(head, complete, options)
     if layout is None or options.delimiter:
         return "table"
-    if layout.known and (layout.sample or len(layout.names) > 1 or not _takes_text(options)):
-        return "conll" if layout.delimiter == " " and not layout.quoted else "table"
+    if layout.delimiter == " " and not layout.quoted:
+        if layout.known and any(len(row) == len(layout.names) for row in layout.sample):
+            return "conll"
+    elif layout.known and (layout.sample or len(layout.names) > 1 or not _takes_text(options)):
+        return "table"
     _, rows = first_rows(head, complete)
     width = len(rows[0]) if rows else 0
     even = bool(rows) and 10 * sum(len(row) == width for row in rows) >= 6 * len(rows)
@@ -137,10 +140,8 @@ def _is_bare(lines: list[str], options: Options, source: str) -> bool:
 
 
 def _are_rows(lines: list[str]) -> bool:
-    """Whether the lines are rows of a table, so that a `>` that starts the last is only a cell."""
-    if len(lines) < 2:
-        return False
-    for delimiter in ",;\t":
-        if len(counts := {line.count(delimiter) for line in lines}) == 1 and counts != {0}:
-            return len(lines) > 2 or not re.search(r"[,;] ", lines[0])
-    return len(lines) > 3 and {len(line.split()) for line in lines} in ({2}, {3}, {4})
+    """Whether the lines are rows of a table, so that a `>` that starts one is only a cell."""
+    if any(len({line.count(mark) for line in lines}) == 1 and mark in lines[0] for mark in ",;\t"):
+        return True
+    widths = {len(line.split()) for line in lines}
+    return len(lines) > 2 and len(widths) == 1 and widths != {1}

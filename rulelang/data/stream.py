@@ -17,6 +17,8 @@ HEAD_BYTES = 1 << 16
 LINE_BYTES = 1 << 29
 """The longest row of a table, or header. A sequence in a FASTA file may be a line of any length."""
 
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
+"""What Unix, PowerShell and Excel save. Of those that fit a file, the first is taken."""
 _PAUSE = 0.1
 _NOT_ASCII = bytes(range(128, 256))
 
@@ -136,9 +138,8 @@ class Stream:
 def _encoding(piece: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    found = from_bytes(piece.rstrip(_NOT_ASCII), cp_isolation=encodings, threshold=10).best()
-    return found.encoding if found else "utf_8"
+    found = from_bytes(piece.rstrip(_NOT_ASCII), cp_isolation=list(_ENCODINGS), threshold=10)
+    return min((match.encoding for match in found), key=_ENCODINGS.index, default="utf_8")
 
 
 def _line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:

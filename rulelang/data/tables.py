@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rulelang.data.assembly import Chunk, Heading, assemble, sampler
 from rulelang.data.batch import Batch
@@ -21,6 +22,9 @@ from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
+
+_INNER_FEED = b"\r"
+"""Stands for a line feed inside quotes. A Stream has no carriage return of its own."""
 
 
 def read_table(stream: Stream, options: Options) -> Iterator[Batch]:
@@ -46,45 +50,59 @@ class _Parser:
         self.empty = self.headers = self.trailing = 0
         delimiter = re.escape(layout.delimiter).encode()
         self.blank = re.compile(rb"(?m)^[ \t%s]++$" % delimiter)
-        in_quotes = rb'"[^"]*+(?:""[^"]*+)*+" *+|(?!")' if layout.quoted else b""
-        self.cell = re.compile(rb"(?:%s[^%s\n]*+)([%s\n])" % (in_quotes, delimiter, delimiter))
+        in_quotes = rb'"[^"]*+(?:""[^"]*+)*+"(?= *[%s\n])' % delimiter
+        self.in_quotes = re.compile(rb"(?<![^%s\n])%s" % (delimiter, in_quotes))
+        opening = in_quotes + b'|(?!")' if layout.quoted else b""
+        self.cell = re.compile(rb"(?:%s)[^%s\n]*+[%s\n]" % (opening, delimiter, delimiter))
 
     def chunks(self, stream: Stream) -> Iterator[Chunk]:
         layout = self.layout
         above = stream.head.split(b"\n", layout.first_line - 1)
         stream.head = above.pop() if len(above) == layout.first_line else b""
-        header = b"\n" + b"\n".join(above[layout.header_line - 1 :]) + b"\n"
+        header = _INNER_FEED.join(above[layout.header_line - 1 :])
         line = layout.first_line
         for text in stream.lines(b'"' if layout.quoted else b""):
-            while self.may_repeat and (header in text or text.startswith(header[1:])):
-                text = (b"\n" + text).replace(header, b"\n" * header.count(b"\n"), 1)[1:]
-                self.headers += 1
-                self.empty -= header.count(b"\n") - 1
-            text, lines, filled = self._without_empty_rows(text)
-            if filled:
-                yield self._chunk(text, line, filled)
-            line += lines
-        self.empty = max(self.empty, 0)
+            data = np.frombuffer(text, np.uint8)
+            ends = np.flatnonzero(data == ord("\n"))
+            rows = len(ends)
+            if not self._is_plain(text, ends, header):
+                text, rows = self._without_empty_rows(text, header)
+            else:
+                self.empty, self.trailing = self.empty + self.trailing, 0
+            if rows:
+                yield self._chunk(text, line, rows)
+            line += len(ends)
 
-    def _without_empty_rows(self, text: bytes) -> tuple[bytes, int, int]:
-        """Blanks the rows of empty cells, and counts the lines and those that are not blank."""
-        data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(data == ord("\n"))
-        first = data[np.append(0, ends[:-1] + 1)]
-        if first.min() > ord(" ") and ord(self.layout.delimiter) not in first:
-            self.empty, self.trailing = self.empty + self.trailing, 0
-            return text, len(ends), len(ends)
-        text = self.blank.sub(b"", text)
-        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-        filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
-        if len(filled):  # the empty rows that end a file are not worth a note
-            self.empty += self.trailing + int(filled[-1]) + 1 - len(filled)
-            self.trailing = len(ends) - int(filled[-1]) - 1
-        else:
-            self.trailing += len(ends)
-        return text, len(ends), len(filled)
+    def _is_plain(self, text: bytes, ends: NDArray[np.int64], header: bytes) -> bool:
+        """Whether each line is surely one row, and is neither empty nor the header again."""
+        data, starts = np.frombuffer(text, np.uint8), np.append(0, ends[:-1] + 1)
+        first = data[starts]
+        blank = starts[(first <= ord(" ")) | (first == ord(self.layout.delimiter))].tolist()
+        if any(text[at] == ord("\n") or self.blank.match(text, at) for at in blank):
+            return False
+        if self.may_repeat:
+            alike = starts[(ends - starts == len(header)) & (first == header[0])]
+            if any(text.startswith(header, at) for at in alike.tolist()):
+                return False
+        if not self.layout.quoted or b'"' not in text:
+            return True
+        return not (np.searchsorted(np.flatnonzero(data == ord('"')), ends) & 1).any()
 
-    def _chunk(self, text: bytes, line: int, filled: int) -> Chunk:
+    def _without_empty_rows(self, text: bytes, header: bytes) -> tuple[bytes, int]:
+        """Blanks the rows of empty cells and the repeated headers, and counts the rows left."""
+        if self.layout.quoted:
+            text = self.in_quotes.sub(lambda cell: cell[0].replace(b"\n", _INNER_FEED), text)
+        rows, left = self.blank.sub(b"", text).split(b"\n")[:-1], 0
+        for at, row in enumerate(rows):
+            if not row:  # the empty rows that end a file are not worth a note
+                self.trailing += 1
+            elif self.may_repeat and row == header:
+                rows[at], self.headers = b"\n" * row.count(_INNER_FEED), self.headers + 1
+            else:
+                self.empty, self.trailing, left = self.empty + self.trailing, 0, left + 1
+        return b"\n".join([*rows, b""]).replace(_INNER_FEED, b"\n"), left
+
+    def _chunk(self, text: bytes, line: int, rows: int) -> Chunk:
         from pyarrow import csv
 
         layout, names = self.layout, [str(at) for at in range(len(self.layout.names))]
@@ -107,10 +125,9 @@ class _Parser:
         except pa.ArrowInvalid as error:
             list(self._row_lines(text, line))
             raise DataError(f"{self.source}:{line}: cannot read the table: {error}") from None
-        if layout.quoted and b'"' in text:
-            # Arrow takes a quote that is never closed, and with it all the rows that follow.
-            start = text.rfind(b"\n", 0, len(text.rstrip())) + 1 if table.num_rows == filled else 0
-            list(self._row_lines(text[start:], line + text.count(b"\n", 0, start)))
+        # Arrow takes a quote that is never closed, and with it all the rows that follow.
+        if table.num_rows != rows or (layout.quoted and b'"' in text and text.count(b'"') % 2):
+            list(self._row_lines(text, line))
         cells = dict(zip(self.wanted, map(from_arrow, table.columns), strict=True))
         return Chunk(cells, partial(self._place, text, line))
 

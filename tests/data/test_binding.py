@@ -1,0 +1,147 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from Bio.Seq import MutableSeq, Seq
+from Bio.SeqRecord import SeqRecord
+
+from rulelang.data import Literal, bind, read
+from rulelang.errors import DataError
+
+COLUMNS = {"Light": [1.255, None, 3.0], "door": ["a", "bb", "a"], "on": [1, 0, 1]}
+BOUND = [("1", [126, None, 300], ["a", "bb", "a"], "101")]
+
+
+@pytest.fixture(scope="module")
+def room(theory_of):
+    return theory_of({"light": "number(2)", "door": "symbol"}, {"on": "1", "off": "0"})
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["MKV", "la"],
+        ("MKV*", b"L A"),
+        iter(["MKV", "LA"]),
+        [Seq("MKV"), MutableSeq("LA")],
+        [SeqRecord(Seq("MKV")), SeqRecord(Seq("LA"))],
+        [list("MKV"), list("LA")],
+        np.array(["MKV", "LA"]),
+        np.array([b"MKV", b"LA"]),
+        pd.Series(["MKV", "LA"]),
+        pd.DataFrame({"Sequence": ["MKV", "LA"]}),
+        pa.table({"aa": ["MKV", "LA"]}),
+        {"aa": ["MKV", "LA"]},
+        {"1": "MKV", "2": "LA"},
+        ">1\nMKV\n>2\nLA",
+    ],
+)
+def test_records_in_any_container(records, protein, data):
+    assert records(bind(data, protein.program.inputs)) == [("1", "MKV"), ("2", "LA")]
+
+
+@pytest.mark.parametrize(
+    "data", ["mkv", b"MKV", Seq("MKV"), np.array(list("MKV")), {"aa": "MKV"}, {"aa": list("MKV")}]
+)
+def test_one_record(records, protein, data):
+    assert records(bind(data, protein.program.inputs)) == [("1", "MKV")]
+
+
+def test_biopython_records_keep_their_headers(protein):
+    record = SeqRecord(Seq("MK"), "a", description="first")
+    assert bind(record, protein.program.inputs).headers.tolist() == ["a first"]
+
+
+def test_no_records_and_empty_records(records, protein, room):
+    assert records(bind([], room.program.inputs)) == records(bind([], protein.program.inputs)) == []
+    assert records(bind("", protein.program.inputs)) == [("1", "")]
+    assert records(bind({"light": [], "door": []}, room.program.inputs)) == [("1", "", "")]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        COLUMNS,
+        {name: np.array(values, object) for name, values in COLUMNS.items()},
+        [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)],
+        pd.DataFrame(COLUMNS),
+        pd.DataFrame(COLUMNS).convert_dtypes(),
+        pd.DataFrame(COLUMNS).astype({"Light": "float32", "door": "category", "on": bool}),
+        pd.DataFrame(COLUMNS).to_records(index=False),
+        pa.table(COLUMNS),
+    ],
+)
+def test_tables_in_any_container(records, room, data):
+    assert records(bind(data, room.program.inputs, theory=room)) == BOUND
+
+
+def test_polars_frames(records, room):
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame(COLUMNS)
+    for data in (frame, frame.lazy(), frame.with_columns(pl.col("door").cast(pl.Categorical))):
+        assert records(bind(data, room.program.inputs, theory=room)) == BOUND
+    grouped = read(frame[1:], theory=room, group="on")
+    assert records(grouped) == [("0", [None], ["bb"]), ("1", [300], "a")]
+
+
+def test_arrays_of_numbers(records, theory_of):
+    one = theory_of({"x": "number(0)"}).program.inputs
+    two = theory_of({"x": "number(0)", "y": "number(1)"}).program.inputs
+    array = np.array([[1, 2], [3, 4]])
+    for data in ([1, 2], array[0], array[:1].T, range(1, 3), pd.Series([1.0, 2.0])):
+        assert records(bind(data, one)) == [("1", [1, 2])]
+    for data in (array, list(array), array.tolist()):
+        assert records(bind(data, one)) == [("1", [1, 2]), ("2", [3, 4])]
+        assert records(bind(data, two)) == [("1", [1, 3], [20, 40])]
+    assert records(bind(array[:, None], two)) == [("1", [1], [20]), ("2", [3], [40])]
+
+
+def test_numbers_bind_to_fewer_places_half_to_even(theory_of):
+    fine = bind([0.5, 1.5, -0.5, -2.5, 2.51], theory_of({"x": "number"}).program.inputs)
+    coarse = bind(fine, theory_of({"x": "number(0)"}).program.inputs)
+    assert coarse.columns["x"].units.tolist() == [0, 2, 0, -2, 3]
+
+
+def test_binding_shares_memory_and_is_idempotent(protein):
+    batch = read(Literal("MKVL"))
+    bound = bind(batch, protein.program.inputs)
+    assert bound.columns["aa"] is batch.columns["sequence"]
+    assert bind(bound, protein.program.inputs) is bound
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"light": [1, 2], "door": ["a"]}, "different lengths"),
+        ({"light": [1, "x"], "door": ["a", "b"]}, "row 2: column `light`: `x` is not a number"),
+        ({"light": [np.inf], "door": ["a"]}, "`inf` is not a number"),
+        ({"light": [10**17], "door": ["a"]}, "too large"),
+        ({"light": [1]}, "no column for the input `door`"),
+        ({"light": 1, "door": "a"}, "one value"),
+        (np.zeros((4, 3)), "one column for each"),
+        ("MKV", "the theory reads"),
+        (None, "cannot read a NoneType"),
+    ],
+)
+def test_what_does_not_fit_is_refused(room, data, message):
+    with pytest.raises(DataError, match=message):
+        bind(data, room.program.inputs)
+
+
+@pytest.mark.parametrize("data", ["proteins.fasta", Path("proteins")])
+def test_a_path_is_never_read_as_a_protein(protein, data):
+    with pytest.raises(DataError, match=r"rulelang\.read"):
+        bind(data, protein.program.inputs)
+
+
+def test_heavy_libraries_are_imported_only_at_need(saved):
+    script = (
+        "import sys; from rulelang.data import read\n"
+        f"read({str(saved('>a' + chr(10) + 'MK'))!r}); assert 'pyarrow' not in sys.modules\n"
+        f"read({str(saved('id,seq' + chr(10) + 'a,MK'))!r}); assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,0 +1,97 @@
+import pytest
+from Bio.PDB.DSSP import make_dssp_dict
+
+from rulelang.data import Literal, observed, read
+from rulelang.errors import DataError
+
+
+def test_qian_sejnowski(reads):
+    text = "# A title\n\n<>\nM h\nK e\nend\n<>\nV _\n<>\n\nL\th\n<end>\n"
+    assert reads(text) == [("1", "MK", "he"), ("2", "V", "_"), ("3", "L", "h")]
+    with pytest.raises(DataError, match=":3: expected a residue and its label"):
+        reads("<>\nM h\nK\n")
+
+
+def dssp(*residues, stated=None):
+    total = sum(each != "!" for each in residues) if stated is None else stated
+    lines = [
+        "==== Secondary Structure Definition by the program DSSP ====",
+        "HEADER    TEST                                    01-JAN-00   1ABC",
+        f"{total:5}  2  0  0  0 TOTAL NUMBER OF RESIDUES, NUMBER OF CHAINS",
+        "  #  RESIDUE AA STRUCTURE BP1 BP2  ACC",
+    ]
+    for number, each in enumerate(residues, 1):
+        chain, residue, label = " ! " if each == "!" else each
+        lines.append(f"{number:5}{number:5} {chain} {residue}  {label}           0   0  120")
+    return "\n".join(lines) + "\n"
+
+
+def test_dssp_parts_chains_and_breaks(reads):
+    text = dssp("AM ", "AaH", "!", "AVE", "!", "BaT")
+    assert reads(text) == [("1ABC:A", "MC", "-H"), ("1ABC:A/2", "V", "E"), ("1ABC:B", "C", "T")]
+    with pytest.raises(DataError, match="cut short, with 1 of 9"):
+        reads(dssp("AM ", stated=9))
+
+
+def test_dssp_agrees_with_biopython(public_data, records):
+    path = public_data / "formats" / "2BEG.dssp"
+    residues, keys = make_dssp_dict(str(path))
+    found = [
+        (name[-1], *pair) for name, *both in records(read(path)) for pair in zip(*both, strict=True)
+    ]
+    assert found == [(key[0], *residues[key][:2]) for key in keys]
+
+
+@pytest.mark.parametrize("labels", [" HH \n    \nE ", " HH\n\nE", " HH\n\nE\n\n"])
+def test_ss_txt_even_with_its_spaces_trimmed(reads, labels):
+    first = f">1A:A:sequence\nMKVL\nAAGI\nEE\n>1A:A:secstr\n{labels}\n>1A:A:disorder\nXX--\n"
+    second = ">1A:B:sequence\nGG\n>1A:B:secstr\n  \n"
+    assert reads(first + second) == [("1A:A", "MKVLAAGIEE", "-HH-----E-"), ("1A:B", "GG", "--")]
+
+
+def test_labels_are_joined_by_name(reads, saved, protein):
+    labels, notes = saved("; DSSP\n>b x\nE-\n_ \n>z\nH\n>a\nH C\n"), []
+    found = reads(">a\nMKV*\n>b\nLLA\n>c\nG\n", protein, notes, labels=labels)
+    assert found == [("a", "MKV", "H-C"), ("b", "LLA", "E-_"), ("c", "G", "?")]
+    assert [note.split(": ", 1)[1] for note in notes] == [
+        "no labels for 1 record: `c`",
+        "no record for 1 name: `z`",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sequences", "labels", "message"),
+    [
+        (">a\nMKVL", ">a\nHHC", "record `a` has 4 symbols but 3 labels"),
+        (">a\nMK\n>a\nMK", ">a\nHH", "two records are named `a`"),
+        (">a\nMK", ">a\nHH\n>a\nHH", "two records are named `a`"),
+        (">a\nMK", ">b\nHH", "none of its names"),
+    ],
+)
+def test_labels_that_do_not_join_are_refused(reads, saved, sequences, labels, message):
+    with pytest.raises(DataError, match=message):
+        reads(sequences, labels=saved(labels))
+
+
+def test_observed_maps_labels_to_classes(saved, protein):
+    batch = read(saved("id,seq,ss\na,MKVL,hG?_\nb,AA,\n"))
+    assert observed(batch, protein.program).tolist() == [0, 0, -1, 2, -1, -1]
+    assert observed(read(Literal("MK")), protein.program) is None
+    with pytest.raises(DataError, match="record `b`, position 2: the label `Z` is in no class"):
+        observed(read(saved("id,seq,ss\na,M,H\nb,MK,HZ\n")), protein.program)
+
+
+def test_observed_takes_numbers_however_written_and_the_rest(saved, theory_of):
+    theory = theory_of({"x": "number"}, {"on": "1", "off": "0", "rest": "others"})
+    batch = read(saved("x,label\n1,1.0\n2,FALSE\n3,On\n4,7\n5,NA\n6,\n"), theory=theory)
+    assert observed(batch, theory.program).tolist() == [0, 1, 0, 2, -1, -1]
+
+
+def test_an_anchor_has_one_label_for_each_record(saved, theory_of, protein):
+    theory = theory_of({"base": "dna"}, {"yes": "+", "no": "-"}, anchor=2)
+    whole = read(saved("seq,class\nACG,+\nACG,-\nACG,?\n"))
+    assert observed(whole, theory.program).tolist() == [0, 1, -1]
+    along = read(saved("seq,label\nACG,-+-\nACG,+-+\n"), theory=theory)
+    assert observed(along, theory.program).tolist() == [0, 1]
+    with pytest.raises(DataError, match="needs an `anchor`"):
+        observed(whole, protein.program)
