@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -183,6 +183,14 @@ class Prediction:
             raise RulelangError(f"`{name}` is a value; only a class or a predicate can hold")
         return self[name]
 
+    def pieces(self, rows: int) -> Iterator[Prediction]:
+        """This prediction as a stream of blocks with at most that many rows."""
+        if self.rows > rows:
+            for start in range(0, self.rows, rows):
+                yield self.between(start, min(start + rows, self.rows))
+        elif len(self):
+            yield self
+
     def between(self, start: int, stop: int) -> Prediction:
         """Rows `start` up to `stop` as a block of their own, sharing this one's memory.
 
@@ -222,7 +230,7 @@ class Prediction:
         return score([self])
 
     def spans(self, *names: str) -> list[Stretch]:
-        """The unbroken runs of the named classes and shown predicates; by default, of each class."""
+        """The runs of the named classes and shown predicates; by default, of each class."""
         from rulelang.spans import stretches
 
         return stretches(self, names)

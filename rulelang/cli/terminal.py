@@ -6,8 +6,10 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Self
 
 import click
 
@@ -62,9 +64,21 @@ class ProgressBar:
         bar.update(epoch, detail="loss 0.31")
     """
 
+    _hidden: ClassVar[bool] = False
+
+    @classmethod
+    @contextmanager
+    def hidden(cls, hide: bool = True) -> Iterator[None]:
+        """No bars begin in this block: they would garble results that go to the same terminal."""
+        before, cls._hidden = cls._hidden, hide
+        try:
+            yield
+        finally:
+            cls._hidden = before
+
     def __init__(self, title: str, total: float | None = None, *, enabled: bool = True) -> None:
         self._title, self._total, self._done = title, total, 0.0
-        self._enabled = enabled and sys.stderr.isatty()
+        self._enabled = enabled and not self._hidden and sys.stderr.isatty()
         self._began = time.monotonic()
         self._drawn: tuple[Progress, TaskID] | None = None
 

@@ -1,0 +1,239 @@
+"""`rulelang eval`: label data, and write the result in any format."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+import rulelang
+from rulelang.cli.options import engine_option, set_option, split_names, threads_option
+from rulelang.cli.reading import Reading, data_options
+from rulelang.cli.sharing import Data, is_pipe, reads_alike, rule_files
+from rulelang.cli.terminal import ProgressBar, examples, wants_colour
+from rulelang.output import replacing
+from rulelang.output.formats import COMPRESSED, FORMATS, format_of, write, writer
+from rulelang.output.page import Layout
+from rulelang.prediction import Prediction
+from rulelang.predictor import Predictor
+from rulelang.scoring import Score, Scorer
+from rulelang.streams import ahead, fork
+
+if TYPE_CHECKING:
+    from rulelang.data import Batch
+
+_WORTH_THREADS = 8 << 20
+"""The bytes of input from which reading, the engine and writing each get a thread."""
+_ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
+
+
+@click.command(
+    "eval",
+    epilog=examples(
+        "rulelang eval chou_fasman --sequence AAAAGS --show init-helix",
+        "rulelang eval my.rules proteins.fasta -o labels.fasta",
+        "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
+        "rulelang eval my.rules labelled.csv --watch",
+    ),
+)
+@click.argument("theory")
+@click.argument("paths", metavar="[DATA]...", nargs=-1)
+@click.option(
+    "-f",
+    "--format",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="`table` is your table with columns added.  [default: by the suffix of -o, or text]",
+)
+@click.option("-o", "--output", metavar="FILE", help="Replace FILE, once the result is whole.")
+@click.option(
+    "--show",
+    multiple=True,
+    metavar="P,Q",
+    callback=split_names,
+    help="Predicates and values to add.",
+)
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="P,Q",
+    callback=split_names,
+    help="Only the rows or spans that are labelled with this class, or where this predicate holds.",
+)
+@click.option(
+    "--strand",
+    type=click.Choice(["plus", "both"]),
+    default="plus",
+    help="With `both`, DNA is also read as its reverse complement.",
+)
+@click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
+@click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
+@set_option
+@engine_option
+@threads_option
+@data_options
+def evaluate(
+    theory: str,
+    paths: Sequence[str],
+    format: str | None,
+    output: str | None,
+    watch: bool,
+    reading: Reading,
+    **options: Any,
+) -> None:
+    """Label each position of DATA by a theory or a model.
+
+    THEORY is a .rules file, a bundled name or a .safetensors model. DATA is one or more files, `-`
+    for standard input, or a public set's name.
+    """
+    output = None if output == "-" else output
+    job = _Job(theory, format or format_of(output or "") or "text", output, **options)
+    if job.diff and (
+        job.show or job.where or job.strand == "both" or job.format not in _ROW_FORMATS
+    ):
+        raise click.UsageError(
+            f"--diff lists spans as {', '.join(_ROW_FORMATS)}, with no --show, --where or --strand"
+        )
+    with ExitStack() as stack:
+        if watch:
+            from rulelang.cli.watch import keep_watching
+
+            data = Data(paths, reading, stack, again=True)
+            keep_watching(
+                job.load, lambda loaded: job.run(loaded, data, brief=True), job.given + data.files
+            )
+        else:
+            loaded = job.load()
+            again = reads_alike(loaded[0]) != reads_alike(loaded[-1])
+            job.run(loaded, Data(paths, reading, stack, again))
+
+
+@dataclass(frozen=True)
+class _Job:
+    theory: str
+    format: str
+    output: str | None
+    show: tuple[str, ...]
+    where: tuple[str, ...]
+    strand: str
+    diff: str | None
+    consts: dict[str, str]
+    engine: Any
+    threads: int | None
+
+    @property
+    def given(self) -> list[str]:
+        return [self.theory, *filter(None, [self.diff])]
+
+    def load(self) -> list[Predictor]:
+        first = rulelang.load(self.theory, consts=self.consts)
+        return [first, *map(rulelang.load, self.given[1:])]
+
+    def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
+        """With `brief`, labelled data give their score in place of the text view."""
+        inputs = [*self.given, *data.files, *rule_files(loaded)]
+        with ExitStack() as stack:
+            file = stack.enter_context(_opened(self.output, inputs))
+            stack.enter_context(ProgressBar.hidden(not self.output and sys.stdout.isatty()))
+            if self.diff:
+                self._compare(loaded[0], loaded[1], data, stack, file)
+                return None
+            layout = self._layout(loaded[0])
+            results = self._predict(loaded[0], layout, data, stack)
+            if not layout.program.classes or not (brief or self.format == "text"):
+                write(results, self.format, file, layout)
+                return None
+            scorer = Scorer(layout.program)
+            results = _scored(results, scorer)
+            if brief and not self.output and self.format == "text":
+                results = (each for each in results if not scorer.labelled)
+            write(results, self.format, file, layout)
+            if scorer.labelled and not brief:
+                file.write(f"\n{scorer.result()}\n".encode())
+            return scorer.result() if scorer.labelled else None
+
+    def _layout(self, predictor: Predictor) -> Layout:
+        program = predictor.program
+        return Layout(
+            program,
+            shown=self.show or (() if program.classes else program.outputs),
+            where=self.where,
+            strands=self.strand == "both",
+            colour=not self.output and wants_colour(sys.stdout),
+            delimiter={"csv": ",", "tsv": "\t"}.get(format_of(self.output or "") or ""),
+        )
+
+    def _predict(
+        self, predictor: Predictor, layout: Layout, data: Data, stack: ExitStack
+    ) -> Iterable[Prediction]:
+        show = layout.needed()
+        blocks: Iterable[Batch] = data.blocks(predictor, stack, keep_rows=self.format == "table")
+        if layout.strands:
+            from rulelang.strands import both_strands
+
+            blocks = both_strands(blocks, layout.program)
+        size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
+        overlap = size >= _WORTH_THREADS and self.threads != 1 and not any(map(is_pipe, data.paths))
+        if overlap:
+            blocks = stack.enter_context(closing(ahead(blocks)))
+        results = predictor.predict_blocks(
+            blocks, show=show, engine=self.engine, threads=self.threads
+        )
+        return stack.enter_context(closing(ahead(results))) if overlap else results
+
+    def _compare(
+        self, first: Predictor, second: Predictor, data: Data, stack: ExitStack, file: IO[bytes]
+    ) -> None:
+        from rulelang.output.differences import difference_columns, difference_summary
+        from rulelang.output.rows import RowWriter
+        from rulelang.scoring.differences import Comparison
+
+        comparison = Comparison(first.program, second.program)
+        streams: Sequence[Iterable[Batch]]
+        if reads_alike(first) == reads_alike(second):
+            streams = fork(data.blocks(first, stack), 2)
+        else:
+            streams = [data.blocks(first, stack), data.blocks(second, stack)]
+        results = [
+            each.predict_blocks(blocks, engine=self.engine, threads=self.threads)
+            for each, blocks in zip((first, second), streams, strict=True)
+        ]
+        names = (first.name, second.name)
+        if first.name == second.name:
+            names = (self.theory, self.given[1]) if self.theory != self.diff else ("this", "other")
+        rows, listed = writer(self.format, file, Layout(first.program)), False
+        assert isinstance(rows, RowWriter)
+        for found in comparison.run(*results):
+            if len(found.records) or self.format != "text":
+                rows.write_columns(difference_columns(found, names, second))
+                listed = True
+                file.flush()
+        if self.format == "text":
+            unit = "positions" if first.program.anchor is None else "records"
+            file.write(b"\n" * listed + f"{difference_summary(comparison, names, unit)}\n".encode())
+
+
+def _scored(results: Iterable[Prediction], scorer: Scorer) -> Iterator[Prediction]:
+    for result in results:
+        scorer.add(result)
+        yield result
+
+
+@contextmanager
+def _opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with replacing(path, inputs=inputs) as file:
+        if (suffix := os.path.splitext(path)[1].lower()) not in COMPRESSED:
+            yield file
+            return
+        from xopen import xopen
+
+        with xopen(file, "wb", format=suffix[1:], threads=0) as packed:
+            yield packed

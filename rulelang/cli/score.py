@@ -1,0 +1,115 @@
+"""`rulelang score`: labels against observed labels."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+import rulelang
+from rulelang.cli.options import engine_option, set_option, threads_option
+from rulelang.cli.reading import Reading, data_options
+from rulelang.cli.sharing import Data, reads_alike
+from rulelang.cli.terminal import examples
+from rulelang.errors import DataError
+from rulelang.predictor import Predictor
+from rulelang.scoring import Scorer, side_by_side
+from rulelang.scoring.tables import as_text, mistake_tables
+from rulelang.streams import fork
+
+_WORST = 10
+
+
+class _TakesManyAfterOn(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """In `--on a.csv b.csv`, as a shell's `*.csv` gives it, both are data."""
+        spread: list[str] = []
+        for arg in args:
+            more = spread[-2:-1] == ["--on"] and (arg == "-" or not arg.startswith("-"))
+            before_theories = spread[:1] == ["--on"]
+            spread += ["--on", arg] if more and not before_theories else [arg]
+        return super().parse_args(ctx, spread)
+
+
+@click.command(
+    "score",
+    cls=_TakesManyAfterOn,
+    epilog=examples(
+        "rulelang score chou_fasman --on labelled.csv",
+        "rulelang score old.rules new.rules model.safetensors --on test.csv --json",
+    ),
+)
+@click.argument("theories", metavar="THEORY...", nargs=-1, required=True)
+@click.option(
+    "--on", "paths", multiple=True, metavar="DATA...", help="Labelled files, `-`, or a public set."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a list with an object per theory.")
+@click.option("--errors", is_flag=True, help="List the worst records and the longest wrong spans.")
+@click.option(
+    "--worst", type=click.IntRange(min=1), metavar="N", help=f"List N of each.  [default: {_WORST}]"
+)
+@set_option
+@engine_option
+@threads_option
+@data_options
+def score(
+    theories: Sequence[str],
+    paths: Sequence[str],
+    as_json: bool,
+    errors: bool,
+    worst: int | None,
+    consts: dict[str, str],
+    reading: Reading,
+    **running: Any,
+) -> None:
+    """Score theories or models on labelled data, side by side."""
+    if not paths and not reading.get("sequences"):
+        raise click.UsageError("give the labelled data after --on")
+    predictors = [rulelang.load(name, consts=consts) for name in theories]
+    scorers = [Scorer(each.program, worst=worst or errors * _WORST) for each in predictors]
+    groups: dict[object, list[tuple[Predictor, Scorer]]] = {}
+    for pair in zip(predictors, scorers, strict=True):
+        groups.setdefault(reads_alike(pair[0]), []).append(pair)
+    with ExitStack() as stack:
+        data = Data(paths, reading, stack, again=len(groups) > 1)
+        for group in groups.values():
+            _run(group, data, running)
+
+    scores = [each.result() for each in scorers]
+    if as_json:
+        objects = [
+            {"theory": name, **result.to_dict()}
+            | ({"errors": scorer.mistakes.to_dict()} if scorer.mistakes else {})
+            for name, result, scorer in zip(theories, scores, scorers, strict=True)
+        ]
+        click.echo(json.dumps(objects, indent=2))
+        return
+    click.echo(side_by_side(theories, scores) if len(scores) > 1 else scores[0])
+    for name, result, scorer in zip(theories, scores, scorers, strict=True):
+        if scorer.mistakes:
+            title = f"{name}:\n" if len(scores) > 1 else ""
+            click.echo(f"\n{title}{as_text(mistake_tables(scorer.mistakes, result))}")
+
+
+def _run(group: Sequence[tuple[Predictor, Scorer]], data: Data, running: dict[str, Any]) -> None:
+    """Score the predictors on one reading of the data. The one furthest behind goes next."""
+    branches = fork(data.blocks(group[0][0]), len(group))
+    pending = {
+        branch: (predictor.predict_blocks(branch, **running), scorer)
+        for branch, (predictor, scorer) in zip(branches, group, strict=True)
+    }
+    while pending:
+        branch = max(pending, key=lambda each: len(each.unread))
+        results, scorer = pending[branch]
+        if (result := next(results, None)) is None:
+            del pending[branch]
+        elif result.batch.labels is None and result.batch.record_labels is None:
+            raise DataError(
+                f"{result.batch.source} has no observed labels to score against: "
+                "name their column with --label, or their file with --labels"
+            )
+        else:
+            scorer.add(result)

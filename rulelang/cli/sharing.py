@@ -1,0 +1,68 @@
+"""DATA for a command that reads it more than once, though standard input comes only once."""
+
+from __future__ import annotations
+
+import io
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rulelang.cli.reading import Reading, open_data
+from rulelang.data import Batch
+from rulelang.predictor import Predictor
+
+
+def is_pipe(path: str) -> bool:
+    return path == "-" or (
+        os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    )
+
+
+def reads_alike(predictor: Predictor) -> object:
+    """Predictors for which this is equal can share one reading of the data."""
+    program = predictor.program
+    return program.inputs, program.classes, program.anchor
+
+
+def rule_files(predictors: Sequence[Predictor]) -> list[str]:
+    """The files that the theories were read from, with their includes."""
+    return [source.name for each in predictors for source in getattr(each, "sources", ())]
+
+
+class Data:
+    """With `again`, what comes from a pipe is kept in a temporary file until `stack` closes."""
+
+    def __init__(
+        self, paths: Sequence[str], reading: Reading, stack: ExitStack, again: bool = False
+    ) -> None:
+        self.paths, self._reading, self._stack = paths, reading, stack
+        self._copies: dict[str, str] = {}
+        for path in filter(is_pipe, dict.fromkeys(paths) if again else ()):
+            self._copies[path] = os.path.join(stack.enter_context(TemporaryDirectory()), "data")
+            with open(self._copies[path], "wb") as copy, ExitStack() as opened:
+                pipe = sys.stdin.buffer if path == "-" else opened.enter_context(open(path, "rb"))
+                shutil.copyfileobj(pipe, copy)
+
+    @property
+    def files(self) -> list[str]:
+        return [*self.paths, *filter(None, [self._reading.get("labels")])]
+
+    def blocks(
+        self, predictor: Predictor, stack: ExitStack | None = None, **options: Any
+    ) -> Iterator[Batch]:
+        """The blocks, for as long as the stack is open."""
+        stack = stack or self._stack
+        sources = [self._source(path, stack) for path in self.paths]
+        blocks: Any = open_data(sources, self._reading, predictor, **options)
+        return stack.enter_context(closing(blocks))  # type: ignore[no-any-return]
+
+    def _source(self, path: str, stack: ExitStack) -> Any:
+        if path not in self._copies:
+            return path
+        file = io.FileIO(self._copies[path])
+        file.name = "<stdin>" if path == "-" else path
+        return stack.enter_context(io.BufferedReader(file))

@@ -1,0 +1,76 @@
+"""`eval --watch`: run again whenever a file is saved."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import click
+
+from rulelang.cli.sharing import rule_files
+from rulelang.cli.terminal import describe, note, report
+from rulelang.errors import RulelangError, TheoryError
+from rulelang.predictor import Predictor
+from rulelang.scoring import Score
+from rulelang.scoring.tables import movement
+
+_PAUSE = 0.05
+_Stamp = tuple[int, ...] | None
+
+
+def keep_watching(
+    load: Callable[[], Sequence[Predictor]],
+    run: Callable[[Sequence[Predictor]], Score | None],
+    paths: Sequence[str],
+) -> None:
+    """Until Ctrl-C. A faulty save is reported, and the last good score stays the one to beat."""
+    last: Score | None = None
+    # Stamps are taken before files are read, so that a save during a run is not missed.
+    stamps, first = _stamps(paths), True
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                loaded = load()
+                stamps = _stamps(rule_files(loaded)) | stamps
+                if score := run(loaded):
+                    click.echo(movement(last, score) if last else score)
+                    last = score
+            except TheoryError as error:
+                places = (each.span.source.name for each in error.diagnostics if each.span)
+                stamps = _stamps(places) | stamps
+                if first and stamps[paths[0]] is None:
+                    raise
+                report(describe(error))
+            except RulelangError as error:
+                if first:
+                    raise
+                report(describe(error))
+            if first:
+                note("watching for changes; Ctrl-C stops")
+            before, stamps, first = stamps, _next_change(stamps), False
+            changed = ", ".join(path for path in stamps if stamps[path] != before[path])
+            click.echo(f"\n[{time.strftime('%H:%M:%S')}] {changed}")
+
+
+def _next_change(stamps: dict[str, _Stamp]) -> dict[str, _Stamp]:
+    """Waits for a change, and then for the files to be still: an editor saves in several steps."""
+    seen = stamps
+    while True:
+        time.sleep(_PAUSE)
+        before, seen = seen, _stamps(stamps)
+        if seen == before != stamps:
+            return seen
+
+
+def _stamps(paths: Iterable[str]) -> dict[str, _Stamp]:
+    return {path: _stamp(path) for path in paths}
+
+
+def _stamp(path: str) -> _Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

@@ -1,0 +1,50 @@
+"""The output formats, by name and by suffix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import PurePath
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rulelang.output.page import Layout, Writer
+    from rulelang.prediction import Prediction
+
+FORMATS = {
+    "text": ("text:TextWriter", ".txt"),
+    "fasta": ("tracks:FastaWriter", ".fasta .fa .faa .fna .fas"),
+    "tsv": ("rows:TsvWriter", ".tsv .tab"),
+    "csv": ("rows:CsvWriter", ".csv"),
+    "jsonl": ("rows:JsonLinesWriter", ".jsonl .ndjson"),
+    "table": ("table:TableWriter", ""),
+    "bed": ("features:BedWriter", ".bed"),
+    "gff3": ("features:Gff3Writer", ".gff3 .gff"),
+    "ss2": ("psipred:Ss2Writer", ".ss2"),
+    "horiz": ("psipred:HorizWriter", ".horiz"),
+    "jalview": ("tracks:JalviewWriter", ".jva .annotations"),
+}
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+
+
+def format_of(path: str) -> str | None:
+    """The format that a file's name asks for. A compression suffix is passed over."""
+    name = PurePath(path.lower())
+    suffix = PurePath(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
+    return next(
+        (each for each, (_, suffixes) in FORMATS.items() if suffix in suffixes.split()), None
+    )
+
+
+def writer(format: str, file: IO[bytes], layout: Layout) -> Writer:
+    module, _, name = FORMATS[format][0].partition(":")
+    made: Writer = getattr(import_module(f"rulelang.output.{module}"), name)(file, layout)
+    return made
+
+
+def write(results: Iterable[Prediction], format: str, file: IO[bytes], layout: Layout) -> None:
+    """Write a stream. Each prediction is flushed, so that a live reader has it at once."""
+    each = writer(format, file, layout)
+    for result in results:
+        each.write(result)
+        file.flush()

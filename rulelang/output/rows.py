@@ -1,0 +1,69 @@
+"""The formats with a line for each row: TSV, CSV and JSON lines."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import IO, ClassVar
+
+from rulelang.output.cells import Cells, Field, Words, lines
+from rulelang.output.columns import (
+    Column,
+    delimited,
+    field,
+    in_json,
+    kept_rows,
+    length,
+    pick,
+    row_columns,
+    separated,
+)
+from rulelang.output.page import Layout, Page, Writer
+
+
+class RowWriter(Writer):
+    filters = True
+
+    def write_page(self, page: Page) -> None:
+        columns = row_columns(page, self.layout.shown)
+        self.write_columns(pick(columns, kept_rows(page.result, self.layout)))
+
+    def write_columns(self, columns: Sequence[Column]) -> None:
+        raise NotImplementedError
+
+
+class TsvWriter(RowWriter):
+    name = "tsv"
+    delimiter: ClassVar[str] = "\t"
+
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        super().__init__(file, layout)
+        self._headed = False
+
+    def write_columns(self, columns: Sequence[Column]) -> None:
+        if not self._headed:
+            self.file.write(header_row([name for name, _ in columns], self.delimiter))
+            self._headed = True
+        fields = (field(values, delimited(self.delimiter)) for _, values in columns)
+        self.file.write(lines(length(columns[0][1]), separated(fields, self.delimiter.encode())))
+
+
+class CsvWriter(TsvWriter):
+    name = "csv"
+    delimiter = ","
+
+
+class JsonLinesWriter(RowWriter):
+    name = "jsonl"
+
+    def write_columns(self, columns: Sequence[Column]) -> None:
+        fields: list[Field] = []
+        for name, values in columns:
+            key = f"{',' if fields else '{'}{json.dumps(name)}:".encode()
+            mark = b'"' if isinstance(values, Words) else b""
+            fields += [key + mark, field(values, in_json, b"null", ("false", "true")), mark]
+        self.file.write(lines(length(columns[0][1]), [*fields, b"}\n"]))
+
+
+def header_row(names: Sequence[str], delimiter: str) -> bytes:
+    return (delimiter.join(delimited(delimiter)(Cells.of(names)).tolist()) + "\n").encode()

@@ -1,0 +1,132 @@
+"""The user's own table, with the answers added as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import IO
+
+import numpy as np
+
+from rulelang.data.batch import Index, Rows, offsets_of
+from rulelang.errors import DataError, RulelangError
+from rulelang.output.cells import Cells, Words, joined, line_cells
+from rulelang.output.columns import (
+    Column,
+    answer_columns,
+    delimited,
+    field,
+    kept_rows,
+    length,
+    pick,
+)
+from rulelang.output.page import Layout, Page
+from rulelang.output.rows import header_row
+from rulelang.output.tracks import TrackWriter, track
+
+
+class TableWriter(TrackWriter):
+    """It keeps the table's delimiter, unless it is given another."""
+
+    name = "table"
+    filters = True
+
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        super().__init__(file, layout)
+        if layout.strands:
+            raise RulelangError("the table format has no rows for the minus strand: use tsv")
+        self._names: tuple[str, ...] | None = None
+        self._delimiter = layout.delimiter or ""
+
+    def write_page(self, page: Page) -> None:
+        result, rows = page.result, self._rows(page)
+        columns = answer_columns(result, self.layout.shown)
+        if self._names is None:
+            self._names, self._delimiter = rows.names, self._delimiter or rows.delimiter
+            if rows.has_header:
+                self.file.write(header_row(_with_added(rows.names, columns), self._delimiter))
+        if rows.per_record and result.program.anchor is None:
+            if self.layout.where:
+                raise RulelangError(
+                    "a row of this table is a whole record, so --where cannot pick rows: use tsv"
+                )
+            super().write_page(page)
+            return
+        # The answer for each row of the table. With an anchor, a record's rows share theirs.
+        answers = np.arange(result.rows)
+        if not rows.per_record and result.program.anchor is not None:
+            answers = answers.repeat(result.batch.lengths)
+        kept: Index = slice(None)
+        if self.layout.where:
+            kept = np.flatnonzero(
+                np.isin(answers, np.arange(result.rows)[kept_rows(result, self.layout)])
+            )
+        columns = pick(columns, answers[kept])
+        count, escape, between = (
+            length(columns[0][1]),
+            delimited(self._delimiter),
+            self._delimiter.encode(),
+        )
+        missing = b"NA" if between == b" " else b""
+        added = [
+            part for _, values in columns for part in (between, field(values, escape, missing))
+        ]
+        parts = [*self._own(rows, kept), line_cells(count, [*added, b"\n"])]
+        if not (rows.has_header or rows.per_record or self.layout.where) and between.isspace():
+            # In CoNLL columns an empty line ends each record, and here it follows the last row.
+            self._write_records(page, parts)
+        else:
+            self.put(count, parts)
+
+    def _write_records(self, page: Page, parts: Sequence[Cells | bytes]) -> None:
+        offsets = page.result.batch.offsets
+        rows = joined(int(offsets[-1]), parts)
+        bodies = Cells.between(rows.data, offsets_of(rows.lengths)[offsets])
+        self.put(len(page.result), [bodies, *page.closing(b"\n")])
+
+    def tracks(self, page: Page) -> list[list[Cells]]:
+        """For a table of sequences: each added cell holds a whole record's answers."""
+        result, tracks = page.result, list[list[Cells]]()
+        between, own = self._delimiter.encode(), self._own(self._rows(page), slice(None))
+        for _, values in answer_columns(result, self.layout.shown):
+            # A cell may come in pieces, so quoting follows from what it could hold.
+            special, words = between == b" ", isinstance(values, Words)
+            if isinstance(values, Words):
+                special |= bool(values.cells.containing(between + b'"').any())
+                quotes = values.cells.containing(b'"')
+                cells = values.cells.rewritten(quotes, lambda text: text.replace('"', '""'))
+                values = Words(cells, values.codes)
+            text, mark = track(page, values), b'"' * special
+            formula = text.starting(b"=@+-" if words else b"-") & (not between.isspace())
+            guard = Cells.repeated(b"'", len(result)).only(formula)
+            opening = page.opening(*([] if tracks else own), between + mark, guard)
+            tracks.append([*opening, text, *page.closing(mark)])
+        tracks[-1] += page.closing(b"\n")
+        return tracks
+
+    def _own(self, rows: Rows, kept: Index) -> list[Cells | bytes]:
+        escape, parts = delimited(self._delimiter), list[Cells | bytes]()
+        for column in rows.cells:
+            parts += [
+                self._delimiter.encode(),
+                escape(Cells.between(column.data, column.offsets)[kept]),
+            ]
+        return parts[1:]
+
+    def _rows(self, page: Page) -> Rows:
+        batch = page.result.batch
+        source = batch.source or "the input"
+        if batch.rows is None:
+            raise DataError(f"{source} is not a table, so there is none to add columns to: use tsv")
+        if self._names not in (None, batch.rows.names):
+            raise DataError(f"{source} has other columns than the table before it")
+        return batch.rows
+
+
+def _with_added(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    """The table's names, then the new ones. A `label` of the table's own is the observed one."""
+    headers = list(names)
+    for name, _ in columns:
+        while name.casefold() in map(str.casefold, headers):
+            name = "predicted" if name == "label" else f"{name}_"
+        headers.append(name)
+    return headers

@@ -1,0 +1,47 @@
+"""Sharing a stream of blocks between readers, and running its stages side by side."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+_Item = TypeVar("_Item")
+
+
+class Branch(Generic[_Item]):
+    """One reader's view of a stream. Unlike `itertools.tee`, it frees what all have read."""
+
+    def __init__(self, source: Iterator[_Item], queues: list[deque[_Item]]) -> None:
+        self._source, self._queues = source, queues
+        self.unread: deque[_Item] = deque()
+        queues.append(self.unread)
+
+    def __iter__(self) -> Iterator[_Item]:
+        return self
+
+    def __next__(self) -> _Item:
+        if not self.unread:
+            item = next(self._source)
+            for queue in self._queues:
+                queue.append(item)
+        return self.unread.popleft()
+
+
+def fork(items: Iterable[_Item], count: int) -> list[Branch[_Item]]:
+    source, queues = iter(items), list[deque[_Item]]()
+    return [Branch(source, queues) for _ in range(count)]
+
+
+def ahead(items: Iterable[_Item]) -> Generator[_Item, None, None]:
+    """The same items, each made in another thread while the one before is in use.
+
+    Closing this waits for the item in hand, so it is not for a source that may block for ever.
+    """
+    source = iter(items)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(source, None))
+        while (item := coming.result()) is not None:
+            coming = thread.submit(lambda: next(source, None))
+            yield item
