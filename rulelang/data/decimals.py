@@ -34,6 +34,8 @@ _SURE_DIGITS = 15
 _CACHED = 1 << 14
 _EXACT = Context(prec=2 * INPUT_DIGITS + 2, rounding=ROUND_HALF_EVEN)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = {0x2212: ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}
+"""The minus sign, and the full-width digits and signs."""
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -51,7 +53,7 @@ def _marks(cell: str) -> list[str]:
 
 
 def _tidied(cell: str) -> str:
-    return cell.strip().lower().replace("\u2212", "-")
+    return cell.strip().lower().translate(_PLAIN)
 
 
 def is_number(cell: str) -> bool:

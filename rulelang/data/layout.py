@@ -17,6 +17,10 @@ from rulelang.errors import DataError
 _DELIMITERS = "\t;,| "
 _TITLE_ROWS = 50
 _SAMPLE_ROWS = 300
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%\u00b0\u00b5\u03bc].*|\w+/\w+(?<![Nn]/[Aa])|"
+    r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|deg|bp|aa"
+)
 _LONG = 12
 """The letters that make a cell a sequence, not a name, in a table without a header."""
 
@@ -31,6 +35,8 @@ class Layout:
     first_line: int
     """The line at which the rows start, from 1."""
     sample: list[list[str]]
+    has_units: bool
+    """Whether a row of units stands under the header."""
     known: int
     """How many of the names were expected."""
     evenness: float
@@ -121,16 +127,30 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     if known and len(names) > 1 and _follows_rows(rows[:at], len(names), body):
         at, known, (line, last_line, names) = 0, 0, rows[0]
         body = [cells for _, _, cells in rows[1:]]
-    supplied = None if known else _supplied_names([names, *body], len(whole) - at, options)
+    has_units = len(body) > 1 and len(names) > 1 and _are_units(body[0], body[1])
+    if has_units:
+        at, last_line, body = at + 1, rows[at + 1][1], body[1:]
+    supplied = (
+        None if known or has_units else _supplied_names([names, *body], len(whole) - at, options)
+    )
     if supplied:
         body, names, last_line = [names, *body], supplied, line - 1
     else:
         header = head.split("\n", line)[line - 1]
         names = _completed(names, body[: len(whole) - at - 1], header.startswith('"'))
-    even = sum(len(cells) == len(names) for _, _, cells in whole[at + 1 :]) + 1
+    even = sum(len(cells) == len(names) for _, _, cells in whole[at + 1 :]) + 1 + has_units
     evenness = even / len(whole)
     return Layout(
-        delimiter, quoted, names, not supplied, line, last_line + 1, body, known, evenness
+        delimiter,
+        quoted,
+        names,
+        not supplied,
+        line,
+        last_line + 1,
+        body,
+        has_units,
+        known,
+        evenness,
     )
 
 
@@ -146,6 +166,15 @@ def _follows_rows(
         )
         and (len(above) > 2 or not body)
     )
+
+
+def _are_units(row: list[str], below: list[str]) -> bool:
+    """Whether a row is all units in brackets, or has only units above numbers."""
+    pairs = [(cell, under) for cell, under in zip(row, below, strict=False) if cell]
+    if all(re.fullmatch(r"\(.+\)|\[.+\]", cell) and cell[0] != under[:1] for cell, under in pairs):
+        return True
+    units = [_UNIT.fullmatch(cell) for cell, under in pairs if is_number(under)]
+    return bool(units) and all(units) and not any(is_number(cell) for cell in row)
 
 
 def _completed(names: list[str], body: list[list[str]], quoted: bool) -> list[str]:

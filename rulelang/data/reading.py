@@ -160,11 +160,13 @@ def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Ba
 
 def _read_stream(stream: Stream, options: Options) -> Iterator[Batch]:
     kind = detect(stream, options)
-    if kind in ("table", "parquet"):
-        from rulelang.data.tables import read_parquet, read_table
+    if kind == "table":
+        from rulelang.data.tables import read_table
 
-        if kind == "table":
-            return read_table(stream, options)
+        return read_table(stream, options)
+    if kind == "parquet":
+        from rulelang.data.parquet import read_parquet
+
         return read_parquet(stream.file, stream.name, options)
     if kind == "conll":
         from rulelang.data.conll import read_conll

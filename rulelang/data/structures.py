@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -126,11 +125,11 @@ def ss_txt(stream: Stream) -> Iterator[Chain]:
         sequence = [line.strip() for line in parts["sequence"] if line.strip()]
         written = parts["secstr"]
         if len(written) > len(sequence):
-            written = _without_blanks(written, len(written) - len(sequence))
+            written = _without_blanks(written, sequence)
         if len(written) != len(sequence):
             return Chain(name, "".join(sequence), "".join(written).replace(" ", "-"))
         # Editors trim the spaces that end a line, so each is as long as its line of residues.
-        labels = (ss.rstrip().ljust(len(aa)) for aa, ss in zip_longest(sequence, written))
+        labels = (ss.rstrip().ljust(len(aa)) for aa, ss in zip(sequence, written, strict=True))
         return Chain(name, "".join(sequence), "".join(labels).replace(" ", "-"))
 
     for number, line in _lines(stream):
@@ -150,7 +149,10 @@ def ss_txt(stream: Stream) -> Iterator[Chain]:
         yield chain()
 
 
-def _without_blanks(lines: list[str], extra: int) -> list[str]:
-    """The lines less the last `extra` empty ones."""
-    dropped = set([at for at, line in enumerate(lines) if not line][-extra:])
+def _without_blanks(lines: list[str], sequence: list[str]) -> list[str]:
+    """The lines less the blank ones that are too many, first those of no width of the sequence."""
+    widths = set(map(len, sequence))
+    blank = [at for at, line in enumerate(lines) if not line.strip()]
+    blank.sort(key=lambda at: (len(lines[at]) in widths, -at))
+    dropped = set(blank[: len(lines) - len(sequence)])
     return [line for at, line in enumerate(lines) if at not in dropped]

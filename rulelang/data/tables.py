@@ -1,19 +1,18 @@
-"""CSV, TSV and Parquet, parsed by Arrow. Every cell of a text table comes out as text."""
+"""CSV and TSV, parsed by Arrow. Every cell comes out as text."""
 
 from __future__ import annotations
 
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import csv
 
-from rulelang.data.assembly import Chunk, Heading, assemble, sampler
+from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch
 from rulelang.data.cells import from_arrow
 from rulelang.data.layout import Layout, find_layout
@@ -38,7 +37,13 @@ def read_table(stream: Stream, options: Options) -> Iterator[Batch]:
     heading = Heading(stream.name, layout.names, roles, delimiter, layout.has_header, decimal)
     parser = _Parser(layout, heading, options)
     yield from assemble(heading, parser.chunks(stream), options, stream.live)
-    for count, what in ((parser.empty, "empty row"), (parser.headers, "repeated header")):
+    skipped = {
+        "unit row": layout.has_units,
+        "empty row": parser.empty,
+        "repeated header": parser.headers,
+        "total row": parser.totals,
+    }
+    for what, count in skipped.items():
         if count:
             options.notes(f"{stream.name}: skipped {counted(count, what)}")
 
@@ -47,7 +52,9 @@ class _Parser:
     def __init__(self, layout: Layout, heading: Heading, options: Options) -> None:
         self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
         self.may_repeat = layout.has_header and (len(layout.names) > 1 or heading.roles.per_record)
-        self.empty = self.headers = self.trailing = 0
+        self.empty = self.headers = self.totals = self.trailing = 0
+        symbols = [each.name for each in options.inputs or () if each.kind != "number"]
+        self.may_total = all(heading.roles.inputs[name] for name in symbols)
         delimiter = re.escape(layout.delimiter).encode()
         self.blank = re.compile(rb"(?m)^[ \t%s]++$" % delimiter)
         in_quotes = rb'"[^"]*+(?:""[^"]*+)*+"(?= *[%s\n])' % delimiter
@@ -59,9 +66,10 @@ class _Parser:
         layout = self.layout
         above = stream.head.split(b"\n", layout.first_line - 1)
         stream.head = above.pop() if len(above) == layout.first_line else b""
+        above = above[: len(above) - layout.has_units]
         header = _INNER_FEED.join(above[layout.header_line - 1 :])
         line = layout.first_line
-        for text in stream.lines(b'"' if layout.quoted else b""):
+        for text in self._without_totals(stream.lines(b'"' if layout.quoted else b"")):
             data = np.frombuffer(text, np.uint8)
             ends = np.flatnonzero(data == ord("\n"))
             rows = len(ends)
@@ -72,6 +80,24 @@ class _Parser:
             if rows:
                 yield self._chunk(text, line, rows)
             line += len(ends)
+
+    def _without_totals(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """Leaves out a spreadsheet's last row of sums, which is no position."""
+        delimiter = re.escape(self.layout.delimiter).encode()
+        totals = re.compile(
+            rb'(?i)"?(?:(?:grand )?totals?|sum|average|mean):?"?%s[-+\d.,"%s e]*\d[-\d.,"%s ]*'
+            % (delimiter, delimiter, delimiter)
+        )
+        held = b""
+        for piece in pieces:
+            text = held + piece
+            end = len(text.rstrip(b" \n" + self.layout.delimiter.encode()))
+            start = text.rfind(b"\n", 0, end) + 1
+            is_total = self.may_total and end - start < 4000 and totals.fullmatch(text, start, end)
+            text, held = (text[:start], text[start:]) if is_total else (text, b"")
+            if text:
+                yield text
+        self.totals = int(bool(held))
 
     def _is_plain(self, text: bytes, ends: NDArray[np.int64], header: bytes) -> bool:
         """Whether each line is surely one row, and is neither empty nor the header again."""
@@ -103,8 +129,6 @@ class _Parser:
         return b"\n".join([*rows, b""]).replace(_INNER_FEED, b"\n"), left
 
     def _chunk(self, text: bytes, line: int, rows: int) -> Chunk:
-        from pyarrow import csv
-
         layout, names = self.layout, [str(at) for at in range(len(self.layout.names))]
         wanted = [names[at] for at in self.wanted]
         try:
@@ -166,47 +190,3 @@ class _Parser:
             f"{self.source}:{line}: this row has {counted(cells, 'cell')}, "
             f"not {len(names)}: {fault}"
         )
-
-
-def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Batch]:
-    from pyarrow import parquet
-
-    try:
-        table = parquet.ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
-        names = table.schema_arrow.names
-        first = next(table.iter_batches(100, use_threads=False), None)
-        if first is None:
-            return
-        sample = sampler(lambda at: _sampled(first.column(at)))
-        heading = Heading(
-            source, names, assign(names, sample, options, source), decimal=options.decimal
-        )
-        row_bytes = table.metadata.row_group(0).total_byte_size / max(
-            table.metadata.row_group(0).num_rows, 1
-        )
-        rows = max(1, int(options.block_size / max(row_bytes, 8)))
-        yield from assemble(heading, _parquet_chunks(table, heading, rows, options), options)
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"{source}: cannot read the Parquet file: {error}") from None
-
-
-def _sampled(column: Any) -> Any:
-    return np.zeros(0) if pa.types.is_nested(column.type) else from_arrow(column)
-
-
-def _parquet_chunks(table: Any, heading: Heading, rows: int, options: Options) -> Iterator[Chunk]:
-    wanted, names = heading.wanted(options), heading.names
-    distinct = len(set(names)) == len(names)
-    done = 0
-    for part in table.iter_batches(
-        rows, columns=[names[at] for at in wanted] if distinct else None, use_threads=False
-    ):
-        cells = {
-            at: from_arrow(part.column(names[at] if distinct else at), names[at]) for at in wanted
-        }
-        yield Chunk(cells, partial(_row_place, heading.source, done))
-        done += part.num_rows
-
-
-def _row_place(source: str, before: int, row: int) -> str:
-    return f"{source}: row {before + row + 1}"

@@ -42,7 +42,9 @@ def test_dssp_agrees_with_biopython(public_data, records):
     assert found == [(key[0], *residues[key][:2]) for key in keys]
 
 
-@pytest.mark.parametrize("labels", [" HH \n    \nE ", " HH\n\nE", " HH\n\nE\n\n"])
+@pytest.mark.parametrize(
+    "labels", [" HH \n    \nE ", " HH\n\nE", " HH\n\nE\n\n", " HH\n   \n    \nE "]
+)
 def test_ss_txt_even_with_its_spaces_trimmed(reads, labels):
     first = f">1A:A:sequence\nMKVL\nAAGI\nEE\n>1A:A:secstr\n{labels}\n>1A:A:disorder\nXX--\n"
     second = ">1A:B:sequence\nGG\n>1A:B:secstr\n  \n"

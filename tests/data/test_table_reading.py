@@ -67,6 +67,8 @@ def test_a_table_with_no_header_has_a_label_for_each_record(reads, theory_of):
         'light,door,class\n"1,234.5",shut,0\nNaN,open,1\n+.125,open,1\n',
         '"light","door","theory"\n"7",1234.5,"shut",0\n"8",NA,"open",1\n"9",0.125,"open",1\n',
         "seq\tlight\tdoor\tstate\n1\t1234.5\tshut\t0\n2\t\topen\t1\n3\t0.125\topen\t1\n",
+        "t,light,door,label\ns,lux,,\n1,1234.5,shut,0\n2,,open,1\n3,0.125,open,1\nTotal,1234.6,,2\n\n",
+        "light,door,label\n[lx],,\n\uff11234\uff0e5,shut,0\n,open,1\n0.125,open,1\n",
         "light   door  label\n1234.5  shut  0\n    NA  open  1\n 0.125  open  1\n",
     ],
 )
@@ -124,6 +126,11 @@ def test_what_is_skipped_or_guessed_is_said(reads, room):
     reads("light,door,busy\n1,a,0\n,,\n\n2,b,1\n\n\n", room, notes)
     assert "the column `busy` as the observed labels" in notes[0]
     assert notes[1:] == [": skipped 2 empty rows"]
+
+
+def test_a_row_that_only_looks_like_totals_is_kept(reads, room):
+    assert reads("door,light\na,1\ntotal,2\n", room) == [("1", [100, 200], ["a", "total"])]
+    assert reads("t,light,door\nsum,1,7\nx,2,8\n", room) == [("1", [100, 200], "78")]
 
 
 def test_a_residue_on_each_row(reads, protein):
