@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.data.gathering import gather
 from rulelang.program import Input
 
 Index = slice | NDArray[Any]
@@ -120,6 +121,14 @@ class Texts:
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
 
     @classmethod
+    def between(
+        cls, data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]
+    ) -> Texts:
+        """The given ranges of the bytes."""
+        offsets = offsets_of(ends - starts)
+        return cls(gather(data, starts, offsets), offsets)
+
+    @classmethod
     def concat(cls, parts: Sequence[Texts]) -> Texts:
         data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
         return cls(data, offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])))
@@ -131,8 +140,7 @@ class Texts:
         if isinstance(index, slice):
             start, stop, _ = index.indices(len(self))
             return Texts(self.data, self.offsets[start : max(start, stop) + 1])
-        lengths = self.offsets[index + 1] - self.offsets[index]
-        return Texts(self.data[ranges(self.offsets[index], lengths)], offsets_of(lengths))
+        return Texts.between(self.data, self.offsets[:-1][index], self.offsets[1:][index])
 
     def packed(self) -> Texts:
         """The same strings, with no other bytes in `data`."""

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.assembly import Chunk, Heading, assemble
-from rulelang.data.batch import Batch
+from rulelang.data.batch import Batch, Texts
 from rulelang.data.decimals import is_number
-from rulelang.data.fasta import pieces
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
@@ -137,7 +136,7 @@ def _chunks(
         closed = bool(breaks[-1] > breaks[lines[-1]] if len(lines) else closed or breaks[-1])
         yield Chunk(
             {
-                at: pieces(data, starts[at::width], ends[at::width])
+                at: Texts.between(data, starts[at::width], ends[at::width])
                 for at in heading.wanted(options)
             },
             partial(_place, stream.name, line + lines),

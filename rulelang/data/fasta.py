@@ -2,9 +2,9 @@
 
     >a first⏎MKV⏎;note⏎LA⏎>b⏎GG⏎
 
-The line feeds give the lines, and each line's first byte gives its kind. One mask then picks the
-bytes of the headers and another those of the sequences, `MKVLAGG`. A record starts at its header's
-place less the line feeds, headers and comments before it, so no pass has to count symbols.
+The line feeds give the lines, and each line's first byte gives its kind. The lines of sequence are
+then gathered into one run, `MKVLAGG`, in which a header or a comment counts as an empty line. So a
+record starts where its header's line falls, and no pass has to count symbols.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Batch, Texts, offsets_of
+from rulelang.data.batch import Batch, Texts
 from rulelang.data.spelling import Spelling
 from rulelang.data.stream import LINE_BYTES, Stream
 from rulelang.errors import DataError
@@ -98,8 +98,7 @@ class _Parser:
     ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
         """The headers, where each one's sequence starts, and the text of all the sequences."""
         data = np.frombuffer(text, np.uint8)
-        feeds = data == _LINE_FEED
-        ends = np.flatnonzero(feeds)
+        ends = np.flatnonzero(data == _LINE_FEED)
         if text and not text.endswith(b"\n"):
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]
@@ -112,32 +111,12 @@ class _Parser:
             first = data.take(marks, mode="clip")
         special = self.special.take(first)
         special[:inside_line] = False
-        lines = np.flatnonzero(special)
-        starts, marks, ends, is_header = starts[lines], marks[lines], ends[lines], first[lines]
-        is_header = is_header == _HEADER
-        skipped = offsets_of(ends - starts)[:-1]
+        headers = np.flatnonzero(special & (first == _HEADER))
         if self.spelling.words:  # a line feed parts two words, so it stays
-            sequence = data[~spans(starts, ends, len(data))]
-        else:
-            feeds |= spans(starts, ends, len(data))
-            sequence = data[np.logical_not(feeds, out=feeds)]
-            skipped += lines
+            ends = np.where(special, ends, np.minimum(ends + 1, len(data)))
+        lines = Texts.between(data, starts, np.where(special, starts, ends))
         return (
-            pieces(data, marks[is_header] + 1, ends[is_header]),
-            (starts - skipped)[is_header],
-            sequence,
+            Texts.between(data, marks[headers] + 1, ends[headers]),
+            lines.offsets[headers],
+            lines.data,
         )
-
-
-def spans(starts: NDArray[np.int64], ends: NDArray[np.int64], size: int) -> NDArray[np.bool_]:
-    """A mask of the given ranges, which are in order and do not overlap."""
-    bounds = np.empty(2 * len(starts) + 2, np.int64)
-    bounds[0], bounds[1:-1:2], bounds[2:-1:2], bounds[-1] = 0, starts, ends, size
-    inside = np.zeros(len(bounds) - 1, np.bool_)
-    inside[1::2] = True
-    return np.repeat(inside, np.diff(bounds))
-
-
-def pieces(data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Texts:
-    """The given ranges of the text, which are in order and do not overlap."""
-    return Texts(data[spans(starts, ends, len(data))], offsets_of(ends - starts))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from rulelang.data.batch import Batch
-from rulelang.data.fasta import pieces
+from rulelang.data.batch import Batch, Texts
 from rulelang.data.spelling import Spelling
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
@@ -24,11 +22,12 @@ def read_fastq(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
     text, line, records = b"", 1, 0
     for piece in stream.lines():
         text += piece
-        if b" \n" in text or b"\t" in text:
-            text = re.sub(rb"(?m)(?<![ \t])[ \t]++$", b"", text)
         data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(data == ord("\n"))
-        starts = np.append(0, ends[:-1] + 1)
+        feeds = np.flatnonzero(data == ord("\n"))
+        starts, ends = np.append(0, feeds[:-1] + 1), feeds.copy()
+        padded = np.flatnonzero((data[ends - 1] <= ord(" ")) & (ends > starts))
+        for at in padded.tolist():
+            ends[at] = starts[at] + len(text[starts[at] : ends[at]].rstrip())
         first, kept = data[starts], ends > starts
         if not kept.all():  # an empty line counts only as the bases or qualities of an empty read
             empty = ~kept[1:-2] & ~kept[3:] & (first[:-3] == ord("@")) & (first[2:-1] == ord("+"))
@@ -44,12 +43,12 @@ def read_fastq(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
             record, fault = divmod(int(faults.argmax()), len(_FAULTS))
             at = line + lines[record, (0, 2, 3)[fault]]
             raise DataError(f"{stream.name}:{at}: {_FAULTS[fault]}")
-        sequences = pieces(data, starts[bases], ends[bases])
-        headers = pieces(data, starts[header] + 1, ends[header])
+        sequences = Texts.between(data, starts[bases], ends[bases])
+        headers = Texts.between(data, starts[header] + 1, ends[header])
         batch = Batch(sequences.offsets, {}, headers, source=stream.name, first_record=records)
         yield spelling.spell(batch, sequences.data)
         last = int(qualities[-1])
-        text, line, records = text[ends[last] + 1 :], line + last + 1, records + len(batch)
+        text, line, records = text[feeds[last] + 1 :], line + last + 1, records + len(batch)
     if text.strip():
         line += len(text) - len(text.lstrip(b"\n"))
         raise DataError(f"{stream.name}:{line}: the file is cut short inside this record")

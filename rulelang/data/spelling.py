@@ -62,11 +62,8 @@ class Spelling:
         if self._held_stop:
             text = np.concatenate([np.frombuffer(b"*", np.uint8), text])
             offsets, self._held_stop = np.append(0, offsets[1:] + 1), False
-        if self.letters:
-            codes = text | 32
-            codes -= ord("a")
-            if not len(codes) or codes.max() < STOP:
-                return replace(batch, offsets=offsets, columns={SEQUENCE: Symbols(codes, LETTERS)})
+        if self.letters and (codes := _letter_codes(text)).max(initial=0) < STOP:
+            return replace(batch, offsets=offsets, columns={SEQUENCE: Symbols(codes, LETTERS)})
         points, offsets = code_points(text, offsets)
         if not self.vocabulary:
             symbols, offsets = _without(points, offsets, np.flatnonzero(points == ord("\n")))
@@ -81,26 +78,40 @@ class Spelling:
             notes(f"{prefix}kept {counted(self.unknowns, 'inner stop')} (`*`) as unknown")
 
     def _clean(self, batch: Batch, points: NDArray[np.integer]) -> Batch:
-        written = characters(points)
-        meanings = np.array([self._meaning(symbol) for symbol in written.vocabulary], np.int32)
-        codes = meanings.take(written.codes)
-        odd = np.flatnonzero(codes < 0)
-        kinds = codes[odd]
+        if self.letters:  # only the few that are not letters are looked up
+            codes = _letter_codes(points)
+            odd = np.flatnonzero(codes >= STOP)
+            meanings = self._meanings(points[odd])
+            codes[odd] = meanings
+            dropped, kinds, stops = odd[meanings < 0], meanings[meanings < 0], odd[meanings == STOP]
+        else:
+            codes = self._meanings(points)
+            dropped = np.flatnonzero(codes < 0)
+            kinds, stops = codes[dropped], dropped[:0]
+        offsets = batch.offsets - np.searchsorted(dropped, batch.offsets)
         if (foreign := kinds == _FOREIGN).any():
             first = int(foreign.argmax())
-            _, offsets = _without(codes, batch.offsets, odd[:first])
-            place = replace(batch, offsets=offsets).place(int(odd[first]) - first)
-            raise foreign_symbol(place, chr(points[odd[first]]), self.target)
+            place = replace(
+                batch, offsets=batch.offsets - np.searchsorted(dropped[:first], batch.offsets)
+            )
+            at = int(dropped[first])
+            raise foreign_symbol(place.place(at - first), chr(points[at]), self.target)
         self.gaps += int(np.count_nonzero(kinds == _GAP))
-        kept, offsets = _without(codes.astype(code_type(len(self.vocabulary))), batch.offsets, odd)
-        if self.letters and "*" in written.vocabulary:
-            ends = offsets[1:][offsets[1:] > offsets[:-1]] - 1
-            stops = ends[kept[ends] == STOP]
+        if len(stops):
+            after = stops + 1 - np.searchsorted(dropped, stops)
+            final = stops[offsets[np.searchsorted(offsets, after)] == after]
             # Whether a stop at the end of a block is the record's last shows in a later block.
-            self._held_stop = batch.unfinished and len(stops) > 0 and stops[-1] >= offsets[-2]
-            kept, offsets = _without(kept, offsets, stops)
-            self.unknowns += int(np.count_nonzero(kept == STOP))
+            self._held_stop = batch.unfinished and bool((final >= batch.offsets[-2]).any())
+            self.unknowns += len(stops) - len(final)
+            dropped = np.sort(np.append(dropped, final))
+        narrow = codes.astype(code_type(len(self.vocabulary)), copy=False)
+        kept, offsets = _without(narrow, batch.offsets, dropped)
         return replace(batch, offsets=offsets, columns={SEQUENCE: Symbols(kept, self.vocabulary)})
+
+    def _meanings(self, points: NDArray[np.integer]) -> NDArray[np.int32]:
+        written = characters(points)
+        meanings = np.array([self._meaning(each) for each in written.vocabulary], np.int32)
+        return meanings.take(written.codes)
 
     def _meaning(self, character: str) -> int:
         if character in self._codes:
@@ -118,6 +129,13 @@ class Spelling:
         batch = replace(batch, offsets=offsets_of(map(len, records)))
         written = Symbols.of(symbol for record in records for symbol in record)
         return replace(batch, columns={SEQUENCE: recoded(written, self.target, batch.place)})
+
+
+def _letter_codes(points: NDArray[np.integer]) -> NDArray[np.integer]:
+    """The code of a letter in either case. Any other character comes out as `STOP` or more."""
+    codes = points | 32
+    codes -= ord("a")
+    return codes
 
 
 def symbol_codes(vocabulary: Sequence[str]) -> dict[str, int]:
@@ -176,7 +194,11 @@ def _without(
 ) -> tuple[NDArray[np.integer], NDArray[np.int64]]:
     if not len(dropped):
         return values, offsets
-    return np.delete(values, dropped), offsets - np.searchsorted(dropped, offsets)
+    offsets = offsets - np.searchsorted(dropped, offsets)
+    if values.dtype != np.uint8 or 64 * len(dropped) > len(values):
+        return np.delete(values, dropped), offsets
+    runs = np.append(0, dropped + 1), np.append(dropped, len(values))
+    return Texts.between(values.view(np.uint8), *runs).data, offsets
 
 
 def counted(count: int, noun: str) -> str:

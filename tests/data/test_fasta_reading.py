@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import threading
 import tracemalloc
 
@@ -251,3 +252,12 @@ def test_the_files_met_in_the_wild(public_data):
             bodies = [body.upper().replace("-", "") for _, body in expected]
             assert batch.lengths.tolist() == list(map(len, bodies))
             assert "".join(batch.columns["sequence"].tolist()) == "".join(bodies)
+
+
+@settings(max_examples=150)
+@given(st.lists(st.text("Mk*-1 \n\u00a0", max_size=12), min_size=1, max_size=4), st.integers(1, 20))
+def test_cleaning_does_not_depend_on_the_block_size(records, bodies, size):
+    text = "".join(f">r\n{'M' * 70 * (size % 2)}{body}\n" for body in bodies)
+    cleaned = [re.sub(r"[^M*K]", "", body.upper()).removesuffix("*") for body in bodies]
+    found = records(read(io.StringIO(text), block_size=size, notes=len))
+    assert found == [("r", "M" * 70 * (size % 2) + body) for body in cleaned]
