@@ -1,0 +1,89 @@
+"""`rulelang crossval`: the rules, a plain network and the refined theory, on the same folds."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import click
+
+from rulelang.cli.options import set_option, split_names
+from rulelang.cli.reading import Reading, data_options, read_data
+from rulelang.cli.refine import training_options
+from rulelang.cli.terminal import ProgressBar, examples
+
+
+def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    return [click.IntRange(min=1).convert(n, param, ctx) for n in split_names(ctx, param, given)]
+
+
+@click.command(
+    epilog=examples(
+        "rulelang crossval my.rules labelled.csv --folds 10",
+        "rulelang crossval chou_fasman qian-sejnowski --splits 10 --curve",
+    )
+)
+@click.argument("theory_path", metavar="THEORY")
+@click.argument("data", nargs=-1)
+@click.option("--folds", type=int, metavar="K", help="Test on each of K parts.  [default: 5]")
+@click.option("--splits", type=int, metavar="N", help="Test on N random splits in place of folds.")
+@click.option(
+    "--test-share",
+    type=float,
+    default=1 / 3,
+    metavar="SHARE",
+    help="The share of the records that a random split tests on.  [default: a third]",
+)
+@click.option("--leave-one-out", is_flag=True, help="Test on each record, or family, in turn.")
+@click.option(
+    "--together/--plain",
+    default=True,
+    help="Keep duplicates and near-duplicates in one fold (the default), or deal records singly.",
+)
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    callback=split_names,
+    metavar="NAMES",
+    help="Of rules, ann, fskbann, no-rules and default.  [default: rules,ann,default]",
+)
+@click.option("--curve", is_flag=True, help="Accuracy by training size, with and without rules.")
+@click.option(
+    "--sizes", multiple=True, callback=_sizes, metavar="N,N", help="The curve's training sizes."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@training_options
+@set_option
+@data_options
+def crossval(
+    theory_path: str,
+    data: tuple[str, ...],
+    methods: tuple[str, ...],
+    curve: bool,
+    sizes: list[int],
+    as_json: bool,
+    consts: dict[str, str],
+    reading: Reading,
+    **options: Any,
+) -> None:
+    """Compare the rules, a plain network and the refined theory on records that none trained on.
+
+    Under each class stands its recall, and under r(class) its correlation coefficient. The spread
+    is the standard deviation of the accuracy from fold to fold.
+    """
+    from rulelang import validation
+    from rulelang.theory import load_theory
+
+    theory = load_theory(theory_path, consts=consts)
+    records = read_data(data, reading, theory)
+    if methods:
+        options["methods"] = methods
+    with ProgressBar("training", 1) as bar:
+        options["progress"] = lambda done, _: bar.update(done)
+        result = (
+            validation.curve(theory, records, sizes=sizes, **options)
+            if curve or sizes
+            else validation.crossval(theory, records, **options)
+        )
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)

@@ -1,0 +1,117 @@
+"""`rulelang refine`: train a model from a theory and labelled records."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from rulelang.cli.options import set_option
+from rulelang.cli.reading import Reading, data_options, read_data
+from rulelang.cli.terminal import ProgressBar, examples, note
+
+_INTERRUPTED = 130
+
+
+def _class_weights(
+    ctx: click.Context, param: click.Parameter, given: str | None
+) -> str | dict[str, float] | None:
+    if given is None or given == "balanced":
+        return given
+    try:
+        return {
+            name.strip(): float(n) for name, n in (pair.split("=") for pair in given.split(","))
+        }
+    except ValueError:
+        raise click.BadParameter(
+            f"write `balanced`, or as in sheet=2,coil=0.5, not `{given}`"
+        ) from None
+
+
+_TRAINING_OPTIONS = [
+    click.option("--seed", type=int, default=0, help="The same seed gives the same result."),
+    click.option("--epochs", type=int, metavar="N", help="The most passes over the data."),
+    click.option("--members", type=int, metavar="N", help="How many networks to average."),
+    click.option("--hidden", type=int, metavar="N", help="Units in each added layer."),
+    click.option("--rate", type=float, help="The learning rate."),
+    click.option("--pull", type=float, help="How strongly the rules' numbers are held as written."),
+    click.option(
+        "--class-weights",
+        metavar="WEIGHTS",
+        callback=_class_weights,
+        help="`balanced`, or as in sheet=2,coil=0.5.",
+    ),
+    click.option(
+        "--threads",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Networks to train at once.  [default: one per core]",
+    ),
+]
+
+
+def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of `Theory.refine`, under their own names. Those left out suit the data."""
+    for option in reversed(_TRAINING_OPTIONS):
+        option(command)
+    return command
+
+
+@click.command(
+    epilog=examples(
+        "rulelang refine chou_fasman train.csv -o refined.safetensors",
+        "rulelang score chou_fasman refined.safetensors --on test.csv",
+    )
+)
+@click.argument("theory_path", metavar="THEORY")
+@click.argument("data", nargs=-1)
+@click.option("-o", "--output", required=True, metavar="MODEL", help="A .safetensors file.")
+@click.option(
+    "--method",
+    type=click.Choice(["default", "fskbann", "ann", "no-rules"]),
+    default="default",
+    help="`fskbann` is the paper's recipe and `ann` its plain network; "
+    "`no-rules` is the default network without the theory.",
+)
+@training_options
+@set_option
+@data_options
+def refine(
+    theory_path: str,
+    data: tuple[str, ...],
+    output: str,
+    consts: dict[str, str],
+    reading: Reading,
+    **options: Any,
+) -> None:
+    """Train a model from a theory and labelled records.
+
+    Settings that you leave out are chosen from the size of the data. Ctrl-C keeps the best model
+    so far.
+    """
+    from rulelang.model import check_name
+    from rulelang.output import replacing
+    from rulelang.theory import load_theory
+
+    check_name(output)
+    theory = load_theory(theory_path, consts=consts)
+    # Opened first, so that a path that cannot be written fails before the training.
+    with replacing(output, "wb", inputs=[theory_path, *data]) as file:
+        records = read_data(data, reading, theory)
+        with ProgressBar("training", 1) as bar, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "training was interrupted")
+            model = theory.refine(
+                records, progress=lambda done, said: bar.update(done, detail=said), **options
+            )
+        file.write(model.to_bytes())
+    training, count = model.training, len(model.ensemble.members)
+    print(
+        f"{output}: {count} network{'s' * (count > 1)} of {model.ensemble.network.size:,} weights, "
+        f"trained on {training['labels']:,} labels\n"
+        f"accuracy on the records held out for tuning: {training['tuning_accuracy']:.1%}"
+    )
+    if training["interrupted"]:
+        note("training was interrupted: the model is the best so far")
+        click.get_current_context().exit(_INTERRUPTED)

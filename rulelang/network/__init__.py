@@ -1,0 +1,1 @@
+"""A theory as a network of weights, and its training."""

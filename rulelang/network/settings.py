@@ -1,0 +1,88 @@
+"""The shape of a network, and how it is trained. A model file holds both."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+_LARGEST = 4096
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(map(_tupled, value)) if isinstance(value, list) else value
+
+
+@dataclass(frozen=True)
+class Design:
+    """The default is the rules alone, with nothing added.
+
+    The first added layer, of `embedding` units, reads the inputs in a `window` and the rules'
+    units at the position itself. Each of `layers`, as (taps, dilation), reads a window of the
+    layer before and has `width` units; it adds to that layer if they are equally wide.
+    """
+
+    rules: bool = True
+    gates: Literal["weighted", "logic"] = "weighted"
+    links: bool = False
+    """Whether each rule's unit gains links from the whole window."""
+    mirrored: bool = False
+    places: int = 0
+    steepness: float = 4.0
+    """A soft threshold's slope, per standard deviation of what it tests."""
+    window: tuple[int, int] = (0, 0)
+    embedding: int = 0
+    activation: Literal["linear", "relu", "sigmoid"] = "linear"
+    width: int = 0
+    layers: tuple[tuple[int, int], ...] = ()
+    pooled: tuple[int, ...] = ()
+    """The layers that also read the mean of their whole record."""
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Design:
+        """The design that was written as JSON. Raises ValueError for one that cannot be built."""
+        design = cls(**{name: _tupled(value) for name, value in plain.items()})
+        sizes = [*design.window, design.embedding, design.width, design.places, design.reach]
+        sizes += [len(design.layers), *(number for layer in design.layers for number in layer)]
+        sound = all(type(size) is int and abs(size) <= _LARGEST for size in sizes)
+        if not sound or design.activation not in ("linear", "relu", "sigmoid"):
+            raise ValueError("its design is not one that can be built")
+        return design
+
+    @property
+    def reach(self) -> int:
+        """How far to either side the added layers read."""
+        first = max(-self.window[0], self.window[1])
+        return first + sum(taps // 2 * dilation for taps, dilation in self.layers)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 20
+    batch: int = 512
+    """Rows in a step."""
+    piece: int = 1024
+    """A longer record is trained on in pieces."""
+    rate: float = 0.003
+    rule_rate: float = 1.0
+    """The rules' own weights learn at this multiple of the rate."""
+    decay: float = 0.0
+    """The pull of the added weights toward zero."""
+    pull: float = 0.0
+    """The pull of the rules' weights toward the values in the theory."""
+    dropout: float = 0.0
+    input_dropout: float = 0.0
+    """The share of symbols that the added layers see as unknown."""
+    averaging: float = 1.0
+    """The weights that are kept are a running average over about this many epochs."""
+    patience: int = 0
+    """Stop after this many epochs with no better tuning loss; with 0, never."""
+    sharpness: tuple[float, float] = (1.0, 1.0)
+    """What multiplies the thresholds' slopes at the start, and at the end."""
+    members: int = 1
+    tuning_folds: int = 5
+    """Each member leaves out one of this many parts of the data, to choose its epoch by.
+
+    With 0, all the data are trained on and the last epoch is kept.
+    """
+    class_weights: tuple[float, ...] | None = None

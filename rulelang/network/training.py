@@ -1,0 +1,304 @@
+"""Gradient descent on one network, and on several at once."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulelang.errors import RulelangError
+from rulelang.network import layers
+from rulelang.network.examples import Examples, Minibatch
+from rulelang.network.jit import Floats, Integers
+from rulelang.network.network import GradientPass, Network, Pass, softmax
+from rulelang.network.settings import Schedule
+from rulelang.network.units import SIGMOID
+
+_SAMPLE = 20_000
+_CHUNK = 2048
+"""Rows in one forward pass outside training: few enough to stay in the cache."""
+
+
+class Start(NamedTuple):
+    """What all members start from: the rules' weights, their step sizes, and the rules' gain."""
+
+    weights: Floats
+    steps: Floats
+    gain: float
+
+
+def prepare(network: Network, examples: Examples) -> Start:
+    """Fit the network's slopes and feature scales to a sample of the examples."""
+    circuit, taps = network.circuit, network.feature_taps
+    every = max(1, int(examples.lengths.sum()) // _SAMPLE)
+    batch = examples.take(np.arange(0, len(examples), every))
+    weights = np.zeros(network.size, network.dtype)
+    run = Pass(network, weights, np.inf)
+    run.weights["rules"][:] = circuit.start(network.dtype)
+    limited, network.units = network.units, circuit.units
+    start, steps = circuit.calibrate(run.rules(batch), network.design.steepness)
+    network.units = limited
+
+    run = Pass(network, weights)
+    run.weights["rules"][:] = start
+    run.forward(batch)
+    if len(taps):
+        sample = run.values[taps[:, 0]][:, batch.at].astype(np.float64)
+        spread = sample.std(axis=1)
+        # A predicate that seldom holds is not blown up into a spike.
+        truths = (sample.min(axis=1) >= 0) & (sample.max(axis=1) <= 1)
+        truths[len(network.features) :] = False
+        spread = np.where(truths, np.maximum(spread, 0.25), spread)
+        network.norms[:] = sample.mean(axis=1), 1 / np.where(spread > 0, spread, 1)
+    gain = 1.0
+    if network.design.embedding:
+        wanted, evidence = _wanted(examples, batch, network, None), run.evidence.sum(axis=0)
+        gains = [2.0**-k for k in range(8)]
+        gain = min(gains, key=lambda each: _loss(softmax(each * evidence), wanted))
+    return Start(start, steps, gain)
+
+
+def _wanted(examples: Examples, batch: Minibatch, network: Network, weights: Any) -> Floats:
+    """The target of each class at each row, times the class's weight. It is 0 with no label."""
+    assert examples.targets is not None
+    targets, wanted = examples.targets[batch.origins], None
+    if targets.ndim == 1:
+        wanted = targets == np.arange(len(network.program.classes))[:, None]
+    wanted = (targets.T if wanted is None else wanted) * (batch.origins >= 0)
+    wanted = wanted if weights is None else wanted * np.array(weights)[:, None]
+    return np.ascontiguousarray(wanted, network.dtype)
+
+
+def _loss(chances: Floats, wanted: Floats) -> float:
+    return -float(np.vdot(np.log(chances), wanted))
+
+
+class Trainer:
+    """One member: its weights, its optimizer and its own random numbers.
+
+    `steps`, `home` and `pull` say how each weight learns, and may be changed between epochs: a
+    weight whose step and pull are 0 stays as it is. `network.views` names their parts.
+    """
+
+    def __init__(
+        self, network: Network, schedule: Schedule, examples: Examples, start: Start, seed: Any
+    ) -> None:
+        self.network, self.schedule, self.examples = network, schedule, examples
+        self.random = np.random.default_rng(seed)
+        self._state = np.zeros((4, network.size), network.dtype)
+        self._laws = np.zeros((3, network.size), network.dtype)
+        self.weights, self.average = self._state[0], self._state[3]
+        self.steps, self.home, self.pull = self._laws
+        self._initialize(start)
+        self.run = GradientPass(network, self.weights)
+        if schedule.dropout:
+            kept = self.random.random(len(self.run.noise)) >= schedule.dropout
+            self.run.noise[:] = kept / kept.mean()
+        self._judge = Pass(network, self.average)
+        sigmoids = network.circuit.units[network.circuit.units[:, 0] == SIGMOID]
+        self._slopes, self._least_slopes = sigmoids[:, 3], start.weights[sigmoids[:, 3]] / 100
+        self.count = 0
+        self.done = 0.0
+        """How many epochs have been trained."""
+        self.best: Floats | None = None
+        self.best_loss, self.best_epoch, self.best_accuracy = np.inf, 0, np.nan
+
+    def _initialize(self, start: Start) -> None:
+        network, schedule = self.network, self.schedule
+        self.steps[:], self.pull[:] = 1, schedule.decay
+        weights, steps, home, pull = map(network.views, (self.weights, *self._laws))
+        weights["rules"][:] = home["rules"][:] = start.weights
+        steps["rules"][:] = start.steps * schedule.rule_rate
+        pull["rules"][:] = schedule.pull * (start.steps > 0)
+        weights["gains"][:], pull["gains"][:] = start.gain, 0
+        steps["gains"][:] = bool(network.design.embedding)
+        reads = len(network.symbol_taps) + len(network.feature_taps)
+        for name, view in weights.items():
+            if name.endswith(".bias"):
+                pull[name][:] = 0
+            elif name == "symbols":
+                view[:] = self.random.normal(
+                    0, 0.5 / max(len(network.symbol_taps), 1) ** 0.5, view.shape
+                )
+            elif name == "features":
+                view[:] = self.random.normal(0, 0.5 / max(reads, 1) ** 0.5, view.shape)
+            elif name.startswith("layer") and not name.endswith(".pool"):
+                view[:] = self.random.normal(0, 1 / len(view) ** 0.5, view.shape)
+        self.average[:] = self.weights
+
+    def step(self, batch: Minibatch, rate: float, averaging: float) -> None:
+        schedule = self.schedule
+        if schedule.input_dropout:
+            batch.ids[self.random.random(batch.ids.shape) < schedule.input_dropout] = layers.UNKNOWN
+        wanted = _wanted(self.examples, batch, self.network, schedule.class_weights)
+        change = softmax(self.run.forward(batch, int(self.random.integers(1 << 30))))
+        change *= wanted.sum(axis=0)
+        change -= wanted
+        change *= 1 / schedule.batch
+        self.run.backward(change)
+        self.count += 1
+        rate /= 1 - 0.9**self.count
+        second, averaging = 1 / (1 - 0.99**self.count), max(averaging, 2 / (self.count + 1))
+        layers.adam(self._state, self.run.gradient, self._laws, rate, second, averaging)
+        self.weights[self._slopes] = np.maximum(self.weights[self._slopes], self._least_slopes)
+
+    def epoch(self, pieces: Integers, stop: threading.Event | None = None) -> None:
+        """Train on each piece once. The rate warms up, then falls to zero at the last epoch."""
+        schedule, begun = self.schedule, round(self.done)
+        batches = self.examples.batches(self.random.permutation(pieces), schedule.batch)
+        averaging = 1 / max(1, schedule.averaging * len(batches))
+        low, high = schedule.sharpness
+        for k, chosen in enumerate(batches):
+            if stop and stop.is_set():
+                return
+            share = min(1, (begun + k / len(batches)) / schedule.epochs)
+            if low != 1 or high != 1:
+                sharpness = low * (high / low) ** share
+                self.run.slopes = self.network.circuit.slopes(sharpness, self.network.dtype)
+            warmth = min(1, (self.count + 1) / (0.03 * schedule.epochs * len(batches)))
+            with np.errstate(all="ignore"):
+                self.step(
+                    self.examples.take(chosen), schedule.rate * warmth * (1 - share), averaging
+                )
+            self.done = begun + (k + 1) / len(batches)
+        if not np.isfinite(self.weights).all():
+            raise self._diverged()
+
+    def _diverged(self) -> RulelangError:
+        return RulelangError(
+            f"training diverged in epoch {round(self.done)}: the loss is no longer a number. "
+            f"Try a learning rate below {self.schedule.rate:g}"
+        )
+
+    def judge(self, pieces: Integers) -> tuple[float, float]:
+        """The loss and the accuracy of the averaged weights on these pieces."""
+        self._judge.slopes = self.run.slopes
+        loss = right = total = 0.0
+        for chosen in self.examples.batches(pieces, _CHUNK):
+            batch = self.examples.take(chosen)
+            wanted = _wanted(self.examples, batch, self.network, self.schedule.class_weights)
+            with np.errstate(all="ignore"):
+                chances = softmax(self._judge.forward(batch))
+                loss += _loss(chances, wanted)
+            right += float(wanted[chances.argmax(axis=0), np.arange(len(batch.at))].sum())
+            total += float(wanted.sum())
+        if not np.isfinite(loss):
+            raise self._diverged()
+        return loss / total, right / total
+
+    def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
+        """Leave in `best` the weights of the best epoch on the `tuning` pieces, or else the last."""
+        for epoch in range(1, self.schedule.epochs + 1):
+            self.epoch(pieces, stop)
+            if self.done < epoch:
+                return
+            loss, accuracy = self.judge(tuning) if len(tuning) else (-epoch, np.nan)
+            if loss < self.best_loss:
+                self.best, self.best_loss = self.average.copy(), loss
+                self.best_epoch, self.best_accuracy = epoch, accuracy
+            elif epoch - self.best_epoch == self.schedule.patience:
+                break
+        self.done = self.schedule.epochs
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+class _OneBlasThread(AbstractContextManager[None]):
+    """A product split among threads may round differently, and these are too small to gain."""
+
+    _lock, _users, _limit = threading.Lock(), 0, None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._limit = _libraries().limit(limits=1, user_api="blas")
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0 and self._limit is not None:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+def thread_count(threads: int | None) -> int:
+    if threads:
+        return threads
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def fit_together(
+    trainers: Sequence[Trainer],
+    splits: Sequence[tuple[Integers, Integers]],
+    threads: int | None = None,
+    progress: Callable[[float, str], None] | None = None,
+) -> bool:
+    """Fit each trainer to its (training, tuning) pieces. False if Ctrl-C cut it short."""
+    stop = threading.Event()
+    with one_blas_thread, ThreadPoolExecutor(thread_count(threads)) as pool:
+        try:
+            jobs = [pool.submit(t.fit, *s, stop) for t, s in zip(trainers, splits, strict=True)]
+            while True:
+                finished, pending = wait(jobs, 0.2)
+                for job in finished:
+                    job.result()
+                if progress:
+                    scores = [t.best_accuracy for t in trainers if t.best_accuracy >= 0]
+                    done = sum(t.done / t.schedule.epochs for t in trainers) / len(trainers)
+                    progress(done, f"tuning accuracy {np.mean(scores):.1%}" if scores else "")
+                if not pending:
+                    return True
+        except KeyboardInterrupt:
+            return False
+        finally:
+            stop.set()
+
+
+def probabilities(
+    network: Network,
+    members: Sequence[Floats],
+    examples: Examples,
+    *,
+    sharpness: float = 1.0,
+    threads: int | None = None,
+) -> Floats:
+    """The members' mean probability of each class (second axis) at each row."""
+    result = np.empty((examples.rows + 1, len(network.program.classes)), network.dtype)
+    batches = examples.batches(np.arange(len(examples)), _CHUNK)
+
+    def work(share: Iterator[Integers]) -> None:
+        run, views = Pass(network, members[0], sharpness), list(map(network.views, members))
+        for chosen in share:
+            batch, total = examples.take(chosen), 0
+            for run.weights in views:
+                total = total + softmax(run.forward(batch))
+            # The spare last row takes what only overlaps.
+            result[batch.origins] = total.T / len(members)
+
+    count = max(1, min(thread_count(threads), len(batches)))
+    with one_blas_thread:
+        if count == 1:
+            work(iter(batches))
+        else:
+            with ThreadPoolExecutor(count) as pool:
+                shared = iter(list(batches))
+                try:
+                    list(pool.map(work, [shared] * count))
+                finally:
+                    for _ in shared:  # After Ctrl-C, leave the threads nothing more to do.
+                        pass
+    return result[:-1]
