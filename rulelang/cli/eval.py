@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from io import RawIOBase
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -223,11 +224,19 @@ def _scored(results: Iterable[Prediction], scorer: Scorer) -> Iterator[Predictio
         yield result
 
 
+def _standard_output() -> AbstractContextManager[IO[bytes]]:
+    # Under `python -u` the buffer is a raw file, whose `write` may take only part of the bytes.
+    if isinstance(sys.stdout.buffer, RawIOBase):
+        return open(sys.stdout.fileno(), "wb", closefd=False)
+    return nullcontext(sys.stdout.buffer)
+
+
 @contextmanager
 def _opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
     if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with _standard_output() as file:
+            yield file
+            file.flush()
         return
     with replacing(path, inputs=inputs) as file:
         if (suffix := os.path.splitext(path)[1].lower()) not in COMPRESSED:

@@ -1,0 +1,71 @@
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulelang.output import cells
+from rulelang.output.cells import Cells, Words, joined, line_cells, lines, spelled
+from rulelang.output.numerals import decimals, integers, spaced
+from rulelang.prediction import Decimals
+
+TEXT = st.text(max_size=5) | st.integers(0, 300).map(lambda size: ("abcdefg" * 50)[:size])
+
+
+def rows_of(grid):
+    return line_cells(len(grid), [grid]).tolist()
+
+
+@given(st.lists(st.tuples(TEXT, TEXT), max_size=20))
+def test_both_ways_of_joining_agree_with_python(rows):
+    left, right = (Cells.of(row[side] for row in rows) for side in (0, 1))
+    expected = [f"{a}, {b}" for a, b in rows]
+    assert joined(len(rows), [left, b", ", right]).tolist() == expected
+    fields = [Words(left, np.arange(len(rows))), b", ", Words(right, np.arange(len(rows)))]
+    assert line_cells(len(rows), fields).tolist() == expected
+    assert lines(len(rows), fields).decode() == "".join(expected)
+
+
+def test_one_long_cell_does_not_widen_every_row():
+    codes = np.zeros(50_000, np.intp)
+    codes[777] = 1
+    grids = list(cells._grids(len(codes), [Words.of(["a", "b" * 100_000], codes)]))
+    assert sum(grid.size for grid in grids) < 2_000_000
+
+
+@given(st.binary(min_size=1, max_size=7), st.data())
+def test_spelling(letters, data):
+    codes = data.draw(st.lists(st.integers(0, len(letters) - 1)))
+    assert spelled(np.array(codes, np.uint8), letters).tolist() == [letters[c] for c in codes]
+
+
+@given(st.lists(st.integers(0, 2**63 - 1) | st.sampled_from([0, 9999, 10_000, 10**8])))
+def test_integers(numbers):
+    array = np.array(numbers, np.int64)
+    assert rows_of(integers(array)) == list(map(str, numbers))
+    assert rows_of(spaced(array, 4)) == [f"{number:4d}" for number in numbers]
+
+
+def plain(top, bottom, places):
+    wide = Context(prec=200, rounding=ROUND_HALF_UP)
+    value = wide.quantize(wide.divide(top, bottom), Decimal(10) ** -places)
+    return f"{wide.normalize(value):f}" if value else "0"
+
+
+TOPS = st.lists(st.integers(-2000, 2000) | st.integers(-(2**63), 2**63 - 1), min_size=1)
+PLACES = {1: 0, 100: 2, 8: 3, 10**9: 9, 10**30: 30, 3: 6, 1900: 6, 3 * 10**17: 17, 2_000_001: 6}
+
+
+@given(TOPS, st.sampled_from(list(PLACES)), st.sampled_from([1, 10**25]))
+def test_decimals_are_exact_or_rounded(tops, bottom, factor):
+    tops = [top * factor for top in tops]
+    values = Decimals(np.array(tops, np.int64 if factor == 1 else object), bottom)
+    assert rows_of(decimals(values)) == [plain(top, bottom, PLACES[bottom]) for top in tops]
+
+
+@given(TOPS, st.data())
+def test_quotients_and_missing_values(tops, data):
+    below = st.integers(-9, 9) | st.integers(-(2**63), 2**63 - 1)
+    bottoms = np.array([data.draw(below) for _ in tops])
+    expected = [plain(t, int(b), 6) if b else "null" for t, b in zip(tops, bottoms, strict=True)]
+    assert rows_of(decimals(Decimals(np.array(tops), bottoms, bottoms != 0), b"null")) == expected

@@ -1,0 +1,255 @@
+import gzip
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+
+import pytest
+from results_support import run
+
+from rulelang.cli import COMMANDS
+from rulelang.cli import eval as eval_command
+from rulelang.streams import ahead, fork
+
+RULES = """input s : protein.
+class helix = H. class coil = C. default coil.
+const least = 1.
+pair :- A, A@1.
+helix :- count(k in 0..1: A@k) >= least.
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.rules").write_text(RULES)
+    (tmp_path / "b.rules").write_text(RULES.replace("least = 1", "least = 2"))
+    (tmp_path / "other.rules").write_text(RULES.replace("s :", "residue :").replace("helix", "h"))
+    (tmp_path / "data.csv").write_text("id,seq,label\nx,GGAAGG,CCHHCC\ny,AGA,HCC\n")
+    (tmp_path / "plain.fa").write_text(">p first\nGAAG\n")
+    return tmp_path
+
+
+@pytest.fixture
+def start():
+    """Starts the command as a process, and ends it with the test."""
+    started = []
+
+    def begin(*arguments, **streams):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
+        process = subprocess.Popen([sys.executable, "-m", "rulelang", *arguments], **pipes)
+        started.append((process, threading.Timer(60, process.kill)))
+        started[-1][1].start()
+        return process
+
+    yield begin
+    for process, timer in started:
+        timer.cancel()
+        with process:
+            process.kill()
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])
+def test_every_help_has_an_example(command):
+    assert "rulelang " in run(*command, "--help").stdout.partition("Example")[2]
+
+
+def test_version():
+    assert run("--version").stdout.startswith("rulelang 0.")
+
+
+def test_the_text_view_is_followed_by_the_score():
+    text = run("eval", "a.rules", "data.csv").stdout
+    assert text.startswith(">x\ns         GGAAGG  1-6\nobserved  CCHHCC\nlabel     CHHHCC\n")
+    assert "\n\naccuracy  66.7%  6 of 9 positions\n" in text
+    assert "accuracy" not in run("eval", "a.rules", "plain.fa").stdout
+    assert "accuracy" not in run("eval", "a.rules", "data.csv", "--format", "tsv").stdout
+
+
+def test_set_show_and_where():
+    assert run("eval", "a.rules", "plain.fa", "-f", "fasta", "--set", "least=2").stdout == (
+        ">p first\nCHCC\n"
+    )
+    assert run("eval", "a.rules", "plain.fa", "-f", "csv", "--where", "pair").stdout == (
+        "record,position,s,label\np,2,A,H\n"
+    )
+    text = run("eval", "a.rules", "-", "-f", "tsv", "--show", "pair,helix", input=">q\nAA\n").stdout
+    assert text.splitlines()[:2] == ["record\tposition\ts\tlabel\tpair\thelix", "q\t1\tA\tH\t1\t1"]
+
+
+def test_the_suffix_picks_the_format_and_compression(folder):
+    assert run("eval", "a.rules", "plain.fa", "-o", "out.fa.gz").stdout == ""
+    assert gzip.decompress((folder / "out.fa.gz").read_bytes()) == b">p first\nHHHC\n"
+    run("eval", "a.rules", "data.csv", "-f", "table", "-o", "out.tsv")
+    assert (folder / "out.tsv").read_text().splitlines()[1] == "x\tGGAAGG\tCCHHCC\tCHHHCC"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evl", "did you mean `eval`?"),
+        ("eval a.rules", "give DATA"),
+        ("eval a.rules none.fa", "none.fa: no such file"),
+        ("eval a.rules plain.fa --show pear", "did you mean `pair`?"),
+        ("eval a.rules plain.fa --where helx", "did you mean `helix`?"),
+        ("eval a.rules plain.fa --where pair -f fasta", "takes no --where"),
+        ("eval a.rules plain.fa --set least", "write NAME=NUMBER"),
+        ("eval a.rules plain.fa --strand both", "`dna`"),
+        ("eval a.rules plain.fa --diff b.rules -f bed", "--diff lists spans"),
+        ("eval a.rules plain.fa -o plain.fa", "is an input"),
+        ("eval a.rules plain.fa -o a.rules", "is an input"),
+        ("eval a.rules plain.fa -o no/out.fa", "error: no/out.fa: no such file or directory"),
+        ("eval a.rules plain.fa -o .", "is a directory"),
+        ("eval none.rules plain.fa --watch", "none.rules"),
+        ("score a.rules", "after --on"),
+        ("score a.rules --on data.csv plain.fa", "plain.fa has no observed labels"),
+    ],
+)
+def test_bad_use_is_a_clear_error(arguments, message):
+    result = run(*arguments.split(), code=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_a_theory_error_has_one_prefix(folder):
+    (folder / "a.rules").write_text(RULES + "helix :- pear.")
+    assert run("eval", "a.rules", "plain.fa", code=2).stderr.count("error:") == 1
+
+
+def test_a_failed_run_leaves_the_output_as_it_was(folder):
+    (folder / "out.txt").write_text("precious")
+    (folder / "bad.csv").write_text("id,seq,label\nx,AA,HZ\n")
+    before = set(folder.iterdir())
+    run("eval", "a.rules", "data.csv", "bad.csv", "-o", "out.txt", code=2)
+    assert ((folder / "out.txt").read_text(), set(folder.iterdir())) == ("precious", before)
+
+
+def test_threads_change_nothing(monkeypatch):
+    alone = run("eval", "a.rules", "data.csv", "plain.fa").stdout
+    monkeypatch.setattr(eval_command, "_WORTH_THREADS", 0)
+    assert run("eval", "a.rules", "data.csv", "plain.fa").stdout == alone
+    assert "no such file" in run("eval", "a.rules", "data.csv", "none.fa", code=2).stderr
+
+
+@pytest.mark.parametrize("second", ["b.rules", "other.rules"])
+def test_several_theories_read_standard_input_once(folder, second):
+    data = (folder / "data.csv").read_text()
+    found = json.loads(run("score", "a.rules", second, "--on", "-", "--json", input=data).stdout)
+    alone = json.loads(run("score", second, "--on", "data.csv", "--json").stdout)
+    assert found[1:] == alone
+    assert (found[0]["theory"], found[0]["positions"], found[0]["accuracy"]) == (
+        "a.rules",
+        9,
+        2 / 3,
+    )
+    assert (
+        found[0]["classes"]["helix"].items() >= {"precision": 0.5, "recall": 1, "mcc": 0.5}.items()
+    )
+
+
+def test_side_by_side_and_errors():
+    lines = run("score", "a.rules", "b.rules", "--on", "data.csv", "--errors").stdout.splitlines()
+    rows = [line.split() for line in lines]
+    assert rows[:3] == [
+        ["a.rules", "b.rules"],
+        ["positions", "9", "9"],
+        ["accuracy", "66.7%", "77.8%"],
+    ]
+    assert ["y", "2", "3", "33.3%"] in rows
+    assert ["y", "2-3", "2", "coil", "helix"] in rows
+
+
+def test_diff_says_who_is_right():
+    assert run("eval", "a.rules", "data.csv", "--diff", "b.rules", "-f", "csv").stdout.split() == [
+        "record,start,end,a,b,observed,right",
+        "x,2,2,H,C,C,b",
+        "x,4,4,H,C,H,a",
+        "y,1,1,H,C,H,a",
+        "y,2,3,H,C,C,b",
+    ]
+    assert run("eval", "a.rules", "data.csv", "--diff", "b.rules").stdout.splitlines()[-4:] == [
+        "the labels differ at 5 of 9 positions (55.6%)",
+        "a is right        2",
+        "b is right        3",
+        "neither is right  0",
+    ]
+
+
+def test_diff_matches_classes_by_label_and_reads_a_pipe_once():
+    result = run("eval", "a.rules", "-", "--diff", "other.rules", input=">a\nGAAG\n")
+    assert result.stdout == "the labels agree at all 4 positions\n"
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_quiet_when_the_reader_leaves(folder, start, monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    (folder / "long.fa").write_text(">a\n" + "AGV" * 8000)
+    process = start("eval", "a.rules", "long.fa", "-f", "jsonl", "--engine", "reference")
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk(start):
+    with open("/dev/full", "w") as full:
+        process = start("eval", "a.rules", "plain.fa", stdout=full)
+    assert (process.stderr.read(), process.wait()) == (b"error: no space left on device\n", 2)
+    message = run("eval", "a.rules", "plain.fa", "-o", "/dev/full", code=2).stderr
+    assert message == "error: /dev/full: no space left on device\n"
+
+
+def test_dev_stdout_keeps_what_was_there(folder, start):
+    (folder / "log").write_text("before\n")
+    with open("log", "a") as log:
+        start("eval", "a.rules", "plain.fa", "-f", "fasta", "-o", "/dev/stdout", stdout=log).wait()
+    assert (folder / "log").read_text() == "before\n>p first\nHHHC\n"
+
+
+def test_labels_come_while_the_pipe_is_open_and_ctrl_c_is_clean(start):
+    process = start("eval", "a.rules", "-", "-f", "tsv")
+    process.stdin.write(b">a\nAGV\n")
+    process.stdin.flush()
+    assert [process.stdout.readline() for _ in range(3)][1:] == [b"a\t1\tA\tH\n", b"a\t2\tG\tC\n"]
+    process.send_signal(signal.SIGINT)
+    assert (process.stderr.read(), process.wait()) == (b"error: interrupted\n", 130)
+
+
+def test_watch_follows_an_include_and_outlives_a_faulty_save(folder, start):
+    def read_until(text):
+        while text not in (line := process.stdout.readline().decode()):
+            assert line
+        return line.split()
+
+    (folder / "main.rules").write_text('include "a.rules".')
+    process = start("eval", "main.rules", "data.csv", "--watch", stderr=subprocess.STDOUT)
+    assert read_until("accuracy")[1] == "66.7%"
+    read_until("watching")
+    (folder / "a.rules").write_text(RULES + "helix :- pear.")
+    read_until("did you mean `pair`?")
+    os.replace("b.rules", "a.rules")
+    assert read_until("correct") == ["correct", "7", "+1"]
+    assert read_until("accuracy") == ["accuracy", "77.8%", "+11.1%"]
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 0
+
+
+def test_a_fork_frees_what_all_have_read():
+    class Block:
+        pass
+
+    one, two = fork((Block() for _ in range(3)), 2)
+    first = weakref.ref(next(one))
+    assert next(two) is first()
+    assert first() is None
+    assert len(list(two)) == len(list(one)) == 2
+
+
+def test_ahead_passes_on_items_then_the_error():
+    items = ahead(10 // number for number in (5, 2, 0))
+    assert [next(items), next(items)] == [2, 5]
+    with pytest.raises(ZeroDivisionError):
+        next(items)
