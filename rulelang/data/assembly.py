@@ -89,11 +89,11 @@ def _records(heading: Heading, chunks: Iterable[Chunk], options: Options) -> Ite
     spellings = {name: Spelling(inputs.get(name)) for name in roles.inputs}
     records = 0
     for chunk in chunks:
+        written = {name: as_texts(chunk.cells[at]).packed() for name, at in roles.inputs.items()}
         names = None if roles.name is None else _names(chunk.cells[roles.name])
         blank = Batch(_NONE, {}, names, source=heading.source, first_record=records, named=True)
         spelt = {}
-        for name, at in roles.inputs.items():
-            texts = as_texts(chunk.cells[at]).packed()
+        for name, texts in written.items():
             spelt[name] = spellings[name].spell(replace(blank, offsets=texts.offsets), texts.data)
         batch = next(iter(spelt.values()))
         for name, other in spelt.items():
@@ -108,9 +108,12 @@ def _records(heading: Heading, chunks: Iterable[Chunk], options: Options) -> Ite
         if roles.label is not None and roles.one_label:
             batch = replace(batch, record_labels=label_column(chunk.cells[roles.label]))
         elif roles.label is not None:
-            batch = with_labels(batch, as_texts(chunk.cells[roles.label]))
+            batch = with_labels(
+                batch, as_texts(chunk.cells[roles.label]), next(iter(written.values()))
+            )
         records += len(batch)
-        yield batch
+        if len(batch):
+            yield batch
     for spelling in spellings.values():
         spelling.report(options.notes, heading.source)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rulelang.alphabets import ALPHABETS, BASES_OF, LETTERS
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
-from rulelang.data.fasta import read_fasta
+from rulelang.data.fasta import from_first_record, read_fasta
 from rulelang.data.options import Notes, Options, log_note
 from rulelang.data.spelling import Spelling, foreign_symbol, quoted, sequence_input
 from rulelang.data.stream import Stream
@@ -113,20 +113,13 @@ def from_string(text: str, inputs: Sequence[Input] | None, notes: Notes, source:
         )
     if spelling.vocabulary and (b"\n" in data or b"\r" in data):
         stream = Stream(io.BytesIO(), source or "the text", len(data) + 1)
-        stream.head = from_first_record(data.replace(b"\r", b"\n"))
+        stream.head = from_first_record(data.replace(b"\r", b"\n"), notes, stream.name)
         batch = replace(Batch.concat(list(read_fasta(stream, spelling))), source=source)
     else:
         bare = Batch(np.array([0, len(data)]), {}, source=source)
         batch = spelling.spell(bare, np.frombuffer(data, np.uint8))
     spelling.report(notes, source)
     return batch
-
-
-def from_first_record(head: bytes) -> bytes:
-    """The text without the title above its first header, or above a GenBank `ORIGIN`."""
-    if start := re.search(rb"(?m)^[ \t]*(?=>)", head) or re.search(rb"(?m)^ORIGIN *$", head):
-        return head[start.end() :]
-    return head
 
 
 def _plain_string(text: str, inputs: tuple[Input, ...], trusted: bool) -> Batch | None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.decimals import is_number
+from rulelang.data.layout import supplied_names
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
@@ -65,13 +66,15 @@ def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
     has_header = _is_header(rows, options)
     if has_header:
         names, rows = rows[0], rows[1:]
+    elif "sequence" in (supplied := supplied_names(rows, len(rows), options) or []):
+        names = supplied
     else:
-        names, options = _supplied_names(len(rows[0]), universal, options)
+        names, options = _usual_names(len(rows[0]), universal, options)
 
     def sample(at: int) -> list[str]:
         return [row[at] for row in rows if at < len(row)]
 
-    roles = replace(assign(names, sample, options, place), per_record=False)
+    roles = assign(names, sample, options, place)
     delimiter = "\t" if "\t" in stream.text else " "
     heading = Heading(stream.name, names, roles, delimiter, has_header, options.decimal)
     stream.head = b"".join(stream.head.split(b"\n", above + has_header)[above + has_header :])
@@ -81,10 +84,11 @@ def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
 
 def _is_header(rows: list[list[str]], options: Options) -> bool:
     keys = [name_key(cell) for cell in rows[0]]
-    if inputs := options.inputs:
-        named = len(set(keys) & expected_keys(options)) >= len(inputs)
-        if named and (len(keys) > 1 or inputs[0].kind != "symbol"):
-            return True
+    inputs = options.inputs or ()
+    # A sentence may start with a word that is also a name, but then its tags are in capitals.
+    is_token = len(keys) == 1 or (rows[0][-1].isupper() and not rows[0][0].isupper())
+    if len(set(keys) & expected_keys(options)) >= max(len(inputs), 1):
+        return not is_token or any(each.kind != "symbol" for each in inputs)
     columns = zip(*(row for row in rows if len(row) == len(keys)), strict=True)
     return (len(keys) > 1 and keys[-1] in LABEL_NAMES) or (
         not any(map(is_number, rows[0]))
@@ -92,7 +96,7 @@ def _is_header(rows: list[list[str]], options: Options) -> bool:
     )
 
 
-def _supplied_names(width: int, universal: bool, options: Options) -> tuple[list[str], Options]:
+def _usual_names(width: int, universal: bool, options: Options) -> tuple[list[str], Options]:
     """Inputs read the columns of their usual names, or else the first columns in order."""
     usual = _UNIVERSAL if universal else _NAMES.get(width)
     names = list(usual or ("word", *map(str, range(2, width)), "label"))

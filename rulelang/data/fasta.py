@@ -9,17 +9,30 @@ record starts where its header's line falls, and no pass has to count symbols.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Texts
+from rulelang.data.options import Notes
 from rulelang.data.spelling import Spelling
-from rulelang.data.stream import LINE_BYTES, Stream
+from rulelang.data.stream import HEAD_BYTES, LINE_BYTES, Stream
 from rulelang.errors import DataError
 
 _LINE_FEED, _HEADER = b"\n>"
+
+
+def from_first_record(head: bytes, notes: Notes, source: str) -> bytes:
+    """The text without the title above its first header, or above a GenBank `ORIGIN`."""
+    above = head[:HEAD_BYTES]
+    start = re.search(rb"(?m)^[ \t]*(?=>)", above) or re.search(rb"(?m)^ORIGIN *$", above)
+    if not start:
+        return head
+    if re.search(rb"(?m)^[A-Za-z]{20,}\*?$", above[: start.start()]):
+        notes(f"{source}: skipped what is above the first `>`, though it looks like a sequence")
+    return head[start.end() :]
 
 
 def read_fasta(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
@@ -64,6 +77,8 @@ class _Parser:
 
     def parse(self, text: bytes, inside_line: bool, unfinished: bool) -> Batch | None:
         headers, starts, sequence = self._split(text, inside_line)
+        if self.bare and len(headers) and not (self.position or starts[0]):
+            self.bare, self.open = False, None  # there were only comments so far
         if self.bare and len(headers):
             raise DataError(
                 f"{self.source}: the header of `{headers.text(0)[:40]}` follows text that was "

@@ -6,7 +6,7 @@ import re
 
 from rulelang.data.options import Options
 from rulelang.data.stream import Stream
-from rulelang.data.structures import DSSP_COLUMNS, SS_HEADER
+from rulelang.data.structures import DSSP_COLUMNS, SS_HEADER, is_labelled_fasta
 from rulelang.errors import DataError
 
 _REFUSED = {
@@ -65,7 +65,12 @@ def _format_of(head: str, stream: Stream, options: Options) -> str:
         return "fasta"
     header = next((at for at, line in enumerate(lines) if line.lstrip().startswith(">")), None)
     if header is not None and not (header and _are_rows(lines[: header + 2])):
-        paired = SS_HEADER.match(lines[header]) and (":secstr" in head or not stream.ended)
+        paired = SS_HEADER.match(lines[header]) and (
+            ":secstr" in head or (head.count(">") == 1 and not stream.ended)
+        )
+        whole = lines if stream.ended else lines[: (len(lines) - 1) // 3 * 3]
+        if not len(whole) % 3 and is_labelled_fasta(whole):
+            return "labelled-fasta"
         return "ss" if paired else "fasta"
     if re.search(r"(?m)^ *<>[ \t]*\n\s*\S[ \t]+\S[ \t]*$", head):
         return "qian-sejnowski"
@@ -86,7 +91,7 @@ def _kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options)
     if layout.delimiter == " " and not layout.quoted:
         if layout.known and any(len(row) == len(layout.names) for row in layout.sample):
             return "conll"
-    elif layout.known and (layout.sample or len(layout.names) > 1 or not _takes_text(options)):
+    elif layout.known and (layout.sample or not layout.names[0].isupper() or len(layout.names) > 1):
         return "table"
     _, rows = first_rows(head, complete)
     width = len(rows[0]) if rows else 0
@@ -122,14 +127,15 @@ def _is_bare(lines: list[str], options: Options, source: str) -> bool:
         symbols = set(map(str.lower, wanted.alphabet))
         words = set(text.lower().split())
         return words <= symbols or set("".join(words)) <= symbols or len(lines) == 1
-    if re.search(r"[,;|]|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]+[A-Za-z\s]*[ \t]+[A-Za-z]", text):
+    if re.search(r"[,;|]|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]++[A-Za-z]*+[ \t]++[A-Za-z]", text):
         return False
     groups = [re.findall(r"[^\s\d]+", line) for line in text.split("\n")]
     uneven = [group for group in groups if len(set(map(len, group[:-1]))) > 1]
     spaced = [group for group in groups if len(group) > 1]
+    if sum(map(str.isalpha, text)) <= sum(map(str.isdigit, text)):
+        return False
     if not wanted:
-        in_tens = all(len(group[0]) % 10 == 0 for group in spaced)
-        return 2 * sum(map(bool, groups)) > len(groups) and (in_tens or len(lines) == 1)
+        return len(lines) == 1 or all(len(group[0]) % 10 == 0 for group in spaced)
     worded = bool(spaced) and spaced[0] is groups[0] and not lines[0].isupper()
     if len(lines) > 1 and worded and "".join(lines[1:]).isupper():
         raise DataError(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Symbols, Texts
-from rulelang.data.spelling import characters, code_points, counted, listed, quoted
+from rulelang.data.spelling import GAPS, characters, code_points, counted, listed, quoted
 from rulelang.errors import DataError
 from rulelang.program import Program
 
@@ -20,14 +20,14 @@ _BLANKS = ("NA", "NaN", "#N/A", "<NA>")
 _TRUTH = {"true": "1", "false": "0"}
 
 
-def with_labels(batch: Batch, texts: Texts) -> Batch:
-    """The batch with a string of labels along each record."""
+def with_labels(batch: Batch, texts: Texts, written: Texts | None = None) -> Batch:
+    """The batch with a string of labels along each record, whose sequences were `written` so."""
     texts = texts.packed()
     points, offsets = code_points(texts.data, texts.offsets)
     if np.array_equal(offsets, batch.offsets):
         labels = characters(points)
     else:
-        along = (_along(batch, record, text) for record, text in enumerate(texts.tolist()))
+        along = (_along(batch, record, text, written) for record, text in enumerate(texts.tolist()))
         labels = Symbols.of(label for record in along for label in record)
     # DSSP writes a space for a residue with no structure.
     if " " in labels.vocabulary:
@@ -37,7 +37,7 @@ def with_labels(batch: Batch, texts: Texts) -> Batch:
     return replace(batch, labels=labels)
 
 
-def _along(batch: Batch, record: int, text: str) -> str | list[str]:
+def _along(batch: Batch, record: int, text: str, written: Texts | None) -> str | list[str]:
     length = int(batch.offsets[record + 1] - batch.offsets[record])
     words = text.replace(",", " ").split()
     for labels in (text, joined := "".join(words), words):
@@ -45,6 +45,11 @@ def _along(batch: Batch, record: int, text: str) -> str | list[str]:
             return labels
     if joined in ("", UNLABELLED):
         return UNLABELLED * length
+    if written and len(sequence := written.text(record)) == len(text):
+        # Labels that are aligned with the gaps and the final stop go with them.
+        pairs = zip(sequence.rstrip(GAPS).removesuffix("*"), text, strict=False)
+        if len(aligned := [label for symbol, label in pairs if symbol not in GAPS]) == length:
+            return aligned
     raise mismatch(batch.record_place(record), length, len(text.strip()))
 
 

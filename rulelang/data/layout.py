@@ -71,9 +71,10 @@ def find_layout(head: str, complete: bool, options: Options) -> Layout | None:
     return max(layouts, key=_likelihood, default=None)
 
 
-def _likelihood(layout: Layout) -> tuple[int, bool, float]:
-    several = len(layout.names) > 1 and layout.delimiter != " "
-    return layout.known, several and layout.evenness > 0.5, layout.evenness
+def _likelihood(layout: Layout) -> tuple[bool, int, bool, float]:
+    # Spaces also part the words of a name, so they delimit only where nothing else does.
+    delimited = len(layout.names) > 1 and layout.delimiter != " " and layout.evenness > 0.5
+    return delimited and layout.known > 0, layout.known, delimited, layout.evenness
 
 
 def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, int, list[str]]]:
@@ -91,11 +92,16 @@ def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, int, l
         first = reader.line_num + 1
 
 
+def _has_quoting(head: str, delimiter: str, complete: bool) -> bool:
+    """Tab-separated text seldom has, and there a quote may be a word or a part of one."""
+    opening = rf'(?<![^{delimiter}\n])"'
+    closing = rf'"(?![^{delimiter}\n])' if complete else rf'(?:"(?![^{delimiter}\n])|\Z)'
+    rest, cells = re.subn(rf'{opening}(?![{delimiter}\n])[^"]*+(?:""[^"]*+)*+{closing}', "x", head)
+    return cells > 0 and not re.search(opening, rest)
+
+
 def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layout | None:
-    # Tab-separated text seldom has quoting, and a lone quote may be a word.
-    quoted = delimiter not in "\t " or bool(re.search(r'(?m)(?:^|\s)"[^"\n]+"(?:\s|$)', head))
-    if delimiter in "\t ":
-        quoted = quoted and not re.search(rf'(?m)(?:^|{delimiter})"(?:{delimiter}|$)[^"\n]*$', head)
+    quoted = delimiter not in "\t " or _has_quoting(head, delimiter, complete)
     if delimiter == " ":
         head = "\n".join(" ".join(line.split()) for line in head.split("\n"))
     rows = list(islice(_rows(head, delimiter, quoted), _SAMPLE_ROWS))
@@ -131,7 +137,7 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     if has_units:
         at, last_line, body = at + 1, rows[at + 1][1], body[1:]
     supplied = (
-        None if known or has_units else _supplied_names([names, *body], len(whole) - at, options)
+        None if known or has_units else supplied_names([names, *body], len(whole) - at, options)
     )
     if supplied:
         body, names, last_line = [names, *body], supplied, line - 1
@@ -195,7 +201,7 @@ def _completed(names: list[str], body: list[list[str]], quoted: bool) -> list[st
     return ["", *names] if plausible and len(set(first)) == len(first) else names
 
 
-def _supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[str] | None:
+def supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[str] | None:
     """Names for a table whose first row is data, or None if that row may be a header."""
     first, rows = rows[0], rows[: max(whole, 1)]
     numbered = [str(at + 1) for at in range(len(first))]

@@ -9,7 +9,17 @@ from typing import Protocol
 
 from rulelang.program import Input, Program
 
-FORMATS = ("fasta", "fastq", "table", "parquet", "conll", "qian-sejnowski", "dssp", "ss")
+FORMATS = (
+    "fasta",
+    "labelled-fasta",
+    "fastq",
+    "table",
+    "parquet",
+    "conll",
+    "qian-sejnowski",
+    "dssp",
+    "ss",
+)
 
 Notes = Callable[[str], None]
 """Takes each remark about the data that is not an error."""

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from rulelang.data import structures
 from rulelang.data.batch import Batch
-from rulelang.data.binding import bind_source, from_first_record, from_string
-from rulelang.data.fasta import read_fasta
+from rulelang.data.binding import bind_source, from_string
+from rulelang.data.fasta import from_first_record, read_fasta
 from rulelang.data.fastq import read_fastq
 from rulelang.data.formats import detect
 from rulelang.data.joining import join_labels
@@ -41,6 +41,7 @@ _CHAINS = {
     "qian-sejnowski": structures.qian_sejnowski,
     "dssp": structures.dssp,
     "ss": structures.ss_txt,
+    "labelled-fasta": structures.labelled_fasta,
 }
 
 
@@ -182,7 +183,7 @@ def _read_sequences(kind: str, stream: Stream, options: Options) -> Iterator[Bat
     elif kind == "fastq":
         yield from read_fastq(stream, spelling)
     else:
-        stream.head = from_first_record(stream.head)
+        stream.head = from_first_record(stream.head, options.notes, stream.name)
         yield from read_fasta(stream, spelling)
     spelling.report(options.notes, stream.name)
 

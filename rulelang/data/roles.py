@@ -178,7 +178,9 @@ class _Table:
     def sequence(self, taken: set[int | None], certain: bool) -> int | None:
         """The column with a usual name for sequences. A counter named `seq` is not one."""
         free = [at for at in range(len(self.names)) if at not in taken]
-        named = self.matching(SEQUENCE_NAMES, free)
+        named = self.matching(SEQUENCE_NAMES, free) or [
+            at for at in free if re.search(r"(?i)(?<![a-z])seq(uence)?$", self.names[at])
+        ]
         found = [
             at for at in named if any(is_sequence("".join(c.split())) for c in self.sample(at))
         ]
@@ -199,10 +201,11 @@ class _Table:
             found = [at for at in found if at not in self.matching(_EIGHT_STATES, found)]
         if theory and len(found) != 1:
             named = [theory.name, *(each.name for each in theory.program.classes)]
-            fitting = [at for at in found or free if self.holds_labels(at, per_record)]
+            alike = self.matching(map(name_key, named), free)
+            fitting = [at for at in found or free if self.share_of_labels(at, per_record) == 1]
             if found:
                 found = fitting or found
-            elif not (found := self.matching(map(name_key, named), fitting)):
+            elif not (found := [at for at in alike if self.share_of_labels(at, per_record) >= 0.5]):
                 # Values alone are weak evidence, so the choice is said aloud.
                 varied = [at for at in fitting if len(set(self.sample(at))) > 1]
                 if len(varied) == 1 and not any(
@@ -217,12 +220,13 @@ class _Table:
             raise self.ambiguous("the labels", found, f"--label {found[0] + 1}")
         return found[0] if found else None
 
-    def holds_labels(self, at: int, per_record: bool) -> bool:
+    def share_of_labels(self, at: int, per_record: bool) -> float:
+        """How many of the column's first cells are labels of the theory's classes, from 0 to 1."""
         assert self.options.theory is not None
         program, cells = self.options.theory.program, self.sample(at)
         along = per_record and program.anchor is None
-        labels = tuple(set("".join(cells).replace(" ", "")) if along else set(cells))
-        return any(labels) and bool(class_numbers(labels, program).min() >= -1)
+        labels = tuple(set("".join(cells).replace(" ", "")) if along else cells)
+        return float((class_numbers(labels, program) >= -1).mean()) if any(labels) else 0
 
     def is_one_label(self, label: int, sequence: int) -> bool:
         theory = self.options.theory

@@ -20,7 +20,7 @@ LABELS = Input("labels", "symbol")
 
 STOP = LETTERS.index("*")
 _BLANK, _GAP, _FOREIGN = -1, -2, -3
-_GAPS = "-.~\u2013\u2014"
+GAPS = "-.~\u2013\u2014"
 _INVISIBLE = "\u00ad\u200b\ufeff"
 _COMMENTS = ";#!/"
 
@@ -120,7 +120,7 @@ class Spelling:
             return _BLANK
         if character in "0123456789" and not any(map(str.isdigit, self.vocabulary)):
             return _BLANK
-        return _GAP if character in _GAPS else _FOREIGN
+        return _GAP if character in GAPS else _FOREIGN
 
     def _spell_words(self, batch: Batch, text: NDArray[np.uint8]) -> Batch:
         assert self.target is not None

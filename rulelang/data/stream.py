@@ -81,18 +81,12 @@ class Stream:
                 start = stop
             piece = next(self._pieces, None)
 
-    def lines(self, quote: bytes = b"") -> Iterator[bytes]:
-        """Pieces that are whole lines, never cut where a `quote` is open."""
+    def lines(self) -> Iterator[bytes]:
+        """Pieces that are whole lines."""
         held: list[bytes] = []
-        size = quotes = 0
+        size = 0
         for piece in self:
             cut = piece.rfind(b"\n") + 1
-            if quote and (quotes or quote in piece):
-                quotes += piece.count(quote)
-                after = piece.count(quote, cut)
-                while cut and (quotes - after) % 2:
-                    before = piece.rfind(b"\n", 0, max(piece.rfind(quote, 0, cut), 0)) + 1
-                    after, cut = after + piece.count(quote, before, cut), before
             if cut:
                 yield b"".join([*held, piece[:cut]])
                 held, size = [], 0

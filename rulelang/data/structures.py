@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ def batches(chains: Iterable[Chain], stream: Stream, spelling: Spelling) -> Iter
         headers, sequences, labels = map(Texts.of, zip(*held, strict=True))
         named = headers if len(headers.data) else None
         batch = Batch(sequences.offsets, {}, named, source=stream.name, first_record=records)
-        return with_labels(spelling.spell(batch, sequences.data), labels)
+        return with_labels(spelling.spell(batch, sequences.data), labels, sequences)
 
     for chain in chains:
         held.append(chain)
@@ -111,6 +112,35 @@ def dssp(stream: Stream) -> Iterator[Chain]:
     if found < stated:
         raise DataError(f"{stream.name}: it is cut short, with {found} of {stated} residues")
     yield from chain()
+
+
+def labelled_fasta(stream: Stream) -> Iterator[Chain]:
+    """Three lines to a record: the header, the sequence, and its labels."""
+    lines = ((number, line.strip()) for number, line in _lines(stream) if line.strip())
+    for number, header in lines:
+        body = [line for _, line in islice(lines, 2)]
+        if header[0] != ">" or len(body) < 2 or any(line[0] == ">" for line in body):
+            raise DataError(
+                f"{stream.name}:{number}: expected a header, a line of sequence and a line of "
+                "labels, as the file began; for plain FASTA give --data-format fasta"
+            )
+        yield Chain(header[1:], *body)
+
+
+def is_labelled_fasta(lines: list[str]) -> bool:
+    """Whether each record's second line is too like a structure to be more of its sequence."""
+    records = list(zip(lines[::3], lines[1::3], lines[2::3], strict=False))
+    states = {label for _, _, labels in records for label in labels.strip()}
+    return (
+        sum(len(labels) for _, _, labels in records) >= 20
+        and all(a[0] == ">" != b[0] and len(b.strip()) == len(c.strip()) for a, b, c in records)
+        and states <= set("HECGIBTSLP-_?")
+        and bool(states & set("HE"))
+        and bool(states & set("CL-_"))
+        and not all(
+            set(sequence.upper().strip()) <= set("HECGIBTSLP-") for _, sequence, _ in records
+        )
+    )
 
 
 def ss_txt(stream: Stream) -> Iterator[Chain]:

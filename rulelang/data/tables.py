@@ -19,9 +19,10 @@ from rulelang.data.layout import Layout, find_layout
 from rulelang.data.options import Options
 from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
-from rulelang.data.stream import Stream
+from rulelang.data.stream import LINE_BYTES, Stream
 from rulelang.errors import DataError
 
+_INSIDE = b"x"
 _INNER_FEED = b"\r"
 """Stands for a line feed inside quotes. A Stream has no carriage return of its own."""
 
@@ -59,8 +60,7 @@ class _Parser:
         self.blank = re.compile(rb"(?m)^[ \t%s]++$" % delimiter)
         in_quotes = rb'"[^"]*+(?:""[^"]*+)*+"(?= *[%s\n])' % delimiter
         self.in_quotes = re.compile(rb"(?<![^%s\n])%s" % (delimiter, in_quotes))
-        opening = in_quotes + b'|(?!")' if layout.quoted else b""
-        self.cell = re.compile(rb"(?:%s)[^%s\n]*+[%s\n]" % (opening, delimiter, delimiter))
+        self.opening = re.compile(rb'(?<![^%s\n])"' % delimiter)
 
     def chunks(self, stream: Stream) -> Iterator[Chunk]:
         layout = self.layout
@@ -69,17 +69,49 @@ class _Parser:
         above = above[: len(above) - layout.has_units]
         header = _INNER_FEED.join(above[layout.header_line - 1 :])
         line = layout.first_line
-        for text in self._without_totals(stream.lines(b'"' if layout.quoted else b"")):
-            data = np.frombuffer(text, np.uint8)
-            ends = np.flatnonzero(data == ord("\n"))
-            rows = len(ends)
-            if not self._is_plain(text, ends, header):
-                text, rows = self._without_empty_rows(text, header)
-            else:
+        held: list[bytes] = []
+        size = 0
+        for piece in self._without_totals(stream.lines()):
+            held.append(piece)
+            if (size := size + len(piece)) > LINE_BYTES + stream.size:
+                break
+            if len(held) > 1 and b'"' not in piece:
+                continue
+            text, held, size = b"".join(held), [], 0
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            rows = lines = len(ends)
+            if self._is_plain(text, ends, header):
                 self.empty, self.trailing = self.empty + self.trailing, 0
+            else:
+                text, rest = self._whole_rows(text, line)
+                held, size, lines = [rest] if rest else [], len(rest), text.count(b"\n")
+                text, rows = self._without_empty_rows(text, header)
             if rows:
-                yield self._chunk(text, line, rows)
-            line += len(ends)
+                yield self._chunk(text, line)
+            line += lines
+        if held:
+            raise self._open_quote(b"".join(held), line)
+
+    def _whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes]:
+        """The rows whose quotes are closed, and the start of one whose quote may yet close."""
+        if not self.layout.quoted:
+            return text, b""
+        hidden = self.in_quotes.sub(lambda cell: _INSIDE * len(cell[0]), text)
+        if not (opening := self.opening.search(hidden)):
+            return text, b""
+        start = hidden.rfind(b"\n", 0, opening.start()) + 1
+        if b'"' in text[opening.end() :].replace(b'""', b""):
+            raise self._open_quote(text[start:], line + text.count(b"\n", 0, start))
+        return text[:start], text[start:]
+
+    def _open_quote(self, row: bytes, line: int) -> DataError:
+        hidden = self.in_quotes.sub(_INSIDE, row)
+        opening = self.opening.search(hidden)
+        at = hidden.count(self.layout.delimiter.encode(), 0, opening.start() if opening else 0)
+        return DataError(
+            f"{self.source}:{line}: column {quoted(self.layout.names[min(at, len(self.layout.names) - 1)])}: "
+            "a quote is opened here and does not close at the end of the cell"
+        )
 
     def _without_totals(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """Leaves out a spreadsheet's last row of sums, which is no position."""
@@ -112,7 +144,10 @@ class _Parser:
                 return False
         if not self.layout.quoted or b'"' not in text:
             return True
-        return not (np.searchsorted(np.flatnonzero(data == ord('"')), ends) & 1).any()
+        quotes = np.flatnonzero(data == ord('"'))
+        beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
+        in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
+        return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
 
     def _without_empty_rows(self, text: bytes, header: bytes) -> tuple[bytes, int]:
         """Blanks the rows of empty cells and the repeated headers, and counts the rows left."""
@@ -128,7 +163,7 @@ class _Parser:
                 self.empty, self.trailing, left = self.empty + self.trailing, 0, left + 1
         return b"\n".join([*rows, b""]).replace(_INNER_FEED, b"\n"), left
 
-    def _chunk(self, text: bytes, line: int, rows: int) -> Chunk:
+    def _chunk(self, text: bytes, line: int) -> Chunk:
         layout, names = self.layout, [str(at) for at in range(len(self.layout.names))]
         wanted = [names[at] for at in self.wanted]
         try:
@@ -149,9 +184,6 @@ class _Parser:
         except pa.ArrowInvalid as error:
             list(self._row_lines(text, line))
             raise DataError(f"{self.source}:{line}: cannot read the table: {error}") from None
-        # Arrow takes a quote that is never closed, and with it all the rows that follow.
-        if table.num_rows != rows or (layout.quoted and b'"' in text and text.count(b'"') % 2):
-            list(self._row_lines(text, line))
         cells = dict(zip(self.wanted, map(from_arrow, table.columns), strict=True))
         return Chunk(cells, partial(self._place, text, line))
 
@@ -160,22 +192,15 @@ class _Parser:
 
     def _row_lines(self, text: bytes, line: int) -> Iterator[int]:
         """The line of each row, found slowly. A faulty row is an error."""
-        names, at = self.layout.names, 0
-        while at < len(text):
-            start, cells = at, 0
-            while at == start or text[at - 1] != ord("\n"):
-                if not (cell := self.cell.match(text, at)):
-                    column = quoted(names[min(cells, len(names) - 1)])
-                    raise DataError(
-                        f"{self.source}:{line}: column {column}: a quote is opened here and "
-                        "does not close at the end of the cell"
-                    )
-                at, cells = cell.end(), cells + 1
-            if at > start + 1:
-                if cells != len(names):
+        if self.layout.quoted:
+            text = self.in_quotes.sub(lambda c: _INSIDE + _INNER_FEED * c[0].count(b"\n"), text)
+        for row in text.split(b"\n"):
+            if row:
+                cells = row.count(self.layout.delimiter.encode()) + 1
+                if cells != len(self.layout.names):
                     raise self._ragged(line, cells)
                 yield line
-            line += text.count(b"\n", start, at)
+            line += 1 + row.count(_INNER_FEED)
 
     def _ragged(self, line: int, cells: int) -> DataError:
         names = self.layout.names

@@ -80,6 +80,8 @@ def test_empty_repeated_and_nameless_records_are_kept(reads):
         (">a\nMK\u00e9", "position 3: `\u00e9`"),
         (">a\nMK>b\nMK", "position 3: `>`"),
         ("My protein\nMKVL\nMKVL\n", "title"),
+        ("1\n2\n3\n", "`1` is not in the alphabet"),
+        ("sequence\n", "no records"),
         ("LOCUS       X 12 bp\n", "GenBank"),
         (">P1;x\nname\nMK*", "PIR"),
         (b"PK\x03\x04\x14\0\0\0", "Excel"),
@@ -89,6 +91,15 @@ def test_empty_repeated_and_nameless_records_are_kept(reads):
 def test_bad_files_name_the_cause(reads, protein, content, message):
     with pytest.raises(DataError, match=message):
         reads(content, protein)
+
+
+def test_text_above_the_first_header_is_never_lost_silently(reads, saved):
+    notes = []
+    assert reads("MKVL" * 10 + "\n>a\nMK", notes=notes) == [("a", "MK")]
+    assert "looks like a sequence" in notes[0]
+    with pytest.raises(DataError, match="follows text that was read as a sequence"):
+        read(saved("MKVL" * 20_000 + "\n>a\nMK"))
+    assert len(read(saved("# comment\n" * 20_000 + ">a\nMK"))) == 1
 
 
 def test_a_missing_file_is_refused_before_any_is_read(saved):

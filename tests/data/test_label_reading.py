@@ -51,6 +51,15 @@ def test_ss_txt_even_with_its_spaces_trimmed(reads, labels):
     assert reads(first + second) == [("1A:A", "MKVLAAGIEE", "-HH-----E-"), ("1A:B", "GG", "--")]
 
 
+def test_fasta_with_a_line_of_labels(reads):
+    sequence, labels = "MKVLAAGIEE" * 2, "CCHHHHEEE-" * 2
+    text = f">a\n{sequence}\n{labels}\n>b\nMK\nHH\n"
+    assert reads(text) == [("a", sequence, labels), ("b", "MK", "HH")]
+    assert reads(text, format="fasta")[1] == ("b", "MKHH")
+    for more in ("H" * 20, "GGGGS" * 4, sequence):
+        assert reads(f">a\n{sequence}\n{more}\n") == [("a", sequence + more)]
+
+
 def test_labels_are_joined_by_name(reads, saved, protein):
     labels, notes = saved("; DSSP\n>b x\nE-\n_ \n>z\nH\n>a\nH C\n"), []
     found = reads(">a\nMKV*\n>b\nLLA\n>c\nG\n", protein, notes, labels=labels)

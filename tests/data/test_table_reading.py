@@ -30,11 +30,31 @@ def room(theory_of):
         "sep=|\nid|len|input|expected\n007|2|NA|HE\nb c|3|MKV|CCH\n",
         'id, seq, label\n007, NA, HE\nb c,"MK\nV", CCH\n',
         "id,seq,label\n007,NA,HE\nid,seq,label\nb c,MKV,CCH\n",
+        'Entry\tProtein names\tAA seq\tss\n007\tA "big" one\tNA\tHE\nb c\t5" of\tMKV\tCCH\n',
+        "id,seq,label\n007,N-A,H-E\nb c,MKV*,CCH-\n",
         "# made today\nid,seq,sst8,sst3\n007,NA,GB,HE,\nb c,MKV,TSH,CCH,\n",
     ],
 )
 def test_a_table_of_sequences_as_saved(reads, protein, text):
     assert reads(text) == reads(text, protein) == [("007", "NA", "HE"), ("b c", "MKV", "CCH")]
+
+
+def test_sequences_in_columns_parted_by_spaces(reads, protein):
+    for header in ("", "id  sequence\n"):
+        text = f"{header}P1  MKVLAAGIEEMKVL\n\nQ22 MKV\n"
+        assert reads(text) == reads(text, protein) == [("P1", "MKVLAAGIEEMKVL"), ("Q22", "MKV")]
+
+
+def test_a_stray_label_does_not_hide_the_column(reads, room):
+    assert reads("light,door,occupied\n1,a,0\n1,a,2\n1,a,1\n", room)[0][-1] == "021"
+
+
+def test_a_quote_inside_a_cell_is_text(reads, saved, room):
+    text = 'light,door\n1,5" x\n2,"a\n,\nb"\n3,c\n'
+    assert reads(text, room)[0][2] == ['5" x', "a\n,\nb", "c"]
+    assert reads('light\tdoor\n1\t"\n2\t"a" b\n3\t"\n', room)[0][2] == ['"', '"a" b', '"']
+    blocks = read_blocks(saved(text + "4,d\n" * 100), theory=room, block_size=40)
+    assert max(block.positions for block in blocks) < 20
 
 
 def test_a_cell_may_be_of_any_length(saved, protein):
