@@ -18,6 +18,9 @@ from rulelang.data.spelling import Spelling, counted, quoted, recoded
 from rulelang.errors import DataError
 from rulelang.program import Input
 
+SAMPLE_ROWS = 100
+"""How many rows of a frame tell what its columns are for."""
+
 _NONE = np.zeros(0, np.int64)
 
 
@@ -223,4 +226,4 @@ def _compacted(batch: Batch) -> Batch:
 
 def sampler(column: Callable[[int], Cells]) -> Callable[[int], list[str]]:
     """The first cells of any column, as text."""
-    return lambda at: as_symbols(column(at)[:100]).tolist()
+    return lambda at: as_symbols(column(at)[:SAMPLE_ROWS]).tolist()

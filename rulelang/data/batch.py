@@ -117,8 +117,11 @@ class Texts:
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Texts:
-        encoded = [string.encode(errors="replace") for string in strings]
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
+        parts: Sequence[str | bytes] = (strings := list(strings))
+        data = (text := "".join(strings)).encode(errors="replace")
+        if not text.isascii():
+            parts = [string.encode(errors="replace") for string in strings]
+        return cls(np.frombuffer(data, np.uint8), offsets_of(map(len, parts)))
 
     @classmethod
     def between(
@@ -322,6 +325,7 @@ class Batch:
             ),
             rows=_join_rows([block.rows for block in blocks], kept),
             unfinished=blocks[-1].unfinished,
+            named=all(block.named for block in blocks if block.headers is not None),
         )
 
 

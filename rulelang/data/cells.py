@@ -108,7 +108,7 @@ def as_symbols(cells: Cells) -> Symbols:
         codes = _values(encoded.indices, np.int32)
         vocabulary = list(map(_trimmed, encoded.dictionary.to_pylist()))
     elif isinstance(cells, Numbers):
-        distinct, codes = np.unique(cells.units, return_inverse=True)
+        distinct, codes = _distinct(cells.units)
         vocabulary = [_printed(Decimal(n).scaleb(-cells.places)) for n in distinct.tolist()]
         if not cells.known.all():
             codes, vocabulary = np.where(cells.known, codes, len(distinct)), [*vocabulary, ""]
@@ -125,6 +125,14 @@ def as_texts(cells: Cells) -> Texts:
         return cells
     symbols = as_symbols(cells)
     return Texts.of(symbols.vocabulary)[symbols.codes.astype(np.int64)]
+
+
+def _distinct(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The values that occur, and each cell's index among them. Labels need no sorting."""
+    if not len(units) or int(units.max()) - int(least := units.min()) > len(units):
+        return np.unique(units, return_inverse=True)
+    occurs = np.bincount(units := units - least) > 0
+    return np.flatnonzero(occurs) + least, (np.cumsum(occurs) - 1)[units]
 
 
 def _trimmed(cell: str) -> str:

@@ -43,12 +43,13 @@ def first_rows(head: str, complete: bool) -> tuple[int, list[list[str]]]:
         [] if _SKIPPED.match(line.encode()) or not line.strip() else line.split(split)
         for line in lines
     ]
-    widths = Counter(len(row) for row in rows if row and row[0][0] != "#")
+    widths = Counter(len(row) for row in rows if row and row[0][:1] != "#")
     width = widths.most_common(1)[0][0] if widths else 0
     # A `#` is a comment only above the rows: among them it is the pound sign.
     above = 0
     while above < len(rows) and (
-        not rows[above] or (rows[above][0][0] in "#;!" and len(rows[above]) != width)
+        not rows[above]
+        or (rows[above][0].startswith(("#", ";", "!")) and len(rows[above]) != width)
     ):
         above += 1
     return above, [row for row in rows[above:] if row and (not split or row[0].isdigit())]

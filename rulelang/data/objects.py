@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.assembly import Chunk, Heading, assemble, input_column, sampler
+from rulelang.data.assembly import SAMPLE_ROWS, Chunk, Heading, assemble, input_column, sampler
 from rulelang.data.batch import SEQUENCE, Batch, Texts, offsets_of
-from rulelang.data.cells import Cells, as_texts, from_arrow, from_values
+from rulelang.data.cells import Cells, as_texts, from_values
 from rulelang.data.options import Options
 from rulelang.data.roles import assign, expected_keys, name_key
 from rulelang.data.spelling import Spelling, listed, sequence_input
@@ -34,12 +34,11 @@ def from_object(data: Any, options: Options) -> Batch:
     if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # a lazy Polars frame
         data = data.collect()
     if hasattr(data, "column_names"):  # Arrow
-        names = data.column_names
-        return _table(names, lambda at: from_arrow(data.column(at), names[at]), options)
+        return _table(data.column_names, data.column, options)
     if hasattr(data, "columns"):  # pandas and Polars
         names = [str(name) for name in data.columns]
         series = (lambda at: data.iloc[:, at]) if hasattr(data, "iloc") else data.to_series
-        return _table(names, lambda at: from_values(series(at), names[at]), options)
+        return _table(names, series, options)
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return _column(from_values(data), options)
     if not isinstance(data, Iterable) or isinstance(data, set | frozenset):
@@ -90,17 +89,11 @@ def _is_many(value: object) -> bool:
 def _sequences(items: list[Any], options: Options, names: Iterable[str] | None = None) -> Batch:
     headers = None if names is None else Texts.of(names)
     try:
-        joined = "".join(items)
+        texts = Texts.of(items)
     except TypeError:
         if names is None and any(hasattr(item, "description") for item in items):
             headers = Texts.of(map(_header, items))
-        items = [_text(item, number) for number, item in enumerate(items, 1)]
-        joined = "".join(items)
-    if joined.isascii():
-        lengths = np.fromiter(map(len, items), np.int64, len(items))
-        texts = Texts(np.frombuffer(joined.encode(), np.uint8), offsets_of(lengths))
-    else:
-        texts = Texts.of(items)
+        texts = Texts.of(_text(item, number) for number, item in enumerate(items, 1))
     return _spelt(texts, options, headers, named=names is not None)
 
 
@@ -152,16 +145,16 @@ def _mapping(data: Mapping[Any, Any], options: Options) -> Batch:
         isinstance(v, list | tuple | np.ndarray) and len(v) and _is_many(v[0]) for v in values
     ]
     if not any(nested):
-        return _table(names, lambda at: from_values(values[at], names[at]), options)
+        return _table(names, values.__getitem__, options)
     offsets = offsets_of(map(_length, values[nested.index(True)]))
 
-    def column(at: int) -> Cells:
+    def column(at: int) -> Any:
         records = values[at]
         if not nested[at] or not np.array_equal(offsets_of(map(_length, records)), offsets):
             raise DataError(f"the column `{names[at]}` does not have the others' record lengths")
         if all(isinstance(record, np.ndarray) for record in records):
-            return from_values(np.concatenate(records), names[at])
-        return from_values(list(chain.from_iterable(records)), names[at])
+            return np.concatenate(records)
+        return list(chain.from_iterable(records))
 
     return replace(_table(names, column, options, per_position=True), offsets=offsets)
 
@@ -174,7 +167,7 @@ def _length(record: Any) -> int:
 
 def _table(
     names: Sequence[str],
-    column: Callable[[int], Cells],
+    column: Callable[[int], Any],
     options: Options,
     per_position: bool = False,
 ) -> Batch:
@@ -182,15 +175,15 @@ def _table(
 
     def sampled(at: int) -> Cells:
         try:
-            return column(at)
-        except DataError:  # it matters only if the column is used
+            return from_values(column(at)[:SAMPLE_ROWS])
+        except (DataError, TypeError):  # it matters only if the column is used
             return Texts.of([])
 
     roles = assign(names, sampler(sampled), options, "the data")
     if per_position:
         roles = replace(roles, per_record=False, name=None)
     heading = Heading("", names, roles, decimal=options.decimal)
-    cells = {at: column(at) for at in heading.wanted(options)}
+    cells = {at: from_values(column(at), names[at]) for at in heading.wanted(options)}
     if len(sizes := {len(each) for each in cells.values()}) > 1:
         lengths = ", ".join(f"`{names[at]}` has {len(each)}" for at, each in cells.items())
         raise DataError(f"the columns are of different lengths: {lengths}")
@@ -251,4 +244,4 @@ def _matrix(array: NDArray[Any], options: Options, per_position: bool = False) -
         raise DataError(
             f"an array of shape {array.shape} does not have one column for each of {listed(names)}"
         )
-    return _table(names, lambda at: from_values(array[:, at], names[at]), options, per_position)
+    return _table(names, array.T.__getitem__, options, per_position)

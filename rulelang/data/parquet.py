@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from rulelang.data.assembly import Chunk, Heading, assemble, sampler
+from rulelang.data.assembly import SAMPLE_ROWS, Chunk, Heading, assemble, sampler
 from rulelang.data.batch import Batch
 from rulelang.data.cells import from_arrow
 from rulelang.data.options import Options
@@ -23,7 +23,7 @@ def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Bat
     try:
         table = parquet.ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
         names = table.schema_arrow.names
-        first = next(table.iter_batches(100, use_threads=False), None)
+        first = next(table.iter_batches(SAMPLE_ROWS, use_threads=False), None)
         if first is None:
             return
         sample = sampler(lambda at: _sampled(first.column(at)))

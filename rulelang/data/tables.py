@@ -108,8 +108,9 @@ class _Parser:
         hidden = self.in_quotes.sub(_INSIDE, row)
         opening = self.opening.search(hidden)
         at = hidden.count(self.layout.delimiter.encode(), 0, opening.start() if opening else 0)
+        name = self.layout.names[: at + 1][-1]
         return DataError(
-            f"{self.source}:{line}: column {quoted(self.layout.names[min(at, len(self.layout.names) - 1)])}: "
+            f"{self.source}:{line}: column {quoted(name)}: "
             "a quote is opened here and does not close at the end of the cell"
         )
 

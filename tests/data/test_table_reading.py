@@ -189,6 +189,8 @@ def test_conll_u(reads, theory_of):
     )
     theory = theory_of({"form": "symbol", "upos": "symbol"})
     assert reads(text * 2, theory)[1] == ("2", ["Go", "o n"], ["VERB", "ADP"])
+    with pytest.raises(DataError, match=":1: this line has 1 cell, not 10"):
+        reads("\tx\n" + text * 2, theory, format="conll")
 
 
 def test_parquet(reads, room, protein):
