@@ -126,10 +126,11 @@ class Prediction:
 
     def places(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each row's record in the batch, from 0, and its position in that record, from 1."""
-        records = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        sizes = np.diff(self.offsets)
+        records = np.repeat(np.arange(len(self)), sizes)
         if self.program.anchor is not None:
             return records, np.full(len(self), self.program.anchor)
-        positions = np.arange(1, self.rows + 1) - self.offsets[records]
+        positions = np.arange(1, self.rows + 1) - np.repeat(self.offsets[:-1], sizes)
         if self.batch.first_position:
             positions[: self.offsets[1]] += self.batch.first_position
         return records, positions

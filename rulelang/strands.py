@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from rulelang.alphabets import LETTERS
 from rulelang.data.batch import Batch, Symbols, Texts, offsets_of
 from rulelang.errors import RulelangError
-from rulelang.output.cells import Cells, joined, spelled
+from rulelang.output.cells import Cells, spelled
+from rulelang.output.joining import joined
 from rulelang.output.page import headers_of
 from rulelang.program import Program
 

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Index, Numbers, Symbols
-from rulelang.output.cells import Cells, Field, Words, among
-from rulelang.output.numerals import decimals, integers
+from rulelang.output.cells import Cells, Words, among
+from rulelang.output.joining import Field
+from rulelang.output.numerals import decimals
 from rulelang.output.page import Layout, Page
 from rulelang.prediction import Decimals, Prediction
 from rulelang.spans import ChunkFinder
@@ -120,7 +121,7 @@ def field(
     if values.dtype.kind == "f":
         units = np.rint(values * _PROBABILITY_UNITS).astype(np.int64)
         return decimals(Decimals(units, _PROBABILITY_UNITS))
-    return integers(values)
+    return values
 
 
 def separated(fields: Iterable[Field], between: bytes, end: bytes = b"\n") -> list[Field]:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.errors import RulelangError
-from rulelang.output.cells import Field, Words, lines
+from rulelang.output.cells import Words
 from rulelang.output.columns import percent_encoded, printable, separated
-from rulelang.output.numerals import integers
+from rulelang.output.joining import Field
 from rulelang.output.page import Layout, Page, Writer
 from rulelang.spans import SpanFinder
 
@@ -48,7 +48,7 @@ class _SpanWriter(Writer):
             Words.of(self._finder.names, runs.values),
             strand,
         )
-        self.file.write(lines(len(records), fields))
+        self.put(len(records), fields)
 
     def fields(
         self,
@@ -75,7 +75,7 @@ class BedWriter(_SpanWriter):
         strand: Field,
     ) -> list[Field]:
         record = Words(printable(record.cells), record.codes)
-        return separated([record, integers(start - 1), integers(end), name, b"0", strand], b"\t")
+        return separated([record, start - 1, end, name, b"0", strand], b"\t")
 
 
 class Gff3Writer(_SpanWriter):
@@ -99,5 +99,5 @@ class Gff3Writer(_SpanWriter):
             Words(_SEQUENCE_ID(record.cells), record.codes),
             Words(_ATTRIBUTE(name.cells), name.codes),
         )
-        columns = [record, b"rulelang\tregion", integers(start), integers(end), b".", strand, b"."]
+        columns = [record, b"rulelang\tregion", start, end, b".", strand, b"."]
         return [*separated(columns, b"\t", b"\tName="), name, b"\n"]

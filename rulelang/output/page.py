@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of
 from rulelang.errors import RulelangError, did_you_mean
-from rulelang.output.cells import Cells, joined, line_cells
-from rulelang.output.numerals import integers
+from rulelang.output.cells import Cells
+from rulelang.output.joining import Field, joined
 from rulelang.prediction import Prediction
 from rulelang.program import Program
 from rulelang.spans import ChunkFinder
@@ -142,7 +142,7 @@ def headers_of(batch: Batch) -> Cells:
         headers = Cells.between(batch.headers.data, batch.headers.offsets)
     if not len(blank := np.flatnonzero(headers.lengths == 0)):
         return headers
-    numbers = line_cells(len(blank), [integers(blank + batch.first_record + 1)])
+    numbers = joined(len(blank), [blank + batch.first_record + 1])
     return headers.patched(headers.lengths == 0, numbers)
 
 
@@ -167,15 +167,22 @@ class Writer:
         self._last_length = 0
 
     def write(self, result: Prediction) -> None:
-        for piece in result.pieces(self.page_rows):
+        for piece in result.pieces(self._page_rows(result)):
             for part in self._whole_lines(piece):
                 self.write_page(Page(part, self._mirror(part.batch)))
 
     def write_page(self, page: Page) -> None:
         raise NotImplementedError
 
-    def put(self, count: int, parts: Iterable[Cells | bytes]) -> None:
+    def put(self, count: int, parts: Iterable[Field]) -> None:
         self.file.write(joined(count, list(parts)).data.data)
+
+    def _page_rows(self, result: Prediction) -> int:
+        """Fewer than usual, where very long names would stand in every line."""
+        headers = result.batch.headers
+        if not (self.filters and headers and np.diff(headers.offsets).max() > 64):
+            return self.page_rows
+        return min(self.page_rows, 1 + (1 << 24) // int(Page(result).names.lengths.max()))
 
     def _whole_lines(self, piece: Prediction) -> list[Prediction]:
         piece, self._held = Prediction.concat([*self._held, piece]), []

@@ -9,8 +9,9 @@ import numpy as np
 from rulelang.alphabets import LETTERS
 from rulelang.data.batch import Symbols
 from rulelang.errors import RulelangError
-from rulelang.output.cells import Bytes, Cells, Field, Words, line_cells, spelled
+from rulelang.output.cells import Bytes, Cells, Words, spelled
 from rulelang.output.columns import printable
+from rulelang.output.joining import Field, joined
 from rulelang.output.numerals import spaced
 from rulelang.output.page import Layout, Page, Writer
 from rulelang.output.text import LINE, Stanzas, confidence
@@ -66,7 +67,7 @@ class Ss2Writer(_PsipredWriter):
             if result.probabilities is not None:
                 chance = result.probabilities[:, number]
             fields.append(Words(self._scores, np.rint(chance * 1000).astype(np.intp)))
-        bodies = page.by_record(line_cells(result.rows, [*fields, b"\n"]))
+        bodies = page.by_record(joined(result.rows, [*fields, b"\n"]))
         self.put(len(result), [*self.title(page, b"VFORMAT"), *page.opening(b"\n"), bodies])
 
 

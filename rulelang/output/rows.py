@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import IO, ClassVar
 
-from rulelang.output.cells import Cells, Field, Words, lines
+from rulelang.output.cells import Cells, Words
 from rulelang.output.columns import (
     Column,
     delimited,
@@ -18,6 +18,7 @@ from rulelang.output.columns import (
     row_columns,
     separated,
 )
+from rulelang.output.joining import Field
 from rulelang.output.page import Layout, Page, Writer
 
 
@@ -45,7 +46,7 @@ class TsvWriter(RowWriter):
             self.file.write(header_row([name for name, _ in columns], self.delimiter))
             self._headed = True
         fields = (field(values, delimited(self.delimiter)) for _, values in columns)
-        self.file.write(lines(length(columns[0][1]), separated(fields, self.delimiter.encode())))
+        self.put(length(columns[0][1]), separated(fields, self.delimiter.encode()))
 
 
 class CsvWriter(TsvWriter):
@@ -62,7 +63,7 @@ class JsonLinesWriter(RowWriter):
             key = f"{',' if fields else '{'}{json.dumps(name)}:".encode()
             mark = b'"' if isinstance(values, Words) else b""
             fields += [key + mark, field(values, in_json, b"null", ("false", "true")), mark]
-        self.file.write(lines(length(columns[0][1]), [*fields, b"}\n"]))
+        self.put(length(columns[0][1]), [*fields, b"}\n"])
 
 
 def header_row(names: Sequence[str], delimiter: str) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulelang.data.batch import Index, Rows, offsets_of
 from rulelang.errors import DataError, RulelangError
-from rulelang.output.cells import Cells, Words, joined, line_cells
+from rulelang.output.cells import Cells, Words
 from rulelang.output.columns import (
     Column,
     answer_columns,
@@ -19,6 +19,7 @@ from rulelang.output.columns import (
     length,
     pick,
 )
+from rulelang.output.joining import Field, joined
 from rulelang.output.page import Layout, Page
 from rulelang.output.rows import header_row
 from rulelang.output.tracks import TrackWriter, track
@@ -70,14 +71,14 @@ class TableWriter(TrackWriter):
         added = [
             part for _, values in columns for part in (between, field(values, escape, missing))
         ]
-        parts = [*self._own(rows, kept), line_cells(count, [*added, b"\n"])]
+        parts: list[Field] = [*self._own(rows, kept), *added, b"\n"]
         if not (rows.has_header or rows.per_record or self.layout.where) and between.isspace():
             # In CoNLL columns an empty line ends each record, and here it follows the last row.
             self._write_records(page, parts)
         else:
             self.put(count, parts)
 
-    def _write_records(self, page: Page, parts: Sequence[Cells | bytes]) -> None:
+    def _write_records(self, page: Page, parts: Sequence[Field]) -> None:
         offsets = page.result.batch.offsets
         rows = joined(int(offsets[-1]), parts)
         bodies = Cells.between(rows.data, offsets_of(rows.lengths)[offsets])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulelang.data import observed
 from rulelang.data.batch import offsets_of
-from rulelang.output.cells import Cells, Field, Words, filled, line_cells, lines
+from rulelang.output.cells import Cells, Words
 from rulelang.output.columns import (
     Column,
     Values,
@@ -23,7 +23,7 @@ from rulelang.output.columns import (
     place_columns,
     printable,
 )
-from rulelang.output.numerals import integers
+from rulelang.output.joining import Field, joined
 from rulelang.output.page import Layout, Page
 from rulelang.output.rows import RowWriter
 from rulelang.output.tracks import as_letters
@@ -114,11 +114,11 @@ class TextWriter(RowWriter):
         if heading != self._heading:
             self.file.write(b"\n" * bool(self._heading) + heading)
             self._heading = heading
-        self.file.write(lines(length(columns[0][1]), fields))
+        self.put(length(columns[0][1]), fields)
 
     def _write_down(self, page: Page, columns: Sequence[Column]) -> None:
         heading, fields = self._table(columns)
-        bodies = page.by_record(line_cells(page.result.rows, fields))
+        bodies = page.by_record(joined(page.result.rows, fields))
         opening = [self._gaps(page), *page.titles(), *page.opening(heading)]
         self.put(len(page.result), [*opening, bodies])
 
@@ -132,7 +132,9 @@ class TextWriter(RowWriter):
         for name, values in columns[:-1]:
             width = max(len(name), self._width(name, values))
             text = field(values, printable, b"NA")
-            gaps = Words.of([" " * (2 + gap) for gap in range(width + 1)], _gap(text, width))
+            gaps = Words.of(
+                [" " * (2 + gap) for gap in range(width + 1)], _gap(text, length(values), width)
+            )
             heading, fields = heading + name.ljust(width + 2), [*fields, text, gaps]
         name, values = columns[-1]
         return f"{heading}{name}\n".encode(), [*fields, field(values, printable, b"NA"), b"\n"]
@@ -156,8 +158,8 @@ class TextWriter(RowWriter):
         parts = [each[stanzas.records].only(first) for each in [self._gaps(page), *page.titles()]]
         parts.append(stanzas.fixed(b"\n").only(~first))
         ends = (stanzas.before + 1, stanzas.before + stanzas.lengths)
-        start, end = (integers(page.forward(stanzas.records, each)) for each in ends)
-        places = line_cells(len(first), [b"  ", start, b"-", end]).only(stanzas.lengths > 0)
+        start, end = (page.forward(stanzas.records, each) for each in ends)
+        places = joined(len(first), [b"  ", start, b"-", end]).only(stanzas.lengths > 0)
         for number, (name, values) in enumerate(columns):
             parts.append(stanzas.fixed((b"\n" if number else b"") + name.ljust(margin).encode()))
             if self.layout.colour and name in ("observed", "label") and isinstance(values, Words):
@@ -180,13 +182,12 @@ def confidence(result: Prediction) -> NDArray[np.uint8]:
     return tenths
 
 
-def _gap(text: Field, width: int) -> NDArray[np.int64]:
+def _gap(text: Field, rows: int, width: int) -> NDArray[np.int64]:
     """How many characters each row's text falls short of the width."""
     if isinstance(text, Words):
         characters = text.cells.lengths - text.cells.count(text.cells.data & 0xC0 == 0x80)
         return np.maximum(width - characters, 0).take(text.codes)
-    assert not isinstance(text, bytes)
-    return np.maximum(width - filled(text), 0)
+    return np.maximum(width - joined(rows, [text]).lengths, 0)
 
 
 def _coloured(labels: Words) -> NDArray[np.uint8]:

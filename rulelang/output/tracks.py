@@ -10,12 +10,12 @@ from typing import IO
 import numpy as np
 
 from rulelang.errors import RulelangError
-from rulelang.output.cells import Bytes, Cells, Words, joined, line_cells, spelled
+from rulelang.output.cells import Bytes, Cells, Words, spelled
 from rulelang.output.columns import Values, answer_columns, field, percent_encoded, printable
+from rulelang.output.joining import joined
 from rulelang.output.page import Layout, Page, Writer
 from rulelang.prediction import Decimals
 
-_RECORDS = 1 << 14
 _LETTER_ROWS = 1 << 20
 
 
@@ -26,7 +26,7 @@ def track(page: Page, values: Values, between: bytes | None = None) -> Cells:
         return Cells.between(letters, result.offsets)
     later = result.places()[1] > (result.program.anchor or 1)
     gaps = Words.of(["", (between or b" ").decode()], later)
-    rows = line_cells(result.rows, [gaps, field(values, printable, b"" if between else b"NA")])
+    rows = joined(result.rows, [gaps, field(values, printable, b"" if between else b"NA")])
     return page.by_record(rows)
 
 
@@ -60,9 +60,7 @@ class TrackWriter(Writer):
             last = max(first, count - (not page.ends[-1]))
         if first:
             self._write_piece(tracks, 0, bool(page.ends[0]))
-        for start in range(first, last, _RECORDS):
-            stop = min(start + _RECORDS, last)
-            self.put(stop - start, (part[start:stop] for parts in tracks for part in parts))
+        self.put(last - first, (part[first:last] for parts in tracks for part in parts))
         if last < count:
             self._write_piece(tracks, last, False)
 

@@ -1,36 +1,33 @@
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulelang.output import cells
-from rulelang.output.cells import Cells, Words, joined, line_cells, lines, spelled
+from rulelang.output.cells import Cells, Words, spelled
+from rulelang.output.joining import joined
 from rulelang.output.numerals import decimals, integers, spaced
 from rulelang.prediction import Decimals
 
 TEXT = st.text(max_size=5) | st.integers(0, 300).map(lambda size: ("abcdefg" * 50)[:size])
+COUNTS = st.integers(0, 2**63 - 1) | st.sampled_from([0, 9, 10, 9999, 10_000, 10**18])
 
 
 def rows_of(grid):
-    return line_cells(len(grid), [grid]).tolist()
+    return joined(len(grid), [grid]).tolist()
 
 
-@given(st.lists(st.tuples(TEXT, TEXT), max_size=20))
-def test_both_ways_of_joining_agree_with_python(rows):
+@settings(max_examples=40)
+@given(st.lists(st.tuples(TEXT, TEXT, COUNTS), max_size=20), st.sampled_from([1, 9]))
+def test_joining(way, rows, times):
     left, right = (Cells.of(row[side] for row in rows) for side in (0, 1))
-    expected = [f"{a}, {b}" for a, b in rows]
-    assert joined(len(rows), [left, b", ", right]).tolist() == expected
-    fields = [Words(left, np.arange(len(rows))), b", ", Words(right, np.arange(len(rows)))]
-    assert line_cells(len(rows), fields).tolist() == expected
-    assert lines(len(rows), fields).decode() == "".join(expected)
-
-
-def test_one_long_cell_does_not_widen_every_row():
-    codes = np.zeros(50_000, np.intp)
-    codes[777] = 1
-    grids = list(cells._grids(len(codes), [Words.of(["a", "b" * 100_000], codes)]))
-    assert sum(grid.size for grid in grids) < 2_000_000
+    counts, order = np.array([row[2] for row in rows], np.int64), np.arange(len(rows))
+    backward = Words(right[::-1], order[::-1].astype(np.uint8))
+    fields = [left, b", ", Words(right, order), counts, b"", backward, integers(counts)]
+    fields.append(Words.of("-+", counts % 2 == 1))
+    expected = [f"{a}, {b}{count}{b}{count}{'-+'[count % 2]}" * times for a, b, count in rows]
+    found = joined(len(rows), fields * times)
+    assert (found.tolist(), found.data.tobytes().decode()) == (expected, "".join(expected))
 
 
 @given(st.binary(min_size=1, max_size=7), st.data())
@@ -39,7 +36,7 @@ def test_spelling(letters, data):
     assert spelled(np.array(codes, np.uint8), letters).tolist() == [letters[c] for c in codes]
 
 
-@given(st.lists(st.integers(0, 2**63 - 1) | st.sampled_from([0, 9999, 10_000, 10**8])))
+@given(st.lists(COUNTS))
 def test_integers(numbers):
     array = np.array(numbers, np.int64)
     assert rows_of(integers(array)) == list(map(str, numbers))

@@ -14,7 +14,10 @@ from results_support import THREE, cut, written
 import rulelang
 from rulelang import strands
 from rulelang.data import Texts, bind
-from rulelang.output.formats import format_of
+from rulelang.output.formats import format_of, write
+from rulelang.output.page import Layout
+
+pytestmark = pytest.mark.usefixtures("way")
 
 RICH = rulelang.parse(
     """input s : protein.
@@ -64,7 +67,7 @@ def with_probabilities(result):
         ("csv", {"where": ("sheet", "edge")}),
     ],
 )
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(records=sequences("AAVG"), places=CUTS)
 def test_output_does_not_depend_on_the_cuts(format, layout, records, places):
     result = RICH.predict(records, show=["pair", "edge", "third", "ratio"], engine="reference")
@@ -155,6 +158,15 @@ def test_json_lines_have_types():
 def test_a_name_stays_text_in_a_spreadsheet(name, cell):
     text = written(named(THREE.predict("A"), name), "csv")
     assert list(csv.reader(StringIO(text)))[1][0] == cell
+
+
+def test_a_long_name_makes_pages_short():
+    class File(BytesIO):
+        def write(self, data):
+            assert len(data) < 20_000_000
+
+    result = named(THREE.predict("A" * 300, engine="reference"), "n" * 200_000)
+    write([result], "tsv", File(), Layout(THREE.program))
 
 
 def test_a_header_cannot_add_a_line():
