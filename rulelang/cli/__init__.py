@@ -19,6 +19,8 @@ COMMANDS = {
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "check": "rulelang.cli.check:check",
+    "test": "rulelang.cli.test:test",
+    "prove": "rulelang.cli.prove:prove",
     "refine": "rulelang.cli.refine:refine",
     "crossval": "rulelang.cli.crossval:crossval",
     "data": "rulelang.cli.data:data",

@@ -1,0 +1,95 @@
+"""A rule file as pytest items."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from rulelang.errors import RulelangError
+
+if TYPE_CHECKING:
+    from rulelang.program import Program, Property, Test
+    from rulelang.verify.outcomes import Outcome
+
+_STATEMENT = re.compile(rb"""(?:^|\.)\s*(?:test|property)\s*(["']).*\1\s*:""", re.MULTILINE)
+
+
+def collector(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """None for a file with nothing to run: other tools keep their own `.rules` files."""
+    if not _STATEMENT.search(path.read_bytes()):
+        return None
+    return RulesFile.from_parent(parent, path=path)
+
+
+class RulesFile(pytest.File):
+    """All the tests and properties of a theory, included ones too: it may have changed them."""
+
+    program: Program
+
+    def collect(self) -> Iterator[pytest.Item]:
+        from rulelang.theory import load_theory
+
+        try:
+            self.program = load_theory(self.path).program
+        except RulelangError as error:
+            raise self.CollectError(str(error)) from None
+        seen = Counter[str]()
+        for case in (*self.program.tests, *self.program.properties):
+            seen[case.title] += 1
+            name = case.title + f" ({seen[case.title]})" * (seen[case.title] > 1)
+            yield RulesItem.from_parent(self, name=name, case=case)
+
+    @cached_property
+    def _tested(self) -> dict[object, Outcome]:
+        from rulelang.verify.testing import run_tests
+
+        return {outcome.span: outcome for outcome in run_tests(self.program)}
+
+    @cached_property
+    def _tried(self) -> dict[object, Outcome]:
+        from rulelang.verify.testing import EXAMPLES, try_drawn
+
+        examples, seed = map(self.config.getoption, ("rules_examples", "rules_seed"))
+        trial = try_drawn(self.program, max(examples or EXAMPLES, 1), seed)
+        return {outcome.span: outcome for outcome in trial.outcomes}
+
+    def outcome(self, case: Test | Property) -> Outcome:
+        from rulelang.program import Property
+        from rulelang.verify.proofs import prove_property
+
+        if not isinstance(case, Property):
+            return self._tested[case.span]
+        if self.config.getoption("rules_prove"):
+            return prove_property(self.program, case)
+        return self._tried[case.span]
+
+
+class RulesItem(pytest.Item):
+    parent: RulesFile
+
+    def __init__(self, *, case: Test | Property, **named: Any) -> None:
+        super().__init__(**named)
+        self._case = case
+
+    def runtest(self) -> None:
+        from rulelang.verify.outcomes import DOUBTS, FAULTS
+
+        try:
+            outcome = self.parent.outcome(self._case)
+        except RulelangError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        if outcome.status in FAULTS:
+            pytest.fail(str(outcome), pytrace=False)
+        if outcome.status in DOUBTS:
+            pytest.skip(f"{self._case.span}: {outcome.status}: {outcome.remark}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        span = self._case.span
+        own = Path(span.source.name) == self.path
+        return self.path, span.line - 1 if own else 0, self.name

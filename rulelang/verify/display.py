@@ -1,0 +1,133 @@
+"""A record with a position marked and what the theory makes of it, and the same as a `test`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from rulelang.engines import evaluate
+from rulelang.predictor import Request
+from rulelang.program import LABEL, Input, Program
+from rulelang.verify.claims import Counterexample
+from rulelang.verify.records import Cell, Record, batch_of, text_of
+
+_COLUMNS = 72
+_MOST_INVOLVED = 14
+
+Tracks = Mapping[str, Sequence[str]]
+"""By title, a text for each position."""
+
+
+def counted(number: int, thing: str, things: str = "") -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+
+
+def involved(program: Program, name: str) -> list[str]:
+    """What a definition reads, and what that reads: predicates, values and the label."""
+    named = {*program.predicates, *program.values, LABEL}
+    owners = {part: value for value, each in program.values.items() for part in each.parts}
+    depths, pending = {name: 0}, [name]
+    for reader in pending:
+        for ref in program.definitions[reader].refs:
+            if ref.name not in depths and depths[reader] < 2:
+                depths[ref.name] = depths[reader] + (ref.name in named)
+                pending.append(ref.name)
+    found = (owners.get(each, each) for each in sorted(depths, key=depths.__getitem__))
+    return [each for each in dict.fromkeys(found) if each in named][:_MOST_INVOLVED]
+
+
+def spelled(program: Program, name: str, results: Sequence[int | None]) -> list[str]:
+    """Class numbers as their labels, and truths as 1 and 0."""
+    texts = [each.labels[0] for each in program.classes] if name == LABEL else "01"
+    return ["?" if result is None else texts[result] for result in results]
+
+
+def tracks_of(program: Program, record: Record, names: Sequence[str]) -> dict[str, list[str]]:
+    """The predicates and the label among the names, by the reference engine."""
+    wanted = [name for name in names if name not in program.values]
+    found = evaluate(program, batch_of([record], program.inputs), wanted, "reference")
+    return {name: spelled(program, name, found[name].tolist()) for name in wanted}
+
+
+def values_at(program: Program, example: Counterexample, names: Sequence[str]) -> dict[str, str]:
+    """The values among the names, at the marked position."""
+    if not (wanted := [name for name in names if name in program.values]):
+        return {}
+    request = Request(replace(program, anchor=None), wanted)
+    batch = batch_of([example.record], program.inputs)
+    shown = request.prediction(batch, evaluate(program, batch, request.wanted, "reference")).shown
+    exact = {name: shown[name].tolist()[example.position] for name in wanted}
+    return {
+        name: "missing" if x is None else f"{Decimal(x.numerator) / x.denominator:f}"
+        for name, x in exact.items()
+    }
+
+
+def pictured(
+    inputs: Sequence[Input], example: Counterexample, tracks: Tracks, values: Mapping[str, str]
+) -> list[str]:
+    record, position = example
+    rows = [(s.name, [_visible(row[i]) for row in record]) for i, s in enumerate(inputs)]
+    rows += [(title, list(cells)) for title, cells in tracks.items()]
+    widths = [max(len(cells[at]) for _, cells in rows) for at in range(len(record))]
+    gap = " " * (max(widths) > 1)
+    count = max(_COLUMNS // (max(widths) + len(gap)), 3)
+    first = max(min(position - count // 2, len(record) - count), 0)
+    shown = range(first, min(first + count, len(record)))
+    margin = max(map(len, (*(title for title, _ in rows), *values))) + 2
+    before, after = "... " * (first > 0), " ..." * (shown.stop < len(record))
+    lines = [
+        f"{title:{margin}}{before}{gap.join(cells[at].ljust(widths[at]) for at in shown)}{after}"
+        for title, cells in rows
+    ]
+    indent = margin + len(before) + sum(widths[at] + len(gap) for at in range(first, position))
+    lines.insert(len(inputs), f"{' ' * indent}{'^' * widths[position]} position {position + 1}")
+    lines += [f"{name:{margin}}{text} at that position" for name, text in values.items()]
+    return [line.rstrip() for line in lines]
+
+
+def explained(program: Program, example: Counterexample, name: str) -> list[str]:
+    """The record, with all that is involved in one definition."""
+    names = involved(program, name)
+    tracks = tracks_of(program, example.record, names)
+    return pictured(program.inputs, example, tracks, values_at(program, example, names))
+
+
+def _visible(cell: Cell) -> str:
+    text = text_of(cell)
+    return text if text.isprintable() and text.split() == [text] else repr(text)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _written(cells: Sequence[Cell], letters: bool) -> str:
+    if letters and all(len(text_of(cell)) == 1 for cell in cells):
+        return _quoted("".join(map(text_of, cells)))
+    return f"[{', '.join(_quoted(c) if isinstance(c, str) else text_of(c) for c in cells)}]"
+
+
+def statement(program: Program, record: Record, title: str, subject: str) -> list[str]:
+    """A `test` of what a predicate or the label now is; nothing if it cannot be written."""
+    columns = [
+        f"{source.name} = " * (len(program.inputs) > 1)
+        + _written([row[index] for row in record], bool(source.alphabet))
+        for index, source in enumerate(program.inputs)
+    ]
+    results = tracks_of(program, record, [subject])[subject]
+    expected = _quoted(results[program.anchor - 1]) if program.anchor else _written(results, True)
+    head = f"{subject} " * (subject != LABEL)
+    line = f"test {_quoted(title)}: {', '.join(columns)} gives {head}{expected}."
+    return [line] if line.isprintable() else []
+
+
+def refutation(program: Program, example: Counterexample, holds: str, title: str) -> list[str]:
+    """A broken property: the record, what is involved, and a test to paste."""
+    subjects = [name for name in involved(program, holds) if name not in program.values]
+    subjects = [*[LABEL] * bool(program.classes), *subjects, *program.predicates]
+    lines = explained(program, example, holds)
+    if subjects and (pasted := statement(program, example.record, title, subjects[0])):
+        lines += ["To keep this case, paste this line, and correct what it gives:", *pasted]
+    return lines

@@ -1,0 +1,265 @@
+"""Formulas for z3, written as SMT-LIB text, which costs far less than its Python objects.
+
+A truth is the name of a Boolean, or its negation. Each is folded and named once, so that the parts
+that two theories share are one term. A number is a `Linear` sum, and stays out of the solver until
+it is compared: a sum of table entries then becomes a pseudo-Boolean constraint, with no arithmetic.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from math import gcd
+from typing import Any, NamedTuple
+
+from rulelang.errors import RulelangError
+
+Truth = str
+TRUE, FALSE = "true", "false"
+
+_PSEUDO_BOOLEAN = 1 << 30
+"""z3 keeps the weights of such a constraint in 32 bits."""
+_SPREAD = 64
+"""The most truths of a sum over which a condition is spread, so that it stays pseudo-Boolean."""
+
+
+class OutOfTime(Exception):
+    """The solver gave no answer."""
+
+
+class Linear(NamedTuple):
+    """`constant`, plus each term times its weight. A term is a truth, or an integer `n...`."""
+
+    constant: int
+    terms: Mapping[str, int] = {}
+
+    @property
+    def is_boolean(self) -> bool:
+        return not any(term[0] == "n" for term in self.terms)
+
+
+def total(parts: Iterable[tuple[int, Linear]]) -> Linear:
+    """The sum of the numbers, each times its factor."""
+    constant, terms = 0, dict[str, int]()
+    for factor, part in parts:
+        constant += factor * part.constant
+        for term, weight in part.terms.items():
+            terms[term] = terms.get(term, 0) + factor * weight
+    return Linear(constant, {term: weight for term, weight in terms.items() if weight})
+
+
+def minus(a: Linear, b: Linear) -> Linear:
+    return total([(1, a), (-1, b)])
+
+
+def negated(truth: Truth) -> Truth:
+    if truth in (TRUE, FALSE):
+        return FALSE if truth == TRUE else TRUE
+    return truth[5:-1] if truth[0] == "(" else f"(not {truth})"
+
+
+def counted(value: Truth | Linear) -> Linear:
+    """A truth as 1 or 0."""
+    if isinstance(value, Linear):
+        return value
+    if value in (TRUE, FALSE):
+        return Linear(int(value == TRUE))
+    return Linear(1, {negated(value): -1}) if value[0] == "(" else Linear(0, {value: 1})
+
+
+def solver_module() -> Any:
+    try:
+        import z3
+    except ImportError:
+        message = "proofs need the z3 solver: install it with `pip install 'rulelang[prove]'`"
+        raise RulelangError(message) from None
+    return z3
+
+
+def _integer(number: int) -> str:
+    return str(number) if number >= 0 else f"(- {-number})"
+
+
+class Formulas:
+    """One incremental solver, and the terms that it knows. It gives up at `deadline`."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self._z3 = solver_module()
+        self._context = self._z3.Context()
+        self._solver: Any = None
+        self._model: Any = None
+        self._unsent: list[str] = []
+        self._names: dict[str, str] = {}
+        self._count = 0
+        self._choices: dict[Truth, Sequence[Truth]] = {}
+
+    def check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
+    def _fresh(self, sort: str) -> str:
+        self._count += 1
+        name = f"{'b' if sort == 'Bool' else 'n'}{self._count}"
+        self._unsent.append(f"(declare-const {name} {sort})")
+        return name
+
+    def _named(self, text: str, sort: str = "Bool") -> str:
+        if text not in self._names:
+            self._names[text] = name = self._fresh(sort)
+            self._unsent.append(f"(assert (= {name} {text}))")
+        return self._names[text]
+
+    def truth(self) -> Truth:
+        return self._fresh("Bool")
+
+    def integer(self) -> Linear:
+        return Linear(0, {self._fresh("Int"): 1})
+
+    def choice(self, count: int, possible: Truth) -> list[Truth]:
+        """Truths of which exactly one holds where `possible` does, and else none."""
+        if count == 1 or possible == FALSE:
+            return [possible] * count
+        options = [self.truth() for _ in range(count)]
+        self._unsent.append(f"(assert ((_ at-most 1) {' '.join(options)}))")
+        self._unsent.append(f"(assert (= {possible} (or {' '.join(options)})))")
+        self._choices.update(dict.fromkeys(options, options))
+        return options
+
+    def require(self, *options: Truth) -> None:
+        """From now on, at least one of these holds."""
+        if TRUE not in options:
+            self._unsent.append(f"(assert (or false {' '.join(options)}))")
+
+    def all(self, truths: Iterable[Truth]) -> Truth:
+        left = set(truths) - {TRUE}
+        if FALSE in left or any(negated(truth) in left for truth in left):
+            return FALSE
+        if len(left) < 2:
+            return left.pop() if left else TRUE
+        return self._named(f"(and {' '.join(sorted(left))})")
+
+    def any(self, truths: Iterable[Truth]) -> Truth:
+        return negated(self.all(map(negated, truths)))
+
+    def either(self, condition: Truth, yes: Truth, no: Truth) -> Truth:
+        return self.any([self.all([condition, yes]), self.all([negated(condition), no])])
+
+    def select(self, condition: Truth, yes: Linear, no: Linear) -> Linear:
+        if condition in (TRUE, FALSE) or yes == no:
+            return no if condition == FALSE else yes
+        gain = self._stepped(minus(yes, no))
+        if gain.is_boolean and len(gain.terms) <= _SPREAD:
+            parts = [(w, counted(self.all([condition, term]))) for term, w in gain.terms.items()]
+            return total([(1, no), (gain.constant, counted(condition)), *parts])
+        text = f"(ite {condition} {self._text(yes)} {self._text(no)})"
+        return Linear(0, {self._named(text, "Int"): 1})
+
+    def product(self, a: Linear, b: Linear) -> Linear:
+        a, b = sorted((a, b), key=lambda side: (not side.is_boolean, len(side.terms)))
+        if not a.is_boolean:
+            text = f"(* {' '.join(sorted([self._text(a), self._text(b)]))})"
+            return Linear(0, {self._named(text, "Int"): 1})
+        parts = [(weight, self.select(term, b, Linear(0))) for term, weight in a.terms.items()]
+        return total([(a.constant, b), *parts])
+
+    def greatest(self, numbers: Sequence[Linear]) -> Linear:
+        if len(numbers) == 1 or not any(number.terms for number in numbers):
+            return max(numbers, key=lambda number: number.constant)
+        texts = sorted(set(map(self._text, numbers)))
+        if (key := f"max {texts}") not in self._names:
+            self._names[key] = name = self._fresh("Int")
+            self._unsent += [f"(assert (>= {name} {text}))" for text in texts]
+            self.require(*(f"(<= {name} {text})" for text in texts))
+        return Linear(0, {self._names[key]: 1})
+
+    def compare(self, a: Linear, relation: str, b: Linear) -> Truth:
+        if relation in ("=", "!="):
+            equal = self.all([self.compare(a, ">=", b), self.compare(b, ">=", a)])
+            return equal if relation == "=" else negated(equal)
+        holds = self._not_negative(minus(a, b) if relation in (">=", "<") else minus(b, a))
+        return holds if "=" in relation else negated(holds)
+
+    def _stepped(self, number: Linear) -> Linear:
+        """The number with each choice as steps up from its least weight, which bound it tightly."""
+        parts, done = [(1, Linear(number.constant))], set()
+        for term, weight in number.terms.items():
+            if (options := self._choices.get(term)) is None:
+                parts.append((weight, Linear(0, {term: 1})))
+            elif options[0] not in done:
+                done.add(options[0])
+                levels: dict[int, list[Truth]] = {}
+                for option in options:
+                    if option in number.terms:
+                        levels.setdefault(number.terms[option], []).append(option)
+                for sign in (1, -1):
+                    heights = sorted((sign * w for w in levels if sign * w > 0), reverse=True)
+                    reached = FALSE
+                    for height, lower in zip(heights, [*heights[1:], 0], strict=False):
+                        reached = self.any([reached, *levels[sign * height]])
+                        parts.append((sign * (height - lower), counted(reached)))
+        return total(parts)
+
+    def _not_negative(self, number: Linear) -> Truth:
+        constant, terms = number = self._stepped(number)
+        if not terms:
+            return TRUE if constant >= 0 else FALSE
+        if terms[min(terms)] < 0:
+            return negated(self._not_negative(total([(-1, number), (-1, Linear(1))])))
+        unit = gcd(*terms.values())
+        constant, terms = constant // unit, {term: terms[term] // unit for term in sorted(terms)}
+        size = sum(map(abs, terms.values()))
+        if number.is_boolean:
+            needed = -constant - sum(weight for weight in terms.values() if weight < 0)
+            truths = [term if weight > 0 else negated(term) for term, weight in terms.items()]
+            if needed <= 0 or needed > size:
+                return TRUE if needed <= 0 else FALSE
+            if needed == size or needed <= min(map(abs, terms.values())):
+                return self.all(truths) if needed == size else self.any(truths)
+            if size < _PSEUDO_BOOLEAN:
+                weights = " ".join(str(abs(weight)) for weight in terms.values())
+                return self._named(f"((_ pbge {needed} {weights}) {' '.join(truths)})")
+        return self._named(f"(>= {self._text(Linear(0, terms))} {_integer(-constant)})")
+
+    def _text(self, number: Linear) -> str:
+        constant, terms = self._stepped(number)
+        parts = [f"(* {_integer(terms[term])} {self._as_integer(term)})" for term in sorted(terms)]
+        return f"(+ {_integer(constant)} {' '.join(parts)})" if parts else _integer(constant)
+
+    def _as_integer(self, term: str) -> str:
+        """A truth as an integer whose bounds the solver sees before it decides the truth."""
+        if term[0] != "n" and term not in self._names:
+            self._names[term] = name = self._fresh("Int")
+            self._unsent.append(f"(assert (and (<= 0 {name} 1) (= {term} (>= {name} 1))))")
+        return self._names.get(term, term)
+
+    def solve(self, *assumed: Truth) -> bool:
+        """Whether all that is required can hold together with these truths."""
+        if FALSE in assumed:
+            return False
+        self.check_time()
+        z3 = self._z3
+        self._solver = self._solver or z3.SimpleSolver(self._context)
+        self._solver.from_string("".join(self._unsent))
+        self._unsent.clear()
+        self._solver.set(timeout=int(min(max(self.deadline - time.monotonic(), 0), 1e6) * 1e3) + 1)
+        answer = self._solver.check(*(self._term(truth) for truth in assumed if truth != TRUE))
+        if answer == z3.unknown:
+            if "keyboard" in self._solver.reason_unknown():
+                raise KeyboardInterrupt
+            raise OutOfTime
+        self._model = self._solver.model() if answer == z3.sat else None
+        return self._model is not None
+
+    def _term(self, name: str) -> Any:
+        if name[0] == "(":
+            return self._z3.Not(self._term(negated(name)))
+        return (self._z3.Int if name[0] == "n" else self._z3.Bool)(name, self._context)
+
+    def value(self, value: Truth | Linear) -> int:
+        """Its value in the last solution. It must have been made before that was found."""
+        constant, terms = counted(value)
+        for term, weight in terms.items():
+            found = self._model.eval(self._term(term), model_completion=True)
+            constant += weight * (found.as_long() if term[0] == "n" else self._z3.is_true(found))
+        return constant

@@ -1,0 +1,187 @@
+"""Deciding a claim for records of every length.
+
+If a claim fails in some record, it has a first failure there: a position where it is false, with
+none before. Induction asks the solver for such a position, in a stretch whose ends and outermost
+state are unknown. If there is none, the claim is proved; a record's start is one of the cases that
+the solver ruled out, so no base case is left. The same goes for a last failure, and backward state.
+
+If there is one, it may be of no real record. So the rounds take turns, each with more time: a search
+of whole records up to a length, invariants to narrow the unknown state, and a longer stretch.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import count
+from typing import Literal, NamedTuple
+
+from rulelang.verify.claims import Claim, Counterexample
+from rulelang.verify.formulas import OutOfTime, negated, solver_module
+from rulelang.verify.invariants import Bounds, Guess, States, features_of, sampled
+from rulelang.verify.planting import Planter
+from rulelang.verify.records import Record
+from rulelang.verify.shrinking import plainer, shortened
+from rulelang.verify.unrolling import Unrolling, state_of
+
+TIMEOUT = 30.0
+"""The seconds that one claim may take, by default."""
+
+_FIRST_TURN = 0.5
+_SAMPLES = 60
+_LONGEST = 1 << 17
+"""The longest record searched, and the longest stretch."""
+
+
+class Verdict(NamedTuple):
+    """`searched` is a length up to which no record breaks the claim."""
+
+    status: Literal["proved", "refuted", "unknown"]
+    counterexample: Counterexample | None = None
+    searched: int = 0
+
+    @property
+    def is_shortest(self) -> bool:
+        return bool(self.counterexample and len(self.counterexample.record) == self.searched + 1)
+
+
+def decide(claim: Claim, timeout: float = TIMEOUT, *, shortest: bool = True) -> Verdict:
+    """Without `shortest`, the first counterexample found will do."""
+    solver_module()
+    return _Prover(claim, time.monotonic() + timeout).decide(shortest)
+
+
+class _Prover:
+    def __init__(self, claim: Claim, deadline: float) -> None:
+        self._claim, self._deadline = claim, deadline
+        reaches = state_of(claim.program).values()
+        self._directions = sorted({1 if reach < 0 else -1 for reach in reaches}, reverse=True)
+        self._lemmas: dict[tuple[type[Guess], int], Guess] = {}
+        """The latest proved guess of each kind, in each direction."""
+        self._searched = claim.least - 1
+        self._cleared = self._searched
+        """The same, but with only the symbols that are at hand for an opaque pattern."""
+        self._found: Record | None = None
+
+    def decide(self, shortest: bool) -> Verdict:
+        for seconds, attempt in self._attempts():
+            if (now := time.monotonic()) >= self._deadline:
+                break
+            with suppress(OutOfTime):
+                if attempt(min(now + seconds, self._deadline)):
+                    return Verdict("proved")
+            if self._found:
+                break
+        if not self._found:
+            return Verdict("unknown", searched=self._searched)
+        if shortest:
+            self._found = shortened(self._claim, self._found)
+            with suppress(OutOfTime):
+                self._shorten()
+            self._found = plainer(self._claim, self._found)
+        return Verdict("refuted", self._claim.replayed(self._found), self._searched)
+
+    def _attempts(self) -> Iterator[tuple[float, Callable[[float], bool]]]:
+        """Each step, with its seconds. It is given its deadline, and says if the claim is proved."""
+        for turn in count():
+            seconds, depth = _FIRST_TURN * 2.0 ** min(turn, 30), 1 << min(turn, 12)
+            inductions = [
+                (seconds, partial(self._induct, d, depth)) for d in self._directions or [0]
+            ]
+            yield from inductions
+            if not turn:
+                yield seconds, self._sample
+            yield seconds, partial(self._search, min(self._claim.least + 4 * 4**turn, _LONGEST))
+            for kind in (Bounds, States) if self._directions else ():
+                for direction in self._directions:
+                    yield seconds, partial(self._strengthen, kind, direction, turn)
+                yield from inductions
+            if self._cleared >= _LONGEST and depth < 1 << turn:
+                return
+
+    def _unrolling(self, deadline: float, from_start: bool) -> Unrolling:
+        return Unrolling(self._claim.program, self._claim.letters, deadline, from_start)
+
+    def _earlier(self, unrolling: Unrolling, direction: int, depth: int) -> Sequence[int]:
+        """Tie the state round what has been read. Gives positions that come before 0."""
+        for _ in range(depth):
+            unrolling.tie()
+        near = [-direction * back for back in range(1, depth + 1)] if direction else []
+        return list(
+            dict.fromkeys([*near, *(at for at in unrolling.stateful if at * direction < 0)])
+        )
+
+    def _assume_lemmas(self, unrolling: Unrolling) -> None:
+        for at in list(unrolling.stateful):
+            for lemma in self._lemmas.values():
+                unrolling.formulas.require(lemma.holds(unrolling, at))
+
+    def _induct(self, direction: int, depth: int, deadline: float) -> bool:
+        holds, anchor = self._claim.holds, self._claim.program.anchor
+        unrolling = self._unrolling(deadline, from_start=bool(anchor))
+        broken = unrolling.broken(holds, (anchor or 1) - 1)
+        if anchor:
+            unrolling.tie(range(anchor))
+        for at in self._earlier(unrolling, 0 if anchor else direction, depth):
+            unrolling.formulas.require(negated(unrolling.broken(holds, at)))
+        self._assume_lemmas(unrolling)
+        return not unrolling.formulas.solve(broken)
+
+    def _strengthen(
+        self, kind: type[Bounds | States], direction: int, turn: int, deadline: float
+    ) -> bool:
+        features = features_of(self._claim, direction, history=min(turn // 2, 4))
+        guess = kind(features, sampled(self._claim, features, self._samples))
+        unrolling = self._unrolling(deadline, from_start=False)
+        guess.values(unrolling, 0)
+        earlier = self._earlier(unrolling, direction, 1 + turn)
+        for at in earlier:
+            guess.values(unrolling, at)
+        self._assume_lemmas(unrolling)
+        guess.settle(unrolling, earlier)
+        self._lemmas[kind, direction] = guess
+        return False
+
+    @cached_property
+    def _samples(self) -> list[Record]:
+        return Planter(self._claim.program).against(self._claim.holds, _SAMPLES)
+
+    def _sample(self, _deadline: float) -> bool:
+        self._found = next(iter(self._claim.breaking(self._samples)), None)
+        return False
+
+    @cached_property
+    def _whole(self) -> Unrolling:
+        return self._unrolling(self._deadline, from_start=True)
+
+    def _search(self, longest: int, deadline: float) -> bool:
+        self._whole.formulas.deadline = deadline
+        while self._cleared < longest and not self._found:
+            beyond = self._cleared - self._claim.least + 1
+            self._try(min(self._cleared + max(beyond // 2, 2), longest))
+        return False
+
+    def _shorten(self) -> None:
+        self._whole.formulas.deadline = self._deadline
+        # What sampling and shrinking leave is most often a shortest record already.
+        share = 1.0
+        while self._found and (gap := len(self._found) - 1 - self._cleared) > 0:
+            self._try(self._cleared + max(int(gap * share), 1))
+            share = 0.5
+
+    def _try(self, longest: int) -> None:
+        """Look for a counterexample among all the records up to a length."""
+        unrolling, anchor = self._whole, self._claim.program.anchor
+        places = [anchor - 1] if anchor else range(longest)
+        broken = unrolling.formulas.any([unrolling.broken(self._claim.holds, at) for at in places])
+        unrolling.tie(range(longest))
+        wanted = broken, negated(unrolling.inside(longest))
+        if unrolling.formulas.solve(*wanted, unrolling.real):
+            self._found = unrolling.record(longest)
+            return
+        self._cleared = longest
+        exact = not any(letters.opaque for letters in self._claim.letters.values())
+        if exact or not unrolling.formulas.solve(*wanted):
+            self._searched = longest

@@ -1,0 +1,192 @@
+"""Running a theory's tests, and its properties on drawn or real records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelang.data.batch import Batch
+from rulelang.engines import Engines, evaluate
+from rulelang.engines.contract import Results
+from rulelang.engines.stream import Stream
+from rulelang.program import Program, Property, Test
+from rulelang.program.nodes import Ref
+from rulelang.verify import display
+from rulelang.verify.claims import Claim, Counterexample, Rule, extended, judged, rules_of
+from rulelang.verify.display import counted
+from rulelang.verify.outcomes import Outcome
+from rulelang.verify.planting import Aim, Planter
+from rulelang.verify.records import Record, batch_of, record_in, record_of
+from rulelang.verify.shrinking import shrunk
+
+EXAMPLES = 100
+"""How many records are drawn to break each property, by default."""
+
+Progress = Callable[[float, float], None]
+
+_AROUND = (50, 1_000, 100_000)
+"""How much of a real record, on each side of a failure, is cut out to shrink."""
+
+
+def mismatches(program: Program) -> Iterator[list[int]]:
+    """For each test, the positions where the theory does not give what it expects."""
+    records = [record_of(test, program.inputs) for test in program.tests]
+    batch = batch_of(records, program.inputs)
+    found = evaluate(program, batch, list({test.subject: None for test in program.tests}))
+    for test, start in zip(program.tests, batch.offsets.tolist(), strict=False):
+        expected = enumerate(test.expected, (program.anchor or 1) - 1)
+        yield [at for at, due in expected if due not in (None, found[test.subject][start + at])]
+
+
+def run_tests(program: Program) -> list[Outcome]:
+    return [
+        _failed(program, test, wrong) if wrong else Outcome("passed", "test", test.title, test.span)
+        for test, wrong in zip(program.tests, mismatches(program), strict=False)
+    ]
+
+
+def _failed(program: Program, test: Test, wrong: Sequence[int]) -> Outcome:
+    example = Counterexample(record_of(test, program.inputs), wrong[0])
+    expected = [" "] * len(example.record)
+    first = (program.anchor or 1) - 1
+    expected[first : first + len(test.expected)] = display.spelled(
+        program, test.subject, test.expected
+    )
+    names = display.involved(program, test.subject)
+    tracks = {"expected": expected, **display.tracks_of(program, example.record, names)}
+    lines = display.pictured(
+        program.inputs, example, tracks, display.values_at(program, example, names)
+    )
+    remark = f"`{test.subject}` is wrong at {counted(len(wrong), 'position')}"
+    return Outcome("failed", "test", test.title, test.span, remark, lines, example)
+
+
+def draw_records(
+    program: Program, examples: int = EXAMPLES, seed: int = 0, progress: Progress | None = None
+) -> list[Record]:
+    """Records to break each property, and fewer to meet each premise and to fire each rule."""
+    from rulelang.verify.drawing import drawn, records
+
+    planter, random, found = Planter(program), Random(seed), []
+    aims = [(Aim(Ref(each.holds), False), examples) for each in program.properties]
+    aims += [(Aim(Ref(each.premise)), examples // 5) for each in program.properties if each.premise]
+    aims += [(aim, examples // 10) for aim in planter.rules]
+    for done, (aim, count) in enumerate(aims, 1):
+        strategy = records(planter, partial(planter.record, aim=aim))
+        # Hypothesis starts with its simplest example, which is the same for every aim.
+        found += drawn(strategy, count + 2, random.getrandbits(64))
+        if progress:
+            progress(done, len(aims))
+    return list(dict.fromkeys(found))
+
+
+@dataclass
+class _Evidence:
+    """What the records so far say of one property. `place` is that of its first failure."""
+
+    premises: int = 0
+    failures: int = 0
+    place: str = ""
+    records: Sequence[Record] = ()
+
+
+class Trial(NamedTuple):
+    """What came of the properties on some records, and at how many positions each rule fired."""
+
+    outcomes: list[Outcome]
+    coverage: list[tuple[Rule, int]]
+    records: int
+    positions: int
+
+    def coverage_lines(self) -> list[str]:
+        fired = sum(count > 0 for _, count in self.coverage)
+        size = f"{counted(self.records, 'record')} ({counted(self.positions, 'position')})"
+        lines = [f"coverage: {fired} of {counted(len(self.coverage), 'rule')} fired in {size}"]
+        places = [f"{rule.span.source.name}:{rule.span.line}" for rule, _ in self.coverage]
+        width = max(map(len, places), default=0)
+        for (rule, count), place in zip(self.coverage, places, strict=True):
+            lines.append(f"{f'{count:,}' if count else 'never':>10}  {place:{width}}  {rule.text}")
+        return lines
+
+
+def try_drawn(
+    program: Program, examples: int = EXAMPLES, seed: int = 0, progress: Progress | None = None
+) -> Trial:
+    """The properties on records that are drawn for them."""
+    records = sorted(draw_records(program, examples, seed, progress), key=len)
+    return try_records(program, [batch_of(records, program.inputs)], real=False)
+
+
+def try_records(program: Program, blocks: Iterable[Batch], real: bool = True) -> Trial:
+    """The properties on a stream of bound blocks."""
+    rules = rules_of(program)
+    fires = {f"rule {index}": rule.gates[-1] for index, rule in enumerate(rules)}
+    wanted = [name for each in program.properties for name in (each.holds, each.premise) if name]
+    watched = extended(program, fires)
+    stream = Stream(watched, Engines(watched).run, [*fires, *wanted])
+    evidence = [_Evidence() for _ in program.properties]
+    fired, records, positions = dict.fromkeys(fires, 0), 0, 0
+    for batch, results in filter(None, map(stream.feed, blocks)):
+        records, positions = records + len(batch) - batch.unfinished, positions + batch.positions
+        for name in fired:
+            fired[name] += int(np.count_nonzero(results[name]))
+        for each, known in zip(program.properties, evidence, strict=True):
+            _weigh(program, each, known, batch, results)
+    outcomes = [
+        _outcome(program, each, known, real)
+        for each, known in zip(program.properties, evidence, strict=True)
+    ]
+    return Trial(outcomes, list(zip(rules, fired.values(), strict=True)), records, positions)
+
+
+def _weigh(
+    program: Program, each: Property, known: _Evidence, batch: Batch, results: Results
+) -> None:
+    if program.anchor:
+        known.premises += len(judged(batch, results[each.premise or each.holds], program.anchor))
+    else:
+        known.premises += int(np.count_nonzero(results[each.premise or each.holds]))
+    broken = judged(batch, ~results[each.holds], program.anchor)
+    if len(broken) and not known.failures:
+        at = int(broken[0])
+        record = int(np.searchsorted(batch.offsets, at, "right")) - 1
+        start, stop = batch.offsets[record : record + 2].tolist()
+        known.place = batch.place(at)
+        known.records = [
+            record_in(
+                batch,
+                program.inputs,
+                start if program.anchor else max(start, at - reach),
+                min(stop, at + reach + 1),
+            )
+            for reach in _AROUND
+        ]
+    known.failures += len(broken)
+
+
+def _outcome(program: Program, each: Property, known: _Evidence, real: bool) -> Outcome:
+    outcome = Outcome("passed", "property", each.title, each.span)
+    places = "anchor" if program.anchor else "position"
+    if known.failures:
+        claim = Claim(program, each.holds)
+        remark = f"false at {counted(known.failures, places)}; the first is {known.place}"
+        outcome = outcome._replace(status="failed", remark=remark)
+        if not (broken := next(filter(None, (claim.breaking([r]) for r in known.records)), None)):
+            return outcome
+        example = claim.replayed(shrunk(claim, broken[0]))
+        size = f"shrunk to {counted(len(example.record), 'position')}"
+        return outcome._replace(
+            remark=f"{remark}; {size}" if real else f"a counterexample, {size}",
+            details=display.refutation(program, example, each.holds, each.title),
+            counterexample=example,
+        )
+    if not known.premises:
+        remark = "its premise never held" if each.premise else "there were no records"
+        return outcome._replace(status="vacuous", remark=remark)
+    held = "its premise held" if each.premise else "true"
+    return outcome._replace(remark=f"{held} at {counted(known.premises, places)}")
