@@ -92,7 +92,9 @@ def _prepared(field: Field, rows: int, slack: int) -> tuple[int, list[Any]]:
     if isinstance(field, Cells):
         assert len(field) == rows
         return int(lengths.sum()), given
-    codes = np.ascontiguousarray(field.codes, np.int64 if _kind(field) == "words64" else np.uint8)
+    codes: NDArray[Any] = np.ascontiguousarray(
+        field.codes, np.int64 if _kind(field) == "words64" else np.uint8
+    )
     assert len(codes) == rows and codes.min() >= 0 and codes.max() < len(cells)
     if _kind(field) == "letter":
         return rows, [data[starts], codes]
