@@ -21,6 +21,10 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%\u00b0\u00b5\u03bc].*|\w+/\w+(?<![Nn]/[Aa])|"
     r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|deg|bp|aa"
 )
+_COUNTERS = (
+    *RECORD_NAMES,
+    *("i", "n", "no", "t", "index", "row", "position", "pos", "step", "time", "day", "year"),
+)
 _LONG = 12
 """The letters that make a cell a sequence, not a name, in a table without a header."""
 
@@ -129,6 +133,10 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
 
     at = max(range(min(len(rows), _TITLE_ROWS)), key=rank)
     known, (line, last_line, names) = rank(at)[0], rows[at]
+    if len(names) > 1:
+        below = [row for row in rows[at + 1 :] if len(row[2]) >= len(names) or row[2][0][:1] != "#"]
+        rows = rows[: at + 1] + below
+        whole = [row for row in rows if row[0] <= whole[-1][0]]
     body = [cells for _, _, cells in rows[at + 1 :]]
     if known and len(names) > 1 and _follows_rows(rows[:at], len(names), body):
         at, known, (line, last_line, names) = 0, 0, rows[0]
@@ -179,6 +187,8 @@ def _are_units(row: list[str], below: list[str]) -> bool:
     pairs = [(cell, under) for cell, under in zip(row, below, strict=False) if cell]
     if all(re.fullmatch(r"\(.+\)|\[.+\]", cell) and cell[0] != under[:1] for cell, under in pairs):
         return True
+    if all(not cell.strip("-") and (len(cell) > 2 or is_number(under)) for cell, under in pairs):
+        return True
     units = [_UNIT.fullmatch(cell) for cell, under in pairs if is_number(under)]
     return bool(units) and all(units) and not any(is_number(cell) for cell in row)
 
@@ -190,20 +200,24 @@ def _completed(names: list[str], body: list[list[str]], quoted: bool) -> list[st
     longer = [row for row in body if len(row) == len(names) + 1]
     if not longer or (10 * len(longer) < 9 * len(body)):
         return names
-    if not any(row[-1] for row in longer):
-        return [*names, ""]
     # R leaves out the name of its first column, which holds distinct row names.
-    first = [row[0] for row in longer]
-    counts = all(cell.isdecimal() and len(cell) < 20 for cell in first) and all(
-        int(a) + 1 == int(b) for a, b in pairwise(first)
-    )
-    plausible = quoted or (len(first) > 1 and (counts or not any(map(is_number, first))))
+    first = [row[0].removesuffix(".0") for row in longer]
+    counts = len(first) > 1 and all(cell.isdecimal() and len(cell) < 20 for cell in first)
+    counts = counts and all(int(a) + 1 == int(b) for a, b in pairwise(first))
+    if names[-1] and not any(row[-1] for row in longer):
+        # Either each row ends with a delimiter, or R's last column is empty. To guess could shift
+        # every column, so unless the first name fits the counting cells, the rows stay ragged.
+        return names if counts and name_key(names[0]) not in _COUNTERS else [*names, ""]
+    plausible = quoted or counts or (len(first) > 1 and not any(map(is_number, first)))
     return ["", *names] if plausible and len(set(first)) == len(first) else names
 
 
 def supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[str] | None:
     """Names for a table whose first row is data, or None if that row may be a header."""
     first, rows = rows[0], rows[: max(whole, 1)]
+    if 1 < len(first) <= 10 and not any(row[-1] for row in rows):  # each row ends with a delimiter
+        names = supplied_names([row[:-1] or [""] for row in rows], whole, options)
+        return names and [*names, ""]
     numbered = [str(at + 1) for at in range(len(first))]
     inputs = options.inputs or ()
     if all(is_number(cell) or not cell for cell in first):

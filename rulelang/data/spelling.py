@@ -62,13 +62,16 @@ class Spelling:
         if self._held_stop:
             text = np.concatenate([np.frombuffer(b"*", np.uint8), text])
             offsets, self._held_stop = np.append(0, offsets[1:] + 1), False
-        if self.letters and (codes := _letter_codes(text)).max(initial=0) < STOP:
+        codes = _letter_codes(text) if self.letters else None
+        if codes is not None and codes.max(initial=0) < STOP:
             return replace(batch, offsets=offsets, columns={SEQUENCE: Symbols(codes, LETTERS)})
         points, offsets = code_points(text, offsets)
         if not self.vocabulary:
             symbols, offsets = _without(points, offsets, np.flatnonzero(points == ord("\n")))
             return replace(batch, offsets=offsets, columns={SEQUENCE: characters(symbols)})
-        return self._clean(replace(batch, offsets=offsets), points)
+        if codes is not None and points is not text:
+            codes = _letter_codes(points)
+        return self._clean(replace(batch, offsets=offsets), points, codes)
 
     def report(self, notes: Notes, source: str) -> None:
         prefix = f"{source}: " if source else ""
@@ -77,9 +80,10 @@ class Spelling:
         if self.unknowns:
             notes(f"{prefix}kept {counted(self.unknowns, 'inner stop')} (`*`) as unknown")
 
-    def _clean(self, batch: Batch, points: NDArray[np.integer]) -> Batch:
-        if self.letters:  # only the few that are not letters are looked up
-            codes = _letter_codes(points)
+    def _clean(
+        self, batch: Batch, points: NDArray[np.integer], codes: NDArray[np.integer] | None
+    ) -> Batch:
+        if codes is not None:  # only the few that are not letters are looked up
             odd = np.flatnonzero(codes >= STOP)
             meanings = self._meanings(points[odd])
             codes[odd] = meanings

@@ -42,6 +42,7 @@ def read_table(stream: Stream, options: Options) -> Iterator[Batch]:
         "unit row": layout.has_units,
         "empty row": parser.empty,
         "repeated header": parser.headers,
+        "comment": parser.comments,
         "total row": parser.totals,
     }
     for what, count in skipped.items():
@@ -53,7 +54,7 @@ class _Parser:
     def __init__(self, layout: Layout, heading: Heading, options: Options) -> None:
         self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
         self.may_repeat = layout.has_header and (len(layout.names) > 1 or heading.roles.per_record)
-        self.empty = self.headers = self.totals = self.trailing = 0
+        self.empty = self.headers = self.comments = self.totals = self.trailing = 0
         symbols = [each.name for each in options.inputs or () if each.kind != "number"]
         self.may_total = all(heading.roles.inputs[name] for name in symbols)
         delimiter = re.escape(layout.delimiter).encode()
@@ -133,11 +134,14 @@ class _Parser:
         self.totals = int(bool(held))
 
     def _is_plain(self, text: bytes, ends: NDArray[np.int64], header: bytes) -> bool:
-        """Whether each line is surely one row, and is neither empty nor the header again."""
+        """Whether each line is surely one row, and not empty, a comment or the header again."""
         data, starts = np.frombuffer(text, np.uint8), np.append(0, ends[:-1] + 1)
         first = data[starts]
         blank = starts[(first <= ord(" ")) | (first == ord(self.layout.delimiter))].tolist()
         if any(text[at] == ord("\n") or self.blank.match(text, at) for at in blank):
+            return False
+        comments = np.flatnonzero(first == ord("#")).tolist()
+        if any(self._is_comment(text[starts[at] : ends[at]]) for at in comments):
             return False
         if self.may_repeat:
             alike = starts[(ends - starts == len(header)) & (first == header[0])]
@@ -150,8 +154,13 @@ class _Parser:
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
 
+    def _is_comment(self, row: bytes) -> bool:
+        """A line that starts with `#` is a row if it has the cells of one."""
+        delimiter = self.layout.delimiter.encode()
+        return row[:1] == b"#" and row.count(delimiter) + 1 < len(self.layout.names)
+
     def _without_empty_rows(self, text: bytes, header: bytes) -> tuple[bytes, int]:
-        """Blanks the rows of empty cells and the repeated headers, and counts the rows left."""
+        """Blanks the empty rows, comments and repeated headers, and counts the rows left."""
         if self.layout.quoted:
             text = self.in_quotes.sub(lambda cell: cell[0].replace(b"\n", _INNER_FEED), text)
         rows, left = self.blank.sub(b"", text).split(b"\n")[:-1], 0
@@ -160,6 +169,8 @@ class _Parser:
                 self.trailing += 1
             elif self.may_repeat and row == header:
                 rows[at], self.headers = b"\n" * row.count(_INNER_FEED), self.headers + 1
+            elif self._is_comment(row) and _INNER_FEED not in row:
+                rows[at], self.comments = b"", self.comments + 1
             else:
                 self.empty, self.trailing, left = self.empty + self.trailing, 0, left + 1
         return b"\n".join([*rows, b""]).replace(_INNER_FEED, b"\n"), left

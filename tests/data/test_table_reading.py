@@ -73,7 +73,7 @@ def test_labels_of_another_length_are_refused(reads, protein):
 def test_a_table_with_no_header_has_a_label_for_each_record(reads, theory_of):
     text = "+,S10,\t\ttactagcaatacgctt\n-, 867,\tatatgaacgttgagac\n+,X,  tactagcaatacgctt\n"
     found = reads(text, theory_of({"base": "dna"}, {"yes": "+", "no": "-"}, anchor=3))
-    assert found == reads(text)
+    assert found == reads(text) == reads(text.replace("\n", ",\n"))
     assert found[:2] == [("S10", "TACTAGCAATACGCTT", "+"), ("867", "ATATGAACGTTGAGAC", "-")]
 
 
@@ -89,6 +89,8 @@ def test_a_table_with_no_header_has_a_label_for_each_record(reads, theory_of):
         "seq\tlight\tdoor\tstate\n1\t1234.5\tshut\t0\n2\t\topen\t1\n3\t0.125\topen\t1\n",
         "t,light,door,label\ns,lux,,\n1,1234.5,shut,0\n2,,open,1\n3,0.125,open,1\nTotal,1234.6,,2\n\n",
         "light,door,label\n[lx],,\n\uff11234\uff0e5,shut,0\n,open,1\n0.125,open,1\n",
+        "light,door,label,\n# made today\n7,1234.5,shut,0,\n8,,open,1,\n#\n9,0.125,open,1,\n",
+        "light,door,label\n-,,-\n1234.5,shut,0\n,open,1\n0.125,open,1\n",
         "light   door  label\n1234.5  shut  0\n    NA  open  1\n 0.125  open  1\n",
     ],
 )
@@ -115,6 +117,7 @@ def test_a_table_of_positions_as_saved(reads, saved, records, room, text):
         ('light,door\n"1,234",a\n', ":2: column `light`: `1,234` could be .* --decimal"),
         ("light;door\n1.234;a\n", ":2: column `light`: `1.234` could be .* --decimal"),
         ("light;door\n1.5;a\n2.5;a\n2,5;b\n", ":4: .* decimal mark"),
+        ("light,door\n1,5,\n2,7,\n", ":2: this row has 3 cells, not 2"),
         ("light,door\n", "no records"),
         (">a\nMK\n", "the theory reads `light`, `door`"),
     ],
