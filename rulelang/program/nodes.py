@@ -282,10 +282,12 @@ class Scan(Operation):
 
     kind: Literal["sum", "min", "max"]
     direction: int
+    steps: int = limits.RECORD_LENGTH
+    """The most positions that it can run over."""
 
     def _extent(self) -> Extent:
         low, high, scale, _ = self.operands[0].extent
-        steps = limits.RECORD_LENGTH if self.kind == "sum" else 1
+        steps = self.steps if self.kind == "sum" else 1
         return Extent(min(low, low * steps), max(high, high * steps), scale)
 
 

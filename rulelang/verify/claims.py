@@ -63,7 +63,7 @@ def judged(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np
     if anchor is None:
         return np.flatnonzero(truths)
     rows: NDArray[np.intp] = anchors(batch, anchor)
-    return rows[truths[rows]]
+    return np.extract(truths[rows], rows)
 
 
 class Claim:

@@ -40,7 +40,8 @@ class RulesFile(pytest.File):
         except RulelangError as error:
             raise self.CollectError(str(error)) from None
         seen = Counter[str]()
-        for case in (*self.program.tests, *self.program.properties):
+        cases: list[Test | Property] = [*self.program.tests, *self.program.properties]
+        for case in cases:
             seen[case.title] += 1
             name = case.title + f" ({seen[case.title]})" * (seen[case.title] > 1)
             yield RulesItem.from_parent(self, name=name, case=case)

@@ -20,12 +20,13 @@ from rulelang.verify.records import Record
 _EDITED = 32
 """A first byte from here up switches the others off, so most records are just as planted."""
 _MOST_BYTES = 2_048
-_SEEDS = st.binary(min_size=8, max_size=8)
+_SEEDS = st.integers(0, 2**64)
 
 
 def records(
-    planter: Planter, plant: Callable[[Random], Record], least: int = 1
+    planter: Planter, plant: Callable[[Random], Record], least: int = 1, salt: int = 0
 ) -> st.SearchStrategy[Record]:
+    """Hypothesis favours a few small seeds, so strategies that must differ each take a `salt`."""
     inputs, least = planter.program.inputs, max(least, planter.program.anchor or 1)
     plain = [
         Decimal(0) if source.kind == "number" else planter.letters[source.name].symbols[0]
@@ -34,7 +35,7 @@ def records(
 
     @st.composite
     def record(draw: st.DrawFn) -> Record:
-        rows = list(plant(Random(draw(_SEEDS))))
+        rows = list(plant(Random(draw(_SEEDS) + (salt << 64))))
         count = min(len(rows), _MOST_BYTES // len(inputs))
         size = 1 + count * len(inputs)
         edits = draw(st.binary(min_size=size, max_size=size))

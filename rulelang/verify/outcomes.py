@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 def tally(outcomes: Sequence[Outcome]) -> str:
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     order = ("passed", "proved", *FAULTS, *DOUBTS)
     return ", ".join(f"{counts[status]:,} {status}" for status in order if status in counts)
 

@@ -26,6 +26,8 @@ from rulelang.verify.sketch import Plan, Sketch
 
 _LONGEST_SCAN = 5_000
 _TRIES = 3
+_CHEAP = 40
+"""The steps after which a failed sketch is kept, as a near miss, and not begun again."""
 
 
 class Aim(NamedTuple):
@@ -80,8 +82,9 @@ class Planter:
                 length = max(most, anchor or 1)
                 at = at if anchor and at < length else random.randrange(length)
             sketch = Sketch(self._plan, random, length, scans)
-            if sketch.force(aim.node, aim.truth, at):
+            if sketch.force(aim.node, aim.truth, at) or sketch.spent > _CHEAP:
                 break
+        sketch.allow(_CHEAP)
         for _ in range(random.choice([0, 0, 1, 2]) if self.rules else 0):
             sketch.attempt(random.choice(self.rules).node, True, random.randrange(length))
         return tuple(zip(*(self._filled(sketch, s) for s in self.program.inputs), strict=True))

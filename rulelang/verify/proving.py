@@ -5,8 +5,8 @@ none before. Induction asks the solver for such a position, in a stretch whose e
 state are unknown. If there is none, the claim is proved; a record's start is one of the cases that
 the solver ruled out, so no base case is left. The same goes for a last failure, and backward state.
 
-If there is one, it may be of no real record. So the rounds take turns, each with more time: a search
-of whole records up to a length, invariants to narrow the unknown state, and a longer stretch.
+If there is one, it may be of no real record. So three things take turns, with more time each turn:
+a search of whole records up to a length, invariants that narrow the state, and a longer stretch.
 """
 
 from __future__ import annotations
@@ -84,7 +84,7 @@ class _Prover:
         return Verdict("refuted", self._claim.replayed(self._found), self._searched)
 
     def _attempts(self) -> Iterator[tuple[float, Callable[[float], bool]]]:
-        """Each step, with its seconds. It is given its deadline, and says if the claim is proved."""
+        """Each step, with its seconds. It takes a deadline, and says if the claim is proved."""
         for turn in count():
             seconds, depth = _FIRST_TURN * 2.0 ** min(turn, 30), 1 << min(turn, 12)
             inductions = [

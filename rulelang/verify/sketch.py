@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, lru_cache, partial
 from math import inf
 from random import Random
 from typing import Any, NamedTuple
@@ -20,36 +20,48 @@ _MOST_VARIANTS = 64
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 
-@dataclass
+_Reads = tuple[tuple[n.Table, int], ...]
+"""The tables that a sum looks one cell up in, each with its weight."""
+
+
 class Plan:
     """What the sketches for one program share. `steps` is the work that one may do."""
 
-    program: Program
-    letters: Mapping[str, Letters]
-    numbers: Mapping[str, Sequence[int]]
-    steps: int
-    _meanings: dict[tuple[str, object], Any] = field(default_factory=dict)
+    def __init__(
+        self,
+        program: Program,
+        letters: Mapping[str, Letters],
+        numbers: Mapping[str, Sequence[int]],
+        steps: int,
+    ) -> None:
+        self.program, self.numbers, self.steps = program, numbers, steps
+        self.symbols = {name: frozenset(each.symbols) for name, each in letters.items()}
+        self.accepted = cache(self._accepted)
+        self.levels = lru_cache(maxsize=4096)(self._levels)
 
-    def accepted(self, match: n.Match) -> frozenset[str]:
-        if (key := (match.input, match.symbols)) not in self._meanings:
-            symbols = self.letters[match.input].symbols
-            self._meanings[key] = frozenset(filter(match.accepts, symbols))
-        return frozenset(self._meanings[key])
+    def _accepted(self, match: n.Match) -> frozenset[str]:
+        return frozenset(filter(match.accepts, self.symbols[match.input]))
 
-    def entries(self, lookup: n.Lookup) -> Mapping[str, int]:
-        if (key := (lookup.input, lookup.table)) not in self._meanings:
-            symbols = self.letters[lookup.input].symbols
-            self._meanings[key] = {symbol: lookup.table.units(symbol) for symbol in symbols}
-        entries: Mapping[str, int] = self._meanings[key]
-        return entries
+    def _levels(
+        self, allowed: frozenset[str], reads: _Reads
+    ) -> tuple[list[int], list[frozenset[str]]]:
+        """The scores that some weighted tables give a cell, in order, and the symbols for each."""
+        symbols: dict[int, set[str]] = {}
+        for symbol in allowed:
+            score = sum(weight * table.units(symbol) for table, weight in reads)
+            symbols.setdefault(score, set()).add(symbol)
+        return sorted(symbols), [frozenset(symbols[score]) for score in sorted(symbols)]
 
 
 class _Term(NamedTuple):
-    """A part of a sum. `choose` makes it lie between two bounds, or near them, and gives it."""
+    """A part of a sum. `choose` makes it lie between two bounds, or near them, and gives it.
+
+    If it must miss, its third argument is the side to miss on: above (1), below (-1) or either.
+    """
 
     low: int
     high: int
-    choose: Callable[[float, float], int]
+    choose: Callable[[float, float, int], int]
 
 
 @dataclass
@@ -64,7 +76,7 @@ class _Sum:
     variants: int = 1
     constant: int = 0
     terms: list[_Term] = field(default_factory=list)
-    scores: dict[tuple[str, int], dict[str, int]] = field(default_factory=dict)
+    reads: dict[tuple[str, int], _Reads] = field(default_factory=dict)
     weights: dict[tuple[str, int], int] = field(default_factory=dict)
 
 
@@ -75,7 +87,12 @@ class Sketch:
         """By position: an input's symbols or range, a definition's truth, a scan's length."""
         self._plan, self._stretches = plan, stretches
         self._trail: list[tuple[tuple[Any, int], Any]] = []
-        self._steps, self._depth = plan.steps + 50 * length, 0
+        self.spent = self._depth = 0
+        self._limit = plan.steps + 50 * length
+
+    def allow(self, steps: int) -> None:
+        """Set how much more work may be done."""
+        self._limit = self.spent + steps
 
     def _set(self, key: tuple[Any, int], value: Any) -> None:
         self._trail.append((key, self.cells.get(key)))
@@ -95,8 +112,8 @@ class Sketch:
 
     def force(self, node: n.Node, truth: bool, at: int) -> bool:
         """False if it met a conflict. When the work allowed has run out, it hopes for the best."""
-        self._steps -= 1
-        if self._steps < 0 or self._depth > _DEEPEST:
+        self.spent += 1
+        if self.spent > self._limit or self._depth > _DEEPEST:
             return True
         self._depth += 1
         done = self._force(node, truth, at)
@@ -110,7 +127,7 @@ class Sketch:
             return self.force(node.operands[0], not truth, at)
         if isinstance(node, n.Compare):
             relation = node.relation if truth else _OPPOSITE[node.relation]
-            return any(self._compare(node, relation, at) for _ in range(2))
+            return self._compare(node, relation, at)
         if not isinstance(node, n.Gate):
             return True
         operands = list(node.operands)
@@ -128,7 +145,8 @@ class Sketch:
             return truth == (isinstance(node, n.Ref) and node.edge)
         if isinstance(node, n.Match):
             allowed, accepted = self._allowed(node.input, at), self._plan.accepted(node)
-            self._set((node.input, at), left := allowed & accepted if truth else allowed - accepted)
+            if left := allowed & accepted if truth else allowed - accepted:
+                self._set((node.input, at), left)
             return bool(left)
         assert isinstance(node, n.Ref | n.Known)
         key = (node.name if isinstance(node, n.Ref) else ("known", node.input), at)
@@ -141,21 +159,20 @@ class Sketch:
         return self._plan.program.definitions[ref.name].body
 
     def _allowed(self, name: str, at: int) -> frozenset[str]:
-        return self.cells.get((name, at)) or frozenset(self._plan.letters[name].symbols)
+        return self.cells.get((name, at)) or self._plan.symbols[name]
 
     def _compare(self, node: n.Compare, relation: str, at: int) -> bool:
         if relation == "!=":
             relation = self.random.choice("<>")
         low = {">": 1, ">=": 0, "=": 0}.get(relation, -inf)
         high = {"<": -1, "<=": 0, "=": 0}.get(relation, inf)
-        mark, variant, variants = len(self._trail), 0, 1
+        variant, variants = 0, 1
         while variant < min(variants, _MOST_VARIANTS):
             total = _Sum((high == inf) - (low == -inf), variant)
             sides = _scaled(node.operands[:2], 1)
             for sign, (factor, side) in zip((1, -1), sides, strict=True):
                 self._expand(side, at, sign * factor, total)
             if not low <= self._share(total, low, high) <= high:
-                self._undo(mark)
                 return False
             variant, variants = variant + 1, total.variants
         return True
@@ -165,55 +182,52 @@ class Sketch:
         # Half of the sums are left loose, for other conditions. Some are drawn to the threshold.
         mood = self.random.random()
         lean = total.lean if mood < 0.5 else 0
-        if mood > 0.8 and total.lean:
-            low = high = low if total.lean > 0 else high
+        tight = total.lean if mood > 0.8 else 0
         terms = total.terms
-        terms += [self._symbol_term(key, scores, lean) for key, scores in total.scores.items()]
+        terms += [self._symbol_term(key, reads, lean) for key, reads in total.reads.items()]
         terms += [self._number_term(key, w, lean) for key, w in total.weights.items() if w]
         self.random.shuffle(terms)
         reached, least, most = total.constant, sum(t.low for t in terms), sum(t.high for t in terms)
         for term in terms:
             least, most = least - term.low, most - term.high
-            reached += term.choose(low - reached - most, high - reached - least)
+            first, last = low - reached - most, high - reached - least
+            if tight > 0:
+                last = max(first, low - reached - least)
+            elif tight:
+                first = min(last, high - reached - most)
+            reached += term.choose(first, last, tight)
         return reached
 
-    def _ranked(self, options: Sequence[int], low: float, high: float) -> list[int]:
-        shuffled = self.random.sample(options, len(options))
-        return sorted(shuffled, key=lambda option: max(low - option, option - high, 0))
+    def _ranked(self, options: Sequence[int], low: float, high: float, side: int) -> list[int]:
+        def miss(option: int) -> tuple[bool, float, float]:
+            beyond = option - min(max(option, low), high)
+            return beyond * side < 0, abs(beyond), self.random.random()
 
-    def _symbol_term(self, key: tuple[str, int], scores: Mapping[str, int], lean: int) -> _Term:
-        def options() -> list[int]:
-            return sorted({scores[symbol] for symbol in self._allowed(*key)})
+        return sorted(options, key=miss)
 
-        def choose(low: float, high: float) -> int:
-            each = options()
-            fitting = [option for option in each if low <= option <= high]
-            score = self.random.choice(fitting) if fitting else self._ranked(each, low, high)[0]
-            kept = [
-                symbol
-                for symbol in self._allowed(*key)
-                if scores[symbol] == score or lean * (scores[symbol] - score) > 0
-            ]
-            self._set(key, frozenset(kept))
+    def _symbol_term(self, key: tuple[str, int], reads: _Reads, lean: int) -> _Term:
+        def choose(low: float, high: float, side: int) -> int:
+            scores, symbols = self._plan.levels(self._allowed(*key), reads)
+            fitting = scores[bisect_left(scores, low) : bisect_right(scores, high)]
+            score = self.random.choice(fitting or self._ranked(scores, low, high, side)[:1])
+            at = scores.index(score)
+            kept = symbols[0 if lean < 0 else at : None if lean > 0 else at + 1]
+            self._set(key, frozenset().union(*kept))
             return score
 
-        first = options()
-        return _Term(first[0], first[-1], choose)
+        scores = self._plan.levels(self._allowed(*key), reads)[0]
+        return _Term(scores[0], scores[-1], choose)
 
     def _range(self, key: tuple[str, int]) -> tuple[int, int]:
         return self.cells.get(key) or (-LARGEST, LARGEST)
 
     def _number_term(self, key: tuple[str, int], weight: int, lean: int) -> _Term:
-        def choose(low: Any, high: Any) -> int:
+        def choose(low: Any, high: Any, _side: int) -> int:
             least, most = self._range(key)
             low, high = (low, high) if weight > 0 else (-high, -low)
             first = least if low == -inf else min(max(-(-low // abs(weight)), least), most)
             last = most if high == inf else min(max(high // abs(weight), first), most)
-            if lean and (first, last) != (least, most) and abs(first + last) > LARGEST // 2:
-                units = first if lean * weight > 0 else last
-                units = units if abs(units) < LARGEST // 4 else self._units(key[0], first, last)
-            else:
-                units = self._units(key[0], first, last)
+            units = self._units(key[0], first, last)
             loose = lean * weight if units in (first, last) else 0
             self._set(key, (least if loose < 0 else units, most if loose > 0 else units))
             return units * weight
@@ -240,8 +254,8 @@ class Sketch:
 
     def _expand(self, node: n.Node, at: int, weight: int, total: _Sum) -> None:
         """Add a node times a weight to the sum, deciding the branches that it takes."""
-        self._steps -= 1
-        if self._steps < 0 or self._depth > _DEEPEST:
+        self.spent += 1
+        if self.spent > self._limit or self._depth > _DEEPEST:
             return
         self._depth += 1
         for factor, part, place in self._parts(node, at, weight, total):
@@ -298,8 +312,7 @@ class Sketch:
         elif not 0 <= at < self.length:
             total.constant += weight * node.table.units(None)
         else:
-            before, entries = total.scores.get(key, {}), self._plan.entries(node).items()
-            total.scores[key] = {s: before.get(s, 0) + weight * units for s, units in entries}
+            total.reads[key] = (*total.reads.get(key, ()), (node.table, weight))
 
     def _stretch(self, node: n.Scan, at: int) -> range:
         """The positions that a scan covers here, which are kept clear of restarts."""
@@ -318,8 +331,8 @@ class Sketch:
     def _option_term(self, count: int, weight: int, make: Callable[[int], bool]) -> _Term:
         options = [weight * option for option in range(count)]
 
-        def choose(low: float, high: float) -> int:
-            ranked = self._ranked(options, low, high)
+        def choose(low: float, high: float, side: int) -> int:
+            ranked = self._ranked(options, low, high, side)
             return next((each for each in ranked if make(options.index(each))), ranked[-1])
 
         return _Term(min(options), max(options), choose)

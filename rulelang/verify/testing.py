@@ -77,9 +77,10 @@ def draw_records(
     aims += [(Aim(Ref(each.premise)), examples // 5) for each in program.properties if each.premise]
     aims += [(aim, examples // 10) for aim in planter.rules]
     for done, (aim, count) in enumerate(aims, 1):
-        strategy = records(planter, partial(planter.record, aim=aim))
-        # Hypothesis starts with its simplest example, which is the same for every aim.
-        found += drawn(strategy, count + 2, random.getrandbits(64))
+        salt = random.getrandbits(64)
+        strategy = records(planter, partial(planter.record, aim=aim), salt=salt)
+        # Hypothesis starts with its simplest example, from which all is cut.
+        found += drawn(strategy, count + 2, salt)
         if progress:
             progress(done, len(aims))
     return list(dict.fromkeys(found))
@@ -124,7 +125,7 @@ def try_drawn(
 
 def try_records(program: Program, blocks: Iterable[Batch], real: bool = True) -> Trial:
     """The properties on a stream of bound blocks."""
-    rules = rules_of(program)
+    rules = sorted(rules_of(program), key=lambda rule: (rule.span.source.name, rule.span.start))
     fires = {f"rule {index}": rule.gates[-1] for index, rule in enumerate(rules)}
     wanted = [name for each in program.properties for name in (each.holds, each.premise) if name]
     watched = extended(program, fires)

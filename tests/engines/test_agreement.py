@@ -1,0 +1,100 @@
+"""The native engine against the reference, on generated theories."""
+
+import os
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+from generated import EDGE_LENGTHS, batches, theories
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from llvmlite import binding
+
+from rulelang.data.batch import Batch
+from rulelang.engines import Engines, evaluate
+from rulelang.engines.stream import Stream
+
+EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "25"))
+LEVELS = {"": None, "x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2"}
+TILE_EDGES = st.sampled_from([0, 1, 1980, 2043, 2047, 2048, 2049, 2112, 4100])
+
+
+def listed(results):
+    return {name: column.tolist() for name, column in results.items()}
+
+
+def some_definitions(draw, program):
+    """All of them, or a few: what is not wanted is folded away or never stored."""
+    names = list(program.definitions)
+    return draw(
+        st.just(names) | st.lists(st.sampled_from(names), max_size=2).map(["label"].__add__)
+    )
+
+
+def assert_engines_agree(theory, batch, wanted, threads=None):
+    native = Engines(theory.program).run(batch, wanted, engine="native", threads=threads)
+    assert listed(native) == listed(evaluate(theory.program, batch, wanted, "reference")), (
+        theory.text
+    )
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@settings(max_examples=EXAMPLES)
+@given(theory=theories(), data=st.data(), threads=st.integers(1, 5))
+def test_engines_agree_with_each_set_of_vector_instructions(level, theory, data, threads):
+    if level and not binding.get_host_cpu_features().get(LEVELS[level]):
+        pytest.skip(f"this processor is not {level}")
+    batch = data.draw(batches(theory.program, max_records=6))
+    with mock.patch.dict(os.environ, RULELANG_CPU=level):
+        assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program), threads)
+
+
+@settings(max_examples=EXAMPLES)
+@given(theories(reach=70, max_layers=2), st.data())
+def test_engines_agree_on_wide_windows(theory, data):
+    batch = data.draw(batches(theory.program, max_records=3))
+    assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program))
+
+
+@settings(max_examples=EXAMPLES)
+@given(theories(reach=13, max_layers=2), st.data(), st.integers(1, 3))
+def test_engines_agree_at_the_edges_of_tiles(theory, data, threads):
+    batch = data.draw(batches(theory.program, TILE_EDGES, max_records=2))
+    assert_engines_agree(theory, batch, ["label"], threads)
+
+
+def blocks_of(batch, size):
+    """The batch as a reader would give it, in blocks of `size` positions."""
+    pending = []
+    for record in range(len(batch)):
+        rest = batch.records(record, record + 1)
+        while rest.positions > (room := size - sum(piece.positions for piece in pending)):
+            if room:
+                head, rest = rest.cut(room)
+                pending.append(head)
+            yield Batch.concat(pending)
+            pending = []
+        pending.append(rest)
+    yield replace(Batch.concat(pending), unfinished=False)
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(
+    theories(directions=(0, 1, 1, 1, 1, -1)) | theories(domains=False, reach=20, directions=(0, 1)),
+    st.data(),
+    st.integers(1, 9) | st.sampled_from(EDGE_LENGTHS[1:]),
+    st.sampled_from([["native"], ["reference"], ["reference", "native"]]),
+)
+def test_the_size_of_a_block_changes_nothing(theory, data, size, turns):
+    program, engines, calls = theory.program, Engines(theory.program), []
+    batch, wanted = data.draw(batches(program)), some_definitions(data.draw, program)
+
+    def run(block, names, past):
+        calls.append(block)
+        return engines.run(block, names, past, turns[len(calls) % len(turns)], threads=2)
+
+    stream = Stream(program, run, wanted)
+    settled = [part for part in map(stream.feed, blocks_of(batch, size)) if part]
+    joined = {name: [x for _, found in settled for x in found[name].tolist()] for name in wanted}
+    assert joined == listed(evaluate(program, batch, wanted, "reference")), theory.text
+    assert Batch.concat([block for block, _ in settled]).offsets.tolist() == batch.offsets.tolist()
