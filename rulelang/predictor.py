@@ -44,7 +44,7 @@ class Predictor(ABC):
         `show` names predicates and values to keep beside the labels. `engine` is "auto",
         "reference" or "native"; `threads` is by default the number of cores.
         """
-        batch = replace(bind(data, self.program.inputs), unfinished=False)
+        batch = replace(bind(data, self.program.inputs, theory=self), unfinished=False)
         found = self.predict_blocks([batch], show=show, engine=engine, threads=threads)
         return Prediction.concat(list(found))
 

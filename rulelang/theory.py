@@ -70,7 +70,7 @@ class Theory(Predictor):
         engine: str = "auto",
         threads: int | None = None,
     ) -> Prediction:
-        request, batch = Request(self.program, show), bind(data, self.program.inputs)
+        request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
         results = self._engines.run(batch, request.wanted, None, engine, threads)
         return request.prediction(batch, results)
 
@@ -93,7 +93,7 @@ class Theory(Predictor):
         stream = Stream(self.program, run, request.wanted)
 
         def feed(block: Batch) -> Prediction | None:
-            settled = stream.feed(bind(block, self.program.inputs))
+            settled = stream.feed(bind(block, self.program.inputs, theory=self))
             return settled and request.prediction(*settled)
 
         return feed

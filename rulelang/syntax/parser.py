@@ -31,7 +31,10 @@ class Parsed:
 @cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True)
+    # Building the tables takes longer than a small run. They are kept with the package's bytecode,
+    # which is as trusted as they must be; where that is read-only, Lark builds them each time.
+    tables = str(Path(__file__).with_name("__pycache__") / "grammar.tables")
+    return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
 
 
 def parse(source: Source) -> Parsed:

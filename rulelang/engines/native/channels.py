@@ -1,0 +1,159 @@
+"""The arrays that a kernel reads, and the functions of their codes.
+
+A symbol input is a channel of small codes; so is whether a symbol fits a pattern, and whether a
+number is known. The kernel adds 1 to each code as it copies it in, so that code 0 is padding.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Column, Numbers, Symbols, code_type
+from rulelang.program import Program
+from rulelang.program.nodes import TRUTH, Extent, Leaf, Lookup, Match
+
+PAD = 0
+
+
+@dataclass(eq=False)
+class Channel:
+    """`symbols` are those with codes of their own; an open input's others share one more."""
+
+    input: str
+    symbols: tuple[str, ...] = ()
+    closed: bool = False
+    pattern: re.Pattern[str] | None = None
+    holds: str = "symbols"
+    """Or "known", or "units", which are numbers and not codes."""
+    _recoding: tuple[object, Any] = field(default=(None, None), repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"<{self.input} {self.holds} {self.pattern.pattern if self.pattern else ''}>"
+
+    @property
+    def codes(self) -> int:
+        """How many codes there are, padding included."""
+        return 3 if self.pattern or self.holds == "known" else len(self.symbols) + 2 - self.closed
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int64 if self.holds == "units" else code_type(self.codes - 1))
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {symbol: code for code, symbol in enumerate(self.symbols)}
+
+    def array(self, columns: Mapping[str, Column]) -> NDArray[Any]:
+        column = columns[self.input]
+        if isinstance(column, Numbers):
+            cells: NDArray[Any] = column.units if self.holds == "units" else column.known.view("u1")
+        else:
+            cells = column.codes if self.closed else self._recoded(column)
+        return np.ascontiguousarray(cells, self.dtype)
+
+    def _recoded(self, column: Symbols) -> NDArray[Any]:
+        vocabulary, table = self._recoding
+        if vocabulary is not column.vocabulary:
+            if self.pattern:
+                codes = [self.pattern.search(symbol) is not None for symbol in column.vocabulary]
+            else:
+                codes = [self.index.get(each, len(self.symbols)) for each in column.vocabulary]  # type: ignore[misc]
+            table = np.array(codes, self.dtype)
+            self._recoding = column.vocabulary, table
+        return table.take(column.codes)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """A value for each code: that in `listed`, or else `usual`."""
+
+    listed: Mapping[int, int]
+    usual: int
+    extent: Extent
+
+    def __getitem__(self, code: int) -> int:
+        return self.listed.get(code, self.usual)
+
+
+@dataclass(frozen=True, eq=False)
+class Coded(Leaf):
+    """A function of a channel's code: what Match, Lookup, Known and Pad all become."""
+
+    channel: Channel
+    entries: Entries
+
+    def _extent(self) -> Extent:
+        return self.entries.extent
+
+
+class Channels:
+    """The channels of one program. Equal functions of a code are one object."""
+
+    def __init__(self, program: Program) -> None:
+        self._inputs = {each.name: each for each in program.inputs}
+        self._channels: dict[object, Channel] = {}
+        self._entries: dict[object, Entries] = {}
+        self._meanings: dict[object, tuple[Channel, Entries]] = {}
+        self._named: dict[str, set[str]] = {name: set() for name in self._inputs}
+        leaves = [leaf for d in program.definitions.values() for leaf in d.leaves]
+        for name, what in dict.fromkeys(map(_reads, _symbolic(leaves))):
+            if not isinstance(what, re.Pattern):
+                self._named[name].update(what if isinstance(what, frozenset) else what.entries)
+        self._first = next((leaf.input for leaf in leaves if hasattr(leaf, "input")), "")
+
+    def channel(self, name: str, holds: str = "symbols", pattern: Any = None) -> Channel:
+        if (name, holds, pattern) not in self._channels:
+            closed = self._inputs[name].vocabulary
+            symbols = closed or tuple(sorted(self._named[name]))
+            self._channels[name, holds, pattern] = Channel(
+                name, symbols, bool(closed), pattern, holds
+            )
+        return self._channels[name, holds, pattern]
+
+    def entries(self, values: Mapping[int, int], usual: int, truth: bool) -> Entries:
+        listed = {code: value for code, value in values.items() if value != usual}
+        key = (frozenset(listed.items()), usual, truth)
+        if key not in self._entries:
+            extent = Extent(min([usual, *listed.values()]), max([usual, *listed.values()]))
+            self._entries[key] = Entries(listed, usual, TRUTH if truth else extent)
+        return self._entries[key]
+
+    def pad(self, offset: int) -> Coded:
+        """Any channel shows where the padding is."""
+        source = self._inputs.get(self._first) or next(iter(self._inputs.values()))
+        channel = self.channel(source.name, "known" if source.kind == "number" else "symbols")
+        return Coded(channel, self.entries({PAD: 1}, 0, True), offset=offset)
+
+    def known(self, name: str, offset: int) -> Coded:
+        return Coded(self.channel(name, "known"), self.entries({2: 1}, 0, True), offset=offset)
+
+    def symbolic(self, leaf: Match | Lookup) -> Coded:
+        if (key := _reads(leaf)) not in self._meanings:
+            self._meanings[key] = self._meaning(*key)
+        return Coded(*self._meanings[key], offset=leaf.offset)
+
+    def _meaning(self, name: str, what: Any) -> tuple[Channel, Entries]:
+        if isinstance(what, re.Pattern):
+            return self.channel(name, pattern=what), self.entries({2: 1}, 0, True)
+        channel = self.channel(name)
+        if isinstance(what, frozenset):
+            return channel, self.entries({channel.index[each] + 1: 1 for each in what}, 0, True)
+        values = {channel.index[symbol] + 1: what.units(symbol) for symbol in what.entries}
+        others = what.others.extent.at(what.extent.scale).low
+        return channel, self.entries({**values, PAD: what.units(None)}, others, False)
+
+
+def _symbolic(leaves: Iterable[Leaf]) -> Iterable[Match | Lookup]:
+    return (leaf for leaf in leaves if isinstance(leaf, Match | Lookup))
+
+
+def _reads(leaf: Match | Lookup) -> tuple[str, Any]:
+    return leaf.input, leaf.symbols if isinstance(leaf, Match) else leaf.table

@@ -1,0 +1,240 @@
+"""Nodes as LLVM instructions on one step's worth of positions.
+
+A truth value is an integer with a bit for each lane. A number is a vector of the narrowest lanes
+that hold its interval, so a sum or a product cannot wrap at its own width.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from rulelang.engines.native.channels import Coded
+from rulelang.engines.native.function import Function
+from rulelang.engines.native.plan import Latch, Plan, width
+from rulelang.engines.native.simplify import MOST_SHUFFLED
+from rulelang.program import nodes as n
+from rulelang.program.walk import walk
+
+_CONDITIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_SHUFFLES = {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}
+
+
+class Value(NamedTuple):
+    """An LLVM operand, and the bits in each of its lanes: 1 for a truth value."""
+
+    text: str
+    bits: int
+    signed: bool = False
+
+
+class Lanes:
+    """Emits the step that starts at position `%at` of the tile in `%scratch`."""
+
+    def __init__(
+        self, code: Function, plan: Plan, starts: Mapping[str, int], lanes: int, shuffle: int
+    ) -> None:
+        self._code, self._plan, self._starts = code, plan, starts
+        self._lanes, self._shuffle = lanes, min(shuffle, max(lanes, 16))
+        self._mask = f"i{lanes}"
+        self._values: dict[n.Node, Value] = {}
+        self._defined: dict[str, Value] = {}
+
+    def define(self, name: str, watch: bool = False) -> str | None:
+        """Evaluate and store a definition. If watched, returns whether its buffer changed."""
+        body, bounds = self._plan.bodies[name], self._plan.bounds[name]
+        for node in walk(body):
+            if node not in self._values:
+                made = self._latch(node, name) if isinstance(node, Latch) else self._node(node)
+                self._values[node] = made
+        bits = 1 if bounds.truth else width(bounds)
+        value = Value(self._cast(body, bits), bits, bounds.low < 0)
+        self._defined[name], changed = value, None
+        if watch:
+            old = self._load(name, 0)
+            changed = self._code(f"icmp ne {self._type(bits)} {old.text}, {value.text}")
+            if bits > 1:
+                changed = self._code(f"icmp ne {self._mask} {self._packed(changed)}, 0")
+        if name in self._plan.buffers:
+            self._code.do(
+                f"store {self._type(bits)} {value.text}, ptr {self._address(name, 0)}, align 1"
+            )
+        return changed
+
+    def _type(self, bits: int) -> str:
+        return self._mask if bits == 1 else f"<{self._lanes} x i{bits}>"
+
+    def _address(self, name: str, offset: int) -> str:
+        return self._code.address(self._starts[name], self._plan.buffers[name].bits, offset)
+
+    def _load(self, name: str, offset: int) -> Value:
+        bits, code = self._plan.buffers[name].bits, self._code
+
+        def load(at: int) -> str:
+            return code(f"load {self._type(bits)}, ptr {self._address(name, at)}, align 1")
+
+        if bits > 1 or not (shift := offset % self._lanes):
+            bounds = self._plan.bounds.get(name)
+            return Value(load(offset), bits, bounds is not None and bounds.low < 0)
+        words = load(offset - shift + self._lanes), load(offset - shift), str(shift)
+        return Value(code.intrinsic(f"fshr.{self._mask}", self._mask, words), 1)
+
+    def _packed(self, flags: str) -> str:
+        return self._code.pure(f"bitcast <{self._lanes} x i1> {flags} to {self._mask}")
+
+    def _flags(self, mask: str) -> str:
+        return self._code.pure(f"bitcast {self._mask} {mask} to <{self._lanes} x i1>")
+
+    def _splat(self, number: int, bits: int) -> str:
+        return f"splat (i{bits} {_wrapped(number, bits)})"
+
+    def _cast(self, node: n.Node, bits: int) -> str:
+        if isinstance(node, n.Const):
+            return self._splat(node.units, bits)
+        return self._resized(self._values[node], bits)
+
+    def _resized(self, value: Value, bits: int) -> str:
+        if value.bits == bits:
+            return value.text
+        if value.bits == 1:
+            flags = f"<{self._lanes} x i1> {self._flags(value.text)}"
+            return self._code.pure(f"zext {flags} to {self._type(bits)}")
+        how = "trunc" if bits < value.bits else "sext" if value.signed else "zext"
+        return self._code.pure(f"{how} {self._type(value.bits)} {value.text} to {self._type(bits)}")
+
+    def _folded(self, operation: str, bits: int, operands: Sequence[str]) -> str:
+        kind = self._type(bits)
+        return reduce(lambda a, b: self._code(f"{operation} {kind} {a}, {b}"), operands)
+
+    def _node(self, node: n.Node) -> Value:
+        code, bits = self._code, 1 if node.extent.truth else width(node.extent)
+        match node:
+            case n.Ref(name=name, offset=offset):
+                return (not offset and self._defined.get(name)) or self._load(name, offset)
+            case Coded():
+                text = self._coded(node, bits)
+            case n.Const(units=units):
+                text = self._splat(units, bits)
+            case n.Not(operands=(operand,)):
+                text = code(f"xor {self._mask} {self._cast(operand, 1)}, -1")
+            case n.Gate(kind=kind):
+                masks = [self._cast(each, 1) for each in node.operands]
+                neutral, operation = ("-1", "and") if kind == "all" else ("0", "or")
+                text = self._folded(operation, 1, masks or [neutral])
+            case n.Sum() | n.Product():
+                terms = [self._cast(each, bits) for each in node.operands]
+                text = self._folded("add" if isinstance(node, n.Sum) else "mul", bits, terms)
+            case n.Select(operands=(condition, a, b)):
+                flags = self._flags(self._cast(condition, 1))
+                text = self._select(flags, self._cast(a, bits), self._cast(b, bits), bits)
+            case n.Compare(relation=relation):
+                wide, sign, (left, right) = self._comparable(node.operands)
+                test = {"=": "eq", "!=": "ne"}.get(relation) or sign + _CONDITIONS[relation]
+                text = self._packed(code(f"icmp {test} {self._type(wide)} {left}, {right}"))
+            case n.Extreme(kind=extreme):
+                wide, sign, terms = self._comparable(node.operands)
+                name, vector = f"{sign}{extreme}.v{self._lanes}i{wide}", self._type(wide)
+                best = reduce(lambda a, b: code.intrinsic(name, vector, (a, b)), terms)
+                text = self._resized(Value(best, wide, sign == "s"), bits)
+            case _:
+                raise TypeError(node)
+        return Value(text, bits, node.extent.low < 0)
+
+    def _select(self, flags: str, a: str, b: str, bits: int) -> str:
+        kind = self._type(bits)
+        return self._code(f"select <{self._lanes} x i1> {flags}, {kind} {a}, {kind} {b}")
+
+    def _comparable(self, operands: Sequence[n.Node]) -> tuple[int, str, list[str]]:
+        """The operands in one type: its bits, and "s" or "u" for how it compares."""
+        both = n.hull(operands)
+        bits = width(both)
+        return (
+            bits,
+            "s" if both.bits <= bits else "u",
+            [self._cast(each, bits) for each in operands],
+        )
+
+    def _latch(self, latch: Latch, name: str) -> Value:
+        """In `start + keep + before`, the carry into each bit is the state one step back."""
+        code, mask = self._code, self._mask
+
+        def oriented(bits: str) -> str:
+            return (
+                bits if latch.direction > 0 else code.intrinsic(f"bitreverse.{mask}", mask, [bits])
+            )
+
+        start, keep = (oriented(self._cast(each, 1)) for each in latch.operands)
+        last = oriented(self._load(name, -latch.direction * self._lanes).text)
+        before = code(f"lshr {mask} {last}, {self._lanes - 1}")
+        carries = self._folded(
+            "xor", 1, [start, keep, self._folded("add", 1, [start, keep, before])]
+        )
+        kept = self._folded("and", 1, [keep, carries])
+        return Value(oriented(self._folded("or", 1, [start, kept])), 1)
+
+    def _coded(self, leaf: Coded, bits: int) -> str:
+        code, entries = self._code, leaf.entries
+        codes = self._load(leaf.channel.name, leaf.offset)
+        if self._shuffle and leaf.channel.codes <= MOST_SHUFFLED and len(entries.listed) > 2:
+            values = [entries[each] for each in range(leaf.channel.codes)]
+            if bits == 1:
+                signs = self._shuffled(codes.text, [-value for value in values])
+                return self._packed(code(f"icmp slt {self._type(8)} {signs}, zeroinitializer"))
+            return self._planes(codes.text, values, bits)
+        by_value: dict[int, list[str]] = {}
+        for each, value in entries.listed.items():
+            same = f"icmp eq {self._type(codes.bits)} {codes.text}, {self._splat(each, codes.bits)}"
+            by_value.setdefault(value, []).append(code.pure(same))
+        result = self._splat(entries.usual, max(bits, 8))
+        for value, tests in by_value.items():
+            flags = reduce(lambda a, b: code(f"or <{self._lanes} x i1> {a}, {b}"), tests)
+            if bits == 1:
+                return self._packed(flags)
+            result = self._select(flags, self._splat(value, bits), result, bits)
+        return result
+
+    def _planes(self, codes: str, values: Sequence[int], bits: int) -> str:
+        """A look-up of wide values, a byte at a time."""
+        planes = []
+        for shift in range(0, bits, 8):
+            if any(plane := [value >> shift & 255 for value in values]):
+                wide = self._resized(Value(self._shuffled(codes, plane), 8), bits)
+                planes.append(self._folded("shl", bits, [wide, self._splat(shift, bits)]))
+        return self._folded("or", bits, planes)
+
+    def _shuffled(self, codes: str, table: Sequence[int]) -> str:
+        """A look-up of bytes. A shuffle reads 16 entries, and gives 0 for a negative index.
+
+        Each further 16 are looked up with the index less 16, as their difference from the last 16.
+        """
+        code, size, lanes = self._code, self._shuffle, self._lanes
+        vector, rows = f"<{size} x i8>", [0] * 16 + [*table] + [0] * (-len(table) % 16)
+        pieces = []
+        for first in range(0, lanes, size):
+            piece = self._arranged(
+                codes, codes, lanes, [min(first + i, lanes - 1) for i in range(size)]
+            )
+            found = []
+            for row in range(0, len(table), 16):
+                cells = [f"i8 {_wrapped(rows[row + i] ^ rows[row + i + 16], 8)}" for i in range(16)]
+                index = code.pure(f"sub {vector} {piece}, splat (i8 {row})")
+                operands = f"<{', '.join(cells * (size // 16))}>", index
+                found.append(code.intrinsic(f"x86.{_SHUFFLES[size]}", vector, operands))
+            pieces.append(reduce(lambda a, b: code(f"xor {vector} {a}, {b}"), found))
+        while size != lanes:
+            pairs = zip(pieces[::2], pieces[1::2] or pieces, strict=True)
+            pieces = [self._arranged(a, b, size, range(min(2 * size, lanes))) for a, b in pairs]
+            size = min(2 * size, lanes)
+        return pieces[0]
+
+    def _arranged(self, a: str, b: str, size: int, order: Sequence[int]) -> str:
+        vector, picks = f"<{size} x i8>", ", ".join(f"i32 {lane}" for lane in order)
+        return self._code.pure(
+            f"shufflevector {vector} {a}, {vector} {b}, <{len(order)} x i32> <{picks}>"
+        )
+
+
+def _wrapped(number: int, bits: int) -> int:
+    half = 1 << bits - 1
+    return (number + half) % (2 * half) - half

@@ -1,0 +1,251 @@
+"""The kernel's plan: which loops it runs over a tile, and where each array lies in its scratch.
+
+Records are laid end to end with a gap of padding after each, as wide as the farthest offset. So a
+read at an offset is a plain shifted load, and no loop knows where a record starts:
+
+    M K V L . . A A G . . W . .        (offsets up to 2)
+
+This stream is cut into tiles that stay in the cache. Each array has a margin before the tile that
+holds the end of the last one, so state carries on. The last `halo` positions of a tile depend on
+what comes next; they are worked out again as the start of the next tile. Where there is no bound
+on that (a backward scan), a tile is whole records.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rulelang.engines.contract import dtype_of
+from rulelang.engines.native.channels import Channel, Coded
+from rulelang.engines.native.graph import Graph
+from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
+from rulelang.program import Program
+from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Operation, Ref, Scan
+from rulelang.program.walk import components, walk
+
+STEP = 64
+"""Tiles and margins are multiples of this many positions."""
+_TILE = 2048
+_LARGEST_HALO = 1 << 20
+_LARGEST_STAGE = 256
+_VECTOR_BITS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Latch(Operation):
+    """Of (start, keep): `start or (keep and` itself one step back`)`, which is one addition."""
+
+    direction: int
+
+
+def width(extent: Extent) -> int:
+    """The bits in the narrowest lane for an interval. A lane is unsigned if that is needed."""
+    bits = extent.bits - (extent.low >= 0)
+    return max(8, 1 << (bits - 1).bit_length())
+
+
+@dataclass
+class Buffer:
+    """An array in the scratch, with `bits` for each position and margins before and after."""
+
+    bits: int
+    back: int = 0
+    ahead: int = 0
+
+
+@dataclass
+class Stage:
+    """One loop over the tile. A cycle's parts are repeated at each step until nothing changes."""
+
+    kind: Literal["plain", "cycle", "scan", "gather"]
+    direction: int
+    lanes: int
+    parts: list[list[str]]
+    size: int = 0
+
+
+@dataclass
+class Plan:
+    bodies: dict[str, Node]
+    bounds: Mapping[str, Extent]
+    outputs: dict[str, str]
+    """The definition that holds each wanted one in the form in which it is returned."""
+    gap: int
+    stages: list[Stage] = field(default_factory=list)
+    channels: list[Channel] = field(default_factory=list)
+    buffers: dict[str, Buffer] = field(default_factory=dict)
+    halo: int | None = 0
+
+    @property
+    def tail(self) -> int:
+        """Temporaries are read this far past the last record's gap."""
+        return _rounded(self.gap)
+
+
+def plan(program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool) -> Plan:
+    simple = Simplifier(program, sizes, shuffles)
+    graph, outputs = simple.graph, {}
+    for name in wanted:
+        outputs[name] = output = f"<out {name}>"
+        graph.bodies[output] = graph.ref(name)
+        is_byte = dtype_of(program.definitions[name]).itemsize == 1
+        signed = Extent(-(1 << max(graph.bounds[name].bits, 64) - 1), 0)
+        graph.bounds[output] = Extent(0, 255) if is_byte else signed
+    _make_latches(graph)
+    result = Plan(_needed(graph.bodies, outputs.values()), graph.bounds, outputs, simple.reach)
+    reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
+    _schedule(result, reads, shuffles)
+    _allocate(result, reads, simple.units)
+    return result
+
+
+def _make_latches(graph: Graph) -> None:
+    """Rewrite each state that reads only its own last value, and only through gates."""
+    for name, body in list(graph.bodies.items()):
+        nodes = list(walk(body))
+        own = [node for node in nodes if isinstance(node, Ref) and node.name == name]
+        if len(own) != 1 or abs(own[0].offset) != 1 or not own[0].extent.truth:
+            continue
+        above: dict[Node, None] = {own[0]: None}
+        above.update((node, None) for node in nodes if any(c in above for c in node.children))
+        gates = [node for node in above if isinstance(node, Gate)]
+        if len(gates) < len(above) - 1:
+            continue
+        cases = []
+        for before in (FALSE, TRUE):
+            given: dict[Node, Node] = {own[0]: before}
+            for gate in gates:
+                given[gate] = Gate(tuple(given.get(c, c) for c in gate.operands), gate.kind)
+            cases.append(given[body])
+        graph.bodies[name] = Latch(tuple(cases), -own[0].offset)
+
+
+def _reads(body: Node) -> Iterator[tuple[str | Channel, int]]:
+    for node in walk(body):
+        if isinstance(node, Ref | Coded):
+            yield node.name if isinstance(node, Ref) else node.channel, node.offset
+
+
+def _needed(bodies: Mapping[str, Node], roots: Iterable[str]) -> dict[str, Node]:
+    needed, pending = set(roots), list(roots)
+    while pending:
+        for name, _ in _reads(bodies[pending.pop()]):
+            if isinstance(name, str) and name in bodies and name not in needed:
+                needed.add(name)
+                pending.append(name)
+    return {name: body for name, body in bodies.items() if name in needed}
+
+
+_Reads = Mapping[str, Sequence[tuple[str | Channel, int]]]
+
+
+def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
+    """Fuse definitions into as few loops as their offsets allow, and find the halo."""
+    rank = {name: index for index, name in enumerate(plan.bodies)}
+    needs = {name: [r for r, _ in each if isinstance(r, str)] for name, each in reads.items()}
+    level: dict[str | Channel, int] = {}
+    ahead: dict[str | Channel, int] = {}
+    units = []
+    for names in components(needs):
+        names.sort(key=rank.__getitem__)
+        own = set(names)
+        offsets = [at for name in names for read, at in reads[name] if read in own]
+        stage = _stage(plan, names, offsets, shuffles)
+        outer = [(read, at) for name in names for read, at in reads[name] if read not in own]
+        # Levels of loops that cannot be fused are odd, so that they fall between the others.
+        after = max((level[read] + 2 * (at != 0) for read, at in outer if read in level), default=0)
+        fusible = stage.kind == "plain" and stage.direction >= 0
+        level.update(dict.fromkeys(names, after + (after % 2 == fusible)))
+        ahead.update(dict.fromkeys(names, max([0, *(at + ahead.get(r, 0) for r, at in outer)])))
+        units.append((level[names[0]], fusible, stage))
+    last: tuple[int, bool] | None = None
+    for at, fusible, stage in sorted(units, key=lambda unit: unit[0]):
+        if fusible and last == (at, True) and plan.stages[-1].size + stage.size <= _LARGEST_STAGE:
+            fused = plan.stages[-1]
+            fused.parts[0] += stage.parts[0]
+            fused.size, fused.lanes = fused.size + stage.size, min(fused.lanes, stage.lanes)
+        else:
+            plan.stages.append(stage)
+        last = at, fusible
+    halo = _rounded(max(ahead.values(), default=0))
+    bounded = halo <= _LARGEST_HALO and all(stage.direction >= 0 for stage in plan.stages)
+    plan.halo = halo if bounded else None
+
+
+def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: bool) -> Stage:
+    parts, size, widest = [list[str]()], 0, 8
+    for name in names:
+        nodes = list(walk(plan.bodies[name]))
+        if size + len(nodes) > _LARGEST_STAGE and size:
+            parts.append([])
+            size = 0
+        parts[-1].append(name)
+        size += len(nodes)
+        widest = max(widest, width(plan.bounds[name]), *(_lane_bits(node) for node in nodes))
+    body, lanes = plan.bodies[names[0]], min(STEP, max(8, _VECTOR_BITS // widest))
+    if isinstance(body, Scan):
+        return Stage("scan", body.direction, 1, parts)
+    if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
+        return Stage("gather", 1, 1, parts)
+    latches = [each.direction for name in names if isinstance(each := plan.bodies[name], Latch)]
+    direction = (*latches, *(1 if at < 0 else -1 for at in offsets if at), 1)[0]
+    return Stage("cycle" if offsets else "plain", direction, lanes, parts, size)
+
+
+def _lane_bits(node: Node) -> int:
+    return max(
+        width(node.extent), 8 * node.channel.dtype.itemsize if isinstance(node, Coded) else 0
+    )
+
+
+def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
+    """Give a buffer to each channel, and to each definition that is read outside its own step."""
+    home = {name: stage for stage in plan.stages for part in stage.parts for name in part}
+    channels: dict[Channel, None] = {}
+
+    def keep(read: str | Channel, offset: int) -> None:
+        if channel := read if isinstance(read, Channel) else units.get(read):
+            channels[channel] = None
+            name, bits = channel.name, 8 * channel.dtype.itemsize
+        else:
+            name = str(read)
+            bits = 1 if plan.bounds[name].truth else width(plan.bounds[name])
+        buffer = plan.buffers.setdefault(name, Buffer(bits))
+        buffer.back = max(buffer.back, _rounded(-offset))
+        buffer.ahead = max(buffer.ahead, _rounded(offset))
+
+    for name, body in plan.bodies.items():
+        if isinstance(body, Scan | Latch):
+            keep(name, -body.direction)
+        for read, offset in reads[name]:
+            if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]
+                keep(read, offset)
+    for output in plan.outputs.values():
+        keep(output, 0)
+    plan.channels = list(channels)
+
+
+def sized(plan: Plan, longest: int) -> int:
+    """The capacity of a tile, for records of up to some length."""
+    if plan.halo is not None:
+        beyond = max(plan.halo, plan.tail)
+        return max(_TILE, 4 * beyond) + beyond
+    capacity = 2 * _TILE
+    while capacity < longest + plan.gap + plan.tail:
+        capacity *= 4
+    return capacity
+
+
+def lay_out(plan: Plan, capacity: int) -> tuple[dict[str, int], int]:
+    """The byte at which each buffer's tile starts, and the size of the whole scratch."""
+    starts, at = {}, 0
+    for name, buffer in plan.buffers.items():
+        starts[name] = at + _rounded(buffer.back * buffer.bits // 8)
+        at = starts[name] + _rounded((capacity + buffer.ahead + 2 * STEP) * buffer.bits // 8)
+    return starts, at
+
+
+def _rounded(count: int) -> int:
+    return -(-count // STEP) * STEP

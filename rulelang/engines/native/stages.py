@@ -1,0 +1,140 @@
+"""Each stage of a plan as an LLVM function that loops over `%count` positions of a tile.
+
+A cycle needs no scalar code. Its definitions are evaluated on all lanes, again and again, until
+none changes: each pass settles at least one more lane, and real state settles in a few.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+
+from rulelang.engines.native import tiles
+from rulelang.engines.native.channels import Coded
+from rulelang.engines.native.function import Function
+from rulelang.engines.native.lanes import Lanes
+from rulelang.engines.native.plan import Plan, Stage
+from rulelang.program.nodes import Ref, Scan
+
+_LOOP = """
+define internal void @{name}(ptr noalias %scratch, i64 %count) nounwind {{
+entry:
+  %last = sub i64 %count, {lanes}
+{before}
+  br label %step
+step:
+  %at = phi i64 [{first}, %entry], [%next, %{end}]
+{body}
+  %next = add i64 %at, {stride}
+  %done = icmp eq i64 %at, {final}
+  br i1 %done, label %exit, label %step
+exit:
+  ret void
+}}
+"""
+
+_PART = """
+define internal i1 @{name}(ptr noalias %scratch, i64 %at) nounwind {{
+{body}
+  ret i1 {changed}
+}}
+"""
+
+
+class Stages:
+    def __init__(self, plan: Plan, starts: Mapping[str, int], shuffle: int) -> None:
+        self._plan, self._starts, self._shuffle = plan, starts, shuffle
+        self._declarations = dict.fromkeys(tiles.DECLARATIONS)
+
+    def text(self) -> str:
+        """The functions `@stage0`, `@stage1` and so on."""
+        texts = [self._stage(f"stage{n}", stage) for n, stage in enumerate(self._plan.stages)]
+        return "\n".join([*texts, *self._declarations])
+
+    def _lanes(self, code: Function, stage: Stage) -> Lanes:
+        return Lanes(code, self._plan, self._starts, stage.lanes, self._shuffle)
+
+    def _stage(self, name: str, stage: Stage) -> str:
+        code, before = Function(self._declarations), ""
+        if stage.kind == "cycle":
+            self._cycle(code, name, stage)
+        elif stage.kind == "scan":
+            before = self._scan(code, stage.parts[0][0])
+        elif stage.kind == "gather":
+            self._gather(code, name, stage.parts[0][0])
+        else:
+            lanes = self._lanes(code, stage)
+            for definition in stage.parts[0]:
+                lanes.define(definition)
+        first, final = ("0", "%last") if stage.direction > 0 else ("%last", "0")
+        return _LOOP.format(
+            name=name,
+            lanes=stage.lanes,
+            before=before,
+            first=first,
+            final=final,
+            end="stable" if stage.kind == "cycle" else "step",
+            body=code,
+            stride=stage.direction * stage.lanes,
+        )
+
+    def _cycle(self, code: Function, name: str, stage: Stage) -> None:
+        code.do("br label %pass\npass:")
+        changes = []
+        for number, definitions in enumerate(stage.parts):
+            part = Function(self._declarations)
+            lanes = self._lanes(part, stage)
+            changed = _either(part, [lanes.define(each, watch=True) or "" for each in definitions])
+            text = _PART.format(name=f"{name}.{number}", body=part, changed=changed)
+            self._declarations[text] = None
+            changes.append(code(f"call i1 @{name}.{number}(ptr %scratch, i64 %at)"))
+        code.do(f"br i1 {_either(code, changes)}, label %pass, label %stable\nstable:")
+
+    def _scalar(self, code: Function, name: str, offset: int = 0) -> tuple[str, str]:
+        """The type and the address of a buffer's element."""
+        bits = self._plan.buffers[name].bits
+        return f"i{bits}", code.address(self._starts[name], bits, offset)
+
+    def _scan(self, code: Function, name: str) -> str:
+        scan, bits = self._plan.bodies[name], self._plan.buffers[name].bits
+        assert isinstance(scan, Scan)
+        kind, (term, restart) = f"i{bits}", scan.operands
+        assert isinstance(term, Ref) and isinstance(restart, Ref)
+        code.do(f"%total = phi {kind} [%carried, %entry], [%updated, %step]")
+        narrow, address = self._scalar(code, term.name)
+        value = code(f"load {narrow}, ptr {address}, align 1")
+        if narrow != kind:
+            value = code(f"{'sext' if term.extent.low < 0 else 'zext'} {narrow} {value} to {kind}")
+        if scan.kind == "sum":
+            joined = code(f"add {kind} %total, {value}")
+        else:
+            sign = "s" if term.extent.low < 0 else "u"
+            joined = code.intrinsic(f"{sign}{scan.kind}.{kind}", kind, ("%total", value))
+        flag = code(f"load i8, ptr {self._scalar(code, restart.name)[1]}")
+        restarts = code(f"icmp ne i8 {flag}, 0")
+        code.do(
+            f"%updated = select i1 {restarts}, {kind} {value}, {kind} {joined}, !unpredictable !{{}}"
+        )
+        code.do(f"store {kind} %updated, ptr {self._scalar(code, name)[1]}, align 1")
+        # A backward scan starts in padding, so what it is given there does not matter.
+        past = self._starts[name] - bits // 8 * (scan.direction > 0)
+        return (
+            f"  %past = getelementptr i8, ptr %scratch, i64 {past}\n"
+            f"  %carried = load {kind}, ptr %past, align 1"
+        )
+
+    def _gather(self, code: Function, function: str, name: str) -> None:
+        leaf = self._plan.bodies[name]
+        assert isinstance(leaf, Coded)
+        (kind, target), count = self._scalar(code, name), leaf.channel.codes
+        cells = ", ".join(f"{kind} {leaf.entries[each]}" for each in range(count))
+        table = f"@{function}.table = private constant [{count} x {kind}] [{cells}]"
+        self._declarations[table] = None
+        narrow, source = self._scalar(code, leaf.channel.name, leaf.offset)
+        index = code(f"zext {narrow} {code(f'load {narrow}, ptr {source}, align 1')} to i64")
+        entry = code(f"getelementptr {kind}, ptr @{function}.table, i64 {index}")
+        code.do(f"store {kind} {code(f'load {kind}, ptr {entry}')}, ptr {target}, align 1")
+
+
+def _either(code: Function, flags: list[str]) -> str:
+    return reduce(lambda a, b: code(f"or i1 {a}, {b}"), flags)

@@ -1,0 +1,88 @@
+"""Finding the windows in a sum, an extreme or a gate, and sharing their work.
+
+Analysis writes a window out term by term. Terms that are one expression at different offsets have
+the same *shape*, and are worked out once, as a temporary that is read at each offset. A long run
+of them is then combined four at a time, so that its cost grows with the logarithm of its width:
+
+    sum(k in 0..20: x@k)   =   t16@0 + t4@16 + x@20
+    where  t4 = x@0 + x@1 + x@2 + x@3  and  t16 = t4@0 + t4@4 + t4@8 + t4@12
+
+A temporary is the window's first term, so it is read only at offsets from 0 up: it needs no past.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rulelang.engines.native.graph import Graph, Kind
+from rulelang.program.nodes import Leaf, Node, Ref
+
+_RADIX = 4
+_SHORTEST_RUN = 12
+
+
+class Windows:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._shapes: dict[tuple[Any, ...], int] = {}
+        self._known: dict[Node, tuple[int, int | None]] = {}
+
+    def combined(self, kind: Kind, operands: Sequence[Node]) -> Node:
+        graph, terms = self._graph, list[Node]()
+        alike: dict[int, list[tuple[int, Node]]] = {}
+        for operand in operands:
+            shape, offset = self._shape(operand)
+            if offset is None or operand in graph.looped:
+                terms.append(operand)
+            else:
+                alike.setdefault(shape, []).append((offset, operand))
+        for members in alike.values():
+            terms += self._shared(kind, sorted(members, key=lambda member: member[0]))
+        return graph.combined(kind, terms)
+
+    def _shape(self, node: Node) -> tuple[int, int | None]:
+        """A number for what the node is but for its offset; and that offset, if it has one."""
+        if node not in self._known:
+            own = [value for name, value in vars(node).items() if name not in _NOT_SHAPE]
+            parts = [self._shape(child) for child in node.children]
+            offsets = [node.offset] if isinstance(node, Leaf) else [at for _, at in parts]
+            offset = next((at for at in offsets if at is not None), None)
+            relative = [(shape, at if at is None else at - (offset or 0)) for shape, at in parts]
+            key = (type(node), *own, *relative)
+            self._known[node] = self._shapes.setdefault(key, len(self._shapes)), offset
+        return self._known[node]
+
+    def _shared(self, kind: Kind, members: Sequence[tuple[int, Node]]) -> Iterator[Node]:
+        graph, (origin, first), is_gate = self._graph, members[0], kind in ("all", "any")
+        if len(members) < (_SHORTEST_RUN if is_gate and not first.children else 3):
+            yield from (node for _, node in members)
+            return
+        if not isinstance(first, Ref) or (first.extent.truth and not is_gate):
+            first = graph.temporary(first, number=not is_gate)
+        for start, step, count in _runs([offset - origin for offset, _ in members]):
+            yield from self._run(kind, graph.ref(first.name, first.offset + start), step, count)
+
+    def _run(self, kind: Kind, first: Ref, step: int, count: int) -> Iterator[Node]:
+        def terms(indices: range) -> list[Node]:
+            return [self._graph.ref(first.name, first.offset + n * step) for n in indices]
+
+        while step and count >= _SHORTEST_RUN:
+            yield from terms(range(count - count % _RADIX, count))
+            first = self._graph.temporary(self._graph.combined(kind, terms(range(_RADIX))))
+            step, count = step * _RADIX, count // _RADIX
+        yield from terms(range(count))
+
+
+_NOT_SHAPE = {"span", "extent", "offset", "operands"}
+
+
+def _runs(offsets: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """Sorted offsets as evenly spaced runs: (start, step, count)."""
+    at = 0
+    while at < len(offsets):
+        step, end = offsets[min(at + 1, len(offsets) - 1)] - offsets[at], at + 1
+        while end < len(offsets) and offsets[end] - offsets[end - 1] == step:
+            end += 1
+        yield offsets[at], step, end - at
+        at = end
