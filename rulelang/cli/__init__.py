@@ -19,6 +19,7 @@ COMMANDS = {
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "check": "rulelang.cli.check:check",
+    "fmt": "rulelang.cli.fmt:fmt",
     "test": "rulelang.cli.test:test",
     "prove": "rulelang.cli.prove:prove",
     "refine": "rulelang.cli.refine:refine",

@@ -1,0 +1,209 @@
+"""The AST as text that parses to an equal AST.
+
+    one_line(expression or statement)       statement_text(statement, width=100)
+
+A tree that is built by hand may give each node the span `NOWHERE`. Where a node has real text, its
+spelling is kept: `p(output)`, the quotes of `"AAAA"`, and `1e-6`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import pairwise
+
+from rulelang.source import Source, Span
+from rulelang.syntax import ast
+from rulelang.syntax.layout import INDENT, WIDTH, Chain, Doc, flat, laid_out
+
+NOWHERE = Span(Source("", ""), 0, 0)
+
+# How tightly each kind of expression binds. An operand that binds less than its place needs brackets.
+_BODY, _LITERAL, _COMPARISON, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(7)
+_BARE_SYMBOL = re.compile(r"(?!AND\Z)[A-Z]\w*(-\w+)*")
+_EXPONENT = re.compile(r"-?[0-9.]+[eE][+-]?[0-9]+")
+_LIKE_A_CALL = re.compile(r"[a-z][\w-]*@[^:)]*\)")
+
+
+def one_line(node: ast.Expression | ast.Statement) -> str:
+    return flat(statement_doc(node) if isinstance(node, ast.Statement) else _doc(node))
+
+
+def statement_text(statement: ast.Statement, width: int = WIDTH) -> str:
+    """The statement with its full stop, on as many lines as it needs."""
+    return laid_out(statement_doc(statement), width)
+
+
+def quoted(text: str) -> str:
+    """A backslash is doubled only where it must be, so that a pattern's `\\d` stays as it is."""
+    return '"' + re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", text) + '"'
+
+
+def symbol_text(text: str) -> str:
+    return text if _BARE_SYMBOL.fullmatch(text) else quoted(text)
+
+
+def opening(statement: ast.Statement) -> str:
+    """What stands before a statement's `=`, `:` or `:-`: the part that neighbours align."""
+    match statement:
+        case ast.Rule(head=head):
+            return _head(head)
+        case ast.Entry(name=name, pair=pair):
+            return f"{name.text}({one_line(pair.key)})"
+        case ast.Test(title=title) | ast.Property(title=title):
+            return f"{_keyword(statement)} {quoted(title)}:"
+        case ast.Initially(names=names):
+            return f"initially {', '.join(name.text for name in names)}"
+        case ast.Anchor(position=subject) | ast.Include(path=subject):
+            text = quoted(subject.text) if isinstance(subject, ast.Symbol) else one_line(subject)
+            return f"{_keyword(statement)} {text}"
+    fixed = "fixed " * getattr(statement, "fixed", False)
+    return f"{fixed}{_keyword(statement)} {vars(statement)['name'].text}"
+
+
+def _keyword(statement: ast.Statement) -> str:
+    return type(statement).__name__.lower()
+
+
+def given(test: ast.Test) -> Doc:
+    """A test's inputs."""
+    columns = [[f"{c.name.text} = " if c.name else "", _cells(c.cells)] for c in test.columns]
+    return _chain(test.columns, columns)
+
+
+def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> Doc:
+    """`columns` are the widths to which the `opening`, and what a test is `given`, are padded."""
+    start = opening(statement).ljust(columns[0])
+    match statement:
+        case ast.Rule(body=ast.Expression() as body, frozen=frozen):
+            return [start, " ::- " if frozen else " :- ", _doc(body), "."]
+        case ast.Input(kind=kind, places=places):
+            return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
+        case ast.Class(labels=labels) if labels:
+            return [start, " = ", _words(labels), "."]
+        case ast.Table(pairs=pairs):
+            entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
+            return [start, " = {", _chain(pairs, entries, fills=True), "}."]
+        case ast.Set(symbols=body) | ast.Value(body=body) | ast.Strength(body=body):
+            return [start, " = ", _doc(body), "."]
+        case ast.Const(body=body) | ast.Entry(pair=ast.Pair(value=body)):
+            return [start, " = ", _doc(body, _SUM), "."]
+        case ast.Test(subject=subject, expected=expected):
+            inputs = given(statement)
+            inputs = [inputs, " " * (columns[1] - len(flat(inputs)))]
+            result = [f"{_head(subject)} " if subject else "", _cells(expected), "."]
+            return Chain([start, inputs, result], ["", "gives"], indent=INDENT)
+        case ast.Property(premise=premise, claim=claim):
+            sides = [premise, claim] if premise else [claim]
+            claimed = _chain(sides, [_doc(side) for side in sides], ["=>"] * bool(premise))
+            return Chain([start, [claimed, "."]], [""], indent=INDENT)
+    return f"{opening(statement)}."
+
+
+def _head(head: ast.Head) -> str:
+    return head.predicate + "(output)" * (head.offset is None and head.span.text.endswith(")"))
+
+
+def _cells(cells: ast.Cells | ast.Word) -> Doc:
+    if not isinstance(cells, ast.Cells):
+        return _doc(cells)
+    words = ["?" if cell == ast.Symbol(NOWHERE, "?") else _doc(cell) for cell in cells.cells]
+    return ["[", _chain(cells.cells, words, fills=True), "]"]
+
+
+def _words(words: Sequence[ast.Word]) -> Doc:
+    return _chain(words, [_doc(word) for word in words], fills=True)
+
+
+def _chain(
+    nodes: Sequence[ast.Syntax],
+    items: Sequence[Doc],
+    joints: Sequence[str] = (),
+    fills: bool = False,
+) -> Doc:
+    if len(items) < 2:
+        return items
+    places = [(left.span.end, right.span.start) for left, right in pairwise(nodes)]
+    return Chain(items, joints or [","] * len(places), places, fills)
+
+
+def _binding(expression: ast.Expression) -> int:
+    match expression:
+        case ast.And() | ast.Or():
+            return _BODY
+        case ast.Not():
+            return _LITERAL
+        case ast.Comparison() | ast.Membership() | ast.Matches():
+            return _COMPARISON
+        case ast.Arithmetic(operators=operators):
+            return _SUM if operators[0] in "+-" else _PRODUCT
+        case ast.Negative():
+            return _UNARY
+    return _PRIMARY
+
+
+def _doc(expression: ast.Expression, place: int = _BODY) -> Doc:
+    doc = _bare(expression)
+    return ["(", doc, ")"] if _binding(expression) < place else doc
+
+
+def _bare(expression: ast.Expression) -> Doc:
+    match expression:
+        case ast.Number(value=value, span=span):
+            as_written = _EXPONENT.fullmatch(span.text) and Decimal(span.text) == value
+            return span.text if as_written else f"{value:f}"
+        case ast.Name(text=text):
+            return text
+        case ast.Symbol(text=text, span=span):
+            return quoted(text) if span.text[:1] in ('"', "'") else symbol_text(text)
+        case ast.Symbols(members=members):
+            return ["{", _words(members), "}"]
+        case ast.At(subject=subject, offset=offset):
+            inner = offset.operand if isinstance(offset, ast.Negative) else offset
+            plain = isinstance(inner, ast.Number | ast.Name)
+            return [_doc(subject), "@", one_line(offset) if plain else f"({one_line(offset)})"]
+        case ast.Call(name=name, arguments=arguments):
+            return [name.text, _arguments(arguments, name.text in ("min", "max"))]
+        case ast.AtLeast(count=count, operands=operands):
+            return [_doc(count), " of ", _arguments(operands)]
+        case ast.Not(operand=operand):
+            return ["not ", _doc(operand, _LITERAL)]
+        case ast.And(operands=operands) | ast.Or(operands=operands):
+            joints = ["," if isinstance(expression, ast.And) else "or"] * (len(operands) - 1)
+            return _chain(operands, [_doc(each, _LITERAL) for each in operands], joints)
+        case ast.Comparison(left=left, relation=relation, right=right):
+            return [_doc(left, _SUM), f" {relation} ", _doc(right, _SUM)]
+        case ast.Membership(subject=subject, members=members):
+            return [_doc(subject, _SUM), " in ", _doc(members)]
+        case ast.Matches(subject=subject, pattern=pattern):
+            return [_doc(subject, _SUM), " matches ", quoted(pattern.text)]
+        case ast.Negative(operand=operand):
+            return ["-", _doc(operand, _PRIMARY)]
+        case ast.Arithmetic(operands=operands, operators=operators):
+            terms = [_doc(each, _binding(expression) + 1) for each in operands]
+            return _chain(operands, terms, operators, fills=True)
+        case ast.Aggregate(function=function, index=index, ranges=ranges, body=body):
+            window = _chain(ranges, [_range(each) for each in ranges], fills=True)
+            if len(ranges) > 1 or ranges[0].weight:
+                window = ["{", window, "}"]
+            return [f"{function}({index.text} in ", window, ": ", _doc(body), ")"]
+        case ast.Scan(kind=kind, trigger=trigger, function=function, body=term):
+            start = _doc(trigger)
+            start = ["(", start, ")"] if _LIKE_A_CALL.match(flat(start)) else start
+            return [f"{kind}(", start, f": {function.text}", [" ", _doc(term)] if term else "", ")"]
+    raise TypeError(expression)
+
+
+def _arguments(arguments: Sequence[ast.Expression], like_a_window: bool = False) -> Doc:
+    """A comma parts arguments, so a conjunction needs brackets; so does `min((s in a), b)`."""
+    place = _SUM if like_a_window else _LITERAL
+    items = [_doc(each, _BODY if isinstance(each, ast.Or) else place) for each in arguments]
+    return ["(", _chain(arguments, items, fills=True), ")"]
+
+
+def _range(each: ast.Range) -> str:
+    parts = zip(
+        ("", "..", " by ", ": "), (each.first, each.last, each.step, each.weight), strict=True
+    )
+    return "".join(joint + flat(_doc(part, _SUM)) for joint, part in parts if part)
