@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
+
+import numpy as np
 
 _Item = TypeVar("_Item")
 
@@ -34,11 +35,22 @@ def fork(items: Iterable[_Item], count: int) -> list[Branch[_Item]]:
     return [Branch(source, queues) for _ in range(count)]
 
 
+def reuse_memory() -> None:
+    """Have the allocator keep freed blocks for the next ones, in place of asking the system anew.
+
+    glibc keeps free memory up to twice the largest block that it has seen freed (`man mallopt`).
+    The block is never touched, so it costs nothing.
+    """
+    np.empty(16 << 20, np.uint8)
+
+
 def ahead(items: Iterable[_Item]) -> Generator[_Item, None, None]:
     """The same items, each made in another thread while the one before is in use.
 
     Closing this waits for the item in hand, so it is not for a source that may block for ever.
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(lambda: next(source, None))

@@ -18,7 +18,7 @@ from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data, is_pipe, reads_alike, rule_files
 from rulelang.cli.terminal import ProgressBar, examples, wants_colour
 from rulelang.output import replacing
-from rulelang.output.formats import COMPRESSED, FORMATS, format_of, write, writer
+from rulelang.output.formats import COMPRESSED, FORMATS, default_format, format_of, write, writer
 from rulelang.output.page import Layout
 from rulelang.prediction import Prediction
 from rulelang.predictor import Predictor
@@ -92,7 +92,7 @@ def evaluate(
     for standard input, or a public set's name.
     """
     output = None if output == "-" else output
-    job = _Job(theory, format or format_of(output or "") or "text", output, **options)
+    job = _Job(theory, format or default_format(output), output, **options)
     if job.diff and (
         job.show or job.where or job.strand == "both" or job.format not in _ROW_FORMATS
     ):

@@ -21,17 +21,25 @@ from rulelang.scoring.tables import as_text, mistake_tables
 from rulelang.streams import fork
 
 _WORST = 10
+_THEORY_SUFFIXES = (".rules", ".safetensors")
 
 
 class _TakesManyAfterOn(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """In `--on a.csv b.csv`, as a shell's `*.csv` gives it, both are data."""
+        """In `--on a.csv b.csv`, as `*.csv` gives it, both are data, if a theory came first."""
         spread: list[str] = []
+        after_theory = False
         for arg in args:
-            more = spread[-2:-1] == ["--on"] and (arg == "-" or not arg.startswith("-"))
-            before_theories = spread[:1] == ["--on"]
-            spread += ["--on", arg] if more and not before_theories else [arg]
+            plain = arg == "-" or not (arg.startswith("-") or arg.endswith(_THEORY_SUFFIXES))
+            if plain and spread[-2:-1] == ["--on"]:
+                after_theory = after_theory or self._has_theory(ctx, spread)
+                spread += ["--on"] * after_theory
+            spread.append(arg)
         return super().parse_args(ctx, spread)
+
+    def _has_theory(self, ctx: click.Context, args: list[str]) -> bool:
+        theories = self.make_parser(ctx).parse_args(list(args))[0].get("theories")
+        return isinstance(theories, tuple) and bool(theories)
 
 
 @click.command(

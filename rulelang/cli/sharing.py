@@ -14,6 +14,7 @@ from typing import Any
 from rulelang.cli.reading import Reading, open_data
 from rulelang.data import Batch
 from rulelang.predictor import Predictor
+from rulelang.streams import reuse_memory
 
 
 def is_pipe(path: str) -> bool:
@@ -55,6 +56,7 @@ class Data:
         self, predictor: Predictor, stack: ExitStack | None = None, **options: Any
     ) -> Iterator[Batch]:
         """The blocks, for as long as the stack is open."""
+        reuse_memory()
         stack = stack or self._stack
         sources = [self._source(path, stack) for path in self.paths]
         blocks: Any = open_data(sources, self._reading, predictor, **options)

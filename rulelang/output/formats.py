@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import IO, TYPE_CHECKING
 
+from rulelang.errors import RulelangError
+
 if TYPE_CHECKING:
     from rulelang.output.page import Layout, Writer
     from rulelang.prediction import Prediction
@@ -25,15 +27,30 @@ FORMATS = {
     "jalview": ("tracks:JalviewWriter", ".jva .annotations"),
 }
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_FOREIGN = ".json .parquet .xlsx .xls .html .svg .png .pdf .npy .rules .safetensors"
+"""Suffixes that promise what no format gives, so that text would be a silent surprise."""
 
 
 def format_of(path: str) -> str | None:
     """The format that a file's name asks for. A compression suffix is passed over."""
-    name = PurePath(path.lower())
-    suffix = PurePath(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
+    suffix = _suffix(path)
     return next(
         (each for each, (_, suffixes) in FORMATS.items() if suffix in suffixes.split()), None
     )
+
+
+def default_format(path: str | None) -> str:
+    if path and _suffix(path) in _FOREIGN.split():
+        raise RulelangError(
+            f"no format writes a {_suffix(path)} file: give another suffix, or --format "
+            f"({', '.join(FORMATS)})"
+        )
+    return format_of(path or "") or "text"
+
+
+def _suffix(path: str) -> str:
+    name = PurePath(path.lower())
+    return PurePath(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
 
 
 def writer(format: str, file: IO[bytes], layout: Layout) -> Writer:

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of
 from rulelang.errors import RulelangError, did_you_mean
-from rulelang.output.cells import Cells
+from rulelang.output.cells import Cells, among
 from rulelang.output.joining import Field, joined
 from rulelang.prediction import Prediction
 from rulelang.program import Program
 from rulelang.spans import ChunkFinder
+
+_SPACES = bytes(byte for byte in range(128) if chr(byte).isspace())
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,10 @@ class Page:
 
     @cached_property
     def headers(self) -> Cells:
-        """Each record's header, on one line and with no control character but tabs."""
+        """Each record's header, on one line."""
         headers = headers_of(self.result.batch)
         if headers.data.min(initial=32) < 32:
-            control = (headers.data < 32) & (headers.data != ord("\t"))
-            data = np.where(control, np.uint8(32), headers.data)
+            data = np.where(among(headers.data, b"\r\n"), np.uint8(32), headers.data)
             headers = Cells(data, headers.starts, headers.lengths)
         return headers
 
@@ -82,7 +83,7 @@ class Page:
         if self.result.batch.named:
             return headers_of(self.result.batch)
         headers = self.headers
-        gaps = np.append(np.flatnonzero(headers.data <= 32), len(headers.data))
+        gaps = np.append(np.flatnonzero(among(headers.data, _SPACES)), len(headers.data))
         ends = gaps[np.searchsorted(gaps, headers.starts)]
         names = Cells(
             headers.data, headers.starts, np.minimum(ends - headers.starts, headers.lengths)

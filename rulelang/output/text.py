@@ -119,13 +119,14 @@ class TextWriter(RowWriter):
     def _write_down(self, page: Page, columns: Sequence[Column]) -> None:
         heading, fields = self._table(columns)
         bodies = page.by_record(joined(page.result.rows, fields))
-        opening = [self._gaps(page), *page.titles(), *page.opening(heading)]
+        opening = [*self._titles(page), *page.opening(heading)]
         self.put(len(page.result), [*opening, bodies])
 
-    def _gaps(self, page: Page) -> Cells:
-        """An empty line before each record but the first."""
+    def _titles(self, page: Page) -> list[Cells]:
+        """Each record's `>` line, after an empty line for all but the first."""
         later = np.arange(len(page.result)) + page.result.batch.first_record > 0
-        return page.opening(b"\n")[0].only(later)
+        *title, end = page.titles()
+        return [page.opening(b"\n")[0].only(later), *map(printable, title), end]
 
     def _table(self, columns: Sequence[Column]) -> tuple[bytes, list[Field]]:
         heading, fields = "", list[Field]()
@@ -155,7 +156,7 @@ class TextWriter(RowWriter):
             columns = [*columns, ("confidence", Words.of("0123456789", confidence(result)))]
         margin = max(len(name) for name, _ in columns) + 2
         first = stanzas.before == 0
-        parts = [each[stanzas.records].only(first) for each in [self._gaps(page), *page.titles()]]
+        parts = [each[stanzas.records].only(first) for each in self._titles(page)]
         parts.append(stanzas.fixed(b"\n").only(~first))
         ends = (stanzas.before + 1, stanzas.before + stanzas.lengths)
         start, end = (page.forward(stanzas.records, each) for each in ends)

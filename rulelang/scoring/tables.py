@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 from typing import NamedTuple
 
 from rulelang.scoring.figures import Score
@@ -37,6 +36,8 @@ def _printable(text: str) -> str:
 
 
 def as_html(tables: Iterable[Table]) -> str:
+    from html import escape
+
     def row(tag: str, cells: Sequence[str], align: str) -> str:
         sides = ("left" if side == "<" else "right" for side in align)
         return "".join(

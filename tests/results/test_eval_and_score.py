@@ -6,12 +6,14 @@ import subprocess
 import sys
 import threading
 import weakref
+from io import StringIO
 
 import pytest
 from results_support import run
 
 from rulelang.cli import COMMANDS
 from rulelang.cli import eval as eval_command
+from rulelang.cli.terminal import ProgressBar
 from rulelang.streams import ahead, fork
 
 RULES = """input s : protein.
@@ -100,7 +102,8 @@ def test_the_suffix_picks_the_format_and_compression(folder):
         ("eval a.rules plain.fa --strand both", "`dna`"),
         ("eval a.rules plain.fa --diff b.rules -f bed", "--diff lists spans"),
         ("eval a.rules plain.fa -o plain.fa", "is an input"),
-        ("eval a.rules plain.fa -o a.rules", "is an input"),
+        ("eval a.rules plain.fa -o a.rules -f tsv", "is an input"),
+        ("eval a.rules plain.fa -o out.json", "no format writes a .json file"),
         ("eval a.rules plain.fa -o no/out.fa", "error: no/out.fa: no such file or directory"),
         ("eval a.rules plain.fa -o .", "is a directory"),
         ("eval none.rules plain.fa --watch", "none.rules"),
@@ -148,6 +151,43 @@ def test_several_theories_read_standard_input_once(folder, second):
     assert (
         found[0]["classes"]["helix"].items() >= {"precision": 0.5, "recall": 1, "mcc": 0.5}.items()
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "positions"),
+    [
+        ("--json a.rules --on data.csv data.csv data.csv", [27]),
+        ("--json --on data.csv chou_fasman", [9]),
+        ("a.rules --on data.csv b.rules --json", [9, 9]),
+    ],
+)
+def test_on_takes_many_files(arguments, positions):
+    found = json.loads(run("score", *arguments.split()).stdout)
+    assert [each["positions"] for each in found] == positions
+
+
+def test_a_terminal_gets_colour(start, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = os.openpty()
+    start("eval", "a.rules", "plain.fa", stdout=terminal).wait()
+    assert b"\x1b[35mH\x1b[33mC\x1b[0m" in os.read(screen, 1000)
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_a_progress_bar_is_for_long_work_on_a_terminal(monkeypatch):
+    def drawn(terminal, patience):
+        monkeypatch.setattr(sys, "stderr", stream := StringIO())
+        monkeypatch.setattr(stream, "isatty", lambda: terminal)
+        monkeypatch.setattr("rulelang.cli.terminal._PATIENCE", patience)
+        with ProgressBar("training", 4) as bar:
+            bar.advance(2, detail="[loss]")
+        return stream.getvalue()
+
+    monkeypatch.setenv("TERM", "xterm")
+    assert "[loss]" in drawn(True, 0)
+    assert drawn(True, 1000) == drawn(False, 0) == ""
 
 
 def test_side_by_side_and_errors():

@@ -78,7 +78,9 @@ def test_output_does_not_depend_on_the_cuts(format, layout, records, places):
 @settings(max_examples=30)
 @given(sequences("AVG"), st.data())
 def test_fasta_and_tsv_read_back(records, data):
-    headers = [data.draw(st.sampled_from(["a", "é b", "x\ty", " z", ""])) for _ in records]
+    headers = [
+        data.draw(st.sampled_from(["a", "é b", "x\ty", " z", "", "p\x01q r"])) for _ in records
+    ]
     result = named(THREE.predict(records, engine="reference"), *headers)
     labels = [record.translate(str.maketrans("AVG", "HEC")) for record in records]
     titles = [header or str(number) for number, header in enumerate(headers, 1)]
@@ -171,7 +173,8 @@ def test_a_long_name_makes_pages_short():
 
 def test_a_header_cannot_add_a_line():
     result = named(THREE.predict("A"), "a\n>b\x1b[2J", named=True)
-    assert written(result, "fasta") == ">a >b [2J\nH\n"
+    assert written(result, "fasta") == ">a >b\x1b[2J\nH\n"
+    assert written(result, "text").startswith(">a >b [2J\n")
     assert written(result, "bed").count("\n") == 1
 
 
