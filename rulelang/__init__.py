@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rulelang.data import Batch, read
     from rulelang.errors import DataError, RulelangError, TheoryError
+    from rulelang.model import Model
     from rulelang.prediction import Prediction
     from rulelang.theory import Theory, load, parse
+    from rulelang.validation import crossval, curve
 
 __all__ = [
     "Batch",
     "DataError",
+    "Model",
     "Prediction",
     "RulelangError",
     "Theory",
     "TheoryError",
+    "crossval",
+    "curve",
     "load",
     "parse",
     "read",
@@ -27,10 +32,13 @@ __all__ = [
 _HOMES = {
     "Batch": "data",
     "DataError": "errors",
+    "Model": "model",
     "Prediction": "prediction",
     "RulelangError": "errors",
     "Theory": "theory",
     "TheoryError": "errors",
+    "crossval": "validation",
+    "curve": "validation",
     "load": "theory",
     "parse": "theory",
     "read": "data",

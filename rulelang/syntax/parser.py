@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from platformdirs import user_cache_path
 
 from rulelang.errors import TheoryError
 from rulelang.source import Diagnostic, Source, Span
@@ -31,10 +33,11 @@ class Parsed:
 @cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    # Building the tables takes longer than a small run. They are kept with the package's bytecode,
-    # which is as trusted as they must be; where that is read-only, Lark builds them each time.
-    tables = str(Path(__file__).with_name("__pycache__") / "grammar.tables")
-    return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
+    # Building the parser's tables takes longer than a small run, so Lark keeps them if it can.
+    folder = user_cache_path("rulelang", appauthor=False)
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Lark(grammar, parser="lalr", propagate_positions=True, cache=str(folder / "grammar"))
 
 
 def parse(source: Source) -> Parsed:
