@@ -51,7 +51,7 @@ class Planter:
         nodes = list(walk(*(definition.body for definition in program.definitions.values())))
         written = {node.value for node in nodes if isinstance(node, n.Const)}
         numbers = {s.name: _numbers(written, s.places) for s in program.inputs if not s.alphabet}
-        self._plan = Plan(program, self.letters, numbers, steps=2_000 + 20 * len(nodes))
+        self._plan = Plan(program, self.letters, numbers, steps=200 + 3 * len(nodes))
         if LABEL in program.definitions:
             label = n.Ref(LABEL, program.definitions[LABEL].body.extent)
             classes = range(len(program.classes))
@@ -84,6 +84,7 @@ class Planter:
             sketch = Sketch(self._plan, random, length, scans)
             if sketch.force(aim.node, aim.truth, at) or sketch.spent > _CHEAP:
                 break
+        sketch.follow_up()
         sketch.allow(_CHEAP)
         for _ in range(random.choice([0, 0, 1, 2]) if self.rules else 0):
             sketch.attempt(random.choice(self.rules).node, True, random.randrange(length))

@@ -64,6 +64,7 @@ class _Prover:
         self._cleared = self._searched
         """The same, but with only the symbols that are at hand for an opaque pattern."""
         self._found: Record | None = None
+        self._samples: list[Record] = []
 
     def decide(self, shortest: bool) -> Verdict:
         for seconds, attempt in self._attempts():
@@ -144,12 +145,14 @@ class _Prover:
         self._lemmas[kind, direction] = guess
         return False
 
-    @cached_property
-    def _samples(self) -> list[Record]:
-        return Planter(self._claim.program).against(self._claim.holds, _SAMPLES)
-
-    def _sample(self, _deadline: float) -> bool:
-        self._found = next(iter(self._claim.breaking(self._samples)), None)
+    def _sample(self, deadline: float) -> bool:
+        planter = Planter(self._claim.program)
+        while len(self._samples) < _SAMPLES and not self._found:
+            records = planter.against(self._claim.holds, 10, seed=len(self._samples))
+            self._samples += records
+            self._found = next(iter(self._claim.breaking(records)), None)
+            if time.monotonic() > deadline:
+                break
         return False
 
     @cached_property

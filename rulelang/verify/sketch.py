@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -14,9 +15,14 @@ from rulelang.program import Program
 from rulelang.program import nodes as n
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST
+from rulelang.verify.unrolling import state_of
 
 _DEEPEST = 100
 _MOST_VARIANTS = 64
+_HOPS = 2
+"""How many steps of a cycle are followed at once. The rest wait, or the search would explode."""
+_SCAN_STEPS = 20
+"""The further work allowed for each position of a scan."""
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 
@@ -36,6 +42,7 @@ class Plan:
     ) -> None:
         self.program, self.numbers, self.steps = program, numbers, steps
         self.symbols = {name: frozenset(each.symbols) for name, each in letters.items()}
+        self.state = state_of(program)
         self.accepted = cache(self._accepted)
         self.levels = lru_cache(maxsize=4096)(self._levels)
 
@@ -88,7 +95,8 @@ class Sketch:
         self._plan, self._stretches = plan, stretches
         self._trail: list[tuple[tuple[Any, int], Any]] = []
         self.spent = self._depth = 0
-        self._limit = plan.steps + 50 * length
+        self._limit, self._hops = plan.steps, 0
+        self._put_off: deque[tuple[n.Ref, bool, int]] = deque()
 
     def allow(self, steps: int) -> None:
         """Set how much more work may be done."""
@@ -153,7 +161,23 @@ class Sketch:
         if (decided := self.cells.get(key)) is not None:
             return bool(decided == truth)
         self._set(key, truth)
-        return isinstance(node, n.Known) or self.force(self._body(node), truth, at)
+        if isinstance(node, n.Known):
+            return True
+        hop = bool(node.offset) and node.name in self._plan.state
+        if hop and self._hops >= _HOPS:
+            self._put_off.append((node, truth, at))
+            return True
+        self._hops += hop
+        done = self.force(self._body(node), truth, at)
+        self._hops -= hop
+        return done
+
+    def follow_up(self) -> None:
+        """Go on along the cycles, as far as the work allowed will stretch."""
+        while self._put_off and self.spent < self._limit:
+            ref, truth, at = self._put_off.popleft()
+            if self.cells.get((ref.name, at)) == truth:
+                self.attempt(self._body(ref), truth, at)
 
     def _body(self, ref: n.Ref) -> n.Node:
         return self._plan.program.definitions[ref.name].body
@@ -319,11 +343,13 @@ class Sketch:
         if not (size := self.cells.get((node, at))):
             wanted = self.random.choice([*self._stretches, self.length]) + self.random.randint(0, 2)
             size, restart = 1, node.operands[1]
+            most = max(self._limit, self._plan.steps + _SCAN_STEPS * self.length)
             room = at + 1 if node.direction > 0 else self.length - at
             while size < min(wanted, room):
                 if not self.attempt(restart, False, at - (size - 1) * node.direction):
                     break
                 size += 1
+                self._limit = min(self._limit + _SCAN_STEPS, most)
             self.attempt(restart, True, at - (size - 1) * node.direction)
             self._set((node, at), size)
         return range(at, at - size * node.direction, -node.direction)
