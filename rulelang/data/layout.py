@@ -216,8 +216,8 @@ def supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[
     """Names for a table whose first row is data, or None if that row may be a header."""
     first, rows = rows[0], rows[: max(whole, 1)]
     if 1 < len(first) <= 10 and not any(row[-1] for row in rows):  # each row ends with a delimiter
-        names = supplied_names([row[:-1] or [""] for row in rows], whole, options)
-        return names and [*names, ""]
+        shorter = supplied_names([row[:-1] or [""] for row in rows], whole, options)
+        return shorter and [*shorter, ""]
     numbered = [str(at + 1) for at in range(len(first))]
     inputs = options.inputs or ()
     if all(is_number(cell) or not cell for cell in first):
