@@ -9,8 +9,8 @@ WINDOW = 100_000
 TERMS = 1_000_000
 """The most terms in a theory, once its windows are written out."""
 
-NESTING = 50
-"""The deepest nesting of an expression."""
+NESTING = 100
+"""The deepest nesting of brackets and operators in a statement."""
 
 INCLUDE_DEPTH = 32
 

@@ -23,7 +23,7 @@ _ELEMENT = re.compile(
     r"(?:(?P<one>[A-Z])|\[(?P<any>[A-Z]+)(?P<end>>)?\]|\{(?P<none>[A-Z]+)\})"
     r"(?:\((?P<least>[0-9]{1,9})(?:,(?P<most>[0-9]{1,9}))?\))?-?"
 )
-_MOST_CHOICES = 2 * limits.NESTING
+_MOST_CHOICES = limits.NESTING // 2
 
 
 class _Element(NamedTuple):

@@ -121,7 +121,7 @@ def _refuse_unless_positive(
     for definition in cycle.values():
         others = [node for node in walk(definition.body) if not isinstance(node, Gate | Ref)]
         doubtful.update(node for node in walk(*others) if isinstance(node, Ref))
-    bad = [(name, ref) for name, ref in inner if ref in doubtful or cycle[name].kind != "predicate"]
+    bad = [(n, ref) for n, ref in inner if ref in doubtful or cycle[ref.name].kind != "predicate"]
     if not bad:
         return
     bad.sort(

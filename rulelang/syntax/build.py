@@ -15,8 +15,6 @@ from rulelang.syntax import ast
 
 _PROLOG_RELATIONS = {"=<": "<=", "==": "=", "\\=": "!="}
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
-# These count toward the limit on nesting; the rules of precedence between them do not.
-_NESTS = {"brackets", "negation", "sign", "call", "at_least", "aggregate", "scan"}
 
 
 class Builder:
@@ -27,8 +25,7 @@ class Builder:
 
     def build(self, tree: Tree[Token], depth: int = 0) -> Any:
         span = self.span(tree.meta)
-        depth += tree.data in _NESTS
-        if depth > limits.NESTING:
+        if depth > limits.NESTING and any(isinstance(child, Tree) for child in tree.children):
             raise TheoryError(
                 Diagnostic(
                     f"this is nested more than {limits.NESTING} deep",
@@ -36,7 +33,7 @@ class Builder:
                     "give a part of it a name, as a predicate or a value",
                 )
             )
-        parts = [self.build(c, depth) if isinstance(c, Tree) else c for c in tree.children]
+        parts = [self.build(c, depth + 1) if isinstance(c, Tree) else c for c in tree.children]
         return getattr(self, f"_{tree.data}")(span, *parts)
 
     def span(self, place: Any) -> Span:
