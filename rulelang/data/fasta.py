@@ -22,6 +22,7 @@ from rulelang.data.stream import HEAD_BYTES, LINE_BYTES, Stream
 from rulelang.errors import DataError
 
 _LINE_FEED, _HEADER = b"\n>"
+_Text = bytes | memoryview
 
 
 def from_first_record(head: bytes, notes: Notes, source: str) -> bytes:
@@ -43,7 +44,7 @@ def read_fasta(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
             yield block
 
 
-def _blocks(stream: Stream, spelling: Spelling) -> Iterable[tuple[bytes, bool, bool]]:
+def _blocks(stream: Stream, spelling: Spelling) -> Iterable[tuple[_Text, bool, bool]]:
     """Each block's text, whether it starts inside a line, and whether its last record goes on."""
     whole_lines = b"> \t" + spelling.comments
     text, inside_line = b"", False
@@ -51,7 +52,7 @@ def _blocks(stream: Stream, spelling: Spelling) -> Iterable[tuple[bytes, bool, b
         text += piece
         hurry = stream.waiting(0)
         if not hurry and (cut := text.rfind(b"\n>") + 1) and len(text) >= stream.size:
-            yield text[:cut], inside_line, False
+            yield memoryview(text)[:cut], inside_line, False
             text, inside_line = text[cut:], False
         elif hurry or len(text) >= stream.size:
             last = text.rfind(b"\n") + 1
@@ -75,7 +76,7 @@ class _Parser:
         self.open = Texts.of([""]) if bare else None
         """The header of the record that the last block left unfinished."""
 
-    def parse(self, text: bytes, inside_line: bool, unfinished: bool) -> Batch | None:
+    def parse(self, text: _Text, inside_line: bool, unfinished: bool) -> Batch | None:
         headers, starts, sequence = self._split(text, inside_line)
         if self.bare and len(headers) and not (self.position or starts[0]):
             self.bare, self.open = False, None  # there were only comments so far
@@ -109,12 +110,12 @@ class _Parser:
         return block if block.offsets[-2] < block.positions else block.records(0, last)
 
     def _split(
-        self, text: bytes, inside_line: bool
+        self, text: _Text, inside_line: bool
     ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
         """The headers, where each one's sequence starts, and the text of all the sequences."""
         data = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(data == _LINE_FEED)
-        if text and not text.endswith(b"\n"):
+        if text and text[-1] != _LINE_FEED:
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]
         first = data[starts]
