@@ -1,22 +1,28 @@
 from collections import Counter
 from fractions import Fraction
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from results_support import THREE, cut, labelled
+from xopen import xopen
 
 import rulelang
 from rulelang.scoring import Score, Scorer, score
+from rulelang.scoring.differences import FIRST, NEITHER, SECOND, UNLABELLED, Comparison
 
 TAGS = ["O", "B-NP", "I-NP", "B-VP", "I-VP", "E-NP", "S-NP"]
-CHUNKER = rulelang.parse(
-    "input s : protein. default c0."
-    + "".join(f' class c{number} = "{tag}".' for number, tag in enumerate(TAGS))
-)
 CUTS = st.lists(st.integers(0, 90), max_size=30)
+
+
+def tagger(tags):
+    classes = "".join(f' class c{number} = "{tag}".' for number, tag in enumerate(tags))
+    return rulelang.parse(f"input s : protein. default c0. {classes}")
+
+
+CHUNKER = tagger(TAGS)
 
 
 @st.composite
@@ -208,3 +214,43 @@ def test_the_printed_rules_on_the_qian_sejnowski_test_set(public_data):
     assert (found.correct, found.positions) == (1548, 3520)
     assert [round(each.recall, 3) for each in found.classes.values()] == [0.603, 0.566, 0.319]
     assert [round(each.mcc, 2) for each in found.classes.values()] == [0.26, 0.18, 0.24]
+
+
+def test_the_published_conll_2000_baseline(public_data):
+    """The commonest chunk tag for each part of speech: precision 72.58, recall 82.14, F1 77.07."""
+
+    def sentences(name):
+        (path,) = (public_data / "conll2000").glob(f"{name}*")
+        with xopen(path) as file:
+            text = file.read().strip()
+        return [[line.split()[1:] for line in part.splitlines()] for part in text.split("\n\n")]
+
+    counts = Counter(tuple(row) for sentence in sentences("train") for row in sentence)
+    usual = dict(reversed([pair for pair, _ in counts.most_common()]))
+    test = sentences("test")
+    observed = [[tag for _, tag in sentence] for sentence in test]
+    predicted = [[usual[pos] for pos, _ in sentence] for sentence in test]
+    spans = labelled(observed, predicted, tagger(sorted(set(chain(*observed))))).score().spans
+    figures = spans.precision, spans.recall, spans.f1
+    assert [round(100 * figure, 2) for figure in figures] == [72.58, 82.14, 77.07]
+
+
+@given(label_pairs(), CUTS, CUTS)
+def test_differences_however_either_stream_is_cut(pair, one, two):
+    truth, first = pair
+    second = [list(reversed(labels)) for labels in first]
+    comparison = Comparison(THREE.program, THREE.program)
+    streams = cut(labelled(truth, first), one), cut(labelled(truth, second), two)
+    found = [
+        (each.block.batch.first_record + record, start, end, right)
+        for each in comparison.run(*streams)
+        for record, start, end, right in zip(*each[1:4], each.right, strict=True)
+    ]
+    expected = []
+    for record, sides in enumerate(zip(truth, first, second, strict=True)):
+        rows = [row if row[1] != row[2] else "?" for row in zip(*sides, strict=True)]
+        for (real, a, b), run in segments(rows):
+            right = {"?": UNLABELLED, a: FIRST, b: SECOND}.get(real, NEITHER)
+            expected.append((record, min(run) + 1, max(run) + 1, right))
+    assert found == expected
+    assert comparison.differing.sum() == sum(end - start + 1 for _, start, end, _ in expected)
