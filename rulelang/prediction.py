@@ -130,7 +130,8 @@ class Prediction:
         records = np.repeat(np.arange(len(self)), sizes)
         if self.program.anchor is not None:
             return records, np.full(len(self), self.program.anchor)
-        positions = np.arange(1, self.rows + 1) - np.repeat(self.offsets[:-1], sizes)
+        positions = np.arange(1, self.rows + 1)
+        positions -= np.repeat(self.offsets[:-1], sizes)
         if self.batch.first_position:
             positions[: self.offsets[1]] += self.batch.first_position
         return records, positions

@@ -20,7 +20,7 @@ _ATTRIBUTE = percent_encoded(" !\"#$'()*+/:<>?@[\\]^`{|}")
 
 class _SpanWriter(Writer):
     filters = True
-    page_rows = 1 << 19
+    page_cells = 1 << 21
 
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)

@@ -153,7 +153,7 @@ class Writer:
     name: ClassVar[str]
     filters: ClassVar[bool] = False
     """Whether the format can leave rows out."""
-    page_rows = 1 << 16
+    page_cells = 1 << 20
     line_length = 1
     """A record is only cut into pages at a multiple of this."""
 
@@ -166,6 +166,12 @@ class Writer:
         self.file, self.layout = file, layout
         self._held: list[Prediction] = []
         self._last_length = 0
+        # Spelling a number takes several working arrays, so it counts for several cells.
+        program = layout.program
+        numbers = sum(each.kind == "number" for each in program.inputs)
+        numbers += sum(name in program.values for name in layout.shown)
+        cells = 3 + len(program.inputs) + len(layout.shown) + 4 * numbers
+        self.page_rows = max(self.page_cells // cells, 1024)
 
     def write(self, result: Prediction) -> None:
         for piece in result.pieces(self._page_rows(result)):
@@ -179,11 +185,13 @@ class Writer:
         self.file.write(joined(count, list(parts)).data.data)
 
     def _page_rows(self, result: Prediction) -> int:
-        """Fewer than usual, where very long names would stand in every line."""
-        headers = result.batch.headers
-        if not (self.filters and headers and np.diff(headers.offsets).max() > 64):
-            return self.page_rows
-        return min(self.page_rows, 1 + (1 << 24) // int(Page(result).names.lengths.max()))
+        """Fewer than usual with probabilities, or where long names would stand in every line."""
+        rows, headers = self.page_rows, result.batch.headers
+        if result.probabilities is not None:
+            rows = max(rows // (1 + len(result.classes)), 1024)
+        if self.filters and headers and np.diff(headers.offsets).max() > 64:
+            rows = min(rows, 1 + (1 << 24) // int(Page(result).names.lengths.max()))
+        return rows
 
     def _whole_lines(self, piece: Prediction) -> list[Prediction]:
         piece, self._held = Prediction.concat([*self._held, piece]), []

@@ -76,7 +76,7 @@ class HorizWriter(_PsipredWriter):
 
     name = "horiz"
     line_length = LINE
-    page_rows = 1 << 19
+    page_cells = 1 << 21
 
     def write_page(self, page: Page) -> None:
         stanzas, (residues, states) = Stanzas.of(page), self.letters(page)

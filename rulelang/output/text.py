@@ -80,7 +80,7 @@ class TextWriter(RowWriter):
             and not any(name in program.values for name in layout.shown)
         )
         if self._across:
-            self.line_length, self.page_rows = LINE, 1 << 19
+            self.line_length, self.page_rows = LINE, 4 * self.page_rows
         self._heading = b""
         self._widths = {"record": _RECORD_WIDTH} | {
             each.name: max(map(len, each.vocabulary), default=_WORD_WIDTH)

@@ -16,8 +16,6 @@ from rulelang.output.joining import joined
 from rulelang.output.page import Layout, Page, Writer
 from rulelang.prediction import Decimals
 
-_LETTER_ROWS = 1 << 20
-
 
 def track(page: Page, values: Values, between: bytes | None = None) -> Cells:
     """Each record's values as one text. By default, spaces part all but single characters."""
@@ -84,7 +82,7 @@ class FastaWriter(TrackWriter):
         program = layout.program
         short = all(len(each.labels[0].encode()) == 1 for each in program.classes)
         if short and not any(name in program.values for name in layout.shown):
-            self.page_rows = _LETTER_ROWS
+            self.page_rows *= 8
 
     def tracks(self, page: Page) -> list[list[Cells]]:
         result, shown = page.result, self.layout.shown

@@ -30,6 +30,11 @@ def test_joining(way, rows, times):
     assert (found.tolist(), found.data.tobytes().decode()) == (expected, "".join(expected))
 
 
+def test_counts_of_up_to_nine_digits(way):
+    counts = np.concatenate([np.arange(10_000) * 10_001, 10 ** np.arange(10), [10**8 - 1]])
+    assert joined(len(counts), [counts]).tolist() == list(map(str, counts))
+
+
 @given(st.binary(min_size=1, max_size=7), st.data())
 def test_spelling(letters, data):
     codes = data.draw(st.lists(st.integers(0, len(letters) - 1)))
