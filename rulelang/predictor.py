@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from rulelang.engines.contract import Results
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.prediction import Decimals, Prediction, Shown
 from rulelang.program import LABEL, Program
+
+if TYPE_CHECKING:
+    from rulelang.explain import Explanation
 
 
 class Predictor(ABC):
@@ -47,6 +50,17 @@ class Predictor(ABC):
         batch = replace(bind(data, self.program.inputs, theory=self), unfinished=False)
         found = self.predict_blocks([batch], show=show, engine=engine, threads=threads)
         return Prediction.concat(list(found))
+
+    def explain(
+        self, data: Any, record: str | int | None = None, position: int | None = None, **asked: Any
+    ) -> Explanation:
+        """Why a position has its label; with `why="p"`, why p is true or false there.
+
+        `record` is a name or a number. Numbers and positions count from 1, as they are printed.
+        """
+        from rulelang.explain import explain
+
+        return explain(self, data, record, position, **asked)
 
 
 class Request:

@@ -18,6 +18,7 @@ from rulelang.errors import RulelangError
 COMMANDS = {
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
+    "explain": "rulelang.cli.explain:explain",
     "check": "rulelang.cli.check:check",
     "fmt": "rulelang.cli.fmt:fmt",
     "test": "rulelang.cli.test:test",
@@ -25,6 +26,7 @@ COMMANDS = {
     "refine": "rulelang.cli.refine:refine",
     "crossval": "rulelang.cli.crossval:crossval",
     "data": "rulelang.cli.data:data",
+    "completion": "rulelang.cli.completion:completion",
 }
 
 FAILED = 1
@@ -45,6 +47,8 @@ class _Commands(click.Group):
             return None
         module, _, attribute = COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(module), attribute)
+        if ctx.resilient_parsing:
+            import_module("rulelang.cli.completion").teach(command)
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

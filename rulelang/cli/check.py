@@ -1,26 +1,77 @@
-"""`rulelang check`: a theory's errors and warnings."""
+"""`rulelang check`: a theory's errors and warnings, its rules' coverage, and its graph."""
 
 from __future__ import annotations
+
+import json
 
 import click
 
 from rulelang.cli import BAD_INPUT
+from rulelang.cli.options import engine_option, set_option
+from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import describe, examples, report
 from rulelang.errors import TheoryError
 from rulelang.predictor import Request
 from rulelang.theory import Theory, load_theory
 
 
-@click.command(epilog=examples("rulelang check theories/chou_fasman.rules"))
-@click.argument("theories", metavar="THEORY...", nargs=-1, required=True)
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.command(
+    epilog=examples(
+        "rulelang check theories/chou_fasman.rules",
+        "rulelang check my.rules --on labelled.csv",
+        "rulelang check my.rules --graph | dot -Tsvg > my.svg",
+    )
+)
+@click.argument("theories", metavar="THEORY...", nargs=-1)
+@click.option("--strict", is_flag=True, help="Fail on warnings too, and on rules that never fire.")
+@click.option(
+    "--on",
+    "paths",
+    multiple=True,
+    metavar="DATA",
+    help="Count how often each rule fires, fires alone, and is right. May be repeated.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print those counts as JSON.")
+@click.option(
+    "--graph",
+    is_flag=False,
+    flag_value="dot",
+    metavar="[dot|mermaid]",
+    help="Print which predicates read which.  [default: dot]",
+)
+@set_option
+@engine_option
+@data_options
 @click.pass_context
-def check(ctx: click.Context, theories: tuple[str, ...], strict: bool) -> None:
+def check(
+    ctx: click.Context,
+    theories: tuple[str, ...],
+    strict: bool,
+    paths: tuple[str, ...],
+    as_json: bool,
+    graph: str | None,
+    consts: dict[str, str],
+    engine: str,
+    reading: Reading,
+) -> None:
     """Report all of a theory's errors, and its unused and duplicate rules."""
-    failed = False
+    has_data = bool(paths or reading["sequences"])
+    if graph not in (None, "dot", "mermaid"):
+        if theories:
+            raise click.UsageError(f"--graph takes dot or mermaid, not `{graph}`")
+        theories, graph = (str(graph),), "dot"  # As in `check --graph my.rules`.
+    if not theories:
+        raise click.UsageError("give a THEORY: a .rules file or a bundled name")
+    if graph and (has_data or len(theories) > 1):
+        raise click.UsageError("--graph draws one theory, and takes no data")
+    if as_json and not has_data:
+        raise click.UsageError("--json prints the counts of --on DATA")
+    if "-" in paths and len(theories) > 1:
+        raise click.UsageError("standard input can be read only once: give one theory")
+    failed, counts = False, []
     for path in theories:
         try:
-            theory = load_theory(path)
+            theory = load_theory(path, consts=consts)
         except TheoryError as error:
             report(describe(error))
             failed = True
@@ -28,7 +79,22 @@ def check(ctx: click.Context, theories: tuple[str, ...], strict: bool) -> None:
         for warning in theory.warnings:
             report(f"{warning}\n")
         failed |= strict and bool(theory.warnings)
-        click.echo(f"{path}: ok; {_summary(theory)}")
+        if graph:
+            from rulelang.explain.graph import FORMATS
+
+            click.echo(FORMATS[graph](theory.program))
+        elif not as_json:
+            click.echo(f"{path}: ok; {_summary(theory)}")
+        if has_data:
+            from rulelang.explain.coverage import coverage
+
+            found = coverage(theory.program, open_data(paths, reading, theory), engine)
+            failed |= strict and bool(found.never)
+            counts.append({"theory": theory.name, **found.to_dict()})
+            if not as_json:
+                click.echo(f"\n{found}")
+    if as_json:
+        click.echo(json.dumps(counts, indent=2))
     if failed:
         ctx.exit(BAD_INPUT)
 

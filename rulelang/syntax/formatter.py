@@ -1,8 +1,8 @@
 """One layout for a whole rule file, with its comments and its paragraphs kept.
 
 A comment between two conditions, terms or entries stays between them. One that stands anywhere else
-inside a statement moves above it, or after it if nothing but brackets follow. Statements of one kind
-on consecutive lines are aligned, and so are the comments beside them.
+inside a statement moves above it, or after it if nothing but brackets follow. Statements of one
+kind on consecutive lines are aligned, and so are the comments beside them.
 """
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ from rulelang.syntax.layout import INDENT, WIDTH, Chain, Doc, flat, laid_out
 
 NOWHERE = Span(Source("", ""), 0, 0)
 
-# How tightly each kind of expression binds. An operand that binds less than its place needs brackets.
+# How tightly each kind of expression binds. An operand looser than its place needs brackets.
 _BODY, _LITERAL, _COMPARISON, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(7)
 _BARE_SYMBOL = re.compile(r"(?!AND\Z)[A-Z]\w*(-\w+)*")
 _EXPONENT = re.compile(r"-?[0-9.]+[eE][+-]?[0-9]+")

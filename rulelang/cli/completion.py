@@ -1,0 +1,64 @@
+"""`rulelang completion`: Tab for commands, options, files, theories and their predicates."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterable
+
+import click
+from click.shell_completion import CompletionItem, get_completion_class
+
+from rulelang.cli.terminal import examples
+from rulelang.errors import RulelangError
+
+_THEORIES = ("theory", "theories", "diff", "against")
+_NAMES = ("why", "show", "where")
+
+
+@click.command(epilog=examples('eval "$(rulelang completion bash)"'))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that gives a shell Tab completion."""
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(ctx.find_root().command, {}, "rulelang", "_RULELANG_COMPLETE").source())
+
+
+def teach(command: click.Command) -> None:
+    """Give completions to the parameters that take free text, for which click offers none."""
+    for param in command.params:
+        takes_a_path = isinstance(param, click.Argument) or "--on" in param.opts
+        takes_a_path |= param.name in ("output", *_THEORIES)
+        if param.type is click.STRING and (takes_a_path or param.name in _NAMES):
+            param.type = _Completed()
+
+
+class _Completed(click.types.StringParamType):
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        if param.name in _NAMES:
+            before, comma, _ = incomplete.rpartition(",")
+            return _starting((before + comma + name for name in _names(ctx)), incomplete)
+        from rulelang.syntax.files import bundled_names
+
+        # A shell offers either its own file names or a list of words, never both.
+        is_file = glob.glob(glob.escape(incomplete) + "*") or not incomplete
+        bundled = bundled_names() if param.name in _THEORIES and not is_file else []
+        return _starting(bundled, incomplete) or [CompletionItem(incomplete, type="file")]
+
+
+def _starting(words: Iterable[str], start: str) -> list[CompletionItem]:
+    return [CompletionItem(word) for word in words if word.startswith(start)]
+
+
+def _names(ctx: click.Context) -> list[str]:
+    from rulelang.theory import load
+
+    # click reads no argument while an option waits for its value, and leaves them in `args`.
+    try:
+        program = load(ctx.params.get("theory") or next(iter(ctx.args), "")).program
+    except (RulelangError, OSError):
+        return []
+    return [*program.predicates, *program.values]

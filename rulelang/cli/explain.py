@@ -1,0 +1,69 @@
+"""`rulelang explain`: why a position has its label, or why a predicate holds or does not."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import rulelang
+from rulelang.cli.options import engine_option, set_option, split_names
+from rulelang.cli.reading import Reading, data_options, open_data
+from rulelang.cli.terminal import examples, note, wants_colour
+from rulelang.explain import explain_blocks, theory_of
+from rulelang.explain.steps import DEEPEST, DEPTH
+
+
+@click.command(
+    epilog=examples(
+        "rulelang explain chou_fasman --sequence AAAASSSGS --position 6",
+        "rulelang explain my.rules proteins.fasta --record 1abc --position 40 --why init-sheet",
+    )
+)
+@click.argument("theory")
+@click.argument("paths", metavar="[DATA]...", nargs=-1)
+@click.option(
+    "--record", metavar="ID", help="Its name, or its number from 1, if there are several."
+)
+@click.option("--position", type=int, metavar="N", help="From 1.  [default: the anchor]")
+@click.option(
+    "--why",
+    "--why-not",
+    multiple=True,
+    metavar="P,Q",
+    callback=split_names,
+    help="The predicates or values to explain, true or false.  [default: the label]",
+)
+@click.option(
+    "--depth",
+    type=click.IntRange(0, DEEPEST),
+    default=DEPTH,
+    show_default=True,
+    metavar="N",
+    help="The most levels of reasons.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the tree as JSON.")
+@set_option
+@engine_option
+@data_options
+def explain(
+    theory: str,
+    paths: Sequence[str],
+    as_json: bool,
+    consts: dict[str, str],
+    reading: Reading,
+    **question: Any,
+) -> None:
+    """Show why a position has its label, or why a predicate is true or false there.
+
+    THEORY is a .rules file or a bundled name. For a .safetensors model, it shows which rules and
+    positions weighed most.
+    """
+    predictor = rulelang.load(theory, consts=consts)
+    found = explain_blocks(predictor, open_data(paths, reading, predictor), **question)
+    if theory_of(predictor) is not predictor and set(question["why"]) - {"label"}:
+        note("predicates and values are those of the theory as it was written, before training")
+    text = found.to_json() if as_json else found.text(wants_colour(sys.stdout))
+    click.echo(text.encode())

@@ -1,0 +1,79 @@
+"""Why a label was given, or a predicate holds, or does not.
+
+meanings   the user's expressions as nodes       facts     their values in one record
+proofs     steps for names, with state folded    steps     the tree that is cut from them
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from rulelang.data import Batch, bind, observed
+from rulelang.errors import RulelangError
+from rulelang.explain import finding
+from rulelang.explain.explanation import Explanation
+from rulelang.explain.facts import facts_of
+from rulelang.explain.meanings import Meanings
+from rulelang.explain.proofs import Prover
+from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
+from rulelang.explain.weights import weighed
+from rulelang.predictor import Predictor
+from rulelang.program import LABEL
+from rulelang.theory import Theory
+
+__all__ = ["Explanation", "Step", "explain", "explain_blocks", "meanings_of", "theory_of"]
+
+
+def theory_of(predictor: Predictor) -> Theory:
+    """A theory itself, or the one that a model was refined from."""
+    theory: Theory = getattr(predictor, "theory", predictor)  # type: ignore[assignment]
+    return theory
+
+
+meanings_of = lru_cache(maxsize=4)(Meanings)
+
+
+def explain(predictor: Predictor, data: Any, *place: Any, **options: Any) -> Explanation:
+    batch = bind(data, predictor.program.inputs, theory=predictor)
+    return explain_blocks(predictor, [batch], *place, **options)
+
+
+def explain_blocks(
+    predictor: Predictor,
+    blocks: Iterable[Batch],
+    record: str | int | None = None,
+    position: int | None = None,
+    *,
+    why: str | Sequence[str] | None = None,
+    depth: int = DEPTH,
+    engine: str = "auto",
+) -> Explanation:
+    """`Predictor.explain`, on a stream of bound blocks."""
+    program, theory = predictor.program, theory_of(predictor)
+    if not 0 <= depth <= DEEPEST:
+        raise RulelangError(f"the depth must be from 0 to {DEEPEST}, not {depth}")
+    names = finding.subjects(why, program)
+    batch = finding.record_in(blocks, record)
+    at = finding.position_in(batch, position, program)
+    if LABEL in names and program.anchor not in (None, at + 1):
+        raise RulelangError(
+            f"the label is that of the anchor, position {program.anchor}: leave out the position, "
+            "or ask why of a predicate"
+        )
+    (facts,) = facts_of(meanings_of(theory), batch, engine)
+    prover, model = Prover(facts), theory is not predictor
+    steps = trees([prover.named(n, at) for n in names if n != LABEL or not model], depth)
+    if model and LABEL in names:
+        steps.insert(0, weighed(predictor, facts, at))  # type: ignore[arg-type]
+    truth = observed(batch, program)
+    seen = -1 if truth is None else int(truth[0 if program.anchor else at])
+    return Explanation(
+        predictor.name,
+        batch.name(0),
+        at + 1,
+        {each.name: facts.cell(each.name, at) for each in program.inputs},
+        program.classes[seen].name if seen >= 0 else None,
+        steps,
+    )

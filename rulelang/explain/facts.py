@@ -1,0 +1,85 @@
+"""What holds in one record: the engine's results, and any expression's value at any position."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from rulelang.analysis.lower import Lowered
+from rulelang.data.batch import Batch, Column, Numbers
+from rulelang.engines.contract import Results
+from rulelang.engines.reference import Evaluator, Record, evaluator
+from rulelang.explain.meanings import Meanings
+from rulelang.program import Definition
+from rulelang.program.nodes import Node
+
+
+class _Row(dict[int, Any]):
+    """Stands for the reference engine's list of a record's cells, and makes only those it reads."""
+
+    def __init__(self, cell: Callable[[int], Any]) -> None:
+        self._cell = cell
+
+    def __missing__(self, at: int) -> Any:
+        self[at] = found = self._cell(at)
+        return found
+
+
+class Facts:
+    """Positions count from 0."""
+
+    def __init__(self, meanings: Meanings, record: Batch, results: Results) -> None:
+        self.meanings, self.batch, self.results = meanings, record, results
+        self.length = record.positions
+        self._record, self._evaluators = Record(), dict[Node, Evaluator]()
+        self._record.length = self.length
+        self.rows: dict[str, Any] = self._record.rows
+        for name, definition in meanings.program.definitions.items():
+            cell = results[name].item if name in results else partial(self.of, definition.body)
+            self.rows[name] = _Row(cell)
+        self.rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
+
+    def inside(self, at: int) -> bool:
+        return 0 <= at < self.length
+
+    def of(self, node: Node, at: int) -> int:
+        if node not in self._evaluators:
+            self._evaluators[node] = evaluator(Definition("", node, "helper"), self._record)
+        return self._evaluators[node](at)
+
+    def number(self, lowered: Lowered, at: int) -> Fraction | None:
+        """None where it is missing. A truth value counts 1 or 0."""
+        if isinstance(lowered, Node):
+            return Fraction(int(self.of(lowered, at)))
+        top, divisor, bottom, known, _ = lowered
+        if not self.of(known, at):
+            return None
+        above, below = int(self.of(top, at)), divisor * 10**top.extent.scale
+        if bottom:
+            above, below = above * 10**bottom.extent.scale, below * int(self.of(bottom, at))
+        return Fraction(above, below)
+
+    def cell(self, source: str, at: int) -> str | Fraction | None:
+        """An input's symbol or number: None past the ends, and where a number is missing."""
+        cell = self.rows[source][at] if self.inside(at) else None
+        column = self.batch.columns[source]
+        if isinstance(column, Numbers) and cell is not None:
+            return Fraction(cell, 10**column.places)
+        return cell
+
+
+def _cell(column: Column, at: int) -> str | int | None:
+    if isinstance(column, Numbers):
+        return int(column.units[at]) if column.known[at] else None
+    return column.vocabulary[int(column.codes[at])]
+
+
+def facts_of(meanings: Meanings, batch: Batch, engine: str = "auto") -> Iterator[Facts]:
+    """The facts of each record of a bound batch, from one run of an engine."""
+    results = meanings.engines.run(batch, meanings.stored, engine=engine)
+    for number in range(len(batch)):
+        rows = slice(*batch.offsets[number : number + 2].tolist())
+        own = {name: column[rows] for name, column in results.items()}
+        yield Facts(meanings, batch.records(number, number + 1), own)

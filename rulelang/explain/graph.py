@@ -1,0 +1,129 @@
+"""Which predicates and values read which, drawn as DOT or Mermaid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rulelang.program import LABEL, Program
+from rulelang.program.nodes import Leaf, Node, Not, Ref
+
+
+class Edge(NamedTuple):
+    """`reader` reads `name`, `negated` or not. `how` gives the offsets and the scans."""
+
+    name: str
+    reader: str
+    negated: bool
+    how: str
+
+
+def kinds(program: Program) -> dict[str, str]:
+    """What is drawn, by name."""
+    return {
+        **dict.fromkeys((each.name for each in program.inputs), "input"),
+        **dict.fromkeys(program.predicates, "predicate"),
+        **dict.fromkeys(program.values, "value"),
+        **dict.fromkeys((each.name for each in program.classes), "class"),
+        **dict.fromkeys([LABEL] if program.classes else [], "label"),
+    }
+
+
+def edges(program: Program) -> list[Edge]:
+    drawn = kinds(program)
+    owners = {part: name for name, value in program.values.items() for part in value.parts}
+    owners |= {f"{LABEL}={each.name}": LABEL for each in program.classes}
+    owners |= {name: name.partition("#")[0] for name in program.definitions if "#" in name}
+    owners |= {name: name for name in drawn}
+    ways: dict[tuple[str, str, bool], set[int | str]] = {}
+    for name, definition in program.definitions.items():
+        if name in owners and not name.startswith(f"{LABEL}="):
+            for read, negated, way in _reads(program, definition.body, owners):
+                ways.setdefault((read, owners[name], negated), set()).add(way)
+    return [Edge(*key, _how(each)) for key, each in ways.items()]
+
+
+def _reads(
+    program: Program, body: Node, owners: dict[str, str]
+) -> Iterator[tuple[str, bool, int | str]]:
+    """Each name read, whether under `not`, and at which offset or through which scan."""
+    stack, seen = [(body, False, "")], set()
+    while stack:
+        if (state := stack.pop()) in seen:
+            continue
+        seen.add(state)
+        node, negated, scan = state
+        if isinstance(node, Ref) and node.name not in owners:
+            stack.append((program.definitions[node.name].body, negated, node.name.split()[0]))
+        elif isinstance(node, Leaf):
+            if name := owners[node.name] if isinstance(node, Ref) else getattr(node, "input", ""):
+                yield name, negated, scan or node.offset
+        else:
+            flips = isinstance(node, Not) and not scan and not _is_missing(node)
+            stack += [(child, negated != flips, scan) for child in reversed(node.children)]
+
+
+def _is_missing(negation: Not) -> bool:
+    """`missing(v)` negates whether v is known, and not v."""
+    return isinstance(inner := negation.operands[0], Ref) and inner.name.endswith("?")
+
+
+def _how(ways: set[int | str]) -> str:
+    runs: list[list[int]] = []
+    for offset in sorted(way for way in ways if isinstance(way, int)):
+        if runs and runs[-1][1] == offset - 1:
+            runs[-1][1] = offset
+        else:
+            runs.append([offset, offset])
+    runs = [[runs[0][0], runs[-1][1]]] if len(runs) > 3 else runs
+    offsets = [f"@{first}" + f"..{last}" * (last != first) for first, last in runs]
+    scans = sorted(way for way in ways if isinstance(way, str))
+    return ", ".join([] if ways == {0} else offsets + scans)
+
+
+def _caption(edge: Edge) -> str:
+    return f"{'not ' * edge.negated}{edge.how}".strip()
+
+
+_DOT = {
+    "input": "shape=parallelogram",
+    "predicate": "shape=box, style=rounded",
+    "value": "shape=hexagon",
+    "class": "shape=box, style=bold",
+    "label": "shape=doubleoctagon",
+}
+_MERMAID = {
+    "input": '[/"{}"/]',
+    "predicate": '("{}")',
+    "value": '{{{{"{}"}}}}',
+    "class": '[["{}"]]',
+    "label": '((("{}")))',
+}
+
+
+def dot(program: Program) -> str:
+    """Names need no escapes: the grammar allows them no quote or backslash."""
+    lines = ["rankdir=LR;", 'node [fontname="Helvetica"];', 'edge [fontname="Helvetica"];']
+    lines += [f'"{name}" [{_DOT[kind]}];' for name, kind in kinds(program).items()]
+    for edge in edges(program):
+        looks = [f'label="{_caption(edge)}"'] * bool(_caption(edge)) + [
+            "style=dashed"
+        ] * edge.negated
+        listed = f" [{', '.join(looks)}]" if looks else ""
+        lines.append(f'"{edge.name}" -> "{edge.reader}"{listed};')
+    return "digraph theory {\n" + "".join(f"  {line}\n" for line in lines) + "}"
+
+
+def mermaid(program: Program) -> str:
+    """Nodes go by number, since a name such as `end` would break the chart."""
+    drawn = kinds(program)
+    ids = {name: f"n{number}" for number, name in enumerate(drawn)}
+    lines = [ids[name] + _MERMAID[kind].format(name) for name, kind in drawn.items()]
+    for edge in edges(program):
+        caption = _caption(edge) and f'|"{_caption(edge)}"|'
+        arrow = "-.->" if edge.negated else "-->"
+        lines.append(f"{ids[edge.name]} {arrow}{caption} {ids[edge.reader]}")
+    return "flowchart LR" + "".join(f"\n  {line}" for line in lines)
+
+
+FORMATS = {"dot": dot, "mermaid": mermaid}

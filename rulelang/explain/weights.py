@@ -1,0 +1,59 @@
+"""A model's label, by what weighed most in it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rulelang.explain import wording
+from rulelang.explain.facts import Facts
+from rulelang.explain.steps import Step
+from rulelang.program import LABEL
+
+if TYPE_CHECKING:
+    from rulelang.model import Model
+    from rulelang.network.influence import InputWeight, RuleWeight
+
+_MOST = 8
+"""How many parts of the theory, and how many positions, are listed."""
+
+
+def weighed(model: Model, facts: Facts, at: int) -> Step:
+    found, classes = model.influence(facts.batch, at), model.program.classes
+    label, rival = classes[found.label], classes[found.rival].name
+    chances = dict(zip((c.name for c in classes), found.probabilities.tolist(), strict=True))
+    ranked = sorted(chances, key=lambda name: -chances[name])[:_MOST]
+    listed = ", ".join(f"{name} {chances[name]:.1%}" for name in ranked)
+    details = {"class": label.name, "label": label.labels[0], "rival": rival}
+    verdict = f"{found.verdict:+.2f}  the choice of label by the trained rules"
+    rules = [Step("weight", LABEL, at + 1, verdict, details={"weight": found.verdict})]
+    rules += [_rule(each, at) for each in found.rules[:_MOST] if each.weight]
+    rules.sort(key=lambda step: -abs(step.details["weight"]))
+    inputs = [_input(each, facts) for each in found.inputs[:_MOST] if each.weight]
+    scale = f"in log odds of {label.name} against {rival}"
+    return Step(
+        "model",
+        LABEL,
+        at + 1,
+        f"the model's label at {at + 1} is {label.name}: {listed}",
+        details=details | {"probabilities": chances},
+        because=[
+            Step("rules", "", at + 1, f"the rules that weighed most, {scale}", because=rules),
+            Step("positions", "", at + 1, "the positions that weighed most", because=inputs),
+        ],
+    )
+
+
+def _rule(each: RuleWeight, at: int) -> Step:
+    _, kind, name, span, mirrored = each.feature
+    text = " ".join(span.text.split()) if span and kind in ("rule", "comparison") else name
+    title = f"table {text}" if kind == "table" else text
+    says = f"{each.weight:+.2f}  {title}{' (read backward)' * mirrored}"
+    details = {"weight": each.weight, "part": kind, "mirrored": mirrored, "activity": each.value}
+    return Step("weight", text, at + 1, says, span=span, details=details)
+
+
+def _input(each: InputWeight, facts: Facts) -> Step:
+    cell = facts.cell(each.input, each.position)
+    says = f"{each.weight:+.2f}  {each.input} is {wording.cell(cell)} at {each.position + 1}"
+    details = {"weight": each.weight, "cell": cell}
+    return Step("weight", each.input, each.position + 1, says, details=details)
