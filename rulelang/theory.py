@@ -19,6 +19,7 @@ from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, with_consts
 
 if TYPE_CHECKING:
+    from rulelang.live import Live
     from rulelang.model import Model
 
 
@@ -97,6 +98,12 @@ class Theory(Predictor):
             return settled and request.prediction(*settled)
 
         return feed
+
+    def stream(self, **options: Any) -> Live:
+        """A stream to `feed` a record to, piece by piece. It takes the options of `predict`."""
+        from rulelang.live import Live
+
+        return Live(self, **options)
 
     def refine(self, data: Any, **options: Any) -> Model:
         """Compile the theory to a network, and train that on labelled records."""

@@ -16,6 +16,7 @@ from rulelang.cli.terminal import describe, examples, report
 from rulelang.errors import RulelangError
 
 COMMANDS = {
+    "new": "rulelang.cli.new:new",
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "explain": "rulelang.cli.explain:explain",

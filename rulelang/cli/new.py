@@ -1,0 +1,51 @@
+"""`rulelang new`: a first theory for a data file."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+import click
+
+from rulelang.cli.reading import Reading, data_options
+from rulelang.cli.terminal import examples, note
+from rulelang.errors import RulelangError
+
+
+@click.command(
+    epilog=examples(
+        "rulelang new pump --from readings.csv",
+        "rulelang new pump --from readings.csv --label state --group machine",
+    )
+)
+@click.argument("name")
+@click.option(
+    "--from", "paths", multiple=True, metavar="DATA", help="The data to look at. May be repeated."
+)
+@click.option("--force", is_flag=True, help="Replace NAME.rules if it is there.")
+@data_options
+def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> None:
+    """Write NAME.rules, with the inputs and classes found in the data and a rule to start from."""
+    from rulelang.data import Literal
+    from rulelang.data.survey import POSITIONS, survey
+    from rulelang.output import replacing
+    from rulelang.scaffold import draft
+
+    options, path = dict(reading), f"{name.removesuffix('.rules')}.rules"
+    sequences = options.pop("sequences")
+    if not paths and not sequences:
+        raise click.UsageError("give --from DATA, or --sequence")
+    if os.path.lexists(path) and not force:
+        raise RulelangError(f"{path} is there already: choose another name, or give --force")
+    found = survey(*paths, *map(Literal, sequences), notes=note, **options)
+    data = [*paths, *(word for text in sequences for word in ("--sequence", text))]
+    text, needed = draft(found, path, data, options)
+    with replacing(path, "w", inputs=paths) as file:
+        file.write(text)
+    if found.guessed_label:
+        note(f"took `{found.guessed_label}` as the labels; --label names another, --label '' none")
+    if found.sample.positions >= POSITIONS:
+        note(f"only the first {found.sample.positions:,} positions were looked at")
+    click.echo(
+        f"wrote {path}. Run it with\n  {shlex.join(['rulelang', 'eval', path, *data, *needed])}"
+    )
