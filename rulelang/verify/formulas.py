@@ -2,7 +2,8 @@
 
 A truth is the name of a Boolean, or its negation. Each is folded and named once, so that the parts
 that two theories share are one term. A number is a `Linear` sum, and stays out of the solver until
-it is compared: a sum of table entries then becomes a pseudo-Boolean constraint, with no arithmetic.
+it is compared. A symbol is a choice among truths, of which a table entry and a set are both sums,
+so that linear programming alone settles most claims about windows, however wide.
 """
 
 from __future__ import annotations
@@ -16,11 +17,6 @@ from rulelang.errors import RulelangError
 
 Truth = str
 TRUE, FALSE = "true", "false"
-
-_PSEUDO_BOOLEAN = 1 << 30
-"""z3 keeps the weights of such a constraint in 32 bits."""
-_SPREAD = 64
-"""The most truths of a sum over which a condition is spread, so that it stays pseudo-Boolean."""
 
 
 class OutOfTime(Exception):
@@ -87,12 +83,17 @@ class Formulas:
         self.deadline = deadline
         self._z3 = solver_module()
         self._context = self._z3.Context()
-        self._solver: Any = None
+        self._solver = self._z3.SimpleSolver(self._context)
+        self._solver.set(relevancy=0)
         self._model: Any = None
         self._unsent: list[str] = []
         self._names: dict[str, str] = {}
         self._count = 0
+        self._integers: dict[Truth, str] = {}
         self._choices: dict[Truth, Sequence[Truth]] = {}
+        """For each option of a choice, all the options."""
+        self._excluded: dict[Truth, Sequence[Truth]] = {}
+        """The truths which say that none of some options of one choice is taken."""
 
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:
@@ -137,7 +138,10 @@ class Formulas:
             return FALSE
         if len(left) < 2:
             return left.pop() if left else TRUE
-        return self._named(f"(and {' '.join(sorted(left))})")
+        name, opposites = self._named(f"(and {' '.join(sorted(left))})"), sorted(map(negated, left))
+        if set(self._choices.get(opposites[0], ())).issuperset(opposites):
+            self._excluded[name] = opposites
+        return name
 
     def any(self, truths: Iterable[Truth]) -> Truth:
         return negated(self.all(map(negated, truths)))
@@ -148,8 +152,8 @@ class Formulas:
     def select(self, condition: Truth, yes: Linear, no: Linear) -> Linear:
         if condition in (TRUE, FALSE) or yes == no:
             return no if condition == FALSE else yes
-        gain = self._stepped(minus(yes, no))
-        if gain.is_boolean and len(gain.terms) <= _SPREAD:
+        gain = minus(yes, no)
+        if gain.is_boolean and len(gain.terms) < 2:
             parts = [(w, counted(self.all([condition, term]))) for term, w in gain.terms.items()]
             return total([(1, no), (gain.constant, counted(condition)), *parts])
         text = f"(ite {condition} {self._text(yes)} {self._text(no)})"
@@ -180,58 +184,42 @@ class Formulas:
         holds = self._not_negative(minus(a, b) if relation in (">=", "<") else minus(b, a))
         return holds if "=" in relation else negated(holds)
 
-    def _stepped(self, number: Linear) -> Linear:
-        """The number with each choice as steps up from its least weight, which bound it tightly."""
-        parts, done = [(1, Linear(number.constant))], set()
-        for term, weight in number.terms.items():
-            if (options := self._choices.get(term)) is None:
-                parts.append((weight, Linear(0, {term: 1})))
-            elif options[0] not in done:
-                done.add(options[0])
-                levels: dict[int, list[Truth]] = {}
-                for option in options:
-                    if option in number.terms:
-                        levels.setdefault(number.terms[option], []).append(option)
-                for sign in (1, -1):
-                    heights = sorted((sign * w for w in levels if sign * w > 0), reverse=True)
-                    reached = FALSE
-                    for height, lower in zip(heights, [*heights[1:], 0], strict=False):
-                        reached = self.any([reached, *levels[sign * height]])
-                        parts.append((sign * (height - lower), counted(reached)))
-        return total(parts)
-
     def _not_negative(self, number: Linear) -> Truth:
-        constant, terms = number = self._stepped(number)
-        if not terms:
-            return TRUE if constant >= 0 else FALSE
-        if terms[min(terms)] < 0:
+        if not number.terms:
+            return TRUE if number.constant >= 0 else FALSE
+        if number.terms[min(number.terms)] < 0:
             return negated(self._not_negative(total([(-1, number), (-1, Linear(1))])))
-        unit = gcd(*terms.values())
-        constant, terms = constant // unit, {term: terms[term] // unit for term in sorted(terms)}
-        size = sum(map(abs, terms.values()))
+        unit = gcd(*number.terms.values())
+        needed = -(number.constant // unit)
+        terms = {term: weight // unit for term, weight in number.terms.items()}
         if number.is_boolean:
-            needed = -constant - sum(weight for weight in terms.values() if weight < 0)
+            sizes = [abs(weight) for weight in terms.values()]
+            gain = needed - sum(weight for weight in terms.values() if weight < 0)
             truths = [term if weight > 0 else negated(term) for term, weight in terms.items()]
-            if needed <= 0 or needed > size:
-                return TRUE if needed <= 0 else FALSE
-            if needed == size or needed <= min(map(abs, terms.values())):
-                return self.all(truths) if needed == size else self.any(truths)
-            if size < _PSEUDO_BOOLEAN:
-                weights = " ".join(str(abs(weight)) for weight in terms.values())
-                return self._named(f"((_ pbge {needed} {weights}) {' '.join(truths)})")
-        return self._named(f"(>= {self._text(Linear(0, terms))} {_integer(-constant)})")
+            if not 0 < gain <= sum(sizes):
+                return TRUE if gain <= 0 else FALSE
+            if gain == sum(sizes) or gain <= min(sizes):
+                return self.all(truths) if gain == sum(sizes) else self.any(truths)
+        return self._named(f"(>= {self._text(Linear(0, terms))} {_integer(needed)})")
 
     def _text(self, number: Linear) -> str:
-        constant, terms = self._stepped(number)
+        constant, terms = number
         parts = [f"(* {_integer(terms[term])} {self._as_integer(term)})" for term in sorted(terms)]
         return f"(+ {_integer(constant)} {' '.join(parts)})" if parts else _integer(constant)
 
     def _as_integer(self, term: str) -> str:
-        """A truth as an integer whose bounds the solver sees before it decides the truth."""
-        if term[0] != "n" and term not in self._names:
-            self._names[term] = name = self._fresh("Int")
-            self._unsent.append(f"(assert (and (<= 0 {name} 1) (= {term} (>= {name} 1))))")
-        return self._names.get(term, term)
+        """A truth as an integer. Bounds and choices are stated as sums, for the solver to add up."""
+        if term[0] == "n" or term in self._integers:
+            return self._integers.get(term, term)
+        options = self._choices.get(term, [term])
+        for option in options:
+            self._integers[option] = name = self._fresh("Int")
+            self._unsent.append(f"(assert (and (<= 0 {name} 1) (= {option} (>= {name} 1))))")
+        if len(options) > 1:
+            self.require(f"(<= {self._text(Linear(0, dict.fromkeys(options, 1)))} 1)")
+        elif excluded := self._excluded.get(term):
+            self.require(f"(= {self._text(Linear(0, dict.fromkeys([term, *excluded], 1)))} 1)")
+        return self._integers[term]
 
     def solve(self, *assumed: Truth) -> bool:
         """Whether all that is required can hold together with these truths."""
@@ -239,7 +227,6 @@ class Formulas:
             return False
         self.check_time()
         z3 = self._z3
-        self._solver = self._solver or z3.SimpleSolver(self._context)
         self._solver.from_string("".join(self._unsent))
         self._unsent.clear()
         self._solver.set(timeout=int(min(max(self.deadline - time.monotonic(), 0), 1e6) * 1e3) + 1)

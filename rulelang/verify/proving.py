@@ -31,6 +31,7 @@ TIMEOUT = 30.0
 
 _FIRST_TURN = 0.5
 _SAMPLES = 60
+_LONGEST_STEP = 100
 _LONGEST = 1 << 17
 """The longest record searched, and the longest stretch."""
 
@@ -168,19 +169,18 @@ class _Prover:
 
     def _shorten(self) -> None:
         self._whole.formulas.deadline = self._deadline
-        # What sampling and shrinking leave is most often a shortest record already.
-        share = 1.0
+        # What sampling and shrinking leave is most often a shortest record, so that is tried first.
+        first = self._found
         while self._found and (gap := len(self._found) - 1 - self._cleared) > 0:
-            self._try(self._cleared + max(int(gap * share), 1))
-            share = 0.5
+            step = gap if self._found is first else (gap + 1) // 2
+            self._try(self._cleared + min(step, _LONGEST_STEP))
 
     def _try(self, longest: int) -> None:
         """Look for a counterexample among all the records up to a length."""
         unrolling, anchor = self._whole, self._claim.program.anchor
         places = [anchor - 1] if anchor else range(longest)
         broken = unrolling.formulas.any([unrolling.broken(self._claim.holds, at) for at in places])
-        unrolling.tie(range(longest))
-        wanted = broken, negated(unrolling.inside(longest))
+        wanted = broken, unrolling.at_most(longest)
         if unrolling.formulas.solve(*wanted, unrolling.real):
             self._found = unrolling.record(longest)
             return

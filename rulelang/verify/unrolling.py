@@ -135,6 +135,35 @@ class Unrolling:
                 self.formulas.require(negated(self.inside(at)), same)
                 del self._untied[name, at]
 
+    def at_most(self, longest: int) -> Truth:
+        """That a record from position 0 has no more positions than this. All its state is tied."""
+        self.tie(range(longest))
+        short = negated(self.inside(longest))
+        for name in self._state:
+            scan = self._program.definitions[name].body
+            if isinstance(scan, n.Scan) and scan.kind == "sum":
+                self._bound(name, scan, range(longest)[:: scan.direction], short)
+        return short
+
+    def _bound(self, name: str, scan: n.Scan, places: range, short: Truth) -> None:
+        """A sum of n terms is at most n times the greatest, and is that only if the last sum was.
+
+        The solver would find this too, but in a time that grows far faster than the record.
+        """
+        formulas, term = self.formulas, scan.operands[0].extent
+        for sign, most in ((1, max(term.high, 0)), (-1, max(-term.low, 0))):
+            was_full = TRUE
+            for steps, at in enumerate(places, 1):
+                if not most or (name, at) not in self._values:
+                    was_full = TRUE
+                    continue
+                formulas.check_time()
+                reached, limit = total([(sign, counted(self._values[name, at]))]), steps * most
+                full = formulas.compare(reached, ">=", Linear(limit))
+                formulas.require(negated(short), formulas.compare(reached, "<=", Linear(limit)))
+                formulas.require(negated(short), negated(full), was_full)
+                was_full = full
+
     def _body(self, name: str, at: int) -> Value:
         self.formulas.check_time()
         made: dict[n.Node, Value] = {}
