@@ -107,10 +107,11 @@ class Request:
         """One side of a quotient as whole numbers: times a factor and the other side's units."""
         definitions = self._program.definitions
         factor *= 10 ** definitions[other].body.extent.scale if other else 1
-        fits = definitions[part].body.extent.bits + factor.bit_length() <= 64 or factor == 1
-        units = results[part]
-        units = units.astype(np.int64 if fits and units.dtype != object else object, copy=False)
-        return units * factor if factor != 1 else units
+        units = results[part].astype(np.int64) if results[part].dtype == bool else results[part]
+        if factor == 1:
+            return units
+        largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
+        return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
 
 
 def anchors(batch: Batch, anchor: int) -> Any:

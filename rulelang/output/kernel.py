@@ -19,7 +19,7 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
-import llvmlite.binding as llvm
+from rulelang.jit import compiled
 
 SLACK = 32
 
@@ -178,18 +178,4 @@ def compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], Non
         )
     loop = _LOOP.format(loads="\n".join(loads), calls="\n".join(calls), fields=len(kinds))
 
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(opt=2, jit=True)
-    # A context of its own, so that no other thread's compiling is in the way.
-    module = llvm.parse_assembly(_FIELDS + loop, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_always_inliner_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 3)
-    join = signature(engine.get_function_address("join"))
-    join.engine = engine  # type: ignore[attr-defined]  # The code lives as long as its engine.
-    return join
+    return compiled(_FIELDS + loop, "join", [ctypes.c_int64, *[ctypes.c_void_p] * 3], "inline")

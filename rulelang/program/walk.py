@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from rulelang.program.nodes import Node, Ref
+from rulelang.program.nodes import Node
 
 
 def walk(*roots: Node) -> Iterator[Node]:
@@ -27,17 +27,18 @@ def walk(*roots: Node) -> Iterator[Node]:
                 yield parent
 
 
-def refs(root: Node) -> list[Ref]:
-    return [node for node in walk(root) if isinstance(node, Ref)]
-
-
 def rewrite(root: Node, change: Callable[[Node], Node]) -> Node:
     """Apply `change` to each node from the leaves up, its operands already changed."""
+    return rewrite_all([root], change)[0]
+
+
+def rewrite_all(roots: Sequence[Node], change: Callable[[Node], Node]) -> list[Node]:
+    """`rewrite` for several roots. What they shared, they still share."""
     done: dict[Node, Node] = {}
-    for node in walk(root):
+    for node in walk(*roots):
         children = tuple(done[child] for child in node.children)
         done[node] = change(node if children == node.children else node.with_children(children))
-    return done[root]
+    return [done[root] for root in roots]
 
 
 def components(needs: Mapping[str, Iterable[str]]) -> list[list[str]]:

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from rulelang import limits
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines.contract import Past, Results, dtype_of
-from rulelang.engines.native.jit import processor
 from rulelang.engines.native.kernel import Kernel
 from rulelang.engines.native.plan import Plan, plan, sized
 from rulelang.engines.native.simplify import Sizes
+from rulelang.jit import processor
 from rulelang.program import Program
 from rulelang.program.nodes import Column, Scan
 from rulelang.program.walk import walk

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_char_p, c_int64, c_void_p
 from itertools import pairwise
 from typing import Any
 
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past
 from rulelang.engines.native import tiles
-from rulelang.engines.native.jit import Compiled, Processor
 from rulelang.engines.native.plan import STEP, Plan, lay_out
 from rulelang.engines.native.stages import Stages
+from rulelang.jit import Processor, compiled
 
 _WORTH_A_THREAD = 1 << 23
 """In positions times operations."""
@@ -31,7 +32,9 @@ class Kernel:
         self._plan = plan
         self._starts, self._size = lay_out(plan, capacity)
         stages = Stages(plan, self._starts, target.shuffle).text()
-        self._compiled = Compiled(tiles.text(plan, self._starts, capacity) + stages, target)
+        text = tiles.text(plan, self._starts, capacity) + stages
+        parameters = (c_void_p, c_void_p, c_int64, c_int64, c_char_p)
+        self._run = compiled(text, "run", parameters, target=target)
         self._work = sum(stage.size + 1 for stage in plan.stages)
         self._cells = [_cell(plan.buffers[name].bits) for name in plan.outputs.values()]
 
@@ -50,7 +53,7 @@ class Kernel:
             skipped = -address % STEP
             if past and first == 0:
                 self._recall(scratch[skipped:], past)
-            self._compiled.run(address + skipped, _address(offsets), first, stop, addresses)
+            self._run(address + skipped, _address(offsets), first, stop, addresses)
 
         if threads is None:
             worth = positions * self._work // _WORTH_A_THREAD

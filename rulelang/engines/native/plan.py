@@ -20,10 +20,10 @@ from typing import Literal
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
-from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
+from rulelang.engines.native.simplify import MOST_COMPARED, Simplifier, Sizes, is_gathered
 from rulelang.program import Program
 from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Operation, Ref, Scan
-from rulelang.program.walk import components, walk
+from rulelang.program.walk import components, rewrite_all, walk
 
 STEP = 64
 """Tiles and margins are multiples of this many positions."""
@@ -93,12 +93,32 @@ def plan(program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool) 
         is_byte = dtype_of(program.definitions[name]).itemsize == 1
         signed = Extent(-(1 << max(graph.bounds[name].bits, 64) - 1), 0)
         graph.bounds[output] = Extent(0, 255) if is_byte else signed
+    _share_tests(graph)
     _make_latches(graph)
     result = Plan(_needed(graph.bodies, outputs.values()), graph.bounds, outputs, simple.reach)
     reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
     _schedule(result, reads, shuffles)
     _allocate(result, reads, simple.units)
     return result
+
+
+def _share_tests(graph: Graph) -> None:
+    """A test of a symbol that is made at several offsets is made once, and its bits are shifted."""
+    names, bodies = list(graph.bodies), list(graph.bodies.values())
+    alike: dict[object, list[Coded]] = {}
+    for node in walk(*bodies):
+        if (
+            isinstance(node, Coded)
+            and node.extent.truth
+            and len(node.entries.listed) <= MOST_COMPARED
+        ):
+            alike.setdefault((node.channel, node.entries), []).append(node)
+    shifted: dict[Node, Node] = {}
+    for number, tests in enumerate(each for each in alike.values() if len(each) > 2):
+        name, first = f"<test {number}>", min(tests, key=lambda test: test.offset)
+        graph.bodies[name], graph.bounds[name] = first, first.extent
+        shifted.update((test, graph.ref(name, test.offset - first.offset)) for test in tests)
+    graph.bodies.update(zip(names, rewrite_all(bodies, lambda n: shifted.get(n, n)), strict=True))
 
 
 def _make_latches(graph: Graph) -> None:
