@@ -1,7 +1,7 @@
 """Parting records into folds so that a held-out score is honest.
 
 A record whose near-copy was trained on is not really held out. So records form *families*, and a
-family stays in one fold. Two records are kin if they are the same, or if they share a twentieth
+family stays in one fold. Two records are kin if they are the same, or if they share a hundredth
 of the shorter one's words: runs of symbols so long that sharing one by chance is unlikely.
 """
 
@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch, Symbols, Texts, ranges
 
 Numbers = NDArray[np.int64]
-_SHARED, _FEWEST_WORDS, _LONGEST_WORD = 0.05, 3, 32
+_SHARED, _FEWEST_WORDS, _LONGEST_WORD = 0.01, 2, 32
 _CHANCE = 1e-3
 """How often a word may turn up elsewhere in the data by chance."""
-_LARGEST_FAMILY = 0.2
+_LARGEST_FAMILY = 0.15
 """Common phrases can chain everything together. Kinship is narrowed until no family is larger."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

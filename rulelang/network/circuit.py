@@ -247,6 +247,7 @@ class Circuit:
         """
         start, spread = self.start(np.float64), values.std(axis=1, dtype=np.float64)
         size = np.sqrt(np.square(values, dtype=np.float64).mean(axis=1))
+        spread[spread < 1e-6 * size] = 0  # That much is rounding.
         sources, slots = self.links[:, 0], self.links[:, 2]
         owners = np.repeat(np.arange(len(self)), self.units[:, 2] - self.units[:, 1])
         effect = np.abs(self.factors(np.float64)) * size[sources]
@@ -265,7 +266,7 @@ class Circuit:
             _, first, _, slot = self.units[row, :4]
             tested = self.units[sources[first]]
             if self._order[0][row] in self._calibrated:
-                start[slot] = steepness / (spread[sources[first]] or 1)
+                start[slot] = steepness / (spread[sources[first]] or size[sources[first]] or 1)
             else:
                 steps[slots[tested[1] : tested[2]]] = 1
             steps[slot] = start[slot] / 2

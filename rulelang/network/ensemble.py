@@ -52,7 +52,7 @@ def tuning_splits(
         return [(pieces, pieces[:0])] * schedule.members
     sizes, records = labelled[pieces], examples.records[pieces]
     groups, share = families(batch)[records], sizes.sum() / schedule.tuning_folds
-    long = np.bincount(records, sizes)[records] > 2 * share
+    long = np.bincount(records, sizes)[records] > sizes.sum() / 3
     blocks = ((np.cumsum(sizes) - sizes) / share).astype(np.int64)
     groups = np.where(long & (np.bincount(records)[records] > 1), len(batch) + blocks, groups)
     folds = min(schedule.tuning_folds, len(np.unique(groups)))
@@ -66,7 +66,9 @@ def tuning_splits(
         targets[pieces] if examples.anchor and targets is not None and targets.ndim == 1 else None
     )
     part = deal(groups, sizes, folds, random, strata)
-    held = [part == member % folds for member in range(schedule.members)]
+    # A part that one large family has swollen is the last to be held out.
+    order = np.argsort(np.bincount(part, sizes) > 2 * sizes.sum() / folds, kind="stable")
+    held = [part == order[member % folds] for member in range(schedule.members)]
     return [(pieces[~out], pieces[out]) for out in held]
 
 

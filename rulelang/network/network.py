@@ -52,6 +52,10 @@ class Network:
             places=design.places,
             wanted=None if design.rules else (),
         )
+        if len(vocabularies) != len(circuit.symbol_inputs):
+            raise ValueError("there must be one vocabulary for each symbol input")
+        if program.anchor is not None and design.layers:
+            raise ValueError("with an anchor there are no neighbouring rows for layers to read")
         self.factors = circuit.factors(dtype)
         choices = [copy.choices for copy in circuit.copies if copy.choices]
         self.choices = circuit.rows[np.array(choices, int).reshape(-1, len(program.classes))]

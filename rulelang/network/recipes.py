@@ -6,12 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.data.batch import Batch
+from rulelang.data.batch import Batch, Symbols
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.network.settings import Design, Schedule
 from rulelang.program import Program
 
 METHODS = ("default", "fskbann", "ann", "no-rules")
+_PLENTY = 100_000
+"""Labels enough for a deep network."""
+_SCARCE = 500
+_MANY = 500
+"""Symbols enough to be words."""
+_PIECE = 1024
+_STEEPNESS = 1.5
 _WIDEST_ANCHORED = 64
 _PAPER_WINDOW, _PAPER_HIDDEN = 6, 28
 
@@ -30,6 +37,7 @@ def recipe(method: str, program: Program, batch: Batch, rows: int) -> tuple[Desi
         design, schedule = _paper(design, schedule, program.anchor is not None)
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
+        schedule = replace(schedule, output_rate=1)
     return design, schedule
 
 
@@ -39,37 +47,71 @@ def _between(rows: int, points: dict[int, float]) -> float:
 
 
 def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
-    width = 16 * round(_between(rows, {20_000: 2, 200_000: 4, 1_000_000: 5}))
-    design = Design(embedding=16, width=width, layers=((11, 1), (3, 2), (3, 4)))
-    schedule = Schedule(
-        epochs=20,
-        batch=512,
-        rate=0.005,
-        decay=0.1,
-        pull=0.1,
-        dropout=0.2,
-        patience=5,
-        members=4,
-        tuning_folds=8,
+    lengths = np.sort(batch.lengths)
+    typical = int(lengths[np.searchsorted(np.cumsum(lengths), batch.positions / 2)])
+    few_and_long = typical > _PIECE or len(batch) < 3
+    words = any(
+        isinstance(c, Symbols) and len(c.vocabulary) > _MANY for c in batch.columns.values()
     )
-    return design, schedule
+    first, dilations = (11, (2, 4)) if rows < _PLENTY else (7, (2, 4, 1, 8, 16, 2))
+    if words:
+        first, dilations = 3, (1, 2) if rows < _PLENTY else (1, 2, 4)
+    layers = ((first, 1), *((3, step) for step in dilations if step <= max(typical // 4, 2)))
+    width = 16 * round(_between(rows, {20_000: 2, 200_000: 4, 2_000_000: 4, 10_000_000: 6}))
+    design = Design(
+        steepness=_STEEPNESS,
+        embedding=width if words else 32,
+        width=width,
+        layers=layers,
+        pooled=() if few_and_long else (1,) if len(layers) < 6 else (2, 5),
+    )
+    step = round(_between(rows, {1000: 128, 20_000: 512, 200_000: 1024, 1_000_000: 2048}))
+    return design, Schedule(
+        epochs=round(_between(rows, {20_000: 30, 200_000: 12, 1_000_000: 12, 20_000_000: 2})),
+        batch=step,
+        piece=max(min(step // 4, rows // 20), 1) if few_and_long else _PIECE,
+        rate=_between(rows, {20_000: 0.005, 1_000_000: 0.004}),
+        rule_rate=3,
+        feature_rate=0.3,
+        decay=float(np.exp(_between(rows, {20_000: 0, 1_000_000: -2.7}))),
+        pull=0.1,
+        dropout=_between(rows, {20_000: 0.2, 1_000_000: 0.03}),
+        input_dropout=_between(rows, {20_000: 0.15, 1_000_000: 0.03}),
+        averaging=_between(rows, {20_000: 1, 1_000_000: 0.5}),
+        tolerance=_between(rows, {20_000: 0.02, 1_000_000: 0.002}),
+        patience=8,
+        members=6 if rows < _PLENTY else 4 if not words else 2,
+        tuning_folds=round(_between(rows, {20_000: 10, 1_000_000: 50})),
+    )
 
 
 def _anchored(anchor: int, batch: Batch, rows: int) -> tuple[Design, Schedule]:
     after = int(np.median(batch.lengths)) - anchor
     window = -min(anchor - 1, _WIDEST_ANCHORED), min(max(after, 0), _WIDEST_ANCHORED)
-    design = Design(links=True, window=window, embedding=32, activation="relu")
-    schedule = Schedule(
-        epochs=20,
-        batch=16,
+    # From few records, adjusting the rules' own units does better than growing new ones.
+    scarce = rows < _SCARCE
+    design = Design(
+        links=scarce,
+        steepness=_STEEPNESS,
+        window=window,
+        embedding=16 * round(_between(rows, {3000: 2, 100_000: 8})),
+        activation="relu",
+    )
+    return design, Schedule(
+        epochs=round(_between(rows, {100: 30, 3000: 15, 1_000_000: 5})),
+        batch=round(_between(rows, {100: 16, 3000: 64, 100_000: 256})),
         rate=0.005,
-        decay=0.1,
+        rule_rate=3,
+        output_rate=_between(rows, {100: 0.05, _SCARCE: 1}),
+        decay=_between(rows, {100: 0.3, 3000: 2, 30_000: 0.3, 300_000: 0.05}),
         pull=0.1,
         dropout=0.2,
-        patience=5,
+        input_dropout=_between(rows, {3000: 0.15, 100_000: 0.03}),
+        tolerance=_between(rows, {100: 1, 3000: 0.1, 100_000: 0.01}),
+        patience=8,
         members=5,
+        tuning_folds=10,
     )
-    return design, schedule
 
 
 def _paper(design: Design, schedule: Schedule, anchored: bool) -> tuple[Design, Schedule]:

@@ -42,9 +42,9 @@ class Design:
     def from_plain(cls, plain: Mapping[str, Any]) -> Design:
         """The design that was written as JSON. Raises ValueError for one that cannot be built."""
         design = cls(**{name: _tupled(value) for name, value in plain.items()})
-        sizes = [*design.window, design.embedding, design.width, design.places, design.reach]
-        sizes += [len(design.layers), *(number for layer in design.layers for number in layer)]
-        sound = all(type(size) is int and abs(size) <= _LARGEST for size in sizes)
+        sizes = [-design.window[0], design.window[1], design.embedding, design.width, design.places]
+        sizes += [design.reach, len(design.layers), *(n for layer in design.layers for n in layer)]
+        sound = all(type(size) is int and 0 <= size <= _LARGEST for size in sizes)
         if not sound or design.activation not in ("linear", "relu", "sigmoid"):
             raise ValueError("its design is not one that can be built")
         return design
@@ -66,6 +66,10 @@ class Schedule:
     rate: float = 0.003
     rule_rate: float = 1.0
     """The rules' own weights learn at this multiple of the rate."""
+    feature_rate: float = 1.0
+    """And the links from the rules' units to the added ones at this multiple."""
+    output_rate: float = 1.0
+    """And the links from the added units to the classes, which can overrule the theory."""
     decay: float = 0.0
     """The pull of the added weights toward zero."""
     pull: float = 0.0
@@ -75,8 +79,10 @@ class Schedule:
     """The share of symbols that the added layers see as unknown."""
     averaging: float = 1.0
     """The weights that are kept are a running average over about this many epochs."""
+    tolerance: float = 0.0
+    """A later epoch is preferred unless its tuning loss is above the lowest by this share."""
     patience: int = 0
-    """Stop after this many epochs with no better tuning loss; with 0, never."""
+    """Stop after this many epochs in a row that were not preferred; with 0, never."""
     sharpness: tuple[float, float] = (1.0, 1.0)
     """What multiplies the thresholds' slopes at the start, and at the end."""
     members: int = 1

@@ -57,7 +57,8 @@ def prepare(network: Network, examples: Examples) -> Start:
         spread = np.where(truths, np.maximum(spread, 0.25), spread)
         network.norms[:] = sample.mean(axis=1), 1 / np.where(spread > 0, spread, 1)
     gain = 1.0
-    if network.design.embedding:
+    # With added links the rules' own units learn, and they can only while they have a say.
+    if network.design.embedding and not network.design.links:
         wanted, evidence = _wanted(examples, batch, network, None), run.evidence.sum(axis=0)
         gains = [2.0**-k for k in range(8)]
         gain = min(gains, key=lambda each: _loss(softmax(each * evidence), wanted))
@@ -107,7 +108,7 @@ class Trainer:
         self.done = 0.0
         """How many epochs have been trained."""
         self.best: Floats | None = None
-        self.best_loss, self.best_epoch, self.best_accuracy = np.inf, 0, np.nan
+        self.best_epoch, self.best_accuracy = 0, np.nan
 
     def _initialize(self, start: Start) -> None:
         network, schedule = self.network, self.schedule
@@ -118,6 +119,9 @@ class Trainer:
         pull["rules"][:] = schedule.pull * (start.steps > 0)
         weights["gains"][:], pull["gains"][:] = start.gain, 0
         steps["gains"][:] = bool(network.design.embedding)
+        if network.design.embedding:
+            steps["output"][:] = schedule.output_rate
+            steps["features"][: len(network.features)] = schedule.feature_rate
         reads = len(network.symbol_taps) + len(network.feature_taps)
         for name, view in weights.items():
             if name.endswith(".bias"):
@@ -193,14 +197,16 @@ class Trainer:
         return loss / total, right / total
 
     def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
-        """Leave in `best` the weights of the best epoch on the `tuning` pieces, or else the last."""
+        """Leave in `best` the best epoch's weights on the `tuning` pieces, or else the last."""
+        lowest = np.inf
         for epoch in range(1, self.schedule.epochs + 1):
             self.epoch(pieces, stop)
             if self.done < epoch:
                 return
-            loss, accuracy = self.judge(tuning) if len(tuning) else (-epoch, np.nan)
-            if loss < self.best_loss:
-                self.best, self.best_loss = self.average.copy(), loss
+            loss, accuracy = self.judge(tuning) if len(tuning) else (0, np.nan)
+            lowest = min(lowest, loss)
+            if loss <= lowest * (1 + self.schedule.tolerance):
+                self.best = self.average.copy()
                 self.best_epoch, self.best_accuracy = epoch, accuracy
             elif epoch - self.best_epoch == self.schedule.patience:
                 break

@@ -15,13 +15,15 @@ from __future__ import annotations
 from rulelang.network.jit import Floats, Integers, kernel
 
 GIVEN, GATHER, SUM, SIGMOID, STEP, PRODUCT, MAXIMUM, RECIPROCAL = range(8)
+SATURATED = 20.0
+"""Beyond this a sigmoid is flat."""
 TINY = 1e-9
 """The least divisor. A smaller one stands only where the quotient is missing."""
 
 
 def sigmoid(x: float) -> float:
     """Made of products alone, so that it vectorizes, and is the same on every machine."""
-    t = max(-20.0, min(20.0, -x)) * (1 / 64)
+    t = max(-SATURATED, min(SATURATED, -x)) * (1 / 64)
     e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
     e = e * e
     e = e * e
@@ -155,6 +157,7 @@ def _differentiate(
             gain, total = slope * weights[unit[3]], 0.0
             for t in range(first, last):
                 change = dy[t] * y[t] * (1 - y[t])
+                change = change if max(gain * a[t], -gain * a[t]) < SATURATED else 0.0
                 da[t] += gain * change
                 total += a[t] * change
             gradient[unit[3]] += slope * total
