@@ -19,7 +19,7 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
-from rulelang.jit import compiled
+from rulelang import jit
 
 SLACK = 32
 
@@ -178,4 +178,4 @@ def compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], Non
         )
     loop = _LOOP.format(loads="\n".join(loads), calls="\n".join(calls), fields=len(kinds))
 
-    return compiled(_FIELDS + loop, "join", [ctypes.c_int64, *[ctypes.c_void_p] * 3], "inline")
+    return jit.compiled(_FIELDS + loop, "join", [ctypes.c_int64, *[ctypes.c_void_p] * 3], "inline")

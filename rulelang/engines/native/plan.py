@@ -20,7 +20,7 @@ from typing import Literal
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
-from rulelang.engines.native.simplify import MOST_COMPARED, Simplifier, Sizes, is_gathered
+from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
 from rulelang.program import Program
 from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Operation, Ref, Scan
 from rulelang.program.walk import components, rewrite_all, walk
@@ -107,11 +107,7 @@ def _share_tests(graph: Graph) -> None:
     names, bodies = list(graph.bodies), list(graph.bodies.values())
     alike: dict[object, list[Coded]] = {}
     for node in walk(*bodies):
-        if (
-            isinstance(node, Coded)
-            and node.extent.truth
-            and len(node.entries.listed) <= MOST_COMPARED
-        ):
+        if isinstance(node, Coded) and node.extent.truth and not is_gathered(node, False):
             alike.setdefault((node.channel, node.entries), []).append(node)
     shifted: dict[Node, Node] = {}
     for number, tests in enumerate(each for each in alike.values() if len(each) > 2):

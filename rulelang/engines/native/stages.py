@@ -112,9 +112,8 @@ class Stages:
             joined = code.intrinsic(f"{sign}{scan.kind}.{kind}", kind, ("%total", value))
         flag = code(f"load i8, ptr {self._scalar(code, restart.name)[1]}")
         restarts = code(f"icmp ne i8 {flag}, 0")
-        code.do(
-            f"%updated = select i1 {restarts}, {kind} {value}, {kind} {joined}, !unpredictable !{{}}"
-        )
+        choice = f"select i1 {restarts}, {kind} {value}, {kind} {joined}"
+        code.do(f"%updated = {choice}, !unpredictable !{{}}")
         code.do(f"store {kind} %updated, ptr {self._scalar(code, name)[1]}, align 1")
         # A backward scan starts in padding, so what it is given there does not matter.
         past = self._starts[name] - bits // 8 * (scan.direction > 0)
