@@ -20,6 +20,7 @@ COMMANDS = {
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "explain": "rulelang.cli.explain:explain",
+    "report": "rulelang.cli.report:report",
     "check": "rulelang.cli.check:check",
     "fmt": "rulelang.cli.fmt:fmt",
     "test": "rulelang.cli.test:test",

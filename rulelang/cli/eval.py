@@ -14,6 +14,7 @@ import click
 
 import rulelang
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
+from rulelang.cli.plot import Plot, plot_options
 from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data, is_pipe, reads_alike, rule_files
 from rulelang.cli.terminal import ProgressBar, examples, wants_colour
@@ -40,6 +41,7 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
         "rulelang eval my.rules proteins.fasta -o labels.fasta",
         "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
         "rulelang eval my.rules labelled.csv --watch",
+        "rulelang eval my.rules proteins.fasta --record 1abc --plot 1abc.svg",
     ),
 )
 @click.argument("theory")
@@ -73,6 +75,7 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
 )
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
+@plot_options
 @set_option
 @engine_option
 @threads_option
@@ -83,6 +86,7 @@ def evaluate(
     format: str | None,
     output: str | None,
     watch: bool,
+    plot: Plot | None,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -91,6 +95,8 @@ def evaluate(
     THEORY is a .rules file, a bundled name or a .safetensors model. DATA is one or more files, `-`
     for standard input, or a public set's name.
     """
+    if plot:
+        return plot.draw(theory, paths, reading, options, others=format or output or watch)
     output = None if output == "-" else output
     job = _Job(theory, format or default_format(output), output, **options)
     if job.diff and (

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rulelang.data import Batch, bind, observed
 from rulelang.errors import RulelangError
@@ -23,13 +23,15 @@ from rulelang.predictor import Predictor
 from rulelang.program import LABEL
 from rulelang.theory import Theory
 
+if TYPE_CHECKING:
+    from rulelang.model import Model
+
 __all__ = ["Explanation", "Step", "explain", "explain_blocks", "meanings_of", "theory_of"]
 
 
 def theory_of(predictor: Predictor) -> Theory:
     """A theory itself, or the one that a model was refined from."""
-    theory: Theory = getattr(predictor, "theory", predictor)  # type: ignore[assignment]
-    return theory
+    return predictor if isinstance(predictor, Theory) else cast("Model", predictor).theory
 
 
 meanings_of = lru_cache(maxsize=4)(Meanings)
@@ -66,7 +68,7 @@ def explain_blocks(
     prover, model = Prover(facts), theory is not predictor
     steps = trees([prover.named(n, at) for n in names if n != LABEL or not model], depth)
     if model and LABEL in names:
-        steps.insert(0, weighed(predictor, facts, at))  # type: ignore[arg-type]
+        steps.insert(0, weighed(cast("Model", predictor), facts, at))
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])
     return Explanation(

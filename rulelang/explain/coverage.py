@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -105,7 +106,7 @@ def coverage(program: Program, blocks: Iterable[Batch], engine: str = "auto") ->
     rules, served = rules_of(program), _classes_served(program)
     watched = extended(program, {f"rule {n}": rule.gates[-1] for n, rule in enumerate(rules)})
     engines, wanted = Engines(watched), [f"rule {n}" for n in range(len(rules))]
-    stream = Stream(watched, lambda *job: engines.run(*job, engine=engine), wanted)
+    stream = Stream(watched, partial(engines.run, engine=engine), wanted)
     counts, total = np.zeros((len(rules), 5), np.int64), 0
     for batch, results in filter(None, map(stream.feed, blocks)):
         rows: Any = anchors(batch, program.anchor) if program.anchor else slice(None)

@@ -18,7 +18,8 @@ _WIDTH, _NARROWEST = 110, 60
 _MARKS = {True: "\u2713 ", False: "\u2717 ", None: ""}
 _COLOURS = {True: "\x1b[36m", False: "\x1b[33m"}
 _CUTS = {"above": " (see above)", "aside": "", "limit": " [...]", None: ""}
-_SOURCED = ("rule", "value", "weight")
+SOURCED = ("rule", "value", "weight")
+"""The kinds of step whose line of source is named."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +65,7 @@ class Explanation:
 
 def _lines(step: Step, branch: str, margin: str, colour: bool) -> Iterator[str]:
     mark, reasons = _MARKS[step.holds], [each for each in step.because if each.says]
-    place = f"[{wording.line(step.span)}]" if step.span and step.kind in _SOURCED else ""
+    place = f"[{wording.line(step.span)}]" if step.span and step.kind in SOURCED else ""
     says = wording.printable(f"{step.says}{_CUTS[step.cut]}  {place}")
     room = max(_WIDTH - len(margin) - 5, _NARROWEST)
     lines = textwrap.wrap(says, room, break_long_words=False, break_on_hyphens=False)

@@ -242,7 +242,10 @@ class Expressions(ABC):
         ):
             for part in expression.arguments:
                 yield from self._numbers(part, where)
-        elif isinstance(top := lowered.numerator, Lookup | Column):
+        elif isinstance(top := lowered.numerator, Column):
+            at = where.at + top.offset
+            yield proof("number", f"at {at + 1}" if self.facts.inside(at) else self._outside(at))
+        elif isinstance(top, Lookup):
             yield proof("number", self._stands(top.input, where.at + top.offset))
         elif isinstance(top, Ref):
             at = where.at + top.offset
@@ -257,23 +260,28 @@ class Expressions(ABC):
         terms = []
         for index, written in _ends(every):
             inner = _within(where, aggregate, index)
-            weight = written.weight and self.number(written.weight, inner)
-            terms.append(self._term(aggregate.body, inner, index)._replace(weight=weight))
+            weight = self.number(written.weight, inner) if written.weight else None
+            terms.append(self._term(aggregate.body, inner, index, weight))
         return {"terms": terms, "details": {"size": len(every)}}
 
-    def _term(self, body: ast.Expression | None, where: Where, index: int | None = None) -> Term:
+    def _term(
+        self,
+        body: ast.Expression,
+        where: Where,
+        index: int | None = None,
+        weight: Fraction | None = None,
+    ) -> Term:
         """A term stands at the position that its index names, if it reads that one."""
-        lowered = body and self.meanings.lower(body, where.indices)
-        node = lowered if isinstance(lowered, Node | None) else lowered.numerator
-        leaves = self._leaves_of(node) if node else []
+        lowered = self.meanings.lower(body, where.indices)
+        node = lowered if isinstance(lowered, Node) else lowered.numerator
+        leaves = self._leaves_of(node)
         leaf = next(
             (each for each in leaves if each.offset == index), leaves[0] if leaves else None
         )
         at = where.at + (leaf.offset if leaf else index or 0)
         source = getattr(leaf, "input", None) or next(iter(self.scope.inputs))
         symbol = wording.cell(self.facts.cell(source, at)) if self.facts.inside(at) else None
-        value = self.facts.number(lowered, where.at) if lowered else Fraction(1)
-        return Term(at + 1, symbol, value, index)
+        return Term(at + 1, symbol, self.facts.number(lowered, where.at), index, weight)
 
     def _leaves_of(self, node: Node) -> list[Leaf]:
         if node not in self._leaves:
@@ -316,9 +324,9 @@ class Expressions(ABC):
         if not self.facts.inside(bound):
             return remark, list, {}
         covered = range(first, last + 1)
-        shown = _ends(covered) if scan.body else []
         details = {"first": first + 1, "last": last + 1, "size": len(covered)} if covered else {}
-        terms = [self._term(scan.body, where._replace(at=each)) for each in shown]
+        places = [where._replace(at=each) for each in _ends(covered)]
+        terms = [self._term(scan.body, each) for each in places] if scan.body else []
         more = {"terms": terms, "details": details}
         return remark, lambda: [self.condition(scan.trigger, where._replace(at=bound))], more
 

@@ -35,11 +35,12 @@ class Facts:
         self.length = record.positions
         self._record, self._evaluators = Record(), dict[Node, Evaluator]()
         self._record.length = self.length
-        self.rows: dict[str, Any] = self._record.rows
+        rows: dict[str, Any] = self._record.rows
         for name, definition in meanings.program.definitions.items():
             cell = results[name].item if name in results else partial(self.of, definition.body)
-            self.rows[name] = _Row(cell)
-        self.rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
+            rows[name] = _Row(cell)
+        rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
+        self.rows = rows
 
     def inside(self, at: int) -> bool:
         return 0 <= at < self.length

@@ -18,7 +18,7 @@ from rulelang.analysis.scope import declare
 from rulelang.engines import Engines
 from rulelang.explain.state import links_of
 from rulelang.program import LABEL, Program
-from rulelang.program.nodes import Node, Scan
+from rulelang.program.nodes import Compare, Gate, Node, Scan
 from rulelang.syntax import ast, printer
 from rulelang.theory import Theory
 from rulelang.verify.claims import extended
@@ -106,6 +106,12 @@ class Meanings:
     def lower(self, expression: ast.Expression, indices: Indices = ()) -> Lowered:
         known = self._context.lowered.get((id(expression), indices))
         return known or self._lowering(indices).lower(expression)
+
+    def compares_numbers(self, comparison: ast.Comparison) -> bool:
+        """Whether it is not a test of a symbol or of the label."""
+        lowered = self.lower(comparison)
+        last = lowered.operands[-1:] if isinstance(lowered, Gate) else (lowered,)
+        return any(isinstance(node, Compare) for node in last)
 
     def value(self, name: str) -> Amount:
         return self._context.value(name, 0, self.values[name].span)

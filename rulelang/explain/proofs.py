@@ -13,7 +13,7 @@ from rulelang.explain.facts import Facts
 from rulelang.explain.state import Trail, followed, streak
 from rulelang.explain.steps import Proof, Step
 from rulelang.program import LABEL
-from rulelang.program.nodes import Compare, Ref
+from rulelang.program.nodes import Ref
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -132,9 +132,9 @@ class Prover(Expressions):
             where, (rule, *_) = self._holding(name, at)
             if not (parts := conditions(rule)):
                 break
-            first = next((each for each in parts if not isinstance(each, ast.Not)), parts[0])
+            first = self._foremost(parts, where)
             lowered, title = self.meanings.lower(first), title or self.meanings.text(first)
-            if isinstance(first, ast.Comparison) and _compares(lowered):
+            if isinstance(first, ast.Comparison) and self.meanings.compares_numbers(first):
                 return f"{title}: {self.comparison(first, where)[0]}"
             if isinstance(lowered, Ref) and lowered.edge and not at:
                 return "`initially`" if title == self.meanings.text(first) else title
@@ -142,6 +142,13 @@ class Prover(Expressions):
                 break
             name = lowered.name
         return title
+
+    def _foremost(self, parts: Sequence[ast.Expression], where: Where) -> ast.Expression:
+        """The first condition that holds and is not a negation, if there is one."""
+        true = [each for each in parts if self.holds(each, where)]
+        first = next((each for each in true if not isinstance(each, ast.Not)), true[0])
+        joins = isinstance(first, ast.And | ast.Or)
+        return self._foremost(vars(first)["operands"], where) if joins else first
 
     def _chosen(self, at: int) -> Proof:
         classes = self.meanings.program.classes
@@ -167,13 +174,6 @@ class Prover(Expressions):
         if name not in self.scope.strengths:
             return None
         return self.facts.number(self.meanings.value(f"strength({name})"), at)
-
-
-def _compares(lowered: object) -> bool:
-    """Whether a comparison is one of numbers, perhaps after tests that they are not missing."""
-    return isinstance((getattr(lowered, "operands", None) or [None])[-1], Compare) or isinstance(
-        lowered, Compare
-    )
 
 
 def _decided(true: dict[str, Fraction | None]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from rulelang.source import Span
 
@@ -20,7 +20,8 @@ _MOST_HOPS = 4
 Cut = Literal["above", "aside", "limit"]
 
 
-class Term(NamedTuple):
+@dataclass(frozen=True)
+class Term:
     """One term of a window or a scan. `symbol` is what stands at its position, if anything."""
 
     position: int
@@ -67,7 +68,7 @@ class Step:
         optional = {
             "source": self.span,
             "indices": dict(self.indices),
-            "terms": [term._asdict() for term in self.terms],
+            "terms": [vars(term) for term in self.terms],
             "because": self.because,
             "cut": self.cut,
         }

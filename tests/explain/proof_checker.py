@@ -255,6 +255,7 @@ class Checker:
         if "first" not in step:
             return
         first, last, inside = step["first"], step["last"], node.kind == "run"
+        require({"since": last, "until": first}.get(node.kind, at) == at, "not from here")
         ends = {"since": [first - 1], "until": [last + 1], "run": [first - 1, last + 1]}[node.kind]
         for each in range(first, last + 1):
             self.claim_truth(node.trigger, indices, each, inside)

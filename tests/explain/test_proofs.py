@@ -58,7 +58,7 @@ def test_every_proof_of_a_generated_theory_checks(theory, data):
 def check_everything(spoil=None):
     theory = rulelang.parse(EVERYTHING)
     record = bind(RECORD, theory.program.inputs)
-    found = explained(theory, record, [1, 3, 4, 7, 10, 12, 15])
+    found = explained(theory, record, [1, 3, 5, 7, 10, 12, 15])
     if spoil:
         assert any(spoil(step) for each in found for step in steps_of(each["steps"]))
     (checker := Checker(theory, record)).check(*found)

@@ -1,0 +1,1 @@
+"""Results to look at: a page for a whole data set, and a figure of one record."""

@@ -1,0 +1,102 @@
+"""What is drawn along a record: labels, numbers against their thresholds, and predicates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.analysis.amounts import Amount
+from rulelang.data.batch import Batch, Numbers
+from rulelang.engines import Engines
+from rulelang.explain.meanings import Meanings
+from rulelang.predictor import Request
+from rulelang.program import Quantity
+from rulelang.program.nodes import ONE, Node
+from rulelang.syntax import ast
+from rulelang.verify.claims import extended
+
+COLOURS = ("#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
+"""Okabe and Ito's, which readers with any common colour blindness can tell apart."""
+PALE = "#D5D9DE"
+MOST_CURVES = 10
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Curve(NamedTuple):
+    """A number that rules compare, with each (relation, threshold) that they compare it to."""
+
+    title: str
+    amount: Amount
+    limits: list[tuple[str, float]]
+
+
+class Tracks(NamedTuple):
+    """Arrays over all the positions of a batch. A missing number is NaN."""
+
+    curves: list[NDArray[np.float64]]
+    truths: list[NDArray[np.bool_]]
+
+
+def class_colours(meanings: Meanings) -> list[str]:
+    """The default class is the background, so it is pale."""
+    classes, label = meanings.program.classes, meanings.program.definitions.get("label")
+    default = getattr(label and label.body, "default", 0)
+    return [
+        PALE if number == default else COLOURS[(number - (number > default)) % len(COLOURS)]
+        for number in range(len(classes))
+    ]
+
+
+def curves_of(meanings: Meanings, values: Sequence[str]) -> list[Curve]:
+    """The named values, then each number that a rule compares with a fixed one."""
+    curves = {name: Curve(name, meanings.value(name), []) for name in values}
+    rules = (rule for each in meanings.scope.rules.values() for rule in each)
+    for comparison in (each for rule in rules for each in _comparisons(rule)):
+        if not meanings.compares_numbers(comparison):
+            continue
+        left, relation, right = comparison.left, comparison.relation, comparison.right
+        for side, other, way in ((left, right, relation), (right, left, _MIRRORED.get(relation))):
+            amount, limit = (_amount(meanings.lower(each)) for each in (side, other))
+            if amount.constant is None and limit.constant is not None:
+                curve = curves.setdefault(text := meanings.text(side), Curve(text, amount, []))
+                if (threshold := (way or relation, float(limit.constant))) not in curve.limits:
+                    curve.limits.append(threshold)
+    return list(curves.values())
+
+
+def _amount(lowered: Node | Amount) -> Amount:
+    return Amount(lowered) if isinstance(lowered, Node) else lowered
+
+
+def _comparisons(syntax: ast.Syntax) -> Iterator[ast.Comparison]:
+    """Those inside a window are left out: they have a value for each index."""
+    if isinstance(syntax, ast.Comparison):
+        yield syntax
+    if not isinstance(syntax, ast.Aggregate):
+        for child in syntax.children():
+            yield from _comparisons(child)
+
+
+def tracks_of(
+    meanings: Meanings, batch: Batch, curves: Sequence[Curve], truths: Sequence[str], engine: str
+) -> Tracks:
+    bodies: dict[str, Node] = {}
+    values = {}
+    for number, (_, amount, _) in enumerate(curves):
+        top, bottom, known = (f"curve {number}{part}" for part in ("", "/", "?"))
+        bodies |= {top: amount.numerator, bottom: amount.denominator or ONE, known: amount.known}
+        values[top] = Quantity(top, amount.divisor, bottom if amount.denominator else None, known)
+    if not (values or truths):
+        return Tracks([], [])
+    program = replace(extended(meanings.program, bodies), values=values, anchor=None)
+    request = Request(program, [*values, *truths])
+    found = request.prediction(batch, Engines(program).run(batch, request.wanted, engine=engine))
+    return Tracks([found[name] for name in values], [found[name] for name in truths])
+
+
+def floats(column: Numbers) -> NDArray[np.float64]:
+    return np.where(column.known, column.units / 10**column.places, np.nan)
