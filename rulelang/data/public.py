@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from rulelang.cache import cache_folder
 from rulelang.errors import DataError
 
 HOST = "https://raw.githubusercontent.com"
@@ -139,14 +140,6 @@ SETS = {
     "proteome": DataSet("4,391 proteins of E. coli K-12", "UniProt", "unverified", (_PROTEOME,)),
     "genome": DataSet("a bacterium's 2.5 million bases", "NCBI RefSeq", "unverified", (_GENOME,)),
 }
-
-
-def cache_folder() -> Path:
-    if folder := os.environ.get("RULELANG_CACHE"):
-        return Path(folder)
-    import pooch
-
-    return Path(pooch.os_cache("rulelang"))
 
 
 def local(file: File) -> Path | None:

@@ -60,9 +60,8 @@ def decimals(values: Decimals, missing: bytes = b"") -> Bytes:
     negative = (top < 0) != (bottom < 0)
     unit = 10**places
     exact = isinstance(bottom, int) and unit % bottom == 0
-    largest = max(int(top.max(initial=0)), -int(top.min(initial=0)))
-    needed = unit if exact else 2 * (unit + 1) * int(np.max(np.abs(bottom), initial=1))
-    kind = np.int64 if max(largest, needed) < (1 << 63) - 1 else object
+    needed = unit if exact else 2 * (unit + 1) * _largest(bottom)
+    kind = np.int64 if max(_largest(top), needed) < (1 << 63) - 1 else object
     top = np.abs(top.astype(kind))
     bottom = abs(bottom) if isinstance(bottom, int) else np.abs(bottom.astype(kind))
     whole = top // bottom
@@ -84,6 +83,11 @@ def decimals(values: Decimals, missing: bytes = b"") -> Bytes:
     if values.known is not None:
         grid[~values.known] = np.frombuffer(missing.ljust(grid.shape[1], bytes([PAD])), np.uint8)
     return grid
+
+
+def _largest(numbers: int | NDArray[Any]) -> int:
+    """The greatest magnitude. `np.abs` would wrap the lowest int64."""
+    return max(int(np.max(numbers, initial=1)), -int(np.min(numbers, initial=0)))
 
 
 def _places(denominator: int | NDArray[Any]) -> int:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
-from platformdirs import user_cache_path
 
+from rulelang.cache import cache_folder
 from rulelang.errors import TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, mistakes
@@ -34,7 +34,7 @@ class Parsed:
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     # Building the parser's tables takes longer than a small run, so Lark keeps them if it can.
-    folder = user_cache_path("rulelang", appauthor=False)
+    folder = cache_folder()
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return Lark(grammar, parser="lalr", propagate_positions=True, cache=str(folder / "grammar"))

@@ -52,7 +52,8 @@ def test_engines_agree_with_each_set_of_vector_instructions(level, theory, data,
 @settings(max_examples=EXAMPLES)
 @given(theories(reach=70, max_layers=2), st.data())
 def test_engines_agree_on_wide_windows(theory, data):
-    batch = data.draw(batches(theory.program, max_records=3))
+    lengths = data.draw(st.sampled_from([None, st.sampled_from([0, 5, 31, 32])]))
+    batch = data.draw(batches(theory.program, lengths, max_records=3))
     assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program))
 
 

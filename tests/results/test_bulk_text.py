@@ -71,3 +71,7 @@ def test_quotients_and_missing_values(tops, data):
     bottoms = np.array([data.draw(below) for _ in tops])
     expected = [plain(t, int(b), 6) if b else "null" for t, b in zip(tops, bottoms, strict=True)]
     assert rows_of(decimals(Decimals(np.array(tops), bottoms, bottoms != 0), b"null")) == expected
+
+
+def test_the_lowest_int64_as_a_denominator():
+    assert rows_of(decimals(Decimals(np.array([1]), np.array([-(2**63)])))) == ["0"]

@@ -16,12 +16,14 @@ from rulelang.engines.native.plan import Plan, plan, sized
 from rulelang.engines.native.simplify import Sizes
 from rulelang.jit import processor
 from rulelang.program import Program
-from rulelang.program.nodes import Column, Scan
+from rulelang.program.nodes import Column, Leaf, Scan
 from rulelang.program.walk import walk
 
 # Data sizes are rounded up to these powers of 2, so that few kernels serve all batches.
 _NUMBER_BITS = (14, 30, 38, 46, 54, 60)
-_LENGTH_BITS = (14, 22, 30, limits.RECORD_LENGTH.bit_length() - 1)
+_SHORT_LENGTHS = (5, 9, 13)
+_SCAN_LENGTHS = (14, 22, 30)
+_ANY_LENGTH = (limits.RECORD_LENGTH.bit_length() - 1,)
 
 
 class NativeEngine:
@@ -55,7 +57,11 @@ class _Job:
         # To learn the size of the numbers costs a pass over them, so it must save something.
         wide = any(node.extent.bits > 64 for node in nodes)
         self._numbers = sorted({node.input for node in nodes if isinstance(node, Column) and wide})
-        self._scans = any(isinstance(node, Scan) for node in nodes)
+        # Short records need less padding between them, and their running totals fewer bits.
+        reach = max((abs(node.offset) for node in nodes if isinstance(node, Leaf)), default=0)
+        lengths = tuple(power for power in _SHORT_LENGTHS if 2 << power < reach)
+        lengths += _SCAN_LENGTHS if any(isinstance(node, Scan) for node in nodes) else ()
+        self._lengths = lengths and lengths + _ANY_LENGTH
         self._carries_numbers = any(
             not definitions[name].body.extent.truth for name in self._program.remembered
         )
@@ -78,7 +84,7 @@ class _Job:
 
     def _sizes(self, batch: Batch, past: Past | None) -> Sizes:
         # A number carried from earlier blocks may be larger than any that this one can make.
-        if not (self._numbers or self._scans) or (past and self._carries_numbers):
+        if not (self._numbers or self._lengths) or (past and self._carries_numbers):
             return _ANY
         numbers = []
         for name in self._numbers:
@@ -86,7 +92,10 @@ class _Job:
             units = [column.units for column in columns if isinstance(column, Numbers)]
             largest = max(max(each.max(initial=0), -each.min(initial=0)) for each in units)
             numbers.append((name, _power(int(largest), _NUMBER_BITS)))
-        return Sizes(tuple(numbers), _power(_longest(batch), _LENGTH_BITS) if self._scans else None)
+        length = _power(
+            _longest(batch) + (past.length if past else 0), self._lengths or _ANY_LENGTH
+        )
+        return Sizes(tuple(numbers), length)
 
 
 _ANY = Sizes()

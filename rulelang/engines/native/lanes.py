@@ -1,7 +1,8 @@
 """Nodes as LLVM instructions on one step's worth of positions.
 
-A truth value is an integer with a bit for each lane. A number is a vector of the narrowest lanes
-that hold its interval, so a sum or a product cannot wrap at its own width.
+A truth value is a word with a bit for each lane, or several words in a loop over gates alone.
+A number is a vector of the narrowest lanes that hold its interval, so a sum or a product cannot
+wrap at its own width.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.function import Function
-from rulelang.engines.native.plan import Latch, Plan, width
+from rulelang.engines.native.plan import STEP, Latch, Plan, width
 from rulelang.engines.native.simplify import MOST_SHUFFLED
 from rulelang.program import nodes as n
 from rulelang.program.walk import walk
@@ -37,7 +38,8 @@ class Lanes:
     ) -> None:
         self._code, self._plan, self._starts = code, plan, starts
         self._lanes, self._shuffle = lanes, min(shuffle, max(lanes, 16))
-        self._mask = f"i{lanes}"
+        self._word = min(lanes, STEP)
+        self._mask = f"i{lanes}" if lanes <= STEP else f"<{lanes // STEP} x i{STEP}>"
         self._values: dict[n.Node, Value] = {}
         self._defined: dict[str, Value] = {}
 
@@ -74,11 +76,14 @@ class Lanes:
         def load(at: int) -> str:
             return code(f"load {self._type(bits)}, ptr {self._address(name, at)}, align 1")
 
-        if bits > 1 or not (shift := offset % self._lanes):
+        if bits > 1 or not (shift := offset % self._word):
             bounds = self._plan.bounds.get(name)
             return Value(load(offset), bits, bounds is not None and bounds.low < 0)
-        words = load(offset - shift + self._lanes), load(offset - shift), str(shift)
-        return Value(code.intrinsic(f"fshr.{self._mask}", self._mask, words), 1)
+        words = load(offset - shift + self._word), load(offset - shift), self._words(shift)
+        return Value(code.intrinsic("fshr", self._mask, words), 1)
+
+    def _words(self, number: int) -> str:
+        return str(number) if self._lanes == self._word else self._splat(number, self._word)
 
     def _packed(self, flags: str) -> str:
         return self._code.pure(f"bitcast <{self._lanes} x i1> {flags} to {self._mask}")
@@ -117,11 +122,11 @@ class Lanes:
             case n.Const(units=units):
                 text = self._splat(units, bits)
             case n.Not(operands=(operand,)):
-                text = code(f"xor {self._mask} {self._cast(operand, 1)}, -1")
+                text = code(f"xor {self._mask} {self._cast(operand, 1)}, {self._words(-1)}")
             case n.Gate(kind=kind):
                 masks = [self._cast(each, 1) for each in node.operands]
-                neutral, operation = ("-1", "and") if kind == "all" else ("0", "or")
-                text = self._folded(operation, 1, masks or [neutral])
+                neutral, operation = (-1, "and") if kind == "all" else (0, "or")
+                text = self._folded(operation, 1, masks or [self._words(neutral)])
             case n.Sum() | n.Product():
                 terms = [self._cast(each, bits) for each in node.operands]
                 text = self._folded("add" if isinstance(node, n.Sum) else "mul", bits, terms)
@@ -134,7 +139,7 @@ class Lanes:
                 text = self._packed(code(f"icmp {test} {self._type(wide)} {left}, {right}"))
             case n.Extreme(kind=extreme):
                 wide, sign, terms = self._comparable(node.operands)
-                name, vector = f"{sign}{extreme}.v{self._lanes}i{wide}", self._type(wide)
+                name, vector = sign + extreme, self._type(wide)
                 best = reduce(lambda a, b: code.intrinsic(name, vector, (a, b)), terms)
                 text = self._resized(Value(best, wide, sign == "s"), bits)
             case _:
@@ -160,9 +165,7 @@ class Lanes:
         code, mask = self._code, self._mask
 
         def oriented(bits: str) -> str:
-            return (
-                bits if latch.direction > 0 else code.intrinsic(f"bitreverse.{mask}", mask, [bits])
-            )
+            return bits if latch.direction > 0 else code.intrinsic("bitreverse", mask, [bits])
 
         start, keep = (oriented(self._cast(each, 1)) for each in latch.operands)
         last = oriented(self._load(name, -latch.direction * self._lanes).text)

@@ -22,7 +22,7 @@ from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
 from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
 from rulelang.program import Program
-from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Operation, Ref, Scan
+from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Not, Operation, Ref, Scan
 from rulelang.program.walk import components, rewrite_all, walk
 
 STEP = 64
@@ -31,6 +31,9 @@ _TILE = 2048
 _LARGEST_HALO = 1 << 20
 _LARGEST_STAGE = 256
 _VECTOR_BITS = 1024
+_GATE_LANES = 4 * STEP
+"""A loop over gates alone takes this many positions at a step, and may run past the tile's end."""
+_FEWEST_GATES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,21 +173,21 @@ def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
         offsets = [at for name in names for read, at in reads[name] if read in own]
         stage = _stage(plan, names, offsets, shuffles)
         outer = [(read, at) for name in names for read, at in reads[name] if read not in own]
-        # Levels of loops that cannot be fused are odd, so that they fall between the others.
+        # Ordinary loops have even levels, so that they meet; all other kinds fall between.
         after = max((level[read] + 2 * (at != 0) for read, at in outer if read in level), default=0)
         fusible = stage.kind == "plain" and stage.direction >= 0
-        level.update(dict.fromkeys(names, after + (after % 2 == fusible)))
+        level.update(dict.fromkeys(names, after + (after % 2 == (fusible and stage.lanes <= STEP))))
         ahead.update(dict.fromkeys(names, max([0, *(at + ahead.get(r, 0) for r, at in outer)])))
-        units.append((level[names[0]], fusible, stage))
+        units.append(((level[names[0]], fusible), stage))
     last: tuple[int, bool] | None = None
-    for at, fusible, stage in sorted(units, key=lambda unit: unit[0]):
-        if fusible and last == (at, True) and plan.stages[-1].size + stage.size <= _LARGEST_STAGE:
+    for kind, stage in sorted(units, key=lambda unit: unit[0][0]):
+        if kind[1] and kind == last and plan.stages[-1].size + stage.size <= _LARGEST_STAGE:
             fused = plan.stages[-1]
             fused.parts[0] += stage.parts[0]
             fused.size, fused.lanes = fused.size + stage.size, min(fused.lanes, stage.lanes)
         else:
             plan.stages.append(stage)
-        last = at, fusible
+        last = kind
     halo = _rounded(max(ahead.values(), default=0))
     bounded = halo <= _LARGEST_HALO and all(stage.direction >= 0 for stage in plan.stages)
     plan.halo = halo if bounded else None
@@ -205,6 +208,9 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
         return Stage("scan", body.direction, 1, parts)
     if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
         return Stage("gather", 1, 1, parts)
+    if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
+        is_gates = all(isinstance(n, Gate | Not | Ref) and n.extent.truth for n in nodes)
+        lanes = _GATE_LANES if is_gates else lanes
     latches = [each.direction for name in names if isinstance(each := plan.bodies[name], Latch)]
     direction = (*latches, *(1 if at < 0 else -1 for at in offsets if at), 1)[0]
     return Stage("cycle" if offsets else "plain", direction, lanes, parts, size)
@@ -259,7 +265,7 @@ def lay_out(plan: Plan, capacity: int) -> tuple[dict[str, int], int]:
     starts, at = {}, 0
     for name, buffer in plan.buffers.items():
         starts[name] = at + _rounded(buffer.back * buffer.bits // 8)
-        at = starts[name] + _rounded((capacity + buffer.ahead + 2 * STEP) * buffer.bits // 8)
+        at = starts[name] + _rounded((capacity + buffer.ahead + 2 * _GATE_LANES) * buffer.bits // 8)
     return starts, at
 
 

@@ -43,7 +43,7 @@ class Simplifier:
         self.graph = Graph(Channels(program))
         self.units: dict[str, Channel] = {}
         self._windows, self._sizes, self._shuffles = Windows(self.graph), sizes, shuffles
-        leaves = [leaf for d in program.definitions.values() for leaf in d.leaves]
+        leaves = [self._near(leaf) for d in program.definitions.values() for leaf in d.leaves]
         self.masked = {leaf.name for leaf in leaves if isinstance(leaf, n.Ref) and leaf.offset}
         self.reach = max([1, *(abs(leaf.offset) for leaf in leaves)])
         self._offsets: dict[object, set[int]] = {}
@@ -62,7 +62,8 @@ class Simplifier:
     def _define(self, definition: Definition, narrow: bool) -> None:
         graph, made = self.graph, dict[n.Node, n.Node]()
         for node in walk(definition.body):
-            made[node] = self._node(node, [made[child] for child in node.children])
+            near = self._near(node) if isinstance(node, n.Leaf) else node
+            made[node] = self._node(near, [made[child] for child in node.children])
         body, truth = made[definition.body], definition.body.extent.truth
         if narrow:
             graph.bounds[definition.name] = with_zero(body.extent)._replace(truth=truth)
@@ -73,6 +74,12 @@ class Simplifier:
                 graph.combined("all", [body, inside]) if truth else graph.select(inside, body, zero)
             )
         graph.bodies[definition.name] = body
+
+    def _near(self, leaf: n.Leaf) -> n.Leaf:
+        """All offsets past the longest record read padding, so the nearest of them will do."""
+        if self._sizes.length is None or abs(leaf.offset) <= (length := 1 << self._sizes.length):
+            return leaf
+        return replace(leaf, offset=length if leaf.offset > 0 else -length)
 
     def _pad(self, offset: int) -> n.Node:
         return self.graph.coded(self.graph.channels.pad(offset))

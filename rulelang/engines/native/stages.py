@@ -26,7 +26,7 @@ step:
   %at = phi i64 [{first}, %entry], [%next, %{end}]
 {body}
   %next = add i64 %at, {stride}
-  %done = icmp eq i64 %at, {final}
+  %done = icmp {reached} i64 %at, {final}
   br i1 %done, label %exit, label %step
 exit:
   ret void
@@ -66,12 +66,15 @@ class Stages:
             lanes = self._lanes(code, stage)
             for definition in stage.parts[0]:
                 lanes.define(definition)
-        first, final = ("0", "%last") if stage.direction > 0 else ("%last", "0")
+        first, reached, final = (
+            ("0", "sge", "%last") if stage.direction > 0 else ("%last", "sle", "0")
+        )
         return _LOOP.format(
             name=name,
             lanes=stage.lanes,
             before=before,
             first=first,
+            reached=reached,
             final=final,
             end="stable" if stage.kind == "cycle" else "step",
             body=code,
@@ -109,7 +112,7 @@ class Stages:
             joined = code(f"add {kind} %total, {value}")
         else:
             sign = "s" if term.extent.low < 0 else "u"
-            joined = code.intrinsic(f"{sign}{scan.kind}.{kind}", kind, ("%total", value))
+            joined = code.intrinsic(sign + scan.kind, kind, ("%total", value))
         flag = code(f"load i8, ptr {self._scalar(code, restart.name)[1]}")
         restarts = code(f"icmp ne i8 {flag}, 0")
         choice = f"select i1 {restarts}, {kind} {value}, {kind} {joined}"

@@ -67,7 +67,10 @@ class Windows:
         def terms(indices: range) -> list[Node]:
             return [self._graph.ref(first.name, first.offset + n * step) for n in indices]
 
-        while step and count >= _SHORTEST_RUN:
+        if not step:
+            yield self._graph.product(first, self._graph.const(count)) if kind == "sum" else first
+            return
+        while count >= _SHORTEST_RUN:
             yield from terms(range(count - count % _RADIX, count))
             first = self._graph.temporary(self._graph.combined(kind, terms(range(_RADIX))))
             step, count = step * _RADIX, count // _RADIX
