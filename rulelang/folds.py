@@ -88,8 +88,8 @@ def joined(pairs: Numbers, count: int) -> Numbers:
 
 
 def deal(
-    groups: Numbers,
-    sizes: Numbers,
+    groups: NDArray[Any],
+    sizes: NDArray[Any],
     parts: int,
     random: np.random.Generator,
     strata: NDArray[Any] | None = None,

@@ -50,6 +50,7 @@ def compiled(
     parameters: Sequence[Any],
     passes: Literal["none", "inline", "all"] = "none",
     target: Processor | None = None,
+    unroll: bool = True,
 ) -> Callable[..., None]:
     """The module's function of that name, whose parameters are given as ctypes types.
 
@@ -65,6 +66,7 @@ def compiled(
     module.verify()
     if passes != "none":
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = unroll
         builder = llvm.create_pass_builder(machine, tuning)
         if passes == "all":
             manager = builder.getModulePassManager()

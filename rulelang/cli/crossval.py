@@ -14,7 +14,10 @@ from rulelang.cli.terminal import ProgressBar, examples
 
 
 def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
-    return [click.IntRange(min=1).convert(n, param, ctx) for n in split_names(ctx, param, given)]
+    try:
+        return [int(size) for size in split_names(ctx, param, given)]
+    except ValueError:
+        raise click.BadParameter("write whole numbers, as in 5,10,20") from None
 
 
 @click.command(

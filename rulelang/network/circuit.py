@@ -170,7 +170,7 @@ class Circuit:
         """For each row, the direction of its cycle, or 0."""
         return np.repeat(self.stages[:, 2], self.stages[:, 1] - self.stages[:, 0])
 
-    def units_for(self, rows: Sequence[int], positions: Sequence[int]) -> Integers:
+    def units_for(self, rows: Integers, positions: Integers) -> Integers:
         """`units`, each limited to the positions that those rows at those positions need."""
         units = self.units.copy()
         units[:, 4:] = _EVERYWHERE, 0

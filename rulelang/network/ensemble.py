@@ -15,7 +15,8 @@ from rulelang.network.examples import Examples, symbols_of
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import Network
 from rulelang.network.settings import Design, Schedule
-from rulelang.network.training import Trainer, fit_together, one_blas_thread, prepare
+from rulelang.network.threads import one_blas_thread
+from rulelang.network.training import Trainer, fit_together, prepare
 from rulelang.program import Program
 
 _LARGEST_VOCABULARY = 50_000
@@ -102,6 +103,7 @@ def train(
     report = {
         "best_epochs": [trainer.best_epoch for trainer in kept],
         "tuning_accuracy": accuracy if schedule.tuning_folds else None,
+        "history": [trainer.history for trainer in kept],
         "interrupted": not finished,
     }
     return Ensemble(network, [t.best for t in kept if t.best is not None], report)

@@ -26,6 +26,18 @@ if TYPE_CHECKING:
     from rulelang.network.network import Network
 
 
+_CHUNK = 2048
+
+
+def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]:
+    ends = np.cumsum(sizes)
+    if not len(ends):
+        return []
+    count = max(1, round(ends[-1] / size))
+    cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count) + 1)
+    return np.split(pieces, cuts[cuts < len(pieces)])
+
+
 def symbols_of(batch: Batch, name: str) -> Symbols:
     column = batch.columns[name]
     assert isinstance(column, Symbols)
@@ -92,6 +104,10 @@ class Examples:
             known = [index.get(symbol, UNKNOWN) for symbol in symbols_of(batch, name).vocabulary]
             np.take(np.array(known, np.int32), self.frame.codes[k], out=self.ids[k])
         self.rows = batch.positions if self.anchor is None else len(batch)
+        self.records: Integers
+        self.firsts: Integers
+        """Each piece's first row that is its own. It has `sizes` such rows."""
+        self.sizes: Integers
         self.state: list[NDArray[Any]] = []
         if self.anchor is None:
             self._cut(network, batch, length)
@@ -104,7 +120,8 @@ class Examples:
         counts = -(-batch.lengths // np.clip(batch.lengths // 16, length, max(length, 4 * overlap)))
         self.records = np.repeat(np.arange(len(batch)), counts)
         part = ranges(np.zeros(len(batch), np.int64), counts)
-        start, stop = batch.offsets[self.records], batch.offsets[self.records + 1]
+        start: Any = batch.offsets[self.records]
+        stop: Any = batch.offsets[self.records + 1]
         self.firsts = start + (stop - start) * part // counts[self.records]
         self.sizes = start + (stop - start) * (part + 1) // counts[self.records] - self.firsts
         self.begins = np.maximum(self.firsts - overlap, start)
@@ -140,7 +157,9 @@ class Examples:
         # The other units of a cycle are not computed in the margin, so they need some value.
         cycles = np.flatnonzero(circuit.directions)
         self.given_rows = np.concatenate([self.given_rows, cycles])
-        self.state = [state.get(row, np.broadcast_to(0, batch.positions)) for row in cycles]
+        self.state = [
+            state.get(row, np.broadcast_to(0, batch.positions)) for row in cycles.tolist()
+        ]
 
     def __len__(self) -> int:
         """The number of pieces."""
@@ -150,17 +169,17 @@ class Examples:
         """How many rows of each piece have a target."""
         assert self.targets is not None
         has = self.targets >= 0 if self.targets.ndim == 1 else self.targets.any(axis=1)
-        before = offsets_of(has)
-        return before[self.firsts + self.sizes] - before[self.firsts]
+        before = offsets_of(np.asarray(has))
+        counts: Integers = before[self.firsts + self.sizes] - before[self.firsts]
+        return counts
 
     def batches(self, pieces: Integers, rows: int) -> Sequence[Integers]:
         """The pieces in their order, in groups of about that many rows."""
-        ends = np.cumsum(self.sizes[pieces])
-        if not len(ends):
-            return []
-        count = max(1, round(ends[-1] / rows))
-        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count) + 1)
-        return np.split(pieces, cuts[cuts < len(pieces)])
+        return _grouped(pieces, self.sizes[pieces], rows)
+
+    def chunks(self, pieces: Integers) -> Sequence[Integers]:
+        """The pieces in groups that a forward pass can keep in the cache."""
+        return _grouped(pieces, self.lengths[pieces], _CHUNK if self.anchor is None else 8 * _CHUNK)
 
     def take(self, pieces: Integers) -> Minibatch:
         lengths = self.lengths[pieces]

@@ -26,10 +26,11 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec
 
-import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
+
+from rulelang.jit import compiled
 
 Floats = NDArray[Any]
 Integers = NDArray[np.integer[Any]]
@@ -52,18 +53,18 @@ _compiling = threading.Lock()
 
 def kernel(function: Callable[_P, None]) -> Callable[_P, None]:
     """Compile the function for each combination of argument types that it is called with."""
-    compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
+    versions: dict[tuple[Any, ...], Callable[..., None]] = {}
 
     @wraps(function)
     def call(*args: Any) -> None:
         key = tuple(
             [(a.dtype, a.ndim, a.flags.c_contiguous) if type(a) is np.ndarray else 0 for a in args]
         )
-        if key not in compiled:
+        if key not in versions:
             with _compiling:
-                if key not in compiled:
-                    compiled[key] = _compile(function, args)
-        compiled[key](*args)
+                if key not in versions:
+                    versions[key] = _compile(function, args)
+        versions[key](*args)
 
     return call  # type: ignore[return-value]
 
@@ -76,30 +77,14 @@ def _compile(function: Callable[..., None], args: Sequence[Any]) -> Callable[...
         raise TypeError(f"{function.__name__} needs contiguous arrays")
     real = ir.DoubleType() if any(a.dtype == np.float64 for a in arrays) else ir.FloatType()
     scalars = {"int": (_INT, ctypes.c_int64), "float": (ir.DoubleType(), ctypes.c_double)}
-    types = [
+    types: list[tuple[Any, Any]] = [
         (ir.PointerType(), ctypes.py_object) if type(a) is np.ndarray else scalars[annotation]
         for a, annotation in zip(args, function.__annotations__.values(), strict=False)
     ]
     module = ir.Module()
     target = ir.Function(module, ir.FunctionType(ir.VoidType(), [t for t, _ in types]), "run")
     _Translator(target, real).translate(function, args)
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2
-    )
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    parsed = llvm.parse_assembly(str(module))
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_unrolling = False
-    passes = llvm.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(parsed, passes)
-    engine = llvm.create_mcjit_compiler(parsed, machine)
-    engine.finalize_object()
-    native = ctypes.CFUNCTYPE(None, *[c for _, c in types])(engine.get_function_address("run"))
-    native.engine = engine  # type: ignore[attr-defined]  # The code lives as long as its engine.
-    return native
+    return compiled(str(module), "run", [c for _, c in types], "all", unroll=False)
 
 
 class _Array(NamedTuple):

@@ -53,6 +53,7 @@ def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
     words = any(
         isinstance(c, Symbols) and len(c.vocabulary) > _MANY for c in batch.columns.values()
     )
+    dilations: tuple[int, ...]
     first, dilations = (11, (2, 4)) if rows < _PLENTY else (7, (2, 4, 1, 8, 16, 2))
     if words:
         first, dilations = 3, (1, 2) if rows < _PLENTY else (1, 2, 4)

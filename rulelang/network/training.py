@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +15,13 @@ from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import GradientPass, Network, Pass, softmax
 from rulelang.network.settings import Schedule
+from rulelang.network.threads import one_blas_thread, thread_count
 from rulelang.network.units import SIGMOID
 
-_SAMPLE = 20_000
-_CHUNK = 2048
-"""Rows in one forward pass outside training: few enough to stay in the cache."""
+_SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
+"""Calibration reads about this many positions, or fewer if their units would be more than that."""
+_HOPELESS = 3
+"""A member has diverged if no epoch comes within this multiple of the loss that it began with."""
 
 
 class Start(NamedTuple):
@@ -36,7 +35,7 @@ class Start(NamedTuple):
 def prepare(network: Network, examples: Examples) -> Start:
     """Fit the network's slopes and feature scales to a sample of the examples."""
     circuit, taps = network.circuit, network.feature_taps
-    every = max(1, int(examples.lengths.sum()) // _SAMPLE)
+    every = max(1, int(examples.lengths.sum()) // min(_SAMPLE, _SAMPLE_VALUES // len(circuit) + 1))
     batch = examples.take(np.arange(0, len(examples), every))
     weights = np.zeros(network.size, network.dtype)
     run = Pass(network, weights, np.inf)
@@ -109,6 +108,8 @@ class Trainer:
         """How many epochs have been trained."""
         self.best: Floats | None = None
         self.best_epoch, self.best_accuracy = 0, np.nan
+        self.history: list[list[float]] = []
+        """The tuning loss and accuracy after each epoch."""
 
     def _initialize(self, start: Start) -> None:
         network, schedule = self.network, self.schedule
@@ -176,15 +177,15 @@ class Trainer:
 
     def _diverged(self) -> RulelangError:
         return RulelangError(
-            f"training diverged in epoch {round(self.done)}: the loss is no longer a number. "
-            f"Try a learning rate below {self.schedule.rate:g}"
+            f"training diverged: by epoch {round(self.done)} the loss had grown out of bounds; "
+            f"try a learning rate well below {self.schedule.rate:g}"
         )
 
     def judge(self, pieces: Integers) -> tuple[float, float]:
         """The loss and the accuracy of the averaged weights on these pieces."""
         self._judge.slopes = self.run.slopes
         loss = right = total = 0.0
-        for chosen in self.examples.batches(pieces, _CHUNK):
+        for chosen in self.examples.chunks(pieces):
             batch = self.examples.take(chosen)
             wanted = _wanted(self.examples, batch, self.network, self.schedule.class_weights)
             with np.errstate(all="ignore"):
@@ -199,52 +200,23 @@ class Trainer:
     def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
         """Leave in `best` the best epoch's weights on the `tuning` pieces, or else the last."""
         lowest = np.inf
+        untrained = self.judge(tuning)[0] if len(tuning) else 0
         for epoch in range(1, self.schedule.epochs + 1):
             self.epoch(pieces, stop)
             if self.done < epoch:
                 return
             loss, accuracy = self.judge(tuning) if len(tuning) else (0, np.nan)
+            if len(tuning):
+                self.history.append([loss, accuracy])
             lowest = min(lowest, loss)
             if loss <= lowest * (1 + self.schedule.tolerance):
                 self.best = self.average.copy()
                 self.best_epoch, self.best_accuracy = epoch, accuracy
             elif epoch - self.best_epoch == self.schedule.patience:
                 break
+        if lowest > _HOPELESS * max(untrained, np.log(len(self.network.program.classes))):
+            raise self._diverged()
         self.done = self.schedule.epochs
-
-
-@cache
-def _libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-class _OneBlasThread(AbstractContextManager[None]):
-    """A product split among threads may round differently, and these are too small to gain."""
-
-    _lock, _users, _limit = threading.Lock(), 0, None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._limit = _libraries().limit(limits=1, user_api="blas")
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0 and self._limit is not None:
-                self._limit.restore_original_limits()
-
-
-one_blas_thread = _OneBlasThread()
-
-
-def thread_count(threads: int | None) -> int:
-    if threads:
-        return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def fit_together(
@@ -284,14 +256,15 @@ def probabilities(
 ) -> Floats:
     """The members' mean probability of each class (second axis) at each row."""
     result = np.empty((examples.rows + 1, len(network.program.classes)), network.dtype)
-    batches = examples.batches(np.arange(len(examples)), _CHUNK)
+    batches = examples.chunks(np.arange(len(examples)))
 
     def work(share: Iterator[Integers]) -> None:
         run, views = Pass(network, members[0], sharpness), list(map(network.views, members))
         for chosen in share:
-            batch, total = examples.take(chosen), 0
+            batch = examples.take(chosen)
+            total = np.zeros((result.shape[1], len(batch.at)), network.dtype)
             for run.weights in views:
-                total = total + softmax(run.forward(batch))
+                total += softmax(run.forward(batch))
             # The spare last row takes what only overlaps.
             result[batch.origins] = total.T / len(members)
 

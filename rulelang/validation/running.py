@@ -13,7 +13,7 @@ from rulelang.data.batch import Batch
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.model import labelled, refine
 from rulelang.network.recipes import METHODS
-from rulelang.network.training import thread_count
+from rulelang.network.threads import thread_count
 from rulelang.prediction import Prediction
 from rulelang.predictor import Predictor
 from rulelang.theory import Theory

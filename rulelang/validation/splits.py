@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Protocol:
-    """Give one of `folds`, `splits` (random ones, each testing on `test_share`) and `leave_one_out`.
+    """Give one of `folds`, `splits` (random, each testing on `test_share`) and `leave_one_out`.
 
     `together` keeps duplicates and near-duplicates on one side. It may also be a key for each
     record: those with the same key stay together.

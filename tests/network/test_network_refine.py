@@ -146,6 +146,7 @@ def test_data_that_cannot_teach_are_refused(theory, tmp_path, rows, message):
     ("options", "message"),
     [
         ({"rate": 1e9}, "diverged"),
+        ({"rate": 1.5, "epochs": 2}, "diverged"),
         ({"rate": float("nan")}, "`rate` must be"),
         ({"epochs": 0}, "`epochs` must be"),
         ({"method": "fskban"}, "did you mean `fskbann`"),
