@@ -8,12 +8,14 @@ from rulelang.analysis import cases, define, lints, order
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
+from rulelang.collector import paused
 from rulelang.program import Program
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax.files import Loaded
 from rulelang.syntax.mistakes import OPAQUE
 
 
+@paused()
 def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
     """The program and its warnings, or a TheoryError with all the errors."""
     problems, statements, main = Problems(loaded.errors), loaded.statements, loaded.sources[0]

@@ -6,20 +6,25 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past, Results
 from rulelang.engines.reference import ReferenceEngine
-from rulelang.program import Program
+from rulelang.program import LABEL, Program
+from rulelang.program.nodes import Extreme, Gate, Sum
+from rulelang.program.walk import walk
 
 if TYPE_CHECKING:
     from rulelang.engines.native import NativeEngine
 
 ENGINES = ("auto", "reference", "native")
 
-# The compiler loads in the time that the reference engine takes to read this many leaves, and
-# compiles a program in the time that the reference engine takes to run it on this many positions.
-_LOADING = 400_000
-_COMPILING = 2_000
+# Rough costs in microseconds, of a condition and of a window's term: for the reference engine to
+# read one at a position, and for the native engine to compile one.
+_READING = (0.1, 0.4)
+_COMPILING = (200, 20)
+_LOADING = 120_000
 _CALL = 100
 """What each call of the reference engine costs to set up, in positions."""
 
@@ -39,8 +44,15 @@ class Engines:
 
     @cached_property
     def _worth_compiling(self) -> int:
-        leaves = sum(len(d.leaves) for d in self._program.definitions.values())
-        return _COMPILING + _LOADING // (leaves + 1)
+        """How many positions the reference engine would take as long over."""
+        program = self._program
+        usual = program.pruned([LABEL] if program.classes else program.outputs).definitions.values()
+        nodes = list(walk(*(definition.body for definition in usual)))
+        sizes = [
+            sum(len(node.children) for node in nodes if isinstance(node, kind))
+            for kind in (Gate, Sum | Extreme)
+        ]
+        return int((_LOADING + np.dot(sizes, _COMPILING)) / (1 + np.dot(sizes, _READING)))
 
     def run(
         self,

@@ -13,6 +13,7 @@ from typing import Any
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
 from rulelang.cache import cache_folder
+from rulelang.collector import paused
 from rulelang.errors import TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, mistakes
@@ -40,6 +41,7 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True, cache=str(folder / "grammar"))
 
 
+@paused()
 def parse(source: Source) -> Parsed:
     parsed, start, stops = Parsed(), 0, list[int]()
     while len(parsed.errors) < _MOST_ERRORS:

@@ -1,6 +1,7 @@
 """The native engine against the reference, on generated theories."""
 
 import os
+import re
 from dataclasses import replace
 from unittest import mock
 
@@ -10,8 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import binding
 
+import rulelang
+from rulelang import jit
 from rulelang.data.batch import Batch
 from rulelang.engines import Engines, evaluate
+from rulelang.engines.native import tiles
+from rulelang.engines.native.plan import lay_out, plan, sized
+from rulelang.engines.native.simplify import Sizes
+from rulelang.engines.native.stages import Stages
 from rulelang.engines.stream import Stream
 
 EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "25"))
@@ -99,3 +106,15 @@ def test_the_size_of_a_block_changes_nothing(theory, data, size, turns):
     joined = {name: [x for _, found in settled for x in found[name].tolist()] for name in wanted}
     assert joined == listed(evaluate(program, batch, wanted, "reference")), theory.text
     assert Batch.concat([block for block, _ in settled]).offsets.tolist() == batch.offsets.tolist()
+
+
+def test_the_code_for_avx_512_compiles():
+    """Few machines can run it, so it is only turned into assembly."""
+    if not binding.get_host_cpu_features().get("sse2"):
+        pytest.skip("this LLVM may have no x86 target")
+    jit.processor()
+    made = plan(rulelang.load("chou_fasman").program.pruned(["label"]), ["label"], Sizes(), True)
+    starts, _ = lay_out(made, sized(made, 0))
+    text = tiles.text(made, starts, sized(made, 0)) + Stages(made, starts, 64).text()
+    machine = binding.Target.from_default_triple().create_target_machine(cpu="x86-64-v4")
+    assert re.search(r"vpshufb.*zmm", machine.emit_assembly(binding.parse_assembly(text)))

@@ -31,7 +31,7 @@ class Function:
         return self._results[instruction]
 
     def intrinsic(self, name: str, kind: str, operands: Sequence[str]) -> str:
-        """A call whose operands and result are all of one type, which a generic name then ends in."""
+        """A call whose operands and result are all of one type."""
         if not name.startswith("x86."):
             name += "." + kind.replace("<", "v").replace(" x ", "").removesuffix(">")
         self._declarations[f"declare {kind} @llvm.{name}({', '.join([kind] * len(operands))})"] = (

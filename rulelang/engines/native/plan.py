@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rulelang.collector import paused
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
@@ -87,6 +88,7 @@ class Plan:
         return _rounded(self.gap)
 
 
+@paused()
 def plan(program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool) -> Plan:
     simple = Simplifier(program, sizes, shuffles)
     graph, outputs = simple.graph, {}
