@@ -59,7 +59,7 @@ class Live:
         return self._taken - self._given
 
     def feed(self, piece: Any) -> Prediction:
-        """Take the record's next positions: anything that `predict` takes as one record, or one row.
+        """Take the next positions: anything that `predict` takes as one record, or one row.
 
         A row is a dict with a value for each input, or the value alone if there is one input.
         A piece that is refused changes nothing.
@@ -67,9 +67,9 @@ class Live:
         stop = ""
         if isinstance(piece, str) and self._inputs[0].kind == "protein":
             # A `*` is dropped only at the record's end, which is not known yet.
-            text = self._stop + piece
+            text = (self._stop + piece).rstrip()
             piece, stop = (text[:-1], "*") if text.endswith("*") else (text, "")
-            piece += "*" * piece.endswith("*")
+            piece += "*" * piece.endswith("*")  # one for `bind` to drop
         block = self._bound(piece)
         if not block.positions:
             self._stop = stop or self._stop

@@ -11,6 +11,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from rulelang import limits
 from rulelang.analysis.scope import RESERVED
 from rulelang.data import SEQUENCE, Batch, Numbers, Symbols, bind, observed
 from rulelang.data.labels import class_numbers
-from rulelang.data.roles import find_input
+from rulelang.data.roles import find_input, name_key
 from rulelang.data.survey import Survey
 from rulelang.errors import DataError
 from rulelang.program import Class, Input, Program
@@ -31,6 +32,7 @@ from rulelang.syntax.printer import symbol_text
 _TAKEN = (*RESERVED, "and", "by", "gives", "in", "matches", "of", "or", "input", "output")
 _TAKEN += ("abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
+_NO, _YES = ("0", "false", "no", "-"), ("1", "true", "yes", "+")
 _DEFAULT_PLACES = 6
 _MOST_SYMBOLS = 8
 _REACH = 100
@@ -86,14 +88,14 @@ def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any
 
 class _Names:
     def __init__(self) -> None:
-        self._taken = set(_TAKEN)
+        self._keys: set[str] = set()
 
     def new(self, name: str) -> str:
-        """The name, or if that is taken, a like one. A column still matches it."""
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
-        return name
+        """The name, or a like one that is free. A column matches its name with `_` added."""
+        numbered = (f"{name}-{number}" for number in count(2))
+        name = next(each for each in chain([name], numbered) if name_key(each) not in self._keys)
+        self._keys.add(name_key(name))
+        return name + "_" * (name in _TAKEN)
 
 
 def _slug(text: str, prefix: str) -> str:
@@ -126,27 +128,26 @@ def _comment(text: str) -> str:
 
 
 def _classes(labels: Sequence[str], column: str | None, names: _Names) -> tuple[Class, ...]:
-    """One for each label, the commonest first, where the readers would tell it from the others."""
-    program, subject = Program((), (), (), (), {}, {}, {}, (), {}), _slug(column or "", "class")
-    known = {"+": "positive", "-": "negative"} if {*labels} <= {*"+-"} else {}
-    if column and {label.lower() for label in labels} <= {"0", "1", "true", "false"}:
-        known = dict.fromkeys(["1", "true"], subject) | dict.fromkeys(
-            ["0", "false"], f"not-{subject}"
-        )
+    """One for each label that the readers tell from the others. The first is the default."""
+    program = Program((), (), (), (), {}, {}, {}, (), {})
     for label in labels:
         if class_numbers((label,), program)[0] >= -1:
             continue
         if len(program.classes) == limits.CLASSES:
             raise DataError(
                 f"there are {len(labels):,} different labels, and a theory may have "
-                f"{limits.CLASSES} classes; name another column with --label, or none with --label ''"
+                f"{limits.CLASSES} classes; --label names another column, and --label '' none"
             )
         # Until all are known the classes are nameless, as a name would match labels too.
         program = replace(program, classes=(*program.classes, Class("", (label,))))
-    return tuple(
-        Class(names.new(known.get(c.labels[0].lower()) or _slug(c.labels[0], subject)), c.labels)
-        for c in program.classes
-    )
+    kept = [each.labels[0] for each in program.classes]
+    subject = _slug(column, "class") if column else "class"
+    no, yes = ([label for label in kept if label.lower() in words] for words in (_NO, _YES))
+    if len(no) == len(yes) == 1 and len(kept) == 2:
+        pair = (f"not-{subject}", subject) if column else ("negative", "positive")
+        return Class(names.new(pair[0]), (*no,)), Class(names.new(pair[1]), (*yes,))
+    wanted = (_slug(label, subject) if re.search(r"[^\W_]", label) else "other" for label in kept)
+    return tuple(Class(names.new(name), (label,)) for name, label in zip(wanted, kept, strict=True))
 
 
 def _options(
@@ -187,13 +188,13 @@ def _class_lines(program: Program, sample: Batch, names: _Names) -> Iterator[str
     labelled = targets >= 0
     counts = np.bincount(targets[labelled], minlength=len(program.classes))
     yield ""
-    for each, count in zip(program.classes, counts.tolist(), strict=True):
-        share = count / max(labelled.sum(), 1)
+    for each, size in zip(program.classes, counts.tolist(), strict=True):
+        share = size / max(labelled.sum(), 1)
         yield f"class {each.name} = {_label(each.labels[0])}. % {share:.1%} of the labels"
     yield f"default {program.classes[0].name}. % the label where no class holds"
     yield ""
-    yield "% Each rule is the one condition that best finds its class in the data. A condition may"
-    yield "% look at other positions (`x@-1` is the one before), or at a window: `mean(k in -5..0: x@k)`."
+    yield "% Each rule is the one condition that best finds its class in the data. A condition can"
+    yield "% also read the position before, `x@-1`, or a window, `mean(k in -5..0: x@k)`."
     columns = list(_columns(program, sample))
     for number, each in enumerate(program.classes[1:], 1):
         votes = np.where(targets == number, 1, -1) * labelled
@@ -202,7 +203,7 @@ def _class_lines(program: Program, sample: Batch, names: _Names) -> Iterator[str
         rule = max(rules, key=lambda rule: rule.gain)
         yield ""
         if rule.gain <= 0:
-            yield f"% No one condition finds `{each.name}`. Write its rules here: {each.name} :- ..."
+            yield f"% No one condition finds `{each.name}`. Write its rules here."
         elif rule.cutoff is None:
             yield f"{each.name} :- {rule.body}."
         else:

@@ -1,0 +1,174 @@
+"""A theory as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from rulelang.data import Batch, Symbols, Texts, bind, observed
+from rulelang.data.labels import UNLABELLED, class_numbers, mismatch, with_labels
+from rulelang.errors import DataError, RulelangError
+from rulelang.predictor import Predictor
+from rulelang.syntax import files
+from rulelang.syntax.edits import Consts, with_consts
+from rulelang.theory import Theory, load_theory
+
+_CONST = "consts__"
+
+
+class RuleClassifier(BaseEstimator):  # type: ignore[misc]
+    """Labels by a theory's rules or, with `refine`, by the model that `fit` trains from them.
+
+    A sample is a record, whose `y` is its labels (or its one label, with an anchor), or else a
+    row of a table. Rows are read in the order given, so do not shuffle them.
+
+    `theory` is a Theory, a path or a bundled name. `consts` sets some of its consts, and the
+    parameter `consts__NAME` sets one. `group` is the column that names each row's record. The
+    other parameters are those of `Theory.refine`.
+    """
+
+    def __init__(
+        self,
+        theory: Theory | str | os.PathLike[str],
+        *,
+        consts: Consts | None = None,
+        group: str | None = None,
+        refine: bool = False,
+        method: str = "default",
+        seed: int = 0,
+        epochs: int | None = None,
+        members: int | None = None,
+        hidden: int | None = None,
+        rate: float | None = None,
+        pull: float | None = None,
+        class_weights: str | Mapping[str, float] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.theory, self.consts, self.group, self.refine = theory, consts, group, refine
+        self.method, self.seed, self.epochs, self.members = method, seed, epochs, members
+        self.hidden, self.rate, self.pull, self.class_weights = hidden, rate, pull, class_weights
+        self.threads = threads
+
+    def set_params(self, **params: Any) -> RuleClassifier:
+        consts = {
+            name.removeprefix(_CONST): params.pop(name)
+            for name in list(params)
+            if name.startswith(_CONST)
+        }
+        super().set_params(**params)
+        if consts:
+            self.consts = {**(self.consts or {}), **consts}
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.string = tags.input_tags.allow_nan = True
+        # scikit-learn stratifies a classifier's folds. That suits one label per record, but it
+        # would pull a table's rows apart, and take each string of labels for a class.
+        if self._written().program.anchor is not None:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+    def fit(self, X: Any, y: Any) -> RuleClassifier:
+        """Check the labels against the classes and, with `refine`, train."""
+        theory = self._written()
+        if not theory.program.classes:
+            raise RulelangError(f"{theory.name} has no `class`, so it gives no labels")
+        if self.consts:
+            edited = with_consts(files.replay(theory.sources), self.consts)
+            theory = Theory(edited)
+        self.theory_ = theory
+        batch, self._along = self._labelled(X, y)
+        observed(batch, theory.program)
+        self._spellings = self._spelt(None if self._along else np.asarray(y).ravel())
+        self._order = np.argsort(self._spellings, kind="stable")
+        self.classes_ = self._spellings[self._order]
+        self.model_: Predictor = theory
+        if self.refine:
+            options = self.get_params(deep=False)
+            for name in ("theory", "consts", "group", "refine"):
+                del options[name]
+            self.model_ = theory.refine(batch, **options)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each sample's label, spelt as in `y`; or each record's labels."""
+        check_is_fitted(self)
+        result = self.model_.predict(self._bound(X), threads=self.threads)
+        if self._along:
+            return np.fromiter(result.labels, object, len(result))
+        return self._spellings[result.class_codes()]
+
+    @available_if(lambda self: self.refine)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """A column for each of `classes_`, and a row for each position (record, with an anchor)."""
+        check_is_fitted(self)
+        chances = self.model_.predict(self._bound(X), threads=self.threads).probabilities
+        return np.asarray(chances)[:, self._order]
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of the labelled positions (records, with an anchor) that are right."""
+        check_is_fitted(self)
+        return self.model_.predict(self._labelled(X, y)[0], threads=self.threads).score().accuracy
+
+    def _written(self) -> Theory:
+        return self.theory if isinstance(self.theory, Theory) else load_theory(self.theory)
+
+    def _bound(self, X: Any) -> Batch:
+        batch = bind(X, self.theory_.program.inputs, group=self.group, label="")
+        return replace(batch, labels=None, record_labels=None)
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Batch, bool]:
+        """The data with their labels, and whether each sample has a sequence of them."""
+        batch, is_flat = self._bound(X), hasattr(y, "__array__")
+        cells = np.asarray(y).ravel() if is_flat and np.shape(y)[1:] == (1,) else y
+        cells = np.asarray(cells).tolist() if is_flat else list(cells)
+        anchored = self.theory_.program.anchor is not None
+        if len(cells) == (len(batch) if anchored else batch.positions) and not any(
+            isinstance(cell, list | tuple | np.ndarray) for cell in cells
+        ):
+            labels = Symbols.of(map(_text, cells))
+            if anchored:
+                return replace(batch, record_labels=labels), False
+            return replace(batch, labels=labels), False
+        if len(cells) != len(batch) or not all(hasattr(cell, "__len__") for cell in cells):
+            raise DataError(
+                f"y has {len(cells):,} labels, but X has {len(batch):,} records and "
+                f"{batch.positions:,} positions"
+            )
+        if all(isinstance(cell, str) for cell in cells):
+            return with_labels(batch, Texts.of(cells)), True
+        for record, (cell, length) in enumerate(zip(cells, batch.lengths.tolist(), strict=True)):
+            if len(cell) != length:
+                raise mismatch(batch.record_place(record), length, len(cell))
+        return replace(batch, labels=Symbols.of(_text(c) for cell in cells for c in cell)), True
+
+    def _spelt(self, y: NDArray[Any] | None) -> NDArray[Any]:
+        """Each class as `y` writes it. One that `y` lacks has its own label, in the type of `y`."""
+        program = self.theory_.program
+        spellings: list[Any] = [each.labels[0] for each in program.classes]
+        if y is None:
+            return np.array(spellings)
+        seen = list(dict.fromkeys(y.tolist()))
+        numbers = class_numbers(tuple(map(_text, seen)), program).tolist()
+        found = {n: label for n, label in zip(numbers[::-1], seen[::-1], strict=True) if n >= 0}
+        spellings = [found.get(number, label) for number, label in enumerate(spellings)]
+        if all(isinstance(label, str) for label in found.values()):
+            return np.array(spellings)
+        try:
+            return np.array([float(label) for label in spellings]).astype(y.dtype)
+        except ValueError:
+            raise DataError(f"y holds numbers, but the classes are {spellings}") from None
+
+
+def _text(label: object) -> str:
+    return UNLABELLED if label is None else str(label)
