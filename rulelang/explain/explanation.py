@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -15,6 +15,7 @@ from rulelang.explain.steps import Step, as_plain
 FORMAT = 1
 """The version of the JSON."""
 _WIDTH, _NARROWEST = 110, 60
+_MOST_FALSE = 3
 _MARKS = {True: "\u2713 ", False: "\u2717 ", None: ""}
 _COLOURS = {True: "\x1b[36m", False: "\x1b[33m"}
 _CUTS = {"above": " (see above)", "aside": "", "limit": " [...]", None: ""}
@@ -64,7 +65,7 @@ class Explanation:
 
 
 def _lines(step: Step, branch: str, margin: str, colour: bool) -> Iterator[str]:
-    mark, reasons = _MARKS[step.holds], [each for each in step.because if each.says]
+    mark, reasons = _MARKS[step.holds], _reasons(step)
     place = f"[{wording.line(step.span)}]" if step.span and step.kind in SOURCED else ""
     says = wording.printable(f"{step.says}{_CUTS[step.cut]}  {place}")
     room = max(_WIDTH - len(margin) - 5, _NARROWEST)
@@ -81,6 +82,18 @@ def _lines(step: Step, branch: str, margin: str, colour: bool) -> Iterator[str]:
             ("\u2514\u2500 ", "   ") if number == len(reasons) else ("\u251c\u2500 ", "\u2502  ")
         )
         yield from _lines(each, margin + twig, margin + stem, colour)
+
+
+def _reasons(step: Step) -> list[Step]:
+    """Those that get a line. Many false classes share one."""
+    reasons = [each for each in step.because if each.says]
+    false = [each for each in reasons if each.holds is False and not each.because]
+    if step.kind != "label" or len(false) <= _MOST_FALSE:
+        return reasons
+    says = f"false at {step.position}: {', '.join(each.text for each in false)}"
+    return [each for each in reasons if each not in false] + [
+        replace(false[0], says=says, cut=None)
+    ]
 
 
 def term_columns(step: Step) -> list[list[str]]:

@@ -33,6 +33,10 @@ class Where(NamedTuple):
     indices: Indices = ()
     before: int | None = None
 
+    @property
+    def unbounded(self) -> Where:
+        return self if self.before is None else self._replace(before=None)
+
 
 class Expressions(ABC):
     def __init__(self, facts: Facts) -> None:
@@ -72,12 +76,12 @@ class Expressions(ABC):
         """All the conditions if they hold, or else the first that fails."""
         if true:
             return [self.condition(each, where) for each in parts]
-        where = where._replace(before=None)
+        where = where.unbounded
         return [self.condition(next(p for p in parts if not self.holds(p, where)), where)]
 
     def condition(self, expression: ast.Expression, where: Where) -> Proof:
         lowered = self.meanings.lower(expression, where.indices)
-        plain = where._replace(before=None)
+        plain = where.unbounded
         true, text = self.holds(expression, plain), self.meanings.text(expression)
 
         def proof(kind: str, remark: str = "", find: Any = tuple, **more: Any) -> Proof:
@@ -244,7 +248,9 @@ class Expressions(ABC):
                 yield from self._numbers(part, where)
         elif isinstance(top := lowered.numerator, Column):
             at = where.at + top.offset
-            yield proof("number", f"at {at + 1}" if self.facts.inside(at) else self._outside(at))
+            read = proof("number")
+            read.step.says += f" at {at + 1}" if self.facts.inside(at) else f" {self._outside(at)}"
+            yield read
         elif isinstance(top, Lookup):
             yield proof("number", self._stands(top.input, where.at + top.offset))
         elif isinstance(top, Ref):
@@ -339,9 +345,8 @@ def untitled(proofs: list[Proof], whole: ast.Expression) -> list[Proof]:
 
 
 def _within(where: Where, aggregate: ast.Aggregate, index: int) -> Where:
-    return where._replace(
-        indices=tuple({**dict(where.indices), aggregate.index.text: index}.items())
-    )
+    indices = {**dict(where.indices), aggregate.index.text: index}
+    return Where(where.at, where.owner, tuple(indices.items()))
 
 
 def _ends(items: Sequence[Any]) -> Sequence[Any]:

@@ -89,7 +89,7 @@ class Prover(Expressions):
         for link, count in taken.items():
             rules.update({link.rule: count} if link.rule else {})
         unbroken = all(link.target == name and abs(link.offset) == 1 for link in taken)
-        text, gist = name.replace("=", " = "), self._gist(origin, start)
+        text, gist = name.replace("=", " = "), self._gist(origin.removeprefix(f"{LABEL}="), start)
         if unbroken:
             says = f"{text} {'since' if direction > 0 else 'until'} position {start + 1}"
         else:
@@ -127,7 +127,7 @@ class Prover(Expressions):
         """The first condition of a true predicate, and the first comparison that it rests on."""
         title = ""
         for _ in range(_GIST_DEPTH):
-            if name not in self.scope.rules:
+            if name not in self.scope.rules or not self.facts.rows[name][at]:
                 break
             where, (rule, *_) = self._holding(name, at)
             if not (parts := conditions(rule)):
@@ -187,7 +187,7 @@ def _decided(true: dict[str, Fraction | None]) -> str:
     )
     if best is None:
         return (
-            f"of the true classes, {', '.join(true)}, none has a strength, and it is declared first"
+            f"declared first of the true classes ({', '.join(true)}), none of which has a strength"
         )
     if best in others:
         return f"it ties for the highest strength, and is declared first ({listed})"
@@ -195,4 +195,7 @@ def _decided(true: dict[str, Fraction | None]) -> str:
 
 
 def _lines(spans: Sequence[Span]) -> str:
-    return ", ".join(dict.fromkeys(map(wording.line, spans)))
+    files: dict[str, set[int]] = {}
+    for span in spans:
+        files.setdefault(wording.line(span).rpartition(":")[0], set()).add(span.line)
+    return ", ".join(f"{name}:{', '.join(map(str, sorted(each)))}" for name, each in files.items())

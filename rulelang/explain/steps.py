@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, Literal
 
 from rulelang.source import Span
 
 DEPTH = 24
 """How many levels an explanation has, by default."""
-DEEPEST = 200
+DEEPEST = 100
 _MOST_STEPS = 1_000
 _MOST_HOPS = 4
 """At how many positions one branch may prove the predicates of one cycle."""
@@ -105,10 +104,13 @@ class Proof:
         asides: int = 0,
     ) -> None:
         self.step, self._find, self.cycle, self.asides = step, find, cycle, asides
+        self._reasons: Sequence[Proof] | None = None
 
-    @cached_property
+    @property
     def reasons(self) -> Sequence[Proof]:
-        return self._find()
+        if self._reasons is None:
+            self._reasons = self._find()
+        return self._reasons
 
 
 def trees(proofs: Sequence[Proof], depth: int = DEPTH) -> list[Step]:

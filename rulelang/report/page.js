@@ -13,6 +13,7 @@ function unpacked(text) {
 const index = await unpacked(payload.index);
 const source = new SourceView(index.sources, index.keywords);
 const strip = new Strip(pick);
+const fewClasses = index.classes.length <= 9;
 let record, detail;
 
 function classAt(codes, at) {
@@ -34,7 +35,7 @@ function lanes() {
   const truths = (detail?.truths ?? []).map((truths, n) => ({
     kind: "truth", truths, title: index.predicates[n], subject: index.predicates[n],
   }));
-  const isClass = (lane) => index.classes.some((each) => each.name === lane.title);
+  const isClass = (lane) => fewClasses && index.classes.some((each) => each.name === lane.title);
   const isCurve = (lane) => curves.some((each) => each.title === lane.title);
   return [
     ...inputs.filter((lane) => lane.kind === "text"), ...labels,
@@ -51,7 +52,7 @@ async function open(chosen) {
   const shown = record.inputs[0].length;
   const cut = shown < record.length ? `the first ${shown.toLocaleString("en")} positions` : "";
   const about = record.header.startsWith(record.name) ? record.header.slice(record.name.length) : "";
-  byId("name").replaceChildren(record.name, make("small", {}, ` ${cut} ${about}`));
+  byId("name").replaceChildren(`Record ${record.name}`, make("small", {}, ` ${cut} ${about}`));
   byId("position").max = shown;
   strip.show(lanes(), shown);
   pick((index.anchor ?? 1) - 1);
@@ -100,7 +101,7 @@ function list() {
   const buttons = found.slice(0, MOST_LISTED).map((each) => {
     const accuracy = `${Math.round(100 - (100 * each.wrong) / each.labelled)}%`;
     const score = index.anchor ? (each.wrong ? "wrong" : "right") : accuracy;
-    const cells = [each.name, each.length.toLocaleString("en"), ...(each.labelled ? [score] : [])];
+    const cells = [each.name, !index.anchor && each.length.toLocaleString("en"), each.labelled && score].filter(Boolean);
     return make("button", {
       record: each, onclick: () => open(each), ariaCurrent: each === record || null,
       title: `${each.name}: ${each.length} positions${each.labelled ? `, ${accuracy} right` : ""}`,
@@ -111,7 +112,7 @@ function list() {
   byId("records").replaceChildren(...(found.length ? buttons : [make("p", {}, "No record has that name.")]));
 }
 
-byId("legend").append(...index.classes.slice(0, 8).map(({ name, colour }) =>
+byId("legend").append(...(fewClasses ? index.classes : []).map(({ name, colour }) =>
   make("span", {}, make("i", { style: `background:${colour}` }), name)));
 byId("order").hidden = !index.records.some((each) => each.labelled);
 byId("all").checked = !index.classes.length;

@@ -62,7 +62,8 @@ def report(
     sections = _scores(score) if score else {}
     sections |= training.sections(cast("Model", predictor)) if is_model else {}
     sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
-    tiles = {"records": f"{len(batch):,}", "positions": f"{batch.positions:,}"}
+    sizes = {"record": len(batch), "position": batch.positions}
+    tiles = {unit + "s" * (n != 1): f"{n:,}" for unit, n in sizes.items()}
     if score:
         tiles |= {
             "accuracy": percent(score.accuracy),

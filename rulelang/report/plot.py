@@ -71,14 +71,15 @@ def plot(
     curves = curves[: len(values) if show else tracks.MOST_CURVES]
     truths = [name for name in names if name not in values]
     drawn = tracks.tracks_of(meanings, record, curves, truths, engine)
-    colours = tracks.class_colours(meanings)
-    labels = {"observed": observed(record, program)}
-    labels["predicted"] = predictor.predict(record, engine=engine).codes  # type: ignore[assignment]
-    bands = [
-        (title, _along(codes, record.positions, program.anchor), colours)
-        for title, codes in labels.items()
+    found = observed(record, program), predictor.predict(record, engine=engine).codes
+    labels = {
+        title: _along(codes, record.positions, program.anchor)
+        for title, codes in zip(("observed", "predicted"), found, strict=True)
         if codes is not None
-    ]
+    }
+    present = {int(n) for codes in labels.values() for n in np.unique(codes[first : last + 1])}
+    colours = tracks.class_colours(meanings, present)
+    bands = [(title, codes, colours) for title, codes in labels.items()]
     bands += [
         (name, each, ["#F4F5F7", _GREY]) for name, each in zip(truths, drawn.truths, strict=True)
     ]
@@ -88,11 +89,8 @@ def plot(
         panel.bands(bands, _letters(record, program.inputs, first, last + 1))
         for axes, curve, numbers in zip(panel.axes[1:], curves, drawn.curves, strict=True):
             panel.curve(axes, curve, numbers)
-        present = {
-            n for _, codes, own in bands if own is colours for n in np.unique(codes[panel.part])
-        }
         legend = {c.name: colours[n] for n, c in enumerate(program.classes) if n in present}
-        panel.title(printable(f"{record.name(0)}, by {predictor.name}"), legend)
+        panel.title(printable(f"Record {record.name(0)}, by {predictor.name}"), legend)
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
         panel.figure.savefig(file, format=format, dpi=200, metadata=undated)
 

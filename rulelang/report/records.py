@@ -7,10 +7,12 @@ on the records in one order: those asked for, and then by turns the first and th
 from __future__ import annotations
 
 import base64
+import gc
 import json
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,16 +40,16 @@ LABELLED = 2_000_000
 DRAWN = 100_000
 """How many of those get curves and predicates."""
 EXPLAINED = 4_000
-"""How many of those get proofs, by default; but fewer, if they would take over `_STEPS`."""
-MOST_PREDICATES = 40
-_STEPS = 300_000
+"""How many of those get proofs, by default. A large theory meets one of the next two first."""
+_STEPS, _LEAVES = 300_000, 1_000_000
+MOST_PREDICATES = 60
 _STEPS_AT_ONCE = 2_000
 _FIRST_CODE = ord("0")
 
 
 def packed(data: Any) -> str:
     """JSON, deflated, in base 64: so that no text of a user's can be read as markup."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
     return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
 
 
@@ -139,7 +141,9 @@ class Records:
         batch, anchor = self._batch.take(records), self._program.anchor
         drawn = tracks.tracks_of(self._meanings, batch, self.curves, self.predicates, self._engine)
         wanted = [1] * len(sizes) if anchor else sizes
-        shares = _shares(np.array(wanted), EXPLAINED if explained is None else explained)
+        leaves = sum(len(each.leaves) for each in self._program.definitions.values())
+        usual = min(EXPLAINED, 1 + _LEAVES // (leaves + 1))
+        shares = _shares(np.array(wanted), usual if explained is None else explained)
         facts = facts_of(self._meanings, batch.records(0, len(shares)), self._engine)
         steps, details = _STEPS if explained is None else np.inf, []
         for number, (record, size) in enumerate(zip(records, sizes, strict=True)):
@@ -152,7 +156,8 @@ class Records:
                 first = self._result.offsets[record]
                 detail["chances"] = list(map(_listed, chances[first : first + wanted[number]].T))
             if number < len(shares) and steps > 0:
-                detail |= self._proofs(next(facts), shares[number], steps)
+                with _uncollected():
+                    detail |= self._proofs(next(facts), shares[number], steps)
                 steps -= len(detail["steps"])
                 self.explained.records += 1
                 self.explained.positions += len(detail["roots"])
@@ -190,15 +195,28 @@ class Records:
         return {"steps": steps, "roots": roots}
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A record's proofs all live until its end, so to search them for garbage only wastes time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _shares(sizes: NDArray[np.int64], budget: int) -> list[int]:
-    """How much of each size a budget pays for, in order. Only the first may be paid in part."""
-    paid = int(np.searchsorted(np.cumsum(sizes), budget, "right"))
-    return sizes[:paid].tolist() or [budget] * bool(budget and len(sizes))
+    """How much of each size a budget pays for, in order. The last may be paid in part."""
+    paid: list[int] = sizes[: np.searchsorted(np.cumsum(sizes), budget, "right")].tolist()
+    left = budget - sum(paid)
+    return paid + [left] * bool(left and len(paid) < len(sizes))
 
 
 def _spelled(codes: NDArray[Any]) -> str:
-    return (codes.astype("<i4") + _FIRST_CODE).tobytes().decode("utf-32-le")
+    return str((codes.astype("<i4") + _FIRST_CODE).tobytes(), "utf-32-le")
 
 
 def _listed(values: NDArray[np.floating[Any]]) -> list[float | None]:
-    return [float(f"{each:.6g}") if each == each else None for each in values.tolist()]
+    return [float(f"{each:.10g}") if each == each else None for each in values.tolist()]

@@ -110,10 +110,10 @@ class Strip {
       return pen.fillText(lane.title, right, lane.top + HEIGHTS[lane.kind] / 2, right);
     }
     const marks = lane.limits.length ? lane.limits : [["", lane.low], ["", lane.high]];
-    let before = Infinity;
+    let y = Infinity;
     for (const [relation, value] of marks.toSorted((a, b) => a[1] - b[1])) {
-      const y = this.y(lane, value);
-      if (before - y > 10) pen.fillText(`${relation} ${+value.toPrecision(6)}`, right, (before = y), right);
+      y = Math.min(this.y(lane, value), y - 11);
+      if (y > lane.top) pen.fillText(`${relation} ${+value.toPrecision(6)}`, right, y, right);
     }
     Object.assign(pen, { textAlign: "left", strokeStyle: "#fff", lineWidth: 3 });
     pen.strokeText(lane.title, this.margin, lane.top + 11);
@@ -148,7 +148,7 @@ class Strip {
 
   truth(pen, lane, first, last) {
     for (let at = first; at < Math.min(last, lane.truths.length); at++) {
-      pen.fillStyle = lane.truths[at] === "1" ? (lane.colour ?? FAINT) : BAND;
+      pen.fillStyle = lane.truths[at] === "1" ? FAINT : BAND;
       pen.fillRect(this.x(at), lane.top + 3, this.cell, 9);
     }
   }

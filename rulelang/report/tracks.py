@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import Engines
 from rulelang.explain.meanings import Meanings
 from rulelang.predictor import Request
-from rulelang.program import Quantity
+from rulelang.program import LABEL, Quantity
 from rulelang.program.nodes import ONE, Node
 from rulelang.syntax import ast
 from rulelang.verify.claims import extended
@@ -41,14 +42,17 @@ class Tracks(NamedTuple):
     truths: list[NDArray[np.bool_]]
 
 
-def class_colours(meanings: Meanings) -> list[str]:
-    """The default class is the background, so it is pale."""
-    classes, label = meanings.program.classes, meanings.program.definitions.get("label")
-    default = getattr(label and label.body, "default", 0)
-    return [
-        PALE if number == default else COLOURS[(number - (number > default)) % len(COLOURS)]
-        for number in range(len(classes))
-    ]
+def class_colours(meanings: Meanings, present: Collection[int] = ()) -> list[str]:
+    """The default class is the background, so it is pale.
+
+    Where there are more classes than colours, those `present` get theirs first.
+    """
+    classes, label = meanings.program.classes, meanings.program.definitions.get(LABEL)
+    numbers = [n for n in range(len(classes)) if n != getattr(label and label.body, "default", 0)]
+    if len(numbers) > len(COLOURS):
+        numbers.sort(key=lambda number: number not in present)
+    colours = dict(zip(numbers, cycle(COLOURS)))
+    return [colours.get(number, PALE) for number in range(len(classes))]
 
 
 def curves_of(meanings: Meanings, values: Sequence[str]) -> list[Curve]:

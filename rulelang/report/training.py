@@ -69,7 +69,10 @@ def _heat_map(weights: Changes) -> str:
     return (
         "<p>Each number as written, and as trained. Red rose and blue fell; "
         "a row's strongest colour is its largest change.</p>"
-        + "".join(_heat_row(name, changes) for name, changes in rows.items())
+        + "".join(
+            _heat_row(name, changes)
+            for name, changes in sorted(rows.items(), key=lambda row: " " in row[0])
+        )
     )
 
 
@@ -82,7 +85,7 @@ def _heat_row(name: str, changes: Changes) -> str:
         written, trained = changes[key]
         cells.append(
             f'<span style="background:{tint}"><b>{escape(key)}</b>'
-            f"<small>{written:g}</small>{trained:.{2 if abs(trained) < 1000 else 0}f}</span>"
+            f"<small>{written:g}</small>{trained:z.{2 if abs(trained) < 1000 else 0}f}</span>"
         )
     more = f" ({len(largest)} of {len(moved):,}, those that moved most)" * (
         len(moved) > len(largest)

@@ -79,11 +79,9 @@ def _paragraph(blocks: Sequence[_Block], sums: bool, width: int) -> str:
     blocks = [each for block in blocks for each in _with_room_for_comments(block, sums)]
     for _, alike in groupby(blocks, lambda block: not block.text and type(block.statement)):
         run = [(b, b.statement) for b in alike if b.statement and not b.text]
-        columns = _columns([statement for _, statement in run], width)
+        columns = _columns([statement for _, statement in run])
         for (block, statement), padded in zip(run, columns, strict=True):
-            doc = printer.statement_doc(statement, padded)
-            _place(doc, block.inner, block.span.source)
-            block.text = layout.laid_out(doc, width)
+            block.text = _text(statement, block.inner, padded, width)
     ends = [len(block.text.rpartition("\n")[2]) for block in blocks]
     remarks = [" ".join(each.text.rstrip() for each in block.beside) for block in blocks]
     column = max((end for end, remark in zip(ends, remarks, strict=True) if remark), default=0)
@@ -92,6 +90,19 @@ def _paragraph(blocks: Sequence[_Block], sums: bool, width: int) -> str:
         padding = column - end if column + 2 + len(remark) <= width else 0
         lines.append(f"{block.text}{' ' * padding}  {remark}".rstrip() + "\n")
     return "".join(lines)
+
+
+def _text(
+    statement: ast.Statement, inner: Sequence[Span], columns: tuple[int, int], width: int
+) -> str:
+    """A property is not aligned, nor is a test that would take more than a line."""
+    doc = printer.statement_doc(statement, columns)
+    _place(doc, inner, statement.span.source)
+    text = layout.laid_out(doc, width)
+    plain = isinstance(statement, ast.Property) or (
+        isinstance(statement, ast.Test) and "\n" in text
+    )
+    return _text(statement, inner, (0, 0), width) if plain and any(columns) else text
 
 
 def _with_room_for_comments(block: _Block, sums: bool) -> Iterator[_Block]:
@@ -118,7 +129,7 @@ def _is_drawn(statement: ast.Statement) -> bool:
 
 def _place(doc: layout.Doc, inner: Sequence[Span], source: Source) -> list[Span]:
     """Put comments and the author's line ends into the doc's gaps. Returns the other comments."""
-    starts, placed = [each.start for each in inner], set()
+    starts, placed = [each.start for each in inner], set[Span]()
     for chain in layout.chains(doc):
         gaps = {}
         for index, (start, end) in enumerate(chain.places):
@@ -133,22 +144,17 @@ def _place(doc: layout.Doc, inner: Sequence[Span], source: Source) -> list[Span]
     return [each for each in inner if each not in placed]
 
 
-def _columns(statements: Sequence[ast.Statement], width: int) -> list[tuple[int, int]]:
+def _columns(statements: Sequence[ast.Statement]) -> list[tuple[int, int]]:
     """The padded widths of each statement's opening, and of a test's inputs."""
     sizes = [
         (
-            len(printer.opening(each)),
+            len(printer.opening(each)) + getattr(each, "frozen", False),
             len(layout.flat(printer.given(each))) if isinstance(each, ast.Test) else 0,
         )
         for each in statements
     ]
     openings, inputs = (_widths([size[side] for size in sizes]) for side in (0, 1))
-    columns = []
-    for each, padded in zip(statements, zip(openings, inputs, strict=True), strict=True):
-        titled = isinstance(each, ast.Test | ast.Property)
-        overflows = titled and len(layout.flat(printer.statement_doc(each, padded))) > width
-        columns.append((0, 0) if overflows or isinstance(each, ast.Property) else padded)
-    return columns
+    return list(zip(openings, inputs, strict=True))
 
 
 def _widths(sizes: Sequence[int]) -> list[int]:

@@ -22,8 +22,7 @@ NOWHERE = Span(Source("", ""), 0, 0)
 # How tightly each kind of expression binds. An operand looser than its place needs brackets.
 _BODY, _LITERAL, _COMPARISON, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(7)
 _BARE_SYMBOL = re.compile(r"(?!AND\Z)[A-Z]\w*(-\w+)*")
-_EXPONENT = re.compile(r"-?[0-9.]+[eE][+-]?[0-9]+")
-_LIKE_A_CALL = re.compile(r"[a-z][\w-]*@[^:)]*\)")
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 
 
 def one_line(node: ast.Expression | ast.Statement) -> str:
@@ -77,7 +76,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
     start = opening(statement).ljust(columns[0])
     match statement:
         case ast.Rule(body=ast.Expression() as body, frozen=frozen):
-            return [start, " ::- " if frozen else " :- ", _doc(body), "."]
+            neck = " ::- " if frozen else " :- "
+            return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
         case ast.Input(kind=kind, places=places):
             return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
         case ast.Class(labels=labels) if labels:
@@ -89,15 +89,20 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " = ", _doc(body), "."]
         case ast.Const(body=body) | ast.Entry(pair=ast.Pair(value=body)):
             return [start, " = ", _doc(body, _SUM), "."]
-        case ast.Test(subject=subject, expected=expected):
+        case ast.Test(columns=written, subject=subject, expected=expected):
             inputs = given(statement)
             inputs = [inputs, " " * (columns[1] - len(flat(inputs)))]
             result = [f"{_head(subject)} " if subject else "", _cells(expected), "."]
-            return Chain([start, inputs, result], ["", "gives"], indent=INDENT)
+            gaps = [
+                (statement.span.start, written[0].span.start),
+                (written[-1].span.end, (subject or expected).span.start),
+            ]
+            return Chain([start, inputs, result], ["", "gives"], gaps, True, INDENT)
         case ast.Property(premise=premise, claim=claim):
             sides = [premise, claim] if premise else [claim]
             claimed = _chain(sides, [_doc(side) for side in sides], ["=>"] * bool(premise))
-            return Chain([start, [claimed, "."]], [""], indent=INDENT)
+            gaps = [(statement.span.start, sides[0].span.start)]
+            return Chain([start, [claimed, "."]], [""], gaps, indent=INDENT)
     return f"{opening(statement)}."
 
 
@@ -108,7 +113,7 @@ def _head(head: ast.Head) -> str:
 def _cells(cells: ast.Cells | ast.Word) -> Doc:
     if not isinstance(cells, ast.Cells):
         return _doc(cells)
-    words = ["?" if cell == ast.Symbol(NOWHERE, "?") else _doc(cell) for cell in cells.cells]
+    words = ["?" if cell.span.text == "?" else _doc(cell) for cell in cells.cells]
     return ["[", _chain(cells.cells, words, fills=True), "]"]
 
 
@@ -151,7 +156,9 @@ def _doc(expression: ast.Expression, place: int = _BODY) -> Doc:
 def _bare(expression: ast.Expression) -> Doc:
     match expression:
         case ast.Number(value=value, span=span):
-            as_written = _EXPONENT.fullmatch(span.text) and Decimal(span.text) == value
+            as_written = _NUMERAL.fullmatch(span.text) and not Decimal(span.text).compare_total(
+                value
+            )
             return span.text if as_written else f"{value:f}"
         case ast.Name(text=text):
             return text
@@ -190,7 +197,6 @@ def _bare(expression: ast.Expression) -> Doc:
             return [f"{function}({index.text} in ", window, ": ", _doc(body), ")"]
         case ast.Scan(kind=kind, trigger=trigger, function=function, body=term):
             start = _doc(trigger)
-            start = ["(", start, ")"] if _LIKE_A_CALL.match(flat(start)) else start
             return [f"{kind}(", start, f": {function.text}", [" ", _doc(term)] if term else "", ")"]
     raise TypeError(expression)
 
