@@ -18,7 +18,7 @@ from rulelang.program.nodes import Ref
 from rulelang.source import Source
 from rulelang.theory import Theory, load_theory
 from rulelang.verify.claims import Claim
-from rulelang.verify.drawing import records
+from rulelang.verify.drawing import planted, shrinkable
 from rulelang.verify.planting import Aim, Planter
 from rulelang.verify.records import Record
 
@@ -39,8 +39,8 @@ def sequences(
     """
     program = _loaded(theory).program
     planter, least = Planter(program), _least(program, min_size, max_size)
-    drawn = records(planter, lambda random: planter.record(random, None, least, max_size), least)
-    return _as_data(program, drawn)
+    drawn = planted(lambda random: planter.record(random, None, least, max_size))
+    return _as_data(program, shrinkable(drawn, planter, least))
 
 
 def sequences_where(
@@ -69,7 +69,7 @@ def sequences_where(
                 break
         return record
 
-    return _as_data(program, records(planter, plant, least).filter(holds))
+    return _as_data(program, shrinkable(planted(plant), planter, least).filter(holds))
 
 
 def _loaded(theory: Theory | str | os.PathLike[str]) -> Theory:

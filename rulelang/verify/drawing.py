@@ -1,9 +1,4 @@
-"""The Hypothesis strategy behind `rulelang test` and `rulelang.strategies`.
-
-A record is drawn in two parts: a seed for the planter, and a byte for each cell. Nearly every byte
-leaves its cell alone, but 1 makes it plain and 0 cuts its position out. So when Hypothesis shrinks
-the bytes, it shrinks the record, even inside a planted motif.
-"""
+"""The Hypothesis strategies behind `rulelang test` and `rulelang.strategies`."""
 
 from __future__ import annotations
 
@@ -17,30 +12,32 @@ from hypothesis import strategies as st
 from rulelang.verify.planting import Planter
 from rulelang.verify.records import Record
 
-_EDITED = 32
-"""A first byte from here up switches the others off, so most records are just as planted."""
+Records = st.SearchStrategy[Record]
+
 _MOST_BYTES = 2_048
-_SEEDS = st.integers(0, 2**64)
 
 
-def records(
-    planter: Planter, plant: Callable[[Random], Record], least: int = 1, salt: int = 0
-) -> st.SearchStrategy[Record]:
+def planted(plant: Callable[[Random], Record], salt: int = 0) -> Records:
     """Hypothesis favours a few small seeds, so strategies that must differ each take a `salt`."""
-    inputs, least = planter.program.inputs, max(least, planter.program.anchor or 1)
+    return st.integers(0, 2**64 - 1).map(lambda seed: plant(Random(seed + (salt << 64))))
+
+
+def shrinkable(records: Records, planter: Planter, least: int) -> Records:
+    """The records, with a byte drawn for each cell.
+
+    Nearly every byte leaves its cell alone, but 1 makes it plain and 0 cuts its position out. So
+    when Hypothesis shrinks the bytes, it shrinks the record, even inside a planted motif.
+    """
     plain = [
         Decimal(0) if source.kind == "number" else planter.letters[source.name].symbols[0]
-        for source in inputs
+        for source in planter.program.inputs
     ]
+    width = len(plain)
 
-    @st.composite
-    def record(draw: st.DrawFn) -> Record:
-        rows = list(plant(Random(draw(_SEEDS) + (salt << 64))))
-        count = min(len(rows), _MOST_BYTES // len(inputs))
-        size = 1 + count * len(inputs)
-        edits = draw(st.binary(min_size=size, max_size=size))
-        for at in reversed(range(count if edits[0] < _EDITED else 0)):
-            own = edits[1 + at * len(inputs) :][: len(inputs)]
+    def edited(record: Record, edits: bytes) -> Record:
+        rows = list(record)
+        for at in reversed(range(len(edits) // width)):
+            own = edits[at * width : (at + 1) * width]
             if not own[0] and len(rows) > least:
                 del rows[at]
             else:
@@ -48,11 +45,15 @@ def records(
                 rows[at] = tuple(cell if edit > 1 else other for edit, cell, other in cells)
         return tuple(rows)
 
-    return record()
+    def with_edits(record: Record) -> Records:
+        size = min(len(record) * width, _MOST_BYTES)
+        return st.binary(min_size=size, max_size=size).map(lambda edits: edited(record, edits))
+
+    return records.flatmap(with_edits)
 
 
-def drawn(strategy: st.SearchStrategy[Record], count: int, seed: int) -> list[Record]:
-    """Hypothesis's examples. They are judged afterwards, together, which is far quicker."""
+def drawn(records: Records, count: int, seed: int) -> list[Record]:
+    """Hypothesis's examples. They are judged and shrunk afterwards, in batches: far quicker."""
     found = []
 
     @hypothesis.seed(seed)
@@ -66,7 +67,7 @@ def drawn(strategy: st.SearchStrategy[Record], count: int, seed: int) -> list[Re
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    @hypothesis.given(strategy)
+    @hypothesis.given(records)
     def keep(record: Record) -> None:
         found.append(record)
 

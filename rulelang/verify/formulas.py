@@ -18,6 +18,9 @@ from rulelang.errors import RulelangError
 Truth = str
 TRUE, FALSE = "true", "false"
 
+_SPREAD = 64
+"""A product with a sum of up to this many truths is split into cases, which keeps it linear."""
+
 
 class OutOfTime(Exception):
     """The solver gave no answer."""
@@ -161,9 +164,13 @@ class Formulas:
 
     def product(self, a: Linear, b: Linear) -> Linear:
         a, b = sorted((a, b), key=lambda side: (not side.is_boolean, len(side.terms)))
-        if not a.is_boolean:
-            text = f"(* {' '.join(sorted([self._text(a), self._text(b)]))})"
-            return Linear(0, {self._named(text, "Int"): 1})
+        if not a.terms:
+            return total([(a.constant, b)])
+        if not a.is_boolean or len(a.terms) > _SPREAD:
+            factors = sorted(self._named(self._text(side), "Int") for side in (a, b))
+            return Linear(0, {self._named(f"(* {' '.join(factors)})", "Int"): 1})
+        if len(b.terms) > 1:
+            b = Linear(0, {self._named(self._text(b), "Int"): 1})
         parts = [(weight, self.select(term, b, Linear(0))) for term, weight in a.terms.items()]
         return total([(a.constant, b), *parts])
 
@@ -208,7 +215,7 @@ class Formulas:
         return f"(+ {_integer(constant)} {' '.join(parts)})" if parts else _integer(constant)
 
     def _as_integer(self, term: str) -> str:
-        """A truth as an integer. Bounds and choices are stated as sums, for the solver to add up."""
+        """A truth as 0 or 1. Bounds and choices are stated as sums, for the solver to add up."""
         if term[0] == "n" or term in self._integers:
             return self._integers.get(term, term)
         options = self._choices.get(term, [term])

@@ -19,6 +19,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rulelang.engines import evaluate
+from rulelang.limits import RECORD_LENGTH
 from rulelang.program.nodes import Pad, Ref
 from rulelang.verify.claims import Claim, extended
 from rulelang.verify.formulas import (
@@ -131,8 +132,9 @@ class States(Guess):
 class Bounds(Guess):
     """The least value of each term: everywhere, and where each truth is true, and is false.
 
-    A term is a feature, its negative, or the difference of two numbers. So this holds constants,
-    equalities and implications between truths, and bounds and orders between numbers.
+    A term is a feature, its negative, the difference of two numbers, or how far a running sum is
+    from the least or most that a count allows it. So this holds constants, equalities and
+    implications between truths, and bounds and orders between numbers.
     """
 
     def __init__(self, features: Sequence[Feature], points: Collection[Point]) -> None:
@@ -145,6 +147,9 @@ class Bounds(Guess):
         for a, b in permutations(numbers, 2):
             places = features[a].extent.scale - features[b].extent.scale
             self._terms.append({a: 10 ** max(-places, 0), b: -(10 ** max(places, 0))})
+            if features[b].extent[:3] == (0, RECORD_LENGTH, 0):
+                low, high = (end // RECORD_LENGTH for end in features[a].extent[:2])
+                self._terms += [{a: 1, b: -low}] * bool(low) + [{a: -1, b: high}] * (high > 1)
         self._least: dict[int, dict[int, int]] = {}
         """By guard and term. A guard that is not here has never held."""
         self._loosened: dict[tuple[int, int], int] = {}

@@ -58,7 +58,7 @@ class _Automaton:
         try:
             self._link(self._items(parsed, 0, parsed.state.flags), 1)
         except _TooLarge:
-            self.exact = False
+            self.exact, self.edges = False, [[], []]
 
     def _link(self, source: int, target: int) -> None:
         self.edges[source].append((None, False, target))

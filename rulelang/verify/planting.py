@@ -69,11 +69,8 @@ class Planter:
         aim = aim or random.choice(self.rules or [Aim(n.TRUE)])
         anchor, (back, ahead, scans) = self.program.anchor, self._needs(aim.node)
         for _ in range(_TRIES):
-            stretches = [random.choice(scans) + random.randint(-1, 2) if scans else 0 for _ in "<>"]
-            before, after = (
-                _room(random, reach, stretch)
-                for reach, stretch in zip((back, ahead), stretches, strict=True)
-            )
+            stretch = random.choice([random.choice(scans), scans[-1]]) if scans else 0
+            before, after = (_room(random, reach, stretch) for reach in (back, ahead))
             at = before
             if anchor and not (aim.anywhere and random.random() < 0.5):
                 at = anchor - 1
@@ -81,7 +78,7 @@ class Planter:
             if most is not None and length > most:
                 length = max(most, anchor or 1)
                 at = at if anchor and at < length else random.randrange(length)
-            sketch = Sketch(self._plan, random, length, scans)
+            sketch = Sketch(self._plan, random, length, [*scans, *[stretch] * 2 * len(scans)])
             if sketch.force(aim.node, aim.truth, at) or sketch.spent > _CHEAP:
                 break
         sketch.follow_up()
@@ -118,18 +115,21 @@ def _room(random: Random, reach: int, stretch: int) -> int:
     if kind < 0.2:
         return random.randint(0, reach)
     spare = random.choice([0, 0, 1, 2, 3, 5, 8]) if kind < 0.96 else random.randint(10, 100)
-    return reach + spare + (max(stretch, 0) if random.random() < 0.7 else 0)
+    return reach + spare + (stretch if random.random() < 0.8 else 0)
 
 
 _Reach = tuple[int, int, set[int] | None]
-"""How far something reads back and ahead; and if it reads a scan, the thresholds that it meets."""
+"""How far something reads back and ahead; and if it has state, the lengths worth leaving for it."""
 
 
 def _reaches(program: Program) -> dict[str, _Reach]:
     reaches: dict[str, _Reach] = {}
-    for _, definitions in program.groups:
-        reach = _reach([definition.body for definition in definitions], reaches)
-        reaches.update((definition.name, reach) for definition in definitions)
+    for direction, definitions in program.groups:
+        back, ahead, sizes = _reach([definition.body for definition in definitions], reaches)
+        if direction:
+            # A cycle needs room for what starts it, and for what started the cycles that it reads.
+            sizes = {1, *(sizes or ()), min(2 * (back + ahead), _LONGEST_SCAN)}
+        reaches.update((definition.name, (back, ahead, sizes)) for definition in definitions)
     return reaches
 
 

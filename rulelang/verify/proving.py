@@ -18,13 +18,14 @@ from functools import cached_property, partial
 from itertools import count
 from typing import Literal, NamedTuple
 
+from rulelang.program import Program
 from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.formulas import OutOfTime, negated, solver_module
 from rulelang.verify.invariants import Bounds, Guess, States, features_of, sampled
 from rulelang.verify.planting import Planter
 from rulelang.verify.records import Record
 from rulelang.verify.shrinking import plainer, shortened
-from rulelang.verify.unrolling import Unrolling, state_of
+from rulelang.verify.unrolling import Unrolling, state_of, without_arithmetic
 
 TIMEOUT = 30.0
 """The seconds that one claim may take, by default."""
@@ -92,6 +93,8 @@ class _Prover:
             inductions = [
                 (seconds, partial(self._induct, d, depth)) for d in self._directions or [0]
             ]
+            for direction in self._directions or [0]:
+                yield seconds, partial(self._induct, direction, depth, bare=True)
             yield from inductions
             if not turn:
                 yield seconds, self._sample
@@ -120,15 +123,22 @@ class _Prover:
             for lemma in self._lemmas.values():
                 unrolling.formulas.require(lemma.holds(unrolling, at))
 
-    def _induct(self, direction: int, depth: int, deadline: float) -> bool:
+    @cached_property
+    def _bare(self) -> Program:
+        return without_arithmetic(self._claim.program).pruned([self._claim.holds])
+
+    def _induct(self, direction: int, depth: int, deadline: float, bare: bool = False) -> bool:
+        """With `bare`, by logic alone: much quicker where windows are wide, and often enough."""
         holds, anchor = self._claim.holds, self._claim.program.anchor
-        unrolling = self._unrolling(deadline, from_start=bool(anchor))
+        program = self._bare if bare else self._claim.program
+        unrolling = Unrolling(program, self._claim.letters, deadline, from_start=bool(anchor))
         broken = unrolling.broken(holds, (anchor or 1) - 1)
         if anchor:
             unrolling.tie(range(anchor))
         for at in self._earlier(unrolling, 0 if anchor else direction, depth):
             unrolling.formulas.require(negated(unrolling.broken(holds, at)))
-        self._assume_lemmas(unrolling)
+        if not bare:
+            self._assume_lemmas(unrolling)
         return not unrolling.formulas.solve(broken)
 
     def _strengthen(

@@ -19,8 +19,9 @@ from rulelang.verify.unrolling import state_of
 
 _DEEPEST = 100
 _MOST_VARIANTS = 64
-_HOPS = 2
+_HOPS = 1
 """How many steps of a cycle are followed at once. The rest wait, or the search would explode."""
+_FOLLOW_UP = 150
 _SCAN_STEPS = 20
 """The further work allowed for each position of a scan."""
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
@@ -174,6 +175,7 @@ class Sketch:
 
     def follow_up(self) -> None:
         """Go on along the cycles, as far as the work allowed will stretch."""
+        self.allow(_FOLLOW_UP)
         while self._put_off and self.spent < self._limit:
             ref, truth, at = self._put_off.popleft()
             if self.cells.get((ref.name, at)) == truth:
@@ -341,7 +343,8 @@ class Sketch:
     def _stretch(self, node: n.Scan, at: int) -> range:
         """The positions that a scan covers here, which are kept clear of restarts."""
         if not (size := self.cells.get((node, at))):
-            wanted = self.random.choice([*self._stretches, self.length]) + self.random.randint(0, 2)
+            wanted = self.random.choice([*self._stretches, self.length])
+            wanted += self.random.choice([0, 1, 1, 2])
             size, restart = 1, node.operands[1]
             most = max(self._limit, self._plan.steps + _SCAN_STEPS * self.length)
             room = at + 1 if node.direction > 0 else self.length - at
@@ -370,7 +373,7 @@ class Sketch:
         holds = node.operands[::3]
         if not self.attempt(holds[chosen], True, at) and chosen != node.default:
             return False
-        for rival in (*holds[:chosen], *holds[chosen + 1 :]):
+        for rival in () if self._hops else (*holds[:chosen], *holds[chosen + 1 :]):
             self.attempt(rival, self.random.random() < 0.3, at)
         return True
 

@@ -70,7 +70,7 @@ def draw_records(
     program: Program, examples: int = EXAMPLES, seed: int = 0, progress: Progress | None = None
 ) -> list[Record]:
     """Records to break each property, and fewer to meet each premise and to fire each rule."""
-    from rulelang.verify.drawing import drawn, records
+    from rulelang.verify.drawing import drawn, planted
 
     planter, random, found = Planter(program), Random(seed), []
     aims = [(Aim(Ref(each.holds), False), examples) for each in program.properties]
@@ -78,9 +78,7 @@ def draw_records(
     aims += [(aim, examples // 10) for aim in planter.rules]
     for done, (aim, count) in enumerate(aims, 1):
         salt = random.getrandbits(64)
-        strategy = records(planter, partial(planter.record, aim=aim), salt=salt)
-        # Hypothesis starts with its simplest example, from which all is cut.
-        found += drawn(strategy, count + 2, salt)
+        found += drawn(planted(partial(planter.record, aim=aim), salt), max(count, 2), salt)
         if progress:
             progress(done, len(aims))
     return list(dict.fromkeys(found))

@@ -12,12 +12,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
-from rulelang.program import Program
+from rulelang.program import LABEL, Group, Program
 from rulelang.program import nodes as n
-from rulelang.program.walk import walk
+from rulelang.program.walk import rewrite, walk
 from rulelang.verify.formulas import FALSE, TRUE, Formulas, Linear, Truth, counted, negated, total
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST, Cell, Record, number_of
@@ -38,6 +39,25 @@ def state_of(program: Program) -> dict[str, int]:
                 if ref.offset and ref.name in own:
                     state[ref.name] = max(state.get(ref.name, 0), ref.offset, key=abs)
     return state
+
+
+def without_arithmetic(program: Program) -> Program:
+    """The program with a free truth for each comparison of numbers. It can do all that it could."""
+    free: dict[n.Node, n.Node] = {}
+
+    def freed(node: n.Node) -> n.Node:
+        if not isinstance(node, n.Compare):
+            return node
+        if isinstance(node.operands[0], n.Ref) and node.operands[0].name == LABEL:
+            return node
+        # Whether an input that is declared nowhere has a value: nothing else bears on that.
+        return free.setdefault(node, n.Known(f"comparison {len(free)}"))
+
+    groups = (
+        Group(direction, tuple(replace(d, body=rewrite(d.body, freed)) for d in definitions))
+        for direction, definitions in program.groups
+    )
+    return replace(program, groups=tuple(groups))
 
 
 class Unrolling:
