@@ -125,10 +125,10 @@ def time_motif(tool, pattern, copies, folder):
     ours += ["--format", "tsv", "--threads", "1", "-o", folder / "ours.tsv"]
     theirs = [tool, "-sequence", data, "-sformat", "pearson", "-pattern", pattern, "-auto"]
     theirs += ["-rformat", "excel", "-outfile", folder / "theirs.tsv"]
-    mine, other = (
-        best(partial(subprocess.run, command, check=True, capture_output=True), children_time, 3)
-        for command in (ours, theirs)
-    )
+    # An installed package has its bytecode, so the first round may write it.
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(subprocess.run, check=True, capture_output=True, env=environment)
+    mine, other = (best(partial(run, command), children_time, 3) for command in (ours, theirs))
     assert hits(folder / "ours.tsv") == hits(folder / "theirs.tsv"), pattern
     size = data.stat().st_size / 1e6
     print(
@@ -152,7 +152,7 @@ def main(names):
             if not shutil.which(tool):
                 print(f"{tool} is not installed")
             elif tool in names or not names:
-                for copies in (1, 20):
+                for copies in (1, 50):
                     time_motif(tool, pattern, copies, Path(folder))
 
 

@@ -124,17 +124,21 @@ class Prediction:
         anchor = self.program.anchor
         return slice(None) if anchor is None else self.batch.offsets[:-1] + (anchor - 1)
 
-    def places(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def places(self, rows: Index = slice(None)) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each row's record in the batch, from 0, and its position in that record, from 1."""
+        if isinstance(rows, np.ndarray) and self.program.anchor is None:
+            records = np.searchsorted(self.offsets, rows, "right") - 1
+            before = (records == 0) * self.batch.first_position
+            return records, rows - self.offsets[records] + before + 1
         sizes = np.diff(self.offsets)
         records = np.repeat(np.arange(len(self)), sizes)
         if self.program.anchor is not None:
-            return records, np.full(len(self), self.program.anchor)
+            return records[rows], np.full(len(self), self.program.anchor)[rows]
         positions = np.arange(1, self.rows + 1)
         positions -= np.repeat(self.offsets[:-1], sizes)
         if self.batch.first_position:
             positions[: self.offsets[1]] += self.batch.first_position
-        return records, positions
+        return records[rows], positions[rows]
 
     @cached_property
     def names(self) -> list[str]:

@@ -29,8 +29,8 @@ _NUMBER = re.compile(r"[+-][\d.,]*([eE][+-]?\d+)?")
 _CONTROL = bytes(range(32))
 
 
-def place_columns(page: Page) -> list[Column]:
-    records, positions = page.result.places()
+def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
+    records, positions = page.result.places(rows)
     return [
         ("record", Words(page.names, records)),
         ("position", page.forward(records, positions)),
@@ -63,9 +63,10 @@ def answer_columns(result: Prediction, shown: Iterable[str]) -> list[Column]:
     return columns
 
 
-def row_columns(page: Page, shown: Iterable[str]) -> list[Column]:
+def row_columns(page: Page, shown: Iterable[str], rows: Index = slice(None)) -> list[Column]:
     """The columns of the TSV format."""
-    columns = place_columns(page) + input_columns(page.result) + answer_columns(page.result, shown)
+    cells = input_columns(page.result) + answer_columns(page.result, shown)
+    columns = place_columns(page, rows) + pick(cells, rows)
     names = distinct(name for name, _ in columns)
     return [(name, values) for name, (_, values) in zip(names, columns, strict=True)]
 

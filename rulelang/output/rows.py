@@ -14,7 +14,6 @@ from rulelang.output.columns import (
     in_json,
     kept_rows,
     length,
-    pick,
     row_columns,
     separated,
 )
@@ -26,8 +25,8 @@ class RowWriter(Writer):
     filters = True
 
     def write_page(self, page: Page) -> None:
-        columns = row_columns(page, self.layout.shown)
-        self.write_columns(pick(columns, kept_rows(page.result, self.layout)))
+        kept = kept_rows(page.result, self.layout)
+        self.write_columns(row_columns(page, self.layout.shown, kept))
 
     def write_columns(self, columns: Sequence[Column]) -> None:
         raise NotImplementedError

@@ -105,7 +105,8 @@ class TextWriter(RowWriter):
             columns = [record, *strand, *columns[len(result.program.inputs) :]]
             self.write_columns(pick(columns, kept_rows(result, self.layout)))
         elif self.layout.where:
-            self.write_columns(pick(place_columns(page) + columns, kept_rows(result, self.layout)))
+            kept = kept_rows(result, self.layout)
+            self.write_columns(place_columns(page, kept) + pick(columns, kept))
         else:
             self._write_down(page, [place_columns(page)[1], *columns])
 
