@@ -55,12 +55,13 @@ class Server(LanguageServer):
 
     @property
     def buffers(self) -> dict[Path, str]:
-        return {_path(uri): each.source for uri, each in self.workspace.text_documents.items()}
+        return {_path(each.uri): each.source for each in self.workspace.text_documents.values()}
 
     def refresh(self, changed: str | None = None) -> None:
         """Analyse the changed document, then those that it touches; or else all of them."""
         buffers, touched = self.buffers, set[Path]()
-        for uri in sorted(self.workspace.text_documents, key=lambda uri: uri != changed):
+        versions = {each.uri: each.version for each in self.workspace.text_documents.values()}
+        for uri in sorted(versions, key=lambda uri: uri != changed):
             path, old = _path(uri), self.views.get(uri)
             if changed not in (None, uri) and old and not touched & {*old.paths.values()}:
                 continue
@@ -69,9 +70,8 @@ class Server(LanguageServer):
             here = view.source(path)
             assert here is not None
             found = [self._diagnostic(each, view, here) for each in view.diagnostics]
-            number = self.workspace.get_text_document(uri).version
             self.text_document_publish_diagnostics(
-                lsp.PublishDiagnosticsParams(uri, [each for each in found if each], number)
+                lsp.PublishDiagnosticsParams(uri, [each for each in found if each], versions[uri])
             )
 
     def _diagnostic(self, found: Diagnostic, view: View, here: Source) -> lsp.Diagnostic | None:
