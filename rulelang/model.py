@@ -72,7 +72,7 @@ class Model(Predictor):
     ) -> Iterator[Prediction]:
         """Each record is labelled once it is whole. What is shown is the original theory's."""
         network, members, _ = self.ensemble
-        for batch in _whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
+        for batch in whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
             shown: Mapping[str, Any] = {}
             if show:
                 shown = self.theory.predict(batch, show=show, engine=engine, threads=threads).shown
@@ -104,7 +104,7 @@ def _rebuilt(theory: Theory, name: str, *parts: Any) -> Model:
     return Model(theory, Ensemble(network, members, report), name)
 
 
-def _whole_records(blocks: Iterable[Batch]) -> Iterator[Batch]:
+def whole_records(blocks: Iterable[Batch]) -> Iterator[Batch]:
     held: list[Batch] = []
     for block in blocks:
         whole = len(block) - block.unfinished

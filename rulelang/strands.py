@@ -22,7 +22,7 @@ from rulelang.output.page import headers_of
 from rulelang.program import Program
 
 _PAIRS = dict(zip("ACGTURYKMBVDH", "TGCAAYRMKVBHD", strict=True))
-_COMPLEMENT = bytes(LETTERS.index(_PAIRS.get(letter, letter)) for letter in LETTERS)
+COMPLEMENT = bytes(LETTERS.index(_PAIRS.get(letter, letter)) for letter in LETTERS)
 _READ_BACK = 1 << 21
 
 
@@ -49,7 +49,7 @@ def _doubled(blocks: Iterable[Batch], name: str) -> Iterator[Batch]:
 
 def _whole(block: Batch, name: str) -> Batch:
     codes, starts, lengths = _codes(block, name), block.offsets[:-1], block.lengths
-    minus = Cells(spelled(codes, _COMPLEMENT)[::-1], len(codes) - block.offsets[1:], lengths)
+    minus = Cells(spelled(codes, COMPLEMENT)[::-1], len(codes) - block.offsets[1:], lengths)
     both = joined(len(block), [Cells(codes, starts, lengths), minus]).data
     return Batch(
         offsets_of(lengths.repeat(2)),
@@ -78,7 +78,7 @@ def _piece(piece: Batch, name: str, waiting: IO[bytes]) -> Iterator[Batch]:
 
     codes = _codes(piece, name)
     waiting.seek(piece.first_position)
-    waiting.write(spelled(codes, _COMPLEMENT).data)
+    waiting.write(spelled(codes, COMPLEMENT).data)
     yield block(codes, False, piece.first_position, piece.unfinished)
     length = 0 if piece.unfinished else piece.first_position + len(codes)
     for end in range(length, 0, -_READ_BACK):

@@ -28,6 +28,7 @@ COMMANDS = {
     "refine": "rulelang.cli.refine:refine",
     "crossval": "rulelang.cli.crossval:crossval",
     "lsp": "rulelang.cli.lsp:lsp",
+    "segments": "rulelang.cli.segments:segments",
     "data": "rulelang.cli.data:data",
     "completion": "rulelang.cli.completion:completion",
 }

@@ -144,7 +144,7 @@ class _Job:
         """With `brief`, labelled data give their score in place of the text view."""
         inputs = [*self.given, *data.files, *rule_files(loaded)]
         with ExitStack() as stack:
-            file = stack.enter_context(_opened(self.output, inputs))
+            file = stack.enter_context(opened(self.output, inputs))
             stack.enter_context(ProgressBar.hidden(not self.output and sys.stdout.isatty()))
             if self.diff:
                 self._compare(loaded[0], loaded[1], data, stack, file)
@@ -238,7 +238,7 @@ def _standard_output() -> AbstractContextManager[IO[bytes]]:
 
 
 @contextmanager
-def _opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
+def opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
     if path is None:
         with _standard_output() as file:
             yield file
