@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ from rulelang.prediction import Prediction
 from rulelang.predictor import Predictor
 from rulelang.program import Program
 from rulelang.theory import Theory
+
+if TYPE_CHECKING:
+    from rulelang.extraction import Extracted
 
 ClassWeights = str | Mapping[str, float] | None
 _PIECE = 4096
@@ -91,6 +94,12 @@ class Model(Predictor):
             for const, name in self.program.weights.items()
             if const in slots
         }
+
+    def extract(self, data: Any, **options: Any) -> Extracted:
+        """Rules that do what this model does on labelled records: a Theory, with a `report`."""
+        from rulelang.extraction import extract
+
+        return extract(self, data, **options)
 
     def influence(self, record: Any, position: int) -> Influence:
         """What weighed most in the label at a position (from 0) of one record."""
@@ -169,14 +178,14 @@ def refine(
     batch, targets = labelled(theory, data)
     program, rows = theory.program, int((targets >= 0).sum())
     design, schedule = recipe(method, program, batch, rows)
-    _check("seed", seed, 0, 2**63, whole=True)
-    _check("epochs", epochs, 1, 100_000, whole=True)
-    _check("members", members, 1, 1000, whole=True)
-    _check("hidden", hidden, 1, 4096, whole=True)
-    _check("rate", rate, 1e-9, 1e9)
-    _check("pull", pull, 0, 100)
+    check_setting("seed", seed, 0, 2**63, whole=True)
+    check_setting("epochs", epochs, 1, 100_000, whole=True)
+    check_setting("members", members, 1, 1000, whole=True)
+    check_setting("hidden", hidden, 1, 4096, whole=True)
+    check_setting("rate", rate, 1e-9, 1e9)
+    check_setting("pull", pull, 0, 100)
     given: dict[str, Any] = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
-    given["class_weights"] = _class_weights(class_weights, program, targets)
+    given["class_weights"] = class_weights_of(class_weights, program, targets)
     schedule = replace(schedule, **{name: v for name, v in given.items() if v is not None})
     if hidden:
         design = (
@@ -196,14 +205,14 @@ def refine(
     )
 
 
-def _check(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
+def check_setting(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
     kinds = (int, np.integer) if whole else (int, float, np.integer, np.floating)
     if value is not None and not (isinstance(value, kinds) and low <= value <= high):
         kind = "a whole number" if whole else "a number"
         raise RulelangError(f"`{name}` must be {kind} from {low:g} to {high:g}, not {value!r}")
 
 
-def _class_weights(
+def class_weights_of(
     given: ClassWeights, program: Program, targets: NDArray[np.int16]
 ) -> tuple[float, ...] | None:
     """Scaled so that the mean weight of a label is 1."""
@@ -220,6 +229,6 @@ def _class_weights(
             if name not in names:
                 hint = did_you_mean(name, names) or f"it has {', '.join(names)}"
                 raise RulelangError(f"the theory has no class `{name}` to weight: {hint}")
-            _check(f"the weight of {name}", weight, 1e-6, 1e6)
+            check_setting(f"the weight of {name}", weight, 1e-6, 1e6)
         weights = np.array([given.get(name, 1) for name in names], float)
     return tuple((weights / (weights @ shares)).tolist())

@@ -19,6 +19,7 @@ from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, with_consts
 
 if TYPE_CHECKING:
+    from rulelang.extraction import Extracted
     from rulelang.live import Live
     from rulelang.model import Model
 
@@ -110,6 +111,12 @@ class Theory(Predictor):
         from rulelang.model import refine
 
         return refine(self, data, **options)
+
+    def tune(self, data: Any, **options: Any) -> Extracted:
+        """This theory with its numbers fitted to labelled records, and nothing else changed."""
+        from rulelang.extraction import tune
+
+        return tune(self, data, **options)
 
 
 def load(path: str | os.PathLike[str], *, consts: Consts | None = None) -> Any:

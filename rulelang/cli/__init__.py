@@ -26,6 +26,7 @@ COMMANDS = {
     "test": "rulelang.cli.test:test",
     "prove": "rulelang.cli.prove:prove",
     "refine": "rulelang.cli.refine:refine",
+    "extract": "rulelang.cli.extract:extract",
     "crossval": "rulelang.cli.crossval:crossval",
     "lsp": "rulelang.cli.lsp:lsp",
     "segments": "rulelang.cli.segments:segments",

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from rulelang.cli.extract import overwrite_option, write_tuned
 from rulelang.cli.options import set_option
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.terminal import ProgressBar, examples, note
@@ -75,6 +76,12 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     help="`fskbann` is the paper's recipe and `ann` its plain network; "
     "`no-rules` is the default network without the theory.",
 )
+@click.option(
+    "--keep-structure",
+    is_flag=True,
+    help="Tune only the theory's own numbers, and write it to -o as a .rules file.",
+)
+@overwrite_option
 @training_options
 @set_option
 @data_options
@@ -82,6 +89,8 @@ def refine(
     theory_path: str,
     data: tuple[str, ...],
     output: str,
+    keep_structure: bool,
+    overwrite: bool,
     consts: dict[str, str],
     reading: Reading,
     **options: Any,
@@ -95,8 +104,10 @@ def refine(
     from rulelang.output import replacing
     from rulelang.theory import load_theory
 
-    check_name(output)
     theory = load_theory(theory_path, consts=consts)
+    if keep_structure:
+        return write_tuned(theory, data, output, overwrite, reading, options)
+    check_name(output)
     # Opened first, so that a path that cannot be written fails before the training.
     with replacing(output, "wb", inputs=[theory_path, *data]) as file:
         records = read_data(data, reading, theory)

@@ -1,0 +1,258 @@
+"""Rules back out of a model.
+
+    lessons    what the rules are fitted to: labels, and the model's probabilities
+    repair     the smallest changes to the user's theory (survey, numbers, rules, literals)
+    learning   new tables, windows and cues, if they earn their lines (signals, student, wording)
+    changes    what differs from the original, and checks: which of its tests still hold
+
+Every candidate is judged as printed text, on the ordinary engine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulelang.errors import RulelangError
+from rulelang.extraction import checks, text
+from rulelang.extraction.changes import Change
+from rulelang.extraction.learning import Learner, declarations
+from rulelang.extraction.lessons import Floats, Lesson, held_out, in_pieces, variants
+from rulelang.extraction.repair import Progress, Repair
+from rulelang.extraction.report import Extracted, Report
+from rulelang.model import ClassWeights, Model, check_setting, class_weights_of, labelled
+from rulelang.network.training import one_blas_thread
+from rulelang.predictor import Predictor
+from rulelang.theory import Theory
+
+__all__ = ["Change", "Extracted", "Report", "extract", "tune"]
+
+ROOM = 90
+"""The most lines that learned rules add, unless `max_lines` says otherwise."""
+_SMALL = 16
+_WIDEST = 400
+_LINE_PRICE = 2e-4
+"""The share of the labels that each learned line must put right."""
+_ENOUGH, _MOST = 400_000, 2_000_000
+"""Fewer positions than the first are made up with variants; more than the second are sampled."""
+_HELD_OUT = "held out of the fitting"
+
+
+class _Split(NamedTuple):
+    """The records to fit to, and those to report on, whose worth is their labels alone."""
+
+    fit: Lesson
+    test: Lesson
+    where: str
+
+
+class _Draft(NamedTuple):
+    theory: Theory
+    changes: list[Change]
+    merit: float
+
+
+def extract(
+    model: Model,
+    data: Any,
+    *,
+    max_lines: int | None = None,
+    on: Any = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Extracted:
+    """Rules that do what the model does on labelled records. `docs/extracting.md` says how.
+
+    The report's figures are from the records `on`, or else from a part of the data held out.
+    """
+    check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
+    check_setting("seed", seed, 0, 2**63, whole=True)
+    original, random = text.flattened(model.theory), np.random.default_rng(seed)
+    least = text.lines(declarations(original)) + len(original.program.classes) + 3
+    if max_lines is not None and max_lines < min(least, text.lines(original)):
+        raise _too_few_lines(max_lines, least)
+    say = _Stages(progress)
+    split = _split(original, data, on, random)
+    where = split.where + " (the model may have been trained on them)" * (on is None)
+
+    def asked(batch: Any) -> Floats:
+        return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
+
+    say.stage(0, 0.1)(0, "running the model")
+    labels = split.fit.sample(_MOST, random)
+    weights = model.training.get("schedule", {}).get("class_weights") or 1
+    worth, chances = labels.worth * np.float32(weights), asked(labels.batch)
+    # A row with no label is worth what the model says alone. Ties go to the label.
+    lesson = replace(labels, worth=0.501 * worth + 0.499 * chances)
+    repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
+    changes = repair.run()
+
+    def merit(theory: Theory) -> float:
+        return float(lesson.marks(theory).sum() / lesson.worth.sum())
+
+    repaired = _Draft(repair.theory, changes, merit(repair.theory))
+    drafts = [repaired] if _size(repaired.theory, original) <= (max_lines or np.inf) else []
+    hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - repaired.merit
+    if not drafts or hope > _SMALL * _LINE_PRICE:
+        if (missing := _ENOUGH - lesson.batch.positions) > 0:
+            made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
+            taught = lesson.joined(Lesson(made, asked(made), lesson.anchor))
+        else:
+            taught = lesson
+        drafts += _learned(
+            repaired, original, taught, merit, max_lines, seed, say.stage(0.45, 0.95)
+        )
+    if not drafts:
+        assert max_lines
+        raise _too_few_lines(max_lines, max(least, max_lines + 1))
+    best = max(drafts, key=lambda d: d.merit - _LINE_PRICE * _size(d.theory, original))
+
+    say.stage(0.95, 1)(0, "running the tests")
+    theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)
+    scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
+    return Extracted(theory, _report(scored, split._replace(where=where), best.changes, dropped))
+
+
+def tune(
+    theory: Theory,
+    data: Any,
+    *,
+    on: Any = None,
+    seed: int = 0,
+    epochs: int | None = None,
+    rate: float | None = None,
+    pull: float | None = None,
+    class_weights: ClassWeights = None,
+    progress: Progress | None = None,
+) -> Extracted:
+    """The theory with its numbers fitted to labelled records, and nothing else changed."""
+    check_setting("seed", seed, 0, 2**63, whole=True)
+    check_setting("epochs", epochs, 1, 100_000, whole=True)
+    check_setting("rate", rate, 1e-9, 1e9)
+    check_setting("pull", pull, 0, 100)
+    original = text.flattened(theory)
+    split = _split(original, data, on, np.random.default_rng(seed))
+    if not original.program.weights:
+        hint = "refine it to a model, and `rulelang extract` can repair its rules"
+        raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
+    lesson = split.fit
+    targets = np.where(lesson.worth.any(axis=1), lesson.worth.argmax(axis=1), -1)
+    if weights := class_weights_of(class_weights, original.program, targets):
+        lesson = replace(lesson, worth=lesson.worth * np.float32(weights))
+    given = {"epochs": epochs, "rate": rate, "pull": pull}
+    training = {name: value for name, value in given.items() if value is not None}
+    say = _Stages(progress).stage(0, 1)
+    repair = Repair(original, lesson, seed, say, keep_structure=True, **training)
+    changes = repair.run()
+    broken = checks.failing(repair.theory, split.test.batch) if changes else []
+    reason = "kept as they are, but they do not hold"
+    scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
+    report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
+    return Extracted(repair.theory, report)
+
+
+class _Stages:
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress or (lambda done, said: None)
+
+    def stage(self, start: float, stop: float) -> Progress:
+        return lambda done, said: self._progress(start + (stop - start) * done, said)
+
+
+def _too_few_lines(most: int, least: int) -> RulelangError:
+    return RulelangError(f"no rules for this theory fit in {most} lines: allow at least {least}")
+
+
+def _labels(theory: Theory, data: Any, cut: bool) -> Lesson:
+    batch, targets = labelled(theory, data)
+    worth = (targets[:, None] == np.arange(len(theory.program.classes))).astype(np.float32)
+    anchor = theory.program.anchor
+    return Lesson(in_pieces(batch, anchor) if cut else batch, worth, anchor)
+
+
+def _split(theory: Theory, data: Any, on: Any, random: np.random.Generator) -> _Split:
+    lesson = _labels(theory, data, cut=True)
+    if on is not None:
+        test = _labels(theory, on, cut=False)
+        return _Split(lesson, test, f"of {test.batch.source or 'the other records'}")
+    out = held_out(lesson, lesson.worth.any(axis=1), random)
+    fit, test = (lesson.take(np.flatnonzero(side)) for side in (~out, out))
+    return _Split(fit, test, _HELD_OUT)
+
+
+def _size(theory: Theory, original: Theory) -> int:
+    """Its lines, leaving out tests and properties: those are the first to make room."""
+    return text.lines(checks.without(theory, checks.checks_of(theory), original))
+
+
+def _learned(
+    repaired: _Draft,
+    original: Theory,
+    lesson: Lesson,
+    merit: Callable[[Theory], float],
+    max_lines: int | None,
+    seed: int,
+    say: Progress,
+) -> list[_Draft]:
+    """With learned rules, a few and as many as fit: beside the user's, or else in their place."""
+    size = _size(repaired.theory, original)
+    room = ROOM if max_lines is None else max_lines - size
+    plans = [(repaired, min(each, _WIDEST)) for each in {min(_SMALL, room), room} if each >= 6]
+    if max_lines is not None and room < max_lines / 3:
+        bare = declarations(original)
+        gone = Change("all the written rules dropped, for lack of room", None, 0.0)
+        plans.append((_Draft(bare, [gone], merit(original)), max_lines - text.lines(bare)))
+    plans.sort(key=lambda plan: plan[1])
+    drafts, learners, spent, total = [], dict[Theory, Learner](), 0, sum(n for _, n in plans)
+    for base, lines in plans:
+        if base.theory not in learners:
+            learners[base.theory] = Learner(base.theory, lesson, seed)
+
+        def progress(done: float, spent: int = spent, lines: int = lines) -> None:
+            say((spent + done * lines) / total, "learning new rules")
+
+        with one_blas_thread:
+            found = learners[base.theory].learn(lines, progress)
+        spent += lines
+        if found:
+            theory, said = found
+            change = Change(said, None, merit(theory) - base.merit)
+            changes = sorted([change, *base.changes], key=lambda each: -each.effect)
+            drafts.append(_Draft(theory, changes, base.merit + change.effect))
+    return drafts
+
+
+def _with_checks_that_hold(
+    theory: Theory, original: Theory, lesson: Lesson, max_lines: int | None
+) -> tuple[Theory, list[tuple[str, str]]]:
+    no_room = "dropped for lack of room"
+    dropped = []
+    if not checks.checks_of(theory):
+        dropped = [(checks.title_of(each), no_room) for each in checks.checks_of(original)]
+    broken = checks.failing(theory, lesson.batch) if theory.text != original.text else []
+    dropped += [(checks.title_of(each), "dropped, as they no longer hold") for each in broken]
+    theory = checks.without(theory, broken, original)
+    left = checks.checks_of(theory)
+    fitting = theory
+    while max_lines is not None and text.lines(fitting) > max_lines and left:
+        dropped.append((checks.title_of(left.pop()), no_room))
+        fitting = checks.without(theory, checks.checks_of(theory)[len(left) :], original)
+    return fitting, dropped
+
+
+def _report(
+    scored: dict[str, Predictor],
+    split: _Split,
+    changes: list[Change],
+    dropped: list[tuple[str, str]],
+) -> Report:
+    test = split.test
+    known = test.worth.any(axis=1)
+    codes = {name: np.asarray(each.predict(test.batch).codes) for name, each in scored.items()}
+    accuracy = {name: float(test.earned(each)[known].mean()) for name, each in codes.items()}
+    same = float((codes["model"] == codes["rules"])[known].mean()) if "model" in codes else None
+    return Report(accuracy, same, int(known.sum()), split.where, changes, dropped)

@@ -1,0 +1,123 @@
+"""Rules for what the model knows and no repair can say, in as many lines as there is room for.
+
+The user's rules stay, as evidence: `helix` becomes `helix-by-rule`, and the classes are decided by
+new strengths, which read those predicates beside the learned ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rulelang.extraction import text
+from rulelang.extraction.lessons import Lesson
+from rulelang.extraction.signals import Signals
+from rulelang.extraction.student import CUES, TABLES, VOTES, WINDOWS, Shape, Student
+from rulelang.extraction.survey import everywhere, reach
+from rulelang.extraction.wording import Wording
+from rulelang.syntax import ast
+from rulelang.theory import Theory
+
+_WINDOW, _SMOOTHING, _FARTHEST = 8, 5, 64
+_ROOMY = 30
+"""Lines enough for cues, and for comments."""
+_DECLARATIONS = (ast.Input, ast.Class, ast.Default, ast.Anchor)
+_KINDS = {TABLES: "table", WINDOWS: "window", CUES: "cue", VOTES: "vote"}
+
+
+def declarations(theory: Theory) -> Theory:
+    """The theory with only its inputs and classes, and no comments."""
+    kept = [each.span.text for each in theory.statements if isinstance(each, _DECLARATIONS)]
+    return text.theory_of("\n".join(kept) + "\n", theory)
+
+
+class Learner:
+    """Adds learned rules to a theory."""
+
+    def __init__(self, theory: Theory, lesson: Lesson, seed: int) -> None:
+        self._theory, self._lesson, self._seed = theory, lesson, seed
+        program = theory.program
+        if anchor := lesson.anchor:
+            after = int(np.median(lesson.batch.lengths)) - anchor
+            self._window = -min(anchor - 1, _FARTHEST), min(after, _FARTHEST)
+        else:
+            far = max(_WINDOW, *map(abs, reach(program)))
+            far = min(far, 2 * _WINDOW, max(2, int(lesson.batch.lengths.mean()) // 6))
+            self._window = -far, far
+        gap = max(_SMOOTHING, *map(abs, self._window))
+        known = everywhere(theory, lesson) if theory.rules else {}
+        self._signals = Signals(program if known else None, program.inputs, lesson, known, gap)
+        self._classes = [each.name for each in program.classes]
+        self._taken = {
+            node.text
+            for statement in theory.statements
+            for node in statement.descendants()
+            if isinstance(node, ast.Name) and node.text != "k"
+        }
+        self._aliases = {}
+        for name in self._classes:
+            alias = f"{name}-by-rule"
+            while alias in self._taken:
+                alias += "s"
+            self._aliases[name] = alias
+
+    def learn(self, room: int, progress: Callable[[float], None]) -> tuple[Theory, str] | None:
+        """The theory with at most `room` more lines, and what they are; None if that is too few."""
+        lesson, shape = self._lesson, self._shape(room)
+        base = int(lesson.worth.sum(axis=0).argmax())
+        random = np.random.default_rng(self._seed)
+        student = Student(self._signals, shape, lesson.anchor is not None, base, random)
+        steps = np.clip(len(lesson.at) // 60, 1500, 20_000) if shape.cues else 1000
+        student.train(int(steps), progress)
+        while True:
+            student.forward()
+            taken = self._taken | set(self._aliases.values())
+            wording = Wording(student, self._classes, taken, self._aliases)
+            theory = self._with(wording.text(brief=room < _ROOMY))
+            if text.lines(theory) <= text.lines(self._theory) + room:
+                counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
+                said = ", ".join(f"{n} {kind}{'s' * (n > 1)}" for n, kind in counts)
+                return theory, f"learned rules added: {said or 'none'}, and new strengths"
+            if not student.rows(WINDOWS):
+                return None
+            student.drop_weakest(WINDOWS, CUES)
+            student.settle(200)
+
+    def _shape(self, room: int) -> Shape:
+        """About as much as fits: a line for a window or a cue, and more for the rest."""
+        alphabets, strengths = self._signals.alphabets, len(self._classes) - 1
+        table_lines = max(sum(1 + min(len(each.words), 24) // 12 for each in alphabets), 1)
+        anchored = self._lesson.anchor is not None
+        if room < _ROOMY:
+            spare = max(room - 2 * strengths - 2, 2)
+            tables = max(1, round(spare * 0.45 / table_lines))
+            windows = max(1, spare - tables * table_lines * bool(alphabets))
+            return Shape(tables, windows, 0, 0, self._window, 0, strength_terms=10)
+        votes = 0 if anchored or strengths > 4 else strengths + 1
+        spare = max(room - 10 - (3 * strengths + 4 * votes), 6)
+        tables = int(np.clip(round(spare * 0.28 / table_lines), 1, 6 if anchored else 16))
+        spare -= tables * table_lines * bool(alphabets)
+        rows = max(2, spare // 2)
+        return Shape(
+            tables, rows, rows, votes, self._window, _SMOOTHING if votes else 0,
+            vote_terms=rows + 2, strength_terms=9 * votes or 12,
+        )  # fmt: skip
+
+    def _with(self, learned: str) -> Theory:
+        """The user's text with the learned rules, which go before its tests."""
+        theory = self._theory
+        strengths = [each for each in theory.statements if isinstance(each, ast.Strength)]
+        defined = {each.head.name.text for each in theory.statements if isinstance(each, ast.Rule)}
+        ruleless = [f"{alias} ::- 1 < 0." for c, alias in self._aliases.items() if c not in defined]
+        edits = [
+            edit
+            for edit in text.renamed(theory, self._aliases)
+            if not text.overlap([edit], [(each.span, "") for each in strengths])
+        ]
+        edits += map(text.removal, strengths)
+        last = [s for s in theory.statements if not isinstance(s, ast.Test | ast.Property)][-1]
+        gap = "\n" * ("%" in learned.partition("\n")[0] or theory.rules > 0)
+        ending = text.after(last, "")[0]
+        edits.append((ending, "\n".join([f"\n{gap}{learned.rstrip()}", *ruleless])))
+        return text.tidied(text.edited_theory(theory, edits), theory)

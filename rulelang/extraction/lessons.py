@@ -1,0 +1,154 @@
+"""What extracted rules are fitted to: records, and what each class is worth at each of them.
+
+A class's worth is half its label and half the model's probability. So the best class is always
+the labelled one, and rules that are exactly right cannot be bettered; but where labels are noisy,
+the model says which of them are worth following.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Batch, offsets_of, ranges
+from rulelang.errors import DataError
+from rulelang.folds import deal, families, in_blocks
+from rulelang.predictor import anchors
+from rulelang.theory import Theory
+
+Floats = NDArray[Any]
+Indices = NDArray[np.int64]
+
+_BLOCK = 5_000
+"""A record much longer than this is cut, so that it can be sampled and held out in parts."""
+_STRETCH = 32
+"""Errors come in runs, so this many positions count as one piece of evidence."""
+_SURE = 2.5
+"""The standard errors by which a gain must stand out from chance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A *row* is a position, or with an anchor a record. `worth` is rows by classes."""
+
+    batch: Batch
+    worth: Floats
+    anchor: int | None
+
+    @cached_property
+    def at(self) -> Indices:
+        """Each row's position in the batch."""
+        if self.anchor is None:
+            return np.arange(self.batch.positions)
+        return np.asarray(anchors(self.batch, self.anchor))
+
+    @cached_property
+    def places(self) -> Indices:
+        """Each position's place in its record, from 0."""
+        return ranges(np.zeros(len(self.batch), np.int64), self.batch.lengths)
+
+    @cached_property
+    def lengths(self) -> Indices:
+        """The length of each position's record."""
+        return np.repeat(self.batch.lengths, self.batch.lengths)
+
+    @cached_property
+    def best(self) -> float:
+        return float(self.worth.max(axis=1).sum(dtype=np.float64))
+
+    def earned(self, codes: NDArray[Any]) -> Floats:
+        """The worth of a class number at each row."""
+        return self.worth[np.arange(len(codes)), codes].astype(np.float64)
+
+    def marks(self, theory: Theory) -> Floats:
+        """The worth of the theory's label at each row."""
+        codes = theory.predict(self.batch, threads=1).codes
+        assert codes is not None
+        return self.earned(codes)
+
+    def is_sure(self, gains: Floats) -> bool:
+        """Whether these gains, one for each row, add up to more than chance would give."""
+        if self.anchor is None:
+            gains = np.add.reduceat(gains, np.arange(0, len(gains), _STRETCH))
+        return bool(gains.sum() > _SURE * np.sqrt(np.square(gains).sum()))
+
+    def shifted(self, values: NDArray[Any], offset: int, edge: Any, at: Any = None) -> Any:
+        """The values `offset` on from the positions `at` (or all), and `edge` past the ends."""
+        at = np.arange(len(values)) if at is None else at
+        place = self.places[at] + offset
+        inside = (place >= 0) & (place < self.lengths[at])
+        return np.where(inside, values.take(at + offset, mode="clip"), edge)
+
+    def rows_of(self, records: Indices) -> Indices:
+        if self.anchor is not None:
+            return records
+        return ranges(self.batch.offsets[records], self.batch.lengths[records])
+
+    def take(self, records: Indices) -> Lesson:
+        return Lesson(self.batch.take(records), self.worth[self.rows_of(records)], self.anchor)
+
+    def sample(self, positions: int, random: np.random.Generator) -> Lesson:
+        """Whole records with about this many positions, or all if there are no more."""
+        if self.batch.positions <= positions:
+            return self
+        order = random.permutation(len(self.batch))
+        count = np.searchsorted(np.cumsum(self.batch.lengths[order]), positions) + 1
+        return self.take(np.sort(order[:count]))
+
+    def joined(self, other: Lesson) -> Lesson:
+        batch = Batch.concat([bare(self.batch), bare(other.batch)])
+        return Lesson(batch, np.concatenate([self.worth, other.worth]), self.anchor)
+
+
+def bare(batch: Batch) -> Batch:
+    return Batch(batch.offsets, batch.columns, bound_to=batch.bound_to)
+
+
+def in_pieces(batch: Batch, anchor: int | None) -> Batch:
+    """The batch with its long records cut."""
+    return batch if anchor else in_blocks(batch, max(10, batch.positions // _BLOCK))
+
+
+def held_out(lesson: Lesson, labelled: NDArray[np.bool_], random: np.random.Generator) -> Any:
+    """For each record, whether it is kept from the fitting: whole families, a tenth or a fifth."""
+    batch = lesson.batch
+    counts = labelled if lesson.anchor else np.diff(offsets_of(labelled)[batch.offsets])
+    usable = np.flatnonzero(counts)
+    groups = families(batch)[usable]
+    parts = min(10 if counts.sum() > 5_000 else 5, len(np.unique(groups)))
+    if parts < 2:
+        raise DataError(
+            "too few records: two different ones with labels are needed, or one long one, "
+            "so that some can be held out to score the rules on"
+        )
+    part = deal(groups, counts[usable].astype(np.int64), parts, random)
+    out = np.zeros(len(batch), np.bool_)
+    out[usable[part == np.bincount(part, counts[usable]).argmin()]] = True
+    return out
+
+
+def variants(lesson: Lesson, positions: int, random: np.random.Generator) -> Batch:
+    """Records like the lesson's, for the model to label: its own, with stretches swapped in.
+
+    With an anchor, a stretch comes from the same place in another record.
+    """
+    batch = lesson.batch
+    chosen = random.integers(len(batch), size=max(1, positions * len(batch) // batch.positions))
+    lengths = batch.lengths[chosen]
+    source = ranges(batch.offsets[chosen], lengths)
+    stretch = np.cumsum(random.random(len(source)) < 1 / 3)
+    swapped = (random.random(stretch[-1] + 1) < 0.4)[stretch]
+    if lesson.anchor:
+        donors = random.integers(len(batch), size=stretch[-1] + 1)[stretch]
+        swapped &= lesson.places[source] < batch.lengths[donors]
+        other = batch.offsets[donors] + lesson.places[source]
+    else:
+        jumps = random.integers(batch.positions, size=stretch[-1] + 1)[stretch]
+        other = (source + jumps) % batch.positions
+    source = np.where(swapped, other, source)
+    columns = {name: column[source] for name, column in batch.columns.items()}
+    return replace(bare(batch), offsets=offsets_of(lengths), columns=columns)

@@ -1,0 +1,208 @@
+"""The smallest changes to a theory that make it fit a lesson.
+
+Each round surveys the theory, prices every single repair, and runs the most promising on the
+engine. One is taken if it gains more than its price, and more than chance would. Where single
+repairs leave much unexplained, all the numbers are trained together. Last, each change is undone
+in turn, to measure it, and stays undone if later ones have made it needless.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelang.extraction import literals, numbers, rules, text
+from rulelang.extraction.changes import Change, differences
+from rulelang.extraction.lessons import Lesson
+from rulelang.extraction.survey import everywhere, flip_gains, values_of
+from rulelang.extraction.text import Edit, Proposal
+from rulelang.network.settings import Schedule
+from rulelang.program.nodes import Const
+from rulelang.theory import Theory
+
+Progress = Callable[[float, str], None]
+
+_SAMPLE = 50_000
+"""Positions enough to choose repairs by. With an anchor, five times as many are taken."""
+_TRAINED = 400_000
+_FIRST_ROUNDS, _ROUNDS, _LATER_ROUNDS = 2, 6, 3
+_TRIES, _MISSES = 8, 3
+_PRICE = 0.004
+"""A repair must gain this share of what is left to gain, for itself and for each term it adds."""
+_MEASURED = 10
+"""With more changed numbers than this, their effects are read from their profiles."""
+
+
+class Repair:
+    """With `keep_structure`, only numbers change. `training` overrides parts of the Schedule."""
+
+    def __init__(
+        self,
+        theory: Theory,
+        lesson: Lesson,
+        seed: int,
+        progress: Progress,
+        *,
+        keep_structure: bool = False,
+        **training: Any,
+    ) -> None:
+        self._original = self.theory = theory
+        self._seed, self._random = seed, np.random.default_rng(seed)
+        self._whole, self._training = lesson, training
+        self._lesson = lesson.sample(_SAMPLE * (5 if lesson.anchor else 1), self._random)
+        self._progress, self._structure = progress, not keep_structure
+        self._marks = self._lesson.marks(theory)
+        self._surveyed: tuple[Theory, numbers.Numbers, list[Proposal]] | None = None
+
+    def run(self) -> list[Change]:
+        """Leaves the result in `theory`, and returns its changes, the largest first."""
+        start = self.theory
+        first = self._survey()[0] if self._left > 0 else None
+        going = self._rounds(_FIRST_ROUNDS, 0, 0.25)
+        # Greedy repairs can ruin a theory whose numbers are all a little off: it may be better
+        # to go back, and train those.
+        if first and self._left > 0 and self._train(start, first, 0.25, 0.5):
+            self._rounds(_LATER_ROUNDS, 0.5, 0.9)
+        elif self.theory is not start:
+            if going:
+                self._rounds(_ROUNDS, 0.5, 0.7)
+            if self._left > 0 and self._train(self.theory, self._survey()[0], 0.7, 0.85):
+                self._rounds(1, 0.85, 0.9)
+        self._progress(0.9, "measuring the changes")
+        return self._measured()
+
+    @property
+    def _left(self) -> float:
+        return round(self._lesson.best - float(self._marks.sum()), 6)
+
+    @property
+    def _price(self) -> float:
+        return max(_PRICE * self._left, 0.5)
+
+    def _rounds(self, count: int, start: float, stop: float) -> bool:
+        """Whether there may be more to find."""
+        for done in range(count):
+            self._progress(start + (stop - start) * done / count, "repairing the rules")
+            if self._left <= 0 or not self._round():
+                return False
+        return True
+
+    def _survey(self) -> tuple[numbers.Numbers, list[Proposal]]:
+        theory, lesson, program = self.theory, self._lesson, self.theory.program
+        if self._surveyed and self._surveyed[0] is theory:
+            return self._surveyed[1:]
+        sites, watched = numbers.comparisons(program), numbers.watched(program)
+        if self._structure:
+            sites += rules.heads(program).values()
+            watched += rules.watched(program)
+        values = values_of(program, lesson, watched)
+        gains = flip_gains(program, lesson, sites, values)
+        profiles = numbers.Numbers(theory, lesson, values, gains)
+        proposals = list(profiles.proposals(self._structure))
+        if self._structure:
+            columns = literals.columns(theory, lesson, everywhere(theory, lesson))
+            found = rules.Rules(theory, lesson, values, columns, self._price, self._random)
+            proposals += found.proposals(gains)
+        self._surveyed = theory, profiles, proposals
+        return profiles, proposals
+
+    def _round(self) -> bool:
+        """Take the best repair, and any others that still gain about what they promised."""
+        base, price = self.theory, self._price
+
+        def merit(proposal: Proposal) -> float:
+            return proposal.gain - price * max(1 + proposal.size, 0.5)
+
+        ranked = sorted((p for p in self._survey()[1] if merit(p) > 0), key=merit, reverse=True)
+        tried = []
+        for proposal in ranked[: 2 * _TRIES]:
+            if trial := self._tried(base, list(proposal.edits), proposal, merit):
+                tried.append(trial)
+            if len(tried) == _TRIES // 2:
+                break
+        if not tried:
+            return False
+        tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
+        first, self.theory, self._marks = tried[0]
+        taken, misses = list(first.edits), 0
+        measured = {id(trial[0].edits): trial[0] for trial in tried}
+        for proposal in (measured.get(id(p.edits), p) for p in ranked[: 2 * _TRIES]):
+            if misses == _MISSES or self._left <= 0:
+                break
+            if not text.overlap(proposal.edits, taken):
+                trial = self._tried(base, [*taken, *proposal.edits], proposal, merit)
+                if trial and trial[0].gain > 0.75 * proposal.gain:
+                    _, self.theory, self._marks = trial
+                    taken += proposal.edits
+                else:
+                    misses += 1
+        return True
+
+    def _tried(
+        self, base: Theory, edits: list[Edit], asked: Proposal, merit: Callable[[Proposal], float]
+    ) -> tuple[Proposal, Theory, Any] | None:
+        """The proposal with its true gain, and what it leads to, if that is worth having."""
+        if not (theory := text.applied(base, edits)):
+            return None
+        marks = self._lesson.marks(theory)
+        found = asked._replace(gain=float((marks - self._marks).sum()))
+        perfect = marks.sum() >= self._lesson.best - 1e-6
+        if merit(found) > 0 and (perfect or self._lesson.is_sure(marks - self._marks)):
+            return found, theory, marks
+        return None
+
+    def _train(self, base: Theory, profiles: numbers.Numbers, start: float, stop: float) -> bool:
+        """Take `base` with all its numbers trained, if that beats the theory so far."""
+        if not profiles.profiles:
+            return False
+        lesson = self._whole.sample(_TRAINED, self._random)
+        rows = len(lesson.at)
+        step = 32 if lesson.anchor else int(np.clip(rows // 40, 64, 1024))
+        schedule = Schedule(
+            epochs=int(np.clip(800 * step // rows, 3, 40)),
+            batch=step,
+            piece=max(step // 2, 64),
+            rate=0.02,
+            pull=0.02,
+            sharpness=(1, 8),
+            tuning_folds=0,
+        )
+        edits = profiles.trained(
+            lesson,
+            replace(schedule, **self._training),
+            self._seed,
+            lambda done, _: self._progress(start + (stop - start) * done, "tuning the numbers"),
+        )
+        price = self._price * (1 + len(edits) / 20)
+        trial = self._tried(base, edits, Proposal(0, 0, edits), lambda p: p.gain - price)
+        if trial:
+            _, self.theory, self._marks = trial
+        return trial is not None
+
+    def _measured(self) -> list[Change]:
+        effects: dict[str, float] = {}
+        while True:
+            found = differences(self._original, self.theory)
+            many = sum(each.number is not None for each in found) > _MEASURED
+            for each in (each for each in found if each.text not in effects):
+                if many and each.number:
+                    effects[each.text] = self._estimated(*each.number)
+                    continue
+                undone = text.applied(self.theory, each.undo)
+                marks = self._lesson.marks(undone) if undone else self._marks
+                effects[each.text] = float((self._marks - marks).sum())
+                if undone and effects[each.text] <= 1e-9:
+                    self.theory, self._marks = undone, marks
+                    break
+            else:
+                total = float(self._lesson.worth.sum())
+                changes = [Change(e.text, e.line, effects[e.text] / total) for e in found]
+                return sorted(changes, key=lambda change: -change.effect)
+
+    def _estimated(self, const: Const, old: float) -> float:
+        self._structure = False
+        profile = self._survey()[0].profiles.get(const)
+        return -profile.gain(old) if profile else 0.0

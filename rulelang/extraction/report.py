@@ -1,0 +1,68 @@
+"""An extracted theory, and what is said about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rulelang.extraction.changes import Change
+from rulelang.scoring.tables import Table, as_text, percent
+from rulelang.syntax import files
+from rulelang.theory import Theory
+
+
+@dataclass(frozen=True)
+class Report:
+    """`accuracy` is by name, `original`, `model` and `rules`, on `rows` labels not fitted to.
+
+    `agreement` is how often the rules give the model's label there. `checks` has the title of
+    each test and property that was dropped, or that now fails, with the reason.
+    """
+
+    accuracy: Mapping[str, float]
+    agreement: float | None
+    rows: int
+    where: str
+    changes: Sequence[Change]
+    checks: Sequence[tuple[str, str]]
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def text(self, most: int | None = None) -> str:
+        """With at most `most` changes listed."""
+        rows = [[f"  {name}", percent(share)] for name, share in self.accuracy.items()]
+        if self.agreement is not None:
+            rows.append(["  rules agree with model", percent(self.agreement)])
+        parts = [f"accuracy on {self.rows:,} labels {self.where}:\n" + _table("<>", rows)]
+
+        rows = [
+            [f"  {100 * effect:+.2f}", f"line {line}" if line else "", text]
+            for text, line, effect in self.changes[:most]
+        ]
+        if more := len(self.changes) - len(rows):
+            rows.append(["", "", f"and {more:,} smaller change{'s' * (more > 1)}"])
+        heading = "what changed, with about how many points of accuracy each is worth:\n"
+        parts.append(heading + _table("><<", rows) if rows else "nothing changed")
+
+        for reason in dict.fromkeys(reason for _, reason in self.checks):
+            titles = [f"  {title}" for title, why in self.checks if why == reason]
+            parts.append(f"{reason}:\n" + _table("<", [[title] for title in titles]))
+        return "\n\n".join(parts)
+
+
+def _table(align: str, rows: Sequence[Sequence[str]]) -> str:
+    return as_text([Table(align, (), rows)])
+
+
+class Extracted(Theory):
+    """A theory like any other, with a `report` of how it came from the original."""
+
+    def __init__(self, theory: Theory, report: Report) -> None:
+        super().__init__(files.replay(theory.sources))
+        self.report = report
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        """What changed, the largest first."""
+        return self.report.changes

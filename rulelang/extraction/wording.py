@@ -1,0 +1,228 @@
+"""A trained student as rules: round numbers, and names that say what each row stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from itertools import chain, count
+
+import numpy as np
+
+from rulelang.extraction.student import CUES, INSIDE, STRENGTHS, TABLES, VOTES, WINDOWS, Student
+from rulelang.extraction.text import comment
+from rulelang.syntax.layout import WIDTH
+from rulelang.syntax.printer import symbol_text
+
+_LARGEST = {TABLES: 20, WINDOWS: 9, CUES: 9, VOTES: 20, STRENGTHS: 20}
+"""The largest number in a row is scaled to this."""
+_RESERVED = {"not", "or", "and", "of", "in", "by", "pad", "label", "others", "input", "output", "k"}
+_RESERVED |= {"sum", "min", "max", "any", "all", "abs", "run", "set", "mean", "test", "value"}
+_HEADINGS = {
+    TABLES: "Learned scales, each named for the symbols that it rates highest.",
+    WINDOWS: "Windows, each named for what it reads and for where most of its weight lies.",
+    CUES: "Cues, each named for the class that it speaks for most.",
+    VOTES: "Votes add up the evidence at one position, and strengths weigh the votes nearby.",
+}
+
+Term = tuple[Decimal, int, int]
+"""A weight, its source row and its offset."""
+
+
+class Wording:
+    """`taken` are the names in use. `aliases` has the new names of the user's predicates."""
+
+    def __init__(
+        self,
+        student: Student,
+        classes: Sequence[str],
+        taken: Iterable[str],
+        aliases: Mapping[str, str],
+    ) -> None:
+        self._student, self._classes, self._taken = student, classes, {*taken, *_RESERVED}
+        self._index = self._fresh("k" if "k" not in taken else "offset", reserve=False)
+        signals = student.signals
+        self._signals = dict(enumerate(signals.signals, 1))
+        self.names = {row: aliases.get(s.name, s.name) for row, s in self._signals.items()}
+        self._sources = {row: s.source for row, s in self._signals.items() if s.kind == "table"}
+        self._words = {}
+        for alphabet in signals.alphabets:
+            for word in [None, *alphabet.words]:
+                self._words[1 + len(self._signals) + len(self._words)] = alphabet.source.name, word
+        self._units = np.ones(student.layers[-1].stop)
+        """What one of each row's printed units is in the student."""
+        self._units[list(self._signals)] = [1 / each.unit for each in signals.signals]
+        self._spreads, self._terms = student.spreads(), dict[int, list[Term]]()
+        self._favours = self._favoured()
+        self.statements: dict[int, list[str]] = {}
+        for kind in range(STRENGTHS + 1):
+            self._round(kind)
+            rows = [row for row in student.rows(kind) if self._terms[row]]
+            self.names |= {row: self._name(kind, row) for row in rows}
+        self._live = self._read_rows()
+
+    @property
+    def counts(self) -> dict[int, int]:
+        return {k: sum(r in self._live for r in self._student.rows(k)) for k in range(STRENGTHS)}
+
+    def text(self, brief: bool) -> str:
+        """If `brief`, with no comments or blank lines."""
+        paragraphs = []
+        for kind in range(STRENGTHS):
+            rows = [row for row in self._student.rows(kind) if row in self._live]
+            if lines := [self._statement(kind, row) for row in sorted(rows, key=self._order)]:
+                paragraphs.append(lines if brief else [comment(_HEADINGS[kind]), *lines])
+        strengths = dict(zip(self._student.classes, self._student.layers[STRENGTHS], strict=True))
+        last = [
+            _filled(f"strength {name} = ", self._sum(strengths[k]) if k in strengths else ["0"])
+            for k, name in enumerate(self._classes)
+        ]
+        facts = _filled("", [f"{name}." for name in self._classes], stop="")
+        remark = "  % every class holds, so the strongest gives the label"
+        last.append(facts + remark * (len(facts + remark) <= WIDTH))
+        return ("\n" if brief else "\n\n").join(map("\n".join, [*paragraphs, last])) + "\n"
+
+    def _order(self, row: int) -> list[str]:
+        return [part.zfill(3) if part.isdigit() else part for part in self.names[row].split("-")]
+
+    def _read_rows(self) -> set[int]:
+        live = set(self._student.layers[STRENGTHS])
+        for row in sorted(self._terms, reverse=True):
+            live.update(source for _, source, _ in self._terms[row] if row in live)
+        return live
+
+    def _favoured(self) -> np.ndarray:
+        """How much a rise in each row raises each class, against their mean."""
+        student = self._student
+        effects = np.zeros((len(self._units), len(self._classes)))
+        effects[student.layers[STRENGTHS], student.classes] = 1
+        for (row, source, _), weight in zip(
+            student.links[::-1], student.weights[::-1], strict=True
+        ):
+            effects[source] += weight * effects[row]
+        return np.asarray(effects - effects.mean(axis=1, keepdims=True))
+
+    def _round(self, kind: int) -> None:
+        """Choose each row's unit, and round its weights to what matters beside the largest."""
+        student, units = self._student, self._units
+        rows, sources, offsets = student.links.T
+        weights = student.weights * units[sources]
+        alive = np.array([s < student.signals.count or bool(self._terms.get(s)) for s in sources])
+        for row in student.layers[kind]:
+            own = np.flatnonzero((rows == row) & alive)
+            alike = (rows >= student.layers[kind].start) & alive if kind == STRENGTHS else own
+            spreads = self._spreads[sources] / np.abs(units[sources])
+            if kind <= WINDOWS:
+                spreads[:] = 1
+            effects = np.where(sources == INSIDE, 0, np.abs(weights) * spreads)
+            self._terms[row] = []
+            if not len(own) or not (largest := effects[alike].max()):
+                continue
+            # Truth values, if there are any, get the whole numbers.
+            unit = np.abs(weights[alike][effects[alike] > largest / 10]).max() / _LARGEST[kind]
+            if kind == CUES:
+                unit = abs(weights[own[effects[own].argmax()]]) / _LARGEST[kind]
+            elif kind <= WINDOWS:
+                peak = own[np.argsort(-effects[own])[: 3 if kind == TABLES else None]]
+                unit *= 1 if weights[peak].sum() >= 0 else -1
+            units[row] = unit if kind != CUES else 1
+            for k in own.tolist():
+                step = largest / abs(unit) / (1 if sources[k] == INSIDE else spreads[k])
+                places = max(0, int(np.ceil(np.log10((50 if sources[k] == INSIDE else 4) / step))))
+                weight = Decimal(f"{weights[k] / unit:.{min(places, 12)}f}").normalize()
+                if weight and (sources[k] == INSIDE or effects[k] > largest / 100):
+                    self._terms[row].append((weight + 0, int(sources[k]), int(offsets[k])))
+
+    def _fresh(self, name: str, numbered: bool = False, reserve: bool = True) -> str:
+        names = chain([name] * (not numbered), (f"{name}-{k}" for k in count(2 - numbered)))
+        name = next(each for each in names if each not in self._taken or not reserve)
+        self._taken.add(name)
+        return name
+
+    def _name(self, kind: int, row: int) -> str:
+        terms = self._terms[row]
+        if kind == TABLES:
+            self._sources[row] = self._words[terms[0][1]][0]
+            ranked = [(w, self._words[source][1]) for w, source, _ in sorted(terms, reverse=True)]
+            words = [re.sub("[^a-z]", "", word.lower()) for w, word in ranked if word and w > 0]
+            words = [word for word in words if word][:3]
+            short = all(len(word) == 1 for word in words)
+            return self._fresh(("".join(words) if short else "-".join(words[:2])) or "scale")
+        if kind == WINDOWS:
+            return self._fresh(f"{self.names[terms[0][1]]}-{_lie(terms)}")
+        favours = self._favours[row] * np.sign(self._units[row])
+        favoured = self._classes[int(favours.argmax())]
+        if kind == CUES:
+            return self._fresh(favoured, numbered=True)
+        return self._fresh(f"for-{favoured}") if kind == VOTES else ""
+
+    def _statement(self, kind: int, row: int) -> str:
+        name, terms = self.names[row], self._terms[row]
+        if kind == TABLES:
+            words = [(self._words[source][1], w) for w, source, _ in sorted(terms, reverse=True)]
+            pairs = [f"{'pad' if word is None else symbol_text(word)}: {w:f}," for word, w in words]
+            pairs.sort(key=lambda pair: pair.startswith("pad:"))
+            return _filled(f"table {name} = {{", [*pairs[:-1], pairs[-1][:-1] + "}"])
+        if kind == WINDOWS:
+            return _filled(f"value {name} = ", self._window(terms))
+        if kind == VOTES:
+            return _filled(f"value {name} = ", self._sum(row))
+        bias = sum(weight for weight, source, _ in terms if source == INSIDE)
+        return _filled(f"{name} :- ", [*self._sum(row, bias=False), f"> {0 - bias:f}"])
+
+    def _window(self, terms: Sequence[Term]) -> list[str]:
+        source, index = terms[0][1], self._index
+        read = f"{self.names[source]}@{index}"
+        if source in self._sources and len(self._student.signals.alphabets) > 1:
+            read = f"{self.names[source]}({self._sources[source]}@{index})"
+        elif source in self._signals and (centre := self._signals[source].centre):
+            read += f" {'-' if centre > 0 else '+'} {Decimal(repr(abs(centre))).normalize():f}"
+        parts = [f"{offset}: {weight:f}," for weight, _, offset in terms]
+        parts[-1] = f"{parts[-1][:-1]}}}: {read})"
+        return [f"sum({index} in {{{parts[0]}", *parts[1:]]
+
+    def _sum(self, row: int, bias: bool = True) -> list[str]:
+        """The parts of a row's sum, the largest first, between which a line may break."""
+        sources: dict[int, list[Term]] = {}
+        for term in self._terms[row]:
+            sources.setdefault(term[1], []).append(term)
+
+        def size(source: int) -> float:
+            weight = float(sum(abs(term[0]) for term in sources[source]))
+            return (source != INSIDE) * weight * self._spreads[source] / abs(self._units[source])
+
+        parts: list[str] = []
+        for source in sorted(sources, key=size, reverse=True):
+            weight, _, offset = sources[source][0]
+            if len(sources[source]) > 1 or offset:
+                first, *rest = self._window(sources[source])
+                parts += [f"+ {first}", *rest]
+            elif source != INSIDE:
+                times = f"{abs(weight):f} * " * (abs(weight) != 1)
+                parts.append(f"{'+' if weight > 0 else '-'} {times}{self.names[source]}")
+            elif bias:
+                parts.append(f"{'+' if weight > 0 else '-'} {abs(weight):f}")
+        first, *rest = parts or ["+ 0"]
+        return [first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
+
+
+def _lie(terms: Sequence[Term]) -> str:
+    """Where a window's weight lies."""
+    weights, offsets = np.array([(float(w), offset) for w, _, offset in terms]).T
+    shares = np.square(weights) / np.square(weights).sum()
+    middle = shares @ offsets
+    if abs(middle) > 1.2:
+        return "left" if middle < 0 else "right"
+    if abs(weights.sum()) < 0.4 * np.abs(weights).sum():
+        return "wave"
+    return "here" if shares[offsets == 0].sum() > 0.6 else "near"
+
+
+def _filled(opening: str, parts: Sequence[str], stop: str = ".") -> str:
+    lines = [opening + parts[0]]
+    for k, part in enumerate(parts[1:], 2):
+        if len(lines[-1]) + 1 + len(part) + len(stop) * (k == len(parts)) > WIDTH:
+            lines.append(" " * min(len(opening), 4) + part)
+        else:
+            lines[-1] += f" {part}"
+    return "\n".join(lines) + stop
