@@ -19,6 +19,7 @@ from rulelang.output.columns import (
 )
 from rulelang.output.joining import Field
 from rulelang.output.page import Layout, Page, Writer
+from rulelang.prediction import Prediction
 
 
 class RowWriter(Writer):
@@ -30,6 +31,11 @@ class RowWriter(Writer):
 
     def write_columns(self, columns: Sequence[Column]) -> None:
         raise NotImplementedError
+
+    def _page_rows(self, result: Prediction) -> int:
+        """Only the rows that are kept fill a page."""
+        rows, kept = super()._page_rows(result), kept_rows(result, self.layout)
+        return rows if isinstance(kept, slice) or len(kept) > rows else max(rows, result.rows)
 
 
 class TsvWriter(RowWriter):
