@@ -29,8 +29,8 @@ from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 from rulelang.syntax.printer import symbol_text
 
-_TAKEN = (*RESERVED, "and", "by", "gives", "in", "matches", "of", "or", "input", "output")
-_TAKEN += ("abs", "missing", "motif", "prosite", "since", "until", "run")
+_KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output")
+_TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
 _NO, _YES = ("0", "false", "no", "-"), ("1", "true", "yes", "+")
 _DEFAULT_PLACES = 6
