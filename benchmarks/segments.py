@@ -91,8 +91,8 @@ def settings():
             print(f"{name}, 500 chains, energy {energy}, rank {fitted.rank}: {score.accuracy:.2%}")
     new, _ = segments_of(vocabulary, held)
     tried = {
-        50: [{}, {"most_decay": 0.5}, {"most_decay": 4}, {"epochs": 10}],
-        500: [{}, {"decay": 3_000}, {"decay": 30_000}, {"epochs": 10}],
+        50: [{}, {"most_decay": 2}, {"most_decay": 8}, {"epochs": 30}],
+        500: [{}, {"decay": 3_000}, {"decay": 30_000}, {"epochs": 30}],
         len(train): [{}, {"reach": 1}, {"decay": 30_000}, {"steps": 8_000, "filters": 64}],
     }
     for chains, changes in tried.items():
@@ -116,7 +116,7 @@ def leak():
     data, random = rulelang.read("cb513"), np.random.default_rng(0)
     draws = [data.take(random.choice(len(data), 50, replace=False)) for _ in range(20)]
     print("precision and recall of helix, strand and coil; the accuracy")
-    for k, leaks in ((1, True), (2, True), (1, False)):
+    for k, leaks in ((1, True), (1, False)):
         scores = []
         for fitted in (fit("amino_acids", draw, method="vsm", k=k) for draw in draws):
             again = replace(fitted.known, keys=fitted.known.keys + leaks)

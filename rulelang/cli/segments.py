@@ -240,13 +240,12 @@ class _Reader:
         self._read: dict[object, Batch] = {}
 
     def __call__(self, paths: Sequence[str], vocabulary: Vocabulary) -> Batch:
-        theory = vocabulary.theory
-        inputs = theory.program.inputs
+        inputs = vocabulary.program.inputs
         # A lone input reads a lone sequence, whatever each theory calls it.
         if len(inputs) + len(self._others) > 2:
             inputs = tuple({each.name: each for each in (*self._others, *inputs)}.values())
-        if (key := (tuple(paths), inputs)) not in self._read:
-            self._read[key] = read_data(paths, self._reading, theory, inputs=inputs)
+        if (key := (tuple(paths), inputs, vocabulary.program.classes)) not in self._read:
+            self._read[key] = read_data(paths, self._reading, vocabulary, inputs=inputs)
         return self._read[key]
 
 

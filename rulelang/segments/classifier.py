@@ -61,7 +61,7 @@ class Classifier:
             )
         columns(len(vocabulary.words), settings.ngrams)
         self._documents = documents = vocabulary.documents(self.known.batch)
-        if not documents.meanings.any(axis=1)[documents.tokens].any():
+        if documents.wordless == len(self.known):
             raise DataError(f"no word of {vocabulary.name} occurs in the training segments")
         if settings.method == "lsa" or settings.rank:
             self.space.rank(settings.rank, 1)
@@ -151,9 +151,7 @@ class Classifier:
         else:
             vectors, index = self._place(documents)
             votes = index.vote(vectors, segments.keys, self.k, threads)
-        worded = documents.meanings.any(axis=1)[documents.tokens]
-        wordless = ~np.logical_or.reduceat(worded, documents.offsets[:-1])
-        result = Classified(self.classes, segments, *votes, wordless=int(wordless.sum()))
+        result = Classified(self.classes, segments, *votes, wordless=documents.wordless)
         if not neighbours:
             return result
         nearest = (index or self._index).nearest(vectors, segments.keys, neighbours, threads)

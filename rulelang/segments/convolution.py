@@ -45,10 +45,10 @@ class Recipe(NamedTuple):
     rate: float = 0.004
     decay: float = 10_000
     """The weight decay is this over the number of segments, up to `most_decay`."""
-    most_decay: float = 2
+    most_decay: float = 4
     batch: int = 256
     steps: int = 4_000
-    epochs: int = 30
+    epochs: int = 10
     """Training ends after this many steps or epochs, whichever comes first."""
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
@@ -116,8 +116,7 @@ def commonest(truth: Runs, spans: Runs, classes: int, positions: int) -> Ints:
 def _pieces(batch: Batch, starts: Ints, lengths: Ints) -> Batch:
     index = ranges(starts, lengths)
     columns = {name: column[index] for name, column in batch.columns.items()}
-    bare = Batch(offsets_of(lengths), columns, source=batch.source)
-    return replace(bare, bound_to=batch.bound_to)
+    return Batch(offsets_of(lengths), columns, source=batch.source, bound_to=batch.bound_to)
 
 
 def _identities(batch: Batch, names: Sequence[str]) -> Ints:
@@ -137,4 +136,4 @@ def _portable(column: Column) -> NDArray[Any]:
     if not isinstance(column, Symbols):
         return np.ascontiguousarray(column.units, "<i8")
     sums = [zlib.crc32(symbol.encode(errors="replace")) for symbol in column.vocabulary]
-    return np.array(sums, "<u4")[column.codes]
+    return np.array(sums, "<u4").take(column.codes)

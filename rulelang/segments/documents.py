@@ -33,10 +33,11 @@ class Documents(NamedTuple):
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
-    def take(self, chosen: Ints) -> Documents:
-        lengths = self.lengths[chosen]
-        tokens = self.tokens[ranges(self.offsets[chosen], lengths)]
-        return Documents(offsets_of(lengths), tokens, self.meanings)
+    @property
+    def wordless(self) -> int:
+        """How many documents hold no word."""
+        running = offsets_of(np.count_nonzero(self.meanings, axis=1)[self.tokens])
+        return int(np.count_nonzero(np.diff(running[self.offsets]) == 0))
 
     def counts(self, ngrams: int = 1) -> Floats:
         """A row per document, and a column for each of `with_ngrams`."""

@@ -35,8 +35,8 @@ def write(result: Classified, format: str, file: IO[bytes], program: Program) ->
         scores = np.rint(1000 * result.shares[np.arange(len(result)), result.codes]).astype(int)
         strand = b"." if segments.minus is None else Words.of("+-", segments.minus)
         names = Words(printable(records.cells), records.codes)
-        fields = [names, segments.starts, segments.starts + segments.lengths, labels, scores]
-        rows.put(len(result), separated([*fields, strand], b"\t"))
+        start, end = segments.starts, segments.starts + segments.lengths
+        rows.put(len(result), separated([names, start, end, labels, scores, strand], b"\t"))
         return
     columns = [*_places(segments, result.classes), ("label", labels)]
     columns += [(f"p({n})", each) for n, each in zip(result.classes, result.shares.T, strict=True)]

@@ -48,7 +48,10 @@ class Index:
     """Known segments. A query never meets those with its own key: they are itself."""
 
     def __init__(self, vectors: Floats, codes: Ints, classes: int, keys: Keys) -> None:
-        first, self._row_of = distinct(_directions(vectors))
+        # Copies of one segment must share a row, however their vectors were rounded.
+        original, copy_of = distinct(keys)
+        first, row_of = distinct(_directions(vectors)[original])
+        first, self._row_of = original[first], row_of[copy_of]
         self._rows, self._codes, self._keys = _unit(vectors[first]), codes, keys
         cells = np.bincount(self._row_of * classes + codes, minlength=len(first) * classes)
         self._tallies = cells.reshape(-1, classes)
@@ -95,7 +98,11 @@ class Index:
         """
         members = np.argsort(self._row_of, kind="stable")
         offsets = offsets_of(self._tallies.sum(axis=1))
-        enough = count + self._own(keys)[1].sum(axis=1)
+        copies = self._own(keys)[1].sum(axis=1)
+        first, which = distinct(
+            hashed(np.column_stack([_directions(vectors), keys * (copies > 0)]))
+        )
+        vectors, keys, enough = vectors[first], keys[first], count + copies[first]
         found, how_near = np.full((len(keys), count), -1), np.zeros((len(keys), count))
 
         def pick(near: _Near) -> None:
@@ -111,7 +118,7 @@ class Index:
             how_near[queries[kept], places[kept]] = similarities[order[kept]]
 
         self._search(vectors, count + 1, pick, threads)
-        return found, how_near
+        return found[which], how_near[which]
 
     def _own(self, keys: Keys) -> tuple[Ints, Ints]:
         """The row in which each query itself lies, or -1, and its own part of that row's tally."""

@@ -43,7 +43,7 @@ class Space(NamedTuple):
     def energy(self) -> Floats:
         """The share of the sum of squares that lies in the first 1, 2, ... dimensions."""
         running = np.cumsum(np.square(self.singular))
-        return running / running[-1:]
+        return np.divide(running, running[-1:])
 
     def rank(self, given: int | None, energy: float) -> int:
         """The given rank, or else the least that keeps that share of the energy."""

@@ -101,7 +101,9 @@ def _rebuilt(header: Mapping[str, Any], tensors: Tensors) -> Classifier:
         tensors[name].astype(np.int64) for name in ("lengths", "records", "starts", "classes")
     )
     columns: dict[str, Column] = {
-        each.name: Numbers(*(tensors[f"{k}/{each.name}"] for k in ("units", "known")), each.places)
+        each.name: Numbers(
+            tensors[f"units/{each.name}"], tensors[f"known/{each.name}"], each.places
+        )
         if each.kind == "number"
         else _symbols(tensors[f"codes/{each.name}"], header["symbols"][each.name])
         for each in theory.program.inputs

@@ -30,6 +30,8 @@ class Vocabulary:
     def __init__(self, theory: Theory | str | os.PathLike[str], words: Sequence[str] = ()) -> None:
         self.theory = theory if isinstance(theory, Theory) else load_theory(theory)
         self.name, program = self.theory.name, self.theory.program
+        self.program = replace(program, classes=program.classes or (Class("any", ("?",), True),))
+        """For the readers, which look for labels only where there are classes."""
         self.words = tuple(dict.fromkeys(words or _unused(self.theory)))
         if not self.words:
             raise RulelangError(
@@ -73,7 +75,7 @@ class Vocabulary:
         return Lookup(inputs[0], program.tables[word])
 
     def bind(self, data: Any) -> Batch:
-        batch = bind(data, self.theory.program.inputs, theory=self.theory)
+        batch = bind(data, self.program.inputs, theory=self)
         return replace(batch, unfinished=False, first_position=0)
 
     def labelling(self, batch: Batch) -> Program:
@@ -105,7 +107,8 @@ class Vocabulary:
         if self.spelled_by and isinstance(column := batch.columns[self.spelled_by.name], Symbols):
             tokens = column.codes.astype(np.int64)
             return Documents(batch.offsets, tokens, self.spell(column.vocabulary))
-        parts, meanings = [np.zeros(0, np.int64)], [np.zeros((0, len(self.words)))]
+        parts = [np.zeros(0, np.int64)]
+        meanings: list[Floats] = [np.zeros((0, len(self.words)))]
         for part in pieces(batch.lengths * len(self.words), 4 * CELLS):
             tokens, rows = tokens_of(self._counted(batch.records(part.start, part.stop)))
             parts.append(tokens + sum(map(len, meanings)))
