@@ -44,9 +44,9 @@ def spelled(program: Program, name: str, results: Sequence[int | None]) -> list[
 
 
 def tracks_of(program: Program, record: Record, names: Sequence[str]) -> dict[str, list[str]]:
-    """The predicates and the label among the names, by the reference engine."""
+    """The predicates and the label among the names, as text."""
     wanted = [name for name in names if name not in program.values]
-    found = evaluate(program, batch_of([record], program.inputs), wanted, "reference")
+    found = evaluate(program, batch_of([record], program.inputs), wanted)
     return {name: spelled(program, name, found[name].tolist()) for name in wanted}
 
 
@@ -56,7 +56,7 @@ def values_at(program: Program, example: Counterexample, names: Sequence[str]) -
         return {}
     request = Request(replace(program, anchor=None), wanted)
     batch = batch_of([example.record], program.inputs)
-    shown = request.prediction(batch, evaluate(program, batch, request.wanted, "reference")).shown
+    shown = request.prediction(batch, evaluate(program, batch, request.wanted)).shown
     exact = {name: shown[name].tolist()[example.position] for name in wanted}
     return {
         name: "missing" if x is None else f"{Decimal(x.numerator) / x.denominator:f}"

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -87,7 +88,7 @@ class Formulas:
         self._z3 = solver_module()
         self._context = self._z3.Context()
         self._solver = self._z3.SimpleSolver(self._context)
-        self._solver.set(relevancy=0)
+        self._solver.set(relevancy=0, ctrl_c=False)
         self._model: Any = None
         self._unsent: list[str] = []
         self._names: dict[str, str] = {}
@@ -237,10 +238,15 @@ class Formulas:
         self._solver.from_string("".join(self._unsent))
         self._unsent.clear()
         self._solver.set(timeout=int(min(max(self.deadline - time.monotonic(), 0), 1e6) * 1e3) + 1)
-        answer = self._solver.check(*(self._term(truth) for truth in assumed if truth != TRUE))
+        terms = [self._term(truth) for truth in assumed if truth != TRUE]
+        # z3 would take Ctrl-C for itself and just answer "unknown", so this thread waits for it.
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                answer = pool.submit(self._solver.check, *terms).result()
+            except BaseException:
+                self._context.interrupt()
+                raise
         if answer == z3.unknown:
-            if "keyboard" in self._solver.reason_unknown():
-                raise KeyboardInterrupt
             raise OutOfTime
         self._model = self._solver.model() if answer == z3.sat else None
         return self._model is not None

@@ -43,8 +43,6 @@ Point = tuple[int, ...]
 _MOST_HISTORY = 8
 _MOST_COMPARED = 12
 """How many numbers are compared in pairs."""
-_PATIENCE = 3
-"""How often a bound on a number may give way before it is dropped."""
 
 
 def features_of(claim: Claim, direction: int, history: int) -> list[Feature]:
@@ -137,6 +135,9 @@ class Bounds(Guess):
     implications between truths, and bounds and orders between numbers.
     """
 
+    _PATIENCE = 3
+    """How many values a bound may take before only its sign is kept."""
+
     def __init__(self, features: Sequence[Feature], points: Collection[Point]) -> None:
         self.features = features
         indices = range(len(features))
@@ -166,11 +167,11 @@ class Bounds(Guess):
             if not chosen.size:
                 continue
             lowest = chosen.min(axis=1).tolist()
-            least = self._least.setdefault(number, dict(enumerate(lowest)))
+            least = self._least.setdefault(number, {t: low + 1 for t, low in enumerate(lowest)})
             for term in [term for term, bound in least.items() if lowest[term] < bound]:
                 times = self._loosened[number, term] = self._loosened.get((number, term), 0) + 1
-                least[term] = lowest[term] if times < _PATIENCE else min(lowest[term], 0)
-                if times >= _PATIENCE and lowest[term] < 0:
+                least[term] = lowest[term] if times <= self._PATIENCE else min(lowest[term], 1)
+                if times > self._PATIENCE and lowest[term] < 0:
                     del least[term]
 
     def _holds(self, formulas: Formulas, values: Sequence[Value]) -> Truth:
@@ -195,3 +196,9 @@ class Bounds(Guess):
                 idle = formulas.any([idle, formulas.all(bounds)])
             parts.append(idle)
         return formulas.all(parts)
+
+
+class Signs(Bounds):
+    """Only the bounds at 0 and 1. They settle in few steps, and are mostly all that is needed."""
+
+    _PATIENCE = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from random import Random
 from typing import Any, Literal, NamedTuple
 
@@ -25,16 +26,15 @@ _SAMPLES = 4
 
 
 def _remark(verdict: Verdict, timeout: float) -> str:
-    searched = f"none has {counted(verdict.searched, 'position')} or fewer"
+    searched = f"; none has {counted(verdict.searched, 'position')} or fewer"
+    searched = searched if verdict.searched else ""
     if verdict.counterexample:
         size = counted(len(verdict.counterexample.record), "position")
         if verdict.is_shortest:
             return f"a shortest counterexample has {size}"
-        return f"a counterexample has {size}, but may not be a shortest; {searched}"
+        return f"a counterexample has {size}, but may not be a shortest{searched}"
     if verdict.status == "unknown":
-        return f"no proof or counterexample in {timeout:g} s" + f"; {searched}" * (
-            verdict.searched > 0
-        )
+        return f"no proof or counterexample in {timeout:g} s{searched}"
     return ""
 
 
@@ -86,7 +86,7 @@ def idle_rules(program: Program, timeout: float = TIMEOUT) -> list[Idle]:
     """
     deadline, program = time.monotonic() + timeout, replace(program, anchor=None)
     rules, found = rules_of(program), []
-    doubtful = list(_doubtful(program, rules))
+    doubtful = list(_doubtful(program, rules, deadline - timeout / 2))
     for done, rule in enumerate(reversed(doubtful)):
         others = [each for each in rules if each.head == rule.head and each is not rule]
         seconds = (deadline - time.monotonic()) / min(len(doubtful) - done, 4)
@@ -109,10 +109,11 @@ def _alone(rule: Rule, others: list[Rule]) -> Node:
     return Gate(tuple(rounds), "any")
 
 
-def _doubtful(program: Program, rules: list[Rule]) -> Iterator[Rule]:
+def _doubtful(program: Program, rules: list[Rule], deadline: float) -> Iterator[Rule]:
     """The rules that fire alone on no sample record."""
     planter, random = Planter(program), Random(0)
-    records = [planter.record(random, aim) for aim in planter.rules for _ in range(_SAMPLES)]
+    aims = takewhile(lambda _: time.monotonic() < deadline, planter.rules * _SAMPLES)
+    records = [planter.record(random, aim) for aim in aims]
     fires = {f"rule {index}": rule.gates[-1] for index, rule in enumerate(rules)}
     found = evaluate(extended(program, fires), batch_of(records, program.inputs), list(fires))
     firing: dict[str, Any] = dict.fromkeys(program.predicates, 0)

@@ -21,7 +21,7 @@ from typing import Literal, NamedTuple
 from rulelang.program import Program
 from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.formulas import OutOfTime, negated, solver_module
-from rulelang.verify.invariants import Bounds, Guess, States, features_of, sampled
+from rulelang.verify.invariants import Bounds, Guess, Signs, States, features_of, sampled
 from rulelang.verify.planting import Planter
 from rulelang.verify.records import Record
 from rulelang.verify.shrinking import plainer, shortened
@@ -62,6 +62,8 @@ class _Prover:
         self._directions = sorted({1 if reach < 0 else -1 for reach in reaches}, reverse=True)
         self._lemmas: dict[tuple[type[Guess], int], Guess] = {}
         """The latest proved guess of each kind, in each direction."""
+        self._unsettled: dict[tuple[type[Guess], int, int], Guess] = {}
+        """The guesses that ran out of time, to go on from."""
         self._searched = claim.least - 1
         self._cleared = self._searched
         """The same, but with only the symbols that are at hand for an opaque pattern."""
@@ -80,10 +82,10 @@ class _Prover:
         if not self._found:
             return Verdict("unknown", searched=self._searched)
         if shortest:
-            self._found = shortened(self._claim, self._found)
+            self._found = shortened(self._claim, self._found, self._deadline)
             with suppress(OutOfTime):
                 self._shorten()
-            self._found = plainer(self._claim, self._found)
+            self._found = plainer(self._claim, self._found, self._deadline)
         return Verdict("refuted", self._claim.replayed(self._found), self._searched)
 
     def _attempts(self) -> Iterator[tuple[float, Callable[[float], bool]]]:
@@ -99,7 +101,7 @@ class _Prover:
             if not turn:
                 yield seconds, self._sample
             yield seconds, partial(self._search, min(self._claim.least + 4 * 4**turn, _LONGEST))
-            for kind in (Bounds, States) if self._directions else ():
+            for kind in (Signs, States, Bounds)[: 2 + (turn > 1)] if self._directions else ():
                 for direction in self._directions:
                     yield seconds, partial(self._strengthen, kind, direction, turn)
                 yield from inductions
@@ -145,7 +147,10 @@ class _Prover:
         self, kind: type[Bounds | States], direction: int, turn: int, deadline: float
     ) -> bool:
         features = features_of(self._claim, direction, history=min(turn // 2, 4))
-        guess = kind(features, sampled(self._claim, features, self._samples))
+        key = (kind, direction, len(features))
+        if key not in self._unsettled:
+            self._unsettled[key] = kind(features, sampled(self._claim, features, self._samples))
+        guess = self._unsettled[key]
         unrolling = self._unrolling(deadline, from_start=False)
         guess.values(unrolling, 0)
         earlier = self._earlier(unrolling, direction, 1 + turn)
@@ -153,7 +158,7 @@ class _Prover:
             guess.values(unrolling, at)
         self._assume_lemmas(unrolling)
         guess.settle(unrolling, earlier)
-        self._lemmas[kind, direction] = guess
+        self._lemmas[kind, direction] = self._unsettled.pop(key)
         return False
 
     def _sample(self, deadline: float) -> bool:

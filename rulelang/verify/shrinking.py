@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from decimal import Decimal
+from math import inf
 from random import Random
+from time import monotonic
 
 from rulelang import limits
 from rulelang.program import Input
@@ -19,10 +21,10 @@ _STEP = 20_000
 _REDRAWN = 200
 
 
-def shortened(claim: Claim, record: Record) -> Record:
+def shortened(claim: Claim, record: Record, deadline: float = inf) -> Record:
     """A record that still breaks the claim, and from which no stretch can be cut."""
     work, size = _WORK, len(record) // 2
-    while size and work > 0:
+    while size and work > 0 and monotonic() < deadline:
         left = len(record) - size
         stride = max(size // 2, left * left // _STEP, 1)
         starts = [*range(0, left, stride), left] if left >= claim.least else []
@@ -69,12 +71,12 @@ def _changed(record: Record, places: range, column: int, cell: Cell) -> Record:
     return record[: places.start] + rows + record[places.stop :]
 
 
-def plainer(claim: Claim, record: Record) -> Record:
+def plainer(claim: Claim, record: Record, deadline: float = inf) -> Record:
     """A record as long, that still breaks the claim, with each cell as plain as it can be."""
     work = _WORK
     for column, source in enumerate(claim.program.inputs):
         pending = [range(len(record))]
-        while pending and work > 0:
+        while pending and work > 0 and monotonic() < deadline:
             places = pending.pop()
             options = list(_plainer_cells(claim, source, record[places.start][column]))
             if len(places) > 1:

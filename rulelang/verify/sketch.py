@@ -344,7 +344,11 @@ class Sketch:
         """The positions that a scan covers here, which are kept clear of restarts."""
         if not (size := self.cells.get((node, at))):
             wanted = self.random.choice([*self._stretches, self.length])
-            wanted += self.random.choice([0, 1, 1, 2])
+            wanted += self.random.choice([0, 0, 1, 1, 2])
+            # A run is two scans. For it to have the length wanted, the second must add nothing.
+            if self.cells.get((-node.direction, at)) and self.random.random() < 0.7:
+                wanted = 1
+            self._set((node.direction, at), True)
             size, restart = 1, node.operands[1]
             most = max(self._limit, self._plan.steps + _SCAN_STEPS * self.length)
             room = at + 1 if node.direction > 0 else self.length - at

@@ -75,7 +75,7 @@ def draw_records(
     planter, random, found = Planter(program), Random(seed), []
     aims = [(Aim(Ref(each.holds), False), examples) for each in program.properties]
     aims += [(Aim(Ref(each.premise)), examples // 5) for each in program.properties if each.premise]
-    aims += [(aim, examples // 10) for aim in planter.rules]
+    aims += [(aim, 5 * examples // max(len(planter.rules), 50)) for aim in planter.rules]
     for done, (aim, count) in enumerate(aims, 1):
         salt = random.getrandbits(64)
         found += drawn(planted(partial(planter.record, aim=aim), salt), max(count, 2), salt)
@@ -105,7 +105,7 @@ class Trial(NamedTuple):
     def coverage_lines(self) -> list[str]:
         fired = sum(count > 0 for _, count in self.coverage)
         size = f"{counted(self.records, 'record')} ({counted(self.positions, 'position')})"
-        lines = [f"coverage: {fired} of {counted(len(self.coverage), 'rule')} fired in {size}"]
+        lines = [f"coverage: {fired:,} of {counted(len(self.coverage), 'rule')} fired in {size}"]
         places = [f"{rule.span.source.name}:{rule.span.line}" for rule, _ in self.coverage]
         width = max(map(len, places), default=0)
         for (rule, count), place in zip(self.coverage, places, strict=True):

@@ -1,3 +1,7 @@
+import os
+import signal
+import threading
+
 import pytest
 from exhaustive import check, claim_of, with_property
 from generated import theories
@@ -171,3 +175,18 @@ def test_a_premise_that_can_never_hold_is_named():
 def test_dead_and_redundant_rules(rules, expected):
     found = idle_rules(rulelang.parse(PROTEIN + rules).program)
     assert [(rule.text, status) for rule, status in found] == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_an_interrupt_stops_the_solver():
+    cubes = "x * x * x + x@1 * x@1 * x@1 != x@2 * x@2 * x@2"
+    fermat = claim(NUMBERS, f"x > 0, x@1 > 0, x@2 > 0 => {cubes}")
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.4, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            decide(fermat)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, usual)

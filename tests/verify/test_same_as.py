@@ -98,7 +98,7 @@ def test_the_papers_text_is_the_flagship(public_data):
     header = ("input ", "class ", "default ", "initially ", "strength ")
     lines = [line for line in flagship.text.splitlines() if line.startswith(header)]
     lines.append(text[text.index("helix-former(E)") : text.index("-----\n[*]")])
-    lines.append(text[text.index("/* As formulated") : text.index("Table 3.  Results")])
+    lines.append(text[text.index("/* As formulated") : text.rindex("Table 3.  Results")])
     assert compared("\n".join(lines), flagship.text).status == "proved"
 
 

@@ -68,7 +68,7 @@ def test_one_motif_of_twelve_is_found_by_default(run):
         PROTEIN + 'a :- motif("WCHM") or a@-1. b :- (a@-4, motif("KYDE")) or b@-1. p :- b@-4, W.',
         PROTEIN + "p :- since(C: count) = 100.",
         'input s : dna. anchor 9. class p = "1". class q = "no". p :- motif("TATAWAWR")@-8.',
-        'input w : symbol. input x : number. p :- w matches "^\\".*g$", x / 4 = 1.5, missing(x@1).',
+        'input w : symbol. input x : number. p :- w matches "^\\".*g$", x / 4 = 1, missing(x@1).',
         "input t : {DT, NN}. class p = B-NP. class o = O. p :- DT, NN@1, label@-1 = p or pad@-1.",
         "input x : number(3). value v = mean(k in -4..0: x@k). p :- v > 99.5, v < 99.6, x@-4 < 0.",
     ],
