@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 from rulelang.network import units as kinds
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.wiring import ONE_SLOT, ONES, ZERO_SLOT, Wiring
-from rulelang.program import Program
-from rulelang.program.nodes import Const, Gate, Lookup, Match, Node
+from rulelang.program import LABEL, Program
+from rulelang.program.nodes import Choose, Const, Gate, Lookup, Match, Node
 from rulelang.source import Span
 
 _EVERYWHERE = 1 << 60
@@ -193,6 +193,20 @@ class Circuit:
             links = self.links[first:last, :2].tolist()
             reach[row] = max((abs(offset) + reach[source] for source, offset in links), default=0)
         return max(reach)
+
+    @cached_property
+    def pliable(self) -> bool:
+        """Whether added links reach the predicate of every class but the default."""
+        if not self.drives:
+            return False
+        units, copy, drives = self.wires.units, self.copies[0], set(self.drives)
+        label = self.program.definitions[LABEL].body
+        assert isinstance(label, Choose)
+        heads = [c.name for k, c in enumerate(self.program.classes) if k != label.default]
+        sums = (link.source for head in heads for link, _ in units[copy.units[head]].links[:1])
+        return sum(any(link.source in drives for link, _ in units[s].links) for s in sums) == len(
+            heads
+        )
 
     @cached_property
     def fingerprint(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulelang.data.batch import Batch, Symbols
 from rulelang.errors import RulelangError, did_you_mean
+from rulelang.network.compiler import compile_program
 from rulelang.network.settings import Design, Schedule
 from rulelang.program import Program
 
@@ -29,7 +30,7 @@ def recipe(method: str, program: Program, batch: Batch, rows: int) -> tuple[Desi
         hint = did_you_mean(method, METHODS) or f"there are {', '.join(METHODS)}"
         raise RulelangError(f"there is no method `{method}`: {hint}")
     if program.anchor is not None:
-        design, schedule = _anchored(program.anchor, batch, rows)
+        design, schedule = _anchored(program, program.anchor, batch, rows)
     else:
         design, schedule = _along(batch, rows)
         design = replace(design, mirrored=any(group.direction for group in program.groups))
@@ -86,11 +87,11 @@ def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
     )
 
 
-def _anchored(anchor: int, batch: Batch, rows: int) -> tuple[Design, Schedule]:
+def _anchored(program: Program, anchor: int, batch: Batch, rows: int) -> tuple[Design, Schedule]:
     after = int(np.median(batch.lengths)) - anchor
     window = -min(anchor - 1, _WIDEST_ANCHORED), min(max(after, 0), _WIDEST_ANCHORED)
     # From few records, adjusting the rules' own units does better than growing new ones.
-    scarce = rows < _SCARCE
+    scarce = rows < _SCARCE and compile_program(program, links=True).pliable
     design = Design(
         links=scarce,
         steepness=_STEEPNESS,
@@ -103,7 +104,7 @@ def _anchored(anchor: int, batch: Batch, rows: int) -> tuple[Design, Schedule]:
         batch=round(_between(rows, {100: 16, 3000: 64, 100_000: 256})),
         rate=0.005,
         rule_rate=3,
-        output_rate=_between(rows, {100: 0.05, _SCARCE: 1}),
+        output_rate=_between(rows, {100: 0.05, _SCARCE: 1}) if scarce else 1,
         decay=_between(rows, {100: 0.3, 3000: 2, 30_000: 0.3, 300_000: 0.05}),
         pull=0.1,
         dropout=0.2,

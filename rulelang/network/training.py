@@ -57,7 +57,7 @@ def prepare(network: Network, examples: Examples) -> Start:
         network.norms[:] = sample.mean(axis=1), 1 / np.where(spread > 0, spread, 1)
     gain = 1.0
     # With added links the rules' own units learn, and they can only while they have a say.
-    if network.design.embedding and not network.design.links:
+    if network.design.embedding and not circuit.pliable:
         wanted, evidence = _wanted(examples, batch, network, None), run.evidence.sum(axis=0)
         gains = [2.0**-k for k in range(8)]
         gain = min(gains, key=lambda each: _loss(softmax(each * evidence), wanted))

@@ -259,6 +259,16 @@ def test_an_anchored_theory_learns_one_label_a_record(tmp_path):
     assert model.influence("CCACCCCC", 3).inputs[0].position == 2
 
 
+@pytest.mark.parametrize("rules", ["yes :- A@0.", "yes ::- A@0, G@1.", "", "yes :- A@0, G@1."])
+def test_few_records_can_overrule_rules_that_have_no_weights(tmp_path, rules):
+    header = "input s : dna. anchor 2. class yes = yes. class no = no. default no. "
+    theory, random = rulelang.parse(header + rules), np.random.default_rng(0)
+    texts = ["".join(random.choice(list("ACGT"), 4)) for _ in range(100)]
+    rows = [(text, "yes" if text[1] in "AC" else "no") for text in texts]
+    data = rulelang.read(write(tmp_path / "d.csv", rows), theory=theory)
+    assert theory.refine(data, members=1).predict(data).score().accuracy > 0.95
+
+
 def test_influence_names_the_symbols_and_the_rules_that_decided(data):
     found = rulelang.parse(TRUTH).refine(data, members=1).influence("CDCDCABCDCDC", 5)
     assert (found.label, found.rival) == (0, 1)
