@@ -115,6 +115,13 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         chances = self.model_.predict(self._bound(X), threads=self.threads).probabilities
         return np.asarray(chances)[:, self._order]
 
+    @available_if(lambda self: self.refine)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """The log of each probability or, with two classes, the log odds of the second."""
+        chances = self.predict_proba(X)
+        logs: NDArray[Any] = np.log(np.maximum(chances, np.finfo(chances.dtype).tiny))
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
     def score(self, X: Any, y: Any) -> float:
         """The share of the labelled positions (records, with an anchor) that are right."""
         check_is_fitted(self)

@@ -149,6 +149,13 @@ def test_refining_learns_what_the_rules_lack(selection, classifier):
     assert not hasattr(classifier(theory), "predict_proba")
 
 
+def test_rows_can_be_ranked(classifier, office):
+    from sklearn.metrics import get_scorer
+
+    fitted = classifier("occupancy", refine=True, members=1, epochs=1).fit(*office)
+    assert get_scorer("roc_auc")(fitted, *office) > 0.9
+
+
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
