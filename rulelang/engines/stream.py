@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.data.batch import Batch
+from rulelang.data.batch import Batch, Symbols
 from rulelang.engines.contract import Past, Results, Run
 from rulelang.program import Program
 
@@ -50,7 +50,7 @@ class Stream:
         wanted = tuple(dict.fromkeys(self._wanted + self._program.remembered))
         results = self._run(batch, wanted, past)
         head, tail = batch.cut(batch.positions - lookahead)
-        self._waiting = [tail]
+        self._waiting = [self._compacted(tail)]
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
@@ -66,4 +66,13 @@ class Stream:
                 name: np.concatenate([self._values[name], new])[-lookback:]
                 for name, new in values.items()
             }
-        self._settled, self._values = recent, values
+        self._settled, self._values = self._compacted(recent), values
+
+    def _compacted(self, batch: Batch) -> Batch:
+        """What is kept must not keep every symbol that an endless stream has had."""
+        columns = dict(batch.columns)
+        for source in self._program.inputs:
+            if source.kind == "symbol" and isinstance(column := columns[source.name], Symbols):
+                columns[source.name] = column.compacted()
+        labels = None if batch.labels is None else batch.labels.compacted()
+        return replace(batch, columns=columns, labels=labels)

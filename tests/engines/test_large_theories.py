@@ -71,3 +71,9 @@ for length in (3_500, 50_000):
     print("llvmlite" in sys.modules)"""
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert printed.split() == ["False", "True"]
+
+
+def test_a_stream_forgets_the_symbols_that_it_has_passed():
+    live = rulelang.parse("input w : symbol. p :- w@1 = A, w@-1 = B.").stream()
+    results = [live.feed([f"id{n}"]) for n in range(50)]
+    assert len(results[-1].batch.columns["w"].vocabulary) == 2
