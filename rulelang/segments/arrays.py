@@ -40,7 +40,7 @@ def hashed(rows: NDArray[Any]) -> NDArray[np.uint64]:
     cells ^= cells >> np.uint64(32)
     cells *= _MIX
     cells ^= cells >> np.uint64(29)
-    return np.matmul(cells, odd, dtype=np.uint64)
+    return np.asarray(cells @ odd, np.uint64)
 
 
 def distinct(keys: NDArray[Any]) -> tuple[Ints, Ints]:

@@ -43,10 +43,13 @@ class Space(NamedTuple):
     def energy(self) -> Floats:
         """The share of the sum of squares that lies in the first 1, 2, ... dimensions."""
         running = np.cumsum(np.square(self.singular))
-        return np.divide(running, running[-1:])
+        return np.asarray(running / running[-1:])
 
     def rank(self, given: int | None, energy: float) -> int:
-        """The given rank, or else the least that keeps that share of the energy."""
+        """The given rank, or else the least that keeps that share of the energy.
+
+        It is 1 only if it must be, since one dimension has no angles for a cosine to measure.
+        """
         if not (most := len(self.singular)):
             raise DataError(
                 "no word tells the training segments apart: each is in none of them, or evenly "
@@ -57,7 +60,8 @@ class Space(NamedTuple):
                 f"the rank can be at most {most} here, not {given}: the training segments span "
                 f"{most} of the {len(self.weights)} dimensions that the words give"
             )
-        return given or int(np.searchsorted(self.energy, energy - _NOTHING)) + 1
+        enough = int(np.searchsorted(self.energy, energy - _NOTHING)) + 1
+        return given or min(max(enough, 2), most)
 
     def vectors(self, counts: Floats, lengths: Ints, rank: int | None = None) -> Floats:
         """The weighted counts; with a rank, folded into that many latent dimensions."""

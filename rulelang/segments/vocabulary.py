@@ -94,7 +94,9 @@ class Vocabulary:
             if class_numbers(met, dssp).min(initial=0) >= -1:
                 return dssp
         blank = class_numbers(met, program) == -1
-        kept = sorted(label for label, skipped in zip(met, blank, strict=True) if not skipped)
+        found = {label for label, skipped in zip(met, blank, strict=True) if not skipped}
+        # A type of chunk may be longer in other data than it ever is here.
+        kept = sorted(found | {f"I-{label[2:]}" for label in found if label.startswith("B-")})
         if len(kept) > _MOST_CLASSES:
             raise DataError(
                 f"{batch.source or 'the data'} has {len(kept):,} different labels: "

@@ -49,6 +49,7 @@ def test_the_decomposition_is_scikit_learn_s(train, name):
     energy = np.cumsum(np.linalg.svd(matrix, compute_uv=False) ** 2) / np.sum(matrix**2)
     rank = fit(name, train, method="lsa", energy=0.7).rank
     assert energy[rank - 1] >= 0.7 > energy[rank - 2]
+    assert fit(name, train, method="lsa", energy=0.01).rank == 2
 
 
 @pytest.mark.parametrize("joint", [False, True])

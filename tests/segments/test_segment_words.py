@@ -138,6 +138,12 @@ def test_chunks_are_segments_and_relabelling_keeps_their_tags():
     assert [span.name for span in after.spans()] == fitted.classify(data, chunking).labels
 
 
+def test_a_chunk_may_be_longer_than_any_of_its_type_in_training(folder):
+    vocabulary = Vocabulary(rulelang.parse('input word : symbol. set a = {"a"}. set b = {"b"}.'))
+    fitted = fit(vocabulary, {"word": ["a", "b"], "label": ["B-X", "B-Y"]}, method="vsm")
+    assert fitted.score({"word": ["a", "a"], "label": ["B-X", "I-X"]}).correct == 1
+
+
 def test_number_inputs_and_anchors(folder):
     theory = rulelang.parse(
         "input light : number. class on = 1. class off = 0. bright :- light > 300. "
