@@ -40,7 +40,8 @@ def _plain(condition: ast.Expression | None) -> ast.Expression | None:
 
 def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     read = {ref.name for definition in program.definitions.values() for ref in definition.refs}
-    if program.classes:
+    # Where no class has a rule, the predicates are themselves the point, as in a vocabulary.
+    if any(scope.rules[name] for name in scope.classes):
         roots = [LABEL, *(test.subject for test in program.tests)]
         roots += [each.holds for each in program.properties]
         roots += [part for value in program.values.values() for part in value.parts]

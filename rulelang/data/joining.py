@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulelang.data.batch import Batch, Symbols, Texts
-from rulelang.data.labels import UNLABELLED, with_labels
+from rulelang.data.labels import UNLABELLED, run_along, with_labels
 from rulelang.data.options import Options
 from rulelang.data.spelling import LABELS, counted, listed
 from rulelang.errors import DataError
@@ -27,7 +27,7 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
     written = {name: text[bounds[at] : bounds[at + 1]] for at, name in enumerate(names)}
     seen: set[str] = set()
     without: list[str] = []
-    anchored = options.theory is not None and options.theory.program.anchor is not None
+    program = options.theory.program if options.theory else None
     for block in _whole(blocks):
         found = []
         for name in block.names.tolist():
@@ -37,7 +37,7 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
             if name not in written:
                 without.append(name)
             found.append(written.get(name, UNLABELLED))
-        if anchored and not any(np.array(list(map(len, found))) == block.lengths):
+        if program and program.anchor and not run_along(found, block.lengths.tolist(), program):
             yield replace(block, labels=None, record_labels=Symbols.of(map(str.strip, found)))
         else:
             yield with_labels(replace(block, record_labels=None), Texts.of(found))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 
@@ -90,6 +91,18 @@ def observed(batch: Batch, program: Program) -> NDArray[np.int16] | None:
         place = batch.place(at if positions is None else int(positions[at]))
         raise _unknown(place, labels[at : at + 1], program)
     return classes
+
+
+def run_along(labels: Iterable[str], lengths: Iterable[int], program: Program | None) -> bool:
+    """Whether these are strings of labels, one for each position, and not one for each record.
+
+    A class's own label is a whole record's, though it may happen to be as long as the sequence.
+    """
+    fitting = tuple(text for text, n in zip(labels, lengths, strict=False) if len(text) == n > 1)
+    if program is None:
+        return any(len(text) > 2 for text in fitting)
+    listed_only = tuple(replace(each, takes_others=False) for each in program.classes)
+    return _UNKNOWN in class_numbers(fitting, replace(program, classes=listed_only))
 
 
 def class_numbers(labels: tuple[str, ...], program: Program) -> NDArray[np.int16]:

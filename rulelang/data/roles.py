@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from rulelang.data.batch import SEQUENCE
-from rulelang.data.labels import class_numbers
+from rulelang.data.labels import class_numbers, run_along
 from rulelang.data.options import Options
 from rulelang.data.spelling import listed, quoted
 from rulelang.errors import DataError, did_you_mean
@@ -232,11 +232,12 @@ class _Table:
         theory = self.options.theory
         if theory and theory.program.anchor is None:
             return False
-        pairs = list(zip(self.sample(label), self.sample(sequence), strict=False))
-        if any(len(labels) == len(symbols) > 2 for labels, symbols in pairs):
+        labels, sequences = self.sample(label), self.sample(sequence)
+        if run_along(labels, map(len, sequences), theory.program if theory else None):
             return False
         if theory:
             return True
+        pairs = list(zip(labels, sequences, strict=False))
         like_structure = any(re.fullmatch(r"[HECGIBTSLP_\-]{3,}|[hec_]{3,}", c) for c, _ in pairs)
         plain = self.options.label or name_key(self.names[label]) in ("label", "class", "target")
         return bool(plain) and not like_structure and any(0 < len(a) != len(b) for a, b in pairs)

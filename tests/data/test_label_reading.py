@@ -1,6 +1,7 @@
 import pytest
 from Bio.PDB.DSSP import make_dssp_dict
 
+import rulelang
 from rulelang.data import Literal, observed, read
 from rulelang.errors import DataError
 
@@ -106,3 +107,14 @@ def test_an_anchor_has_one_label_for_each_record(saved, theory_of, protein):
     assert observed(along, theory.program).tolist() == [0, 1]
     with pytest.raises(DataError, match="needs an `anchor`"):
         observed(whole, protein.program)
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_records_label_may_be_as_long_as_its_sequence(tmp_path, joined):
+    theory = rulelang.parse("input b : dna. anchor 2. class rich. class poor. rich :- A.")
+    (tmp_path / "a.csv").write_text("id,seq,label\nx,AAAT,rich\ny,CCCTT,poor\n")
+    (tmp_path / "a.fa").write_text(">x\nAAAT\n>y\nCCCTT\n")
+    (tmp_path / "b.fa").write_text(">x\nrich\n>y\npoor\n")
+    options = {"labels": str(tmp_path / "b.fa")} if joined else {}
+    data = rulelang.read(tmp_path / ("a.fa" if joined else "a.csv"), theory=theory, **options)
+    assert theory.predict(data).score().correct == 2

@@ -169,6 +169,7 @@ def test_a_theory_needs_an_input():
         ("c :- A. p :- q. q :- p@-1.", ["`p` is unused", "`q` is unused"]),
         ("c :- A, C@1. c :- C@1, A@0.", ["this rule for `c` is a duplicate"]),
         ("c :- A. const n = 1. t(A) = 1", ["the const `n` is unused", "the table `t` is unused"]),
+        ("word :- A.", []),
         ("strength c = 1.", ["the strength of `c` is unused"]),
         ('c :- A. p :- C. property "p": p => not c.', []),
         ("c :- A. p :- C. value shown = count(k in 0..3: p@k).", []),
