@@ -33,7 +33,7 @@ def letters(alphabet, length):
 def readings(random, records):
     def record():
         heat = np.round(20 + 4 * np.sin(np.cumsum(random.normal(0, 0.4, 100))), 1)
-        return {"heat": heat, "mode": random.choice(["idle", "run", "purge", "hold"], 100)}
+        return {"heat": heat, "mode": random.choice(["IDLE", "RUN", "PURGE", "HOLD"], 100)}
 
     return [record() for _ in range(records)]
 
@@ -61,15 +61,15 @@ class alarm = 1.
 class calm = 0.
 default calm.
 
-table load = {idle: 0, run: 2, purge: 1, hold: 0.5}.
+table load = {IDLE: 0, RUN: 2, PURGE: 1, HOLD: 0.5}.
 const limit = 24.
 
 hot    :- heat + load(mode) > limit.
-cooled :- heat < 21, mode != run.
+cooled :- heat < 21, mode != RUN.
 
-alarm :- hot, not mode@-1 = idle.
+alarm :- hot, not mode@-1 = IDLE.
 alarm :- alarm@-1, not cooled.
-alarm :- mode = purge, mode@-1 = purge.
+alarm :- mode = PURGE, mode@-1 = PURGE.
 """
 
 PLANTED = {
@@ -109,10 +109,10 @@ PLANTED = {
         BOILER,
         readings,
         {
-            "wrong entry": ("run: 2,", "run: 0.2,", "load(run) 0.2 →"),
-            "dropped antecedent": (", mode != run", "", "antecedent added to cooled"),
-            "spurious rule": ("cooled :-", "cooled :- mode = hold.\ncooled :-", "rule dropped"),
-            "missing rule": ("alarm :- mode = purge, mode@-1 = purge.\n", "", "rule added: `alarm"),
+            "wrong entry": ("RUN: 2,", "RUN: 0.2,", "load(RUN) 0.2 →"),
+            "dropped antecedent": (", mode != RUN", "", "antecedent added to cooled"),
+            "spurious rule": ("cooled :-", "cooled :- mode = HOLD.\ncooled :-", "rule dropped"),
+            "missing rule": ("alarm :- mode = PURGE, mode@-1 = PURGE.\n", "", "rule added: `alarm"),
         },
     ),
 }

@@ -7,19 +7,21 @@ new strengths, which read those predicates beside the learned ones.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
 from rulelang.extraction import text
 from rulelang.extraction.lessons import Lesson
+from rulelang.extraction.rounding import Rounding
 from rulelang.extraction.signals import Signals
 from rulelang.extraction.student import CUES, TABLES, VOTES, WINDOWS, Shape, Student
-from rulelang.extraction.survey import everywhere, reach
+from rulelang.extraction.survey import reach
 from rulelang.extraction.wording import Wording
 from rulelang.syntax import ast
 from rulelang.theory import Theory
 
-_WINDOW, _SMOOTHING, _FARTHEST = 8, 5, 64
+_WINDOW, _SMOOTHING, _FARTHEST = 6, 8, 64
 _ROOMY = 30
 """Lines enough for cues, and for comments."""
 _DECLARATIONS = (ast.Input, ast.Class, ast.Default, ast.Anchor)
@@ -46,15 +48,15 @@ class Learner:
             far = min(far, 2 * _WINDOW, max(2, int(lesson.batch.lengths.mean()) // 6))
             self._window = -far, far
         gap = max(_SMOOTHING, *map(abs, self._window))
-        known = everywhere(theory, lesson) if theory.rules else {}
-        self._signals = Signals(program if known else None, program.inputs, lesson, known, gap)
+        self._signals = Signals(theory, lesson, gap)
         self._classes = [each.name for each in program.classes]
         self._taken = {
             node.text
             for statement in theory.statements
             for node in statement.descendants()
-            if isinstance(node, ast.Name) and node.text != "k"
-        }
+            if isinstance(node, ast.Name)
+            and (node.text != "k" or node is vars(statement).get("name"))
+        } | set(program.predicates)
         self._aliases = {}
         for name in self._classes:
             alias = f"{name}-by-rule"
@@ -70,19 +72,27 @@ class Learner:
         student = Student(self._signals, shape, lesson.anchor is not None, base, random)
         steps = np.clip(len(lesson.at) // 60, 1500, 20_000) if shape.cues else 1000
         student.train(int(steps), progress)
-        while True:
-            student.forward()
-            taken = self._taken | set(self._aliases.values())
-            wording = Wording(student, self._classes, taken, self._aliases)
+        return self._fitted(student, room)
+
+    def _fitted(self, student: Student, room: int) -> tuple[Theory, str] | None:
+        """Cut the student down until its text fits: first its long lines, then whole rows."""
+        taken = self._taken | set(self._aliases.values())
+        for attempt in count():
+            wording = Wording(student, Rounding(student, 150), self._classes, taken, self._aliases)
             theory = self._with(wording.text(brief=room < _ROOMY))
-            if text.lines(theory) <= text.lines(self._theory) + room:
-                counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
-                said = ", ".join(f"{n} {kind}{'s' * (n > 1)}" for n, kind in counts)
-                return theory, f"learned rules added: {said or 'none'}, and new strengths"
-            if not student.rows(WINDOWS):
-                return None
-            student.drop_weakest(WINDOWS, CUES)
-            student.settle(200)
+            if (excess := text.lines(theory) - text.lines(self._theory) - room) <= 0:
+                break
+            if attempt < 3 and (long := wording.overflowing()):
+                student.shorten(long[:excess])
+            else:
+                for _ in range(-(-excess * 2 // 3)):
+                    if len(student.rows(WINDOWS)) < 2:
+                        return None
+                    student.drop_weakest(WINDOWS, CUES)
+            student.settle(300)
+        counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
+        said = "".join(f"{n} {kind}{'s' * (n > 1)}, " for n, kind in counts)
+        return theory, f"learned rules added: {said}and new strengths".replace(": and", ":")
 
     def _shape(self, room: int) -> Shape:
         """About as much as fits: a line for a window or a cue, and more for the rest."""
@@ -98,10 +108,10 @@ class Learner:
         spare = max(room - 10 - (3 * strengths + 4 * votes), 6)
         tables = int(np.clip(round(spare * 0.28 / table_lines), 1, 6 if anchored else 16))
         spare -= tables * table_lines * bool(alphabets)
-        rows = max(2, spare // 2)
+        rows = max(2, spare // 2 + 1)
         return Shape(
             tables, rows, rows, votes, self._window, _SMOOTHING if votes else 0,
-            vote_terms=rows + 2, strength_terms=9 * votes or 12,
+            vote_terms=rows + 2, strength_terms=11 * votes or 12,
         )  # fmt: skip
 
     def _with(self, learned: str) -> Theory:

@@ -48,6 +48,11 @@ class Column(NamedTuple):
     reads: str = ""
     sets: Mapping[str, Mask] = {}
 
+    @property
+    def size(self) -> float:
+        """Of two conditions that do the same, the plainer is the smaller."""
+        return 0.9 if self.kind == "truth" else 1.5 if self.reads else 2.5
+
 
 class Condition(NamedTuple):
     text: str
@@ -108,7 +113,7 @@ def columns(theory: Theory, lesson: Lesson, known: Mapping[str, NDArray[Any]]) -
         }
         words = list(map(symbol_text, words))
         for offset in offsets:
-            subject = "" if sole else source.name + at_text(offset)
+            subject = "" if source.alphabet and len(program.inputs) == 1 else source.name + at_text(offset)
             found.append(Column("symbol", subject, offset, read(codes, offset), words, sets=sets))
     for name, values in numbers.items():
         for offset in offsets[: 2 * _NEAR + 1]:
@@ -167,6 +172,7 @@ class Sample:
     def __init__(self, found: Sequence[Column], at: Indices, gains: Floats) -> None:
         self.columns, self.at, self.gains = found, at, gains
         self._edges: dict[int, tuple[Floats, Floats]] = {}
+        self._sizes = np.array([[column.size] for column in found])
         self._kinds = np.array([column.kind for column in found])
 
     @cached_property
@@ -210,7 +216,7 @@ class Sample:
             if way:
                 p = np.where(symbols | truths, good.sum(axis=1, keepdims=True) - p, p)
                 q = np.where(symbols | truths, bad.sum(axis=1, keepdims=True) - q, q)
-            sizes = np.where(symbols, 1 + SYMBOL_SIZE * steps[:-1], np.where(truths, 0.9, 1.5))
+            sizes = np.where(symbols, 1 + SYMBOL_SIZE * steps[:-1], self._sizes)
             merit = p * (np.log((p + 1) / (p + q + 2)) - before) if growing else p - q
             merit = merit - price * sizes
             merit[self._barred] = -np.inf

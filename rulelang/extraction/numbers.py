@@ -8,7 +8,7 @@ the number's whole *profile*: the best value can be read off, and so can how rou
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Symbols
 from rulelang.extraction.lessons import Floats, Lesson
 from rulelang.extraction.text import Edit, Proposal, after
-from rulelang.network.ensemble import train
-from rulelang.network.settings import Design, Schedule
 from rulelang.program import LABEL, Program
 from rulelang.program import nodes as n
 from rulelang.program.walk import walk
@@ -227,25 +225,14 @@ class Numbers:
         gap = " " if room else "\n" + " " * (statement.pairs[0].span.column - 1)
         return last._replace(end=last.start), f"{key}: {text},{gap}"
 
-    def trained(
-        self, lesson: Lesson, schedule: Schedule, seed: int, progress: Callable[[float, str], None]
-    ) -> list[Edit]:
-        """All the numbers at once, by gradient descent while the thresholds harden to steps."""
-        design = Design(gates="logic", places=2, steepness=2)
-        network, members, report = train(
-            self._program, lesson.batch, lesson.worth, design, schedule,
-            seed=seed, threads=1, progress=progress,
-        )  # fmt: skip
-        if report["interrupted"]:
-            raise KeyboardInterrupt
-        weights, edits = network.views(members[0])["rules"], []
-        for const, slot in network.circuit.slots.items():
-            if const in self._program.weights and const.span:
-                profile = self.profiles.get(const)
-                places = profile.places if profile else max(const.scale, 2)
-                value = Decimal(f"{weights[slot]:.{places}f}")
-                if profile and not places:
-                    value = _same_side(profile, const, float(weights[slot]))
+    def rounded(self, trained: Mapping[n.Const, float]) -> list[Edit]:
+        """Edits that write trained numbers, to as many places as matter."""
+        edits = []
+        for const, exact in trained.items():
+            if const.span and (profile := self.profiles.get(const)):
+                value = Decimal(f"{exact:.{profile.places}f}")
+                if not profile.places:
+                    value = _same_side(profile, const, exact)
                 if value != const.value:
                     edits.append((const.span, _written(value, const)))
         return edits
@@ -271,7 +258,7 @@ def _profile(const: n.Const, steps: Floats, gains: Floats) -> Profile:
     """`steps` are the changes of the number at which something flips."""
     points = float(const.value) + steps
     spread = float(np.median(np.abs(steps)))
-    places = int(np.clip(np.ceil(1.5 - np.log10(max(spread, 1e-6))), 0, 8))
+    places = int(np.clip(np.ceil(1.2 - np.log10(max(spread, 1e-6))), 0, 8))
     exact = (p for p in range(places) if np.abs(points - points.round(p)).max() < 10 * _NUDGE)
     places = max(next(exact, places), const.scale)
     starts, which = np.unique(np.ceil(points * 10.0**places), return_inverse=True)

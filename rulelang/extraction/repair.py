@@ -16,6 +16,7 @@ import numpy as np
 
 from rulelang.extraction import literals, numbers, rules, text
 from rulelang.extraction.changes import Change, differences
+from rulelang.extraction.descent import descend
 from rulelang.extraction.lessons import Lesson
 from rulelang.extraction.survey import everywhere, flip_gains, values_of
 from rulelang.extraction.text import Edit, Proposal
@@ -27,10 +28,11 @@ Progress = Callable[[float, str], None]
 
 _SAMPLE = 50_000
 """Positions enough to choose repairs by. With an anchor, five times as many are taken."""
-_TRAINED = 400_000
-_FIRST_ROUNDS, _ROUNDS, _LATER_ROUNDS = 2, 6, 3
+_ROUNDS, _LATER_ROUNDS = 8, 2
+_BRISK = 0.25
+"""A round pays well if it gains this share of what is left to gain."""
 _TRIES, _MISSES = 8, 3
-_PRICE = 0.004
+_PRICE = 0.008
 """A repair must gain this share of what is left to gain, for itself and for each term it adds."""
 _MEASURED = 10
 """With more changed numbers than this, their effects are read from their profiles."""
@@ -51,7 +53,7 @@ class Repair:
     ) -> None:
         self._original = self.theory = theory
         self._seed, self._random = seed, np.random.default_rng(seed)
-        self._whole, self._training = lesson, training
+        self._training = training
         self._lesson = lesson.sample(_SAMPLE * (5 if lesson.anchor else 1), self._random)
         self._progress, self._structure = progress, not keep_structure
         self._marks = self._lesson.marks(theory)
@@ -59,18 +61,25 @@ class Repair:
 
     def run(self) -> list[Change]:
         """Leaves the result in `theory`, and returns its changes, the largest first."""
-        start = self.theory
         first = self._survey()[0] if self._left > 0 else None
-        going = self._rounds(_FIRST_ROUNDS, 0, 0.25)
-        # Greedy repairs can ruin a theory whose numbers are all a little off: it may be better
-        # to go back, and train those.
-        if first and self._left > 0 and self._train(start, first, 0.25, 0.5):
-            self._rounds(_LATER_ROUNDS, 0.5, 0.9)
-        elif self.theory is not start:
-            if going:
-                self._rounds(_ROUNDS, 0.5, 0.7)
-            if self._left > 0 and self._train(self.theory, self._survey()[0], 0.7, 0.85):
-                self._rounds(1, 0.85, 0.9)
+        for done in range(_ROUNDS):
+            before, left = (self.theory, self._marks), self._left
+            going = self._rounds(1, 0.4 * done / _ROUNDS, 0.4)
+            if not going or self._left > (1 - _BRISK) * left:
+                break
+        if first and self._left > 0:
+            # Repairs have stopped paying well. If the numbers are all a little off, they will
+            # only distort the theory: it is then better to start again by training those.
+            greedy, (self.theory, self._marks) = (self.theory, self._marks), before
+            if self._train(self._original, first, 0.4, 0.6):
+                self._rounds(_LATER_ROUNDS, 0.6, 0.9)
+                if self._marks.sum() < greedy[1].sum():
+                    self.theory, self._marks = greedy
+            else:
+                self.theory, self._marks = greedy
+                self._rounds(_ROUNDS // 2 * going, 0.6, 0.8)
+                if self._left > 0 and self.theory is not self._original:
+                    self._train(self.theory, self._survey()[0], 0.8, 0.9)
         self._progress(0.9, "measuring the changes")
         return self._measured()
 
@@ -158,24 +167,19 @@ class Repair:
         """Take `base` with all its numbers trained, if that beats the theory so far."""
         if not profiles.profiles:
             return False
-        lesson = self._whole.sample(_TRAINED, self._random)
-        rows = len(lesson.at)
-        step = 32 if lesson.anchor else int(np.clip(rows // 40, 64, 1024))
+        lesson = self._lesson
+        step = int(np.clip(len(lesson.at) // 50, 8, 1024))
         schedule = Schedule(
-            epochs=int(np.clip(800 * step // rows, 3, 40)),
-            batch=step,
-            piece=max(step // 2, 64),
-            rate=0.02,
-            pull=0.02,
-            sharpness=(1, 8),
-            tuning_folds=0,
+            epochs=16, batch=step, piece=max(step // 2, 64), rate=0.02, pull=0.02, sharpness=(1, 4)
         )
-        edits = profiles.trained(
+        trained = descend(
+            base.program,
             lesson,
             replace(schedule, **self._training),
             self._seed,
-            lambda done, _: self._progress(start + (stop - start) * done, "tuning the numbers"),
+            lambda done: self._progress(start + (stop - start) * done, "tuning the numbers"),
         )
+        edits = profiles.rounded(trained)
         price = self._price * (1 + len(edits) / 20)
         trial = self._tried(base, edits, Proposal(0, 0, edits), lambda p: p.gain - price)
         if trial:

@@ -187,7 +187,7 @@ class Rules:
             hope = np.maximum(sample.gains, 0) @ rest - now
             if hope > self._price and (new := sample.best(rest, self._price)):
                 edit = text.rewritten(statement, [*written[:k], new.text, *written[k + 1 :]])
-                size = new.size + 0.1 * (k < len(held))
+                size = new.size + (k < len(held))
                 yield Proposal(sample.gains @ (rest & new.holds) - now, size, [edit])
 
     def _new_rule(self, name: str, body: Gate, sample: Sample) -> Iterator[Proposal]:
@@ -215,7 +215,9 @@ class Rules:
         opening = text.opening_of(rules[-1]) if rules else name
         written = text.rule_text(opening, [each.text for each in best])
         edit = text.after(rules[-1], written) if rules else text.after(others[-1], f"\n{written}")
-        size = 1 + sum(each.size for each in best)
+        # Of two rules that do the same, the one for a class is the plainer.
+        plain = any(each.name == name for each in self._theory.program.classes)
+        size = 1 - 0.05 * plain + sum(each.size for each in best)
         yield Proposal(float(sample.gains @ covered(best)), size, [edit])
 
     def _sample(self, name: str, at: Indices, worth: Floats, fires: Mask | bool = False) -> Sample:

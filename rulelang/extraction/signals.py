@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Symbols
 from rulelang.extraction.lessons import Floats, Indices, Lesson
 from rulelang.extraction.literals import common_symbols
+from rulelang.extraction.survey import everywhere
 from rulelang.program import LABEL, Input, Program
+from rulelang.program.nodes import Lookup
+from rulelang.theory import Theory
 
 _SYMBOLS = 48
 """A learned table has entries for this many of an input's commonest symbols."""
 _RARE = 1e-3
-_DERIVED = 16
-"""The most predicates, values and tables of the user's that are read."""
+_DERIVED = 10
+"""The most predicates, values and tables of the user's that are read, besides the classes."""
 
 
 class Signal(NamedTuple):
@@ -46,10 +49,8 @@ class Signals:
     whether this is padding, and whether it is each of the words.
     """
 
-    def __init__(
-        self, program: Program | None, inputs: tuple[Input, ...], lesson: Lesson,
-        known: Mapping[str, NDArray[Any]], gap: int,
-    ) -> None:  # fmt: skip
+    def __init__(self, theory: Theory, lesson: Lesson, gap: int) -> None:
+        program, classes = theory.program, theory.program.classes
         batch = lesson.batch
         records = np.repeat(np.arange(len(batch)), batch.lengths)
         places = np.arange(batch.positions) + gap * (records + 1)
@@ -61,7 +62,7 @@ class Signals:
         self.alphabets: list[Alphabet] = []
         self._codes: list[NDArray[Any]] = []
         found: list[tuple[Signal, Floats, float]] = []
-        for source in inputs:
+        for source in program.inputs:
             if isinstance(column := batch.columns[source.name], Symbols):
                 words, codes = common_symbols(lesson, source, _SYMBOLS, _RARE)
                 self.alphabets.append(Alphabet(source, words))
@@ -70,12 +71,15 @@ class Signals:
             else:
                 values = np.where(column.known, column.units / 10**column.places, np.nan)
                 found += _number(source.name, values)
-        if program:
-            derived = _derived(program, lesson, known)
+        if theory.rules:
+            derived = _derived(program, lesson, everywhere(theory, lesson))
             derived.sort(key=lambda each: -_relevance(each[0], each[1][lesson.at], lesson, program))
-            found += derived[:_DERIVED]
+            found += derived[: _DERIVED + len(classes)]
 
         self.signals = [signal for signal, _, _ in found]
+        names = [signal.name for signal in self.signals]
+        self.verdicts = [[1 + names.index(c.name)] if c.name in names else [] for c in classes]
+        """For each class, the row of its written rules, if they ever hold."""
         self._values = np.zeros((self.length, 1 + len(found)), np.float16)
         self._values[:, 1:] = [edge for _, _, edge in found]
         self._values[places, 0] = 1
@@ -117,9 +121,7 @@ def _derived(
         if name in known and name not in looped:
             found += _number(name, known[name])
     leaves = (leaf for d in program.definitions.values() for leaf in d.leaves)
-    tables = {
-        (leaf.table.name, leaf.input): leaf.table for leaf in leaves if hasattr(leaf, "table")
-    }  # type: ignore[attr-defined]
+    tables = {(x.table.name, x.input): x.table for x in leaves if isinstance(x, Lookup)}
     for (name, source), table in tables.items():
         column = lesson.batch.columns[source]
         assert isinstance(column, Symbols)

@@ -30,7 +30,8 @@ INSIDE = 0
 """The row that is 1 inside a record. A link from it is a bias."""
 
 _CORE, _STRETCHES, _ANCHORS = 128, 16, 64
-_RATE, _DECAY, _SHARPEST = 0.02, 0.02, 4.0
+_RATE, _DECAY, _SHARPEST = 0.04, 0.02, 2.0
+_LASSO, _BIAS_RATE = 0.02, 3.0
 _PRUNING, _HARDENING = (0.15, 0.6), (0.3, 0.8)
 """When each starts and ends, as shares of the training."""
 
@@ -47,7 +48,7 @@ class Shape(NamedTuple):
     smoothing: int
     """How far to either side a strength reads the votes."""
     entries: int = 24
-    weights: int = 9
+    weights: int = 8
     terms: int = 5
     vote_terms: int = 22
     strength_terms: int = 30
@@ -86,10 +87,8 @@ class Student:
         self, signals: Signals, shape: Shape, anchored: bool, base: int, random: np.random.Generator
     ) -> None:
         self.signals, self.shape, self._random, self._anchored = signals, shape, random, anchored
-        self.classes = [k for k in range(signals.worth.shape[1]) if k != base]
-        """The class of each strength. That of the class `base` is 0."""
         self.layers: list[range] = []
-        self._wire()
+        self._wire(base)
         self._width, core = (_ANCHORS, 1) if anchored else (_STRETCHES, _CORE)
         (low, high), smoothing = shape.window, shape.smoothing
         self._places = np.arange(low - smoothing, core + high + smoothing)
@@ -99,10 +98,12 @@ class Student:
         size = self.layers[-1].stop, len(self._places) * self._width
         self.values, self._deltas = np.zeros(size, np.float32), np.zeros(size, np.float32)
         self._moments = np.zeros((2, len(self.weights)), np.float32)
+        self._figures = np.zeros((3, len(self.values)))
         self._sharpness, self._hard, self._steps = 1.0, False, 0
         self._index()
 
-    def _wire(self) -> None:
+    def _wire(self, base: int) -> None:
+        """Strengths are relative to the class `base`, whose own reads only its written rules."""
         signals, shape, links = self.signals, self.shape, list[tuple[int, int, int]]()
         self._limits = [0] * signals.count
 
@@ -135,7 +136,9 @@ class Student:
         offsets = range(-shape.smoothing, shape.smoothing + 1)
         reads = [(row, k) for row in votes for k in offsets] or here(truths, windows, cues)
         reads += here([INSIDE], sorted(set(truths) - set(steady)) if votes else [])
-        layer([reads] * len(self.classes), shape.strength_terms)
+        written = [here(rows) for rows in signals.verdicts]
+        reads = [each for each in reads if [each] not in written]
+        layer((own + reads * (k != base) for k, own in enumerate(written)), shape.strength_terms)
 
         self.links = np.array(links, np.int64)
         rows, sources, offsets_ = self.links.T
@@ -172,9 +175,7 @@ class Student:
                 rows[:] = rows > 0 if self._hard else 0.5 + 0.5 * self._soft
             if kind in (CUES, VOTES):
                 rows *= values[INSIDE, first : first + count]
-        scores = np.zeros((len(self.classes) + 1, count), np.float32)
-        scores[self.classes] = rows
-        return scores, signals.worth.take(at[first : first + count], axis=0, mode="clip").T
+        return rows, signals.worth.take(at[first : first + count], axis=0, mode="clip").T
 
     def backward(self, scores: Floats, worth: Floats) -> Floats:
         values, deltas, gradient = self.values, self._deltas, np.empty_like(self.weights)
@@ -184,7 +185,7 @@ class Student:
             part, (first, count) = self._parts[kind], self._spans[kind]
             rows = deltas[layer.start : layer.stop, first : first + count]
             if kind == STRENGTHS:
-                rows[:] = change[self.classes]
+                rows[:] = change
             elif kind in (CUES, VOTES):
                 rows *= values[INSIDE, first : first + count]
             if kind == CUES:
@@ -200,17 +201,20 @@ class Student:
         self._steps += 1
         mean += 0.1 * (gradient - mean)
         square += max(0.01, 1 / self._steps) * (np.square(gradient) - square)
-        self.weights -= rate * (mean / (np.sqrt(square) + 1e-9) + _DECAY * self.weights)
+        step = mean / (np.sqrt(square) + 1e-9)
+        pull = _DECAY * self.weights + _LASSO * np.sign(self.weights) * (not self._hard)
+        self.weights -= rate * np.where(self.links[:, 1] == INSIDE, _BIAS_RATE * step, step + pull)
 
     def train(self, steps: int, progress: Callable[[float], None]) -> None:
         counts = np.bincount(self.links[:, 0], minlength=len(self._limits))
-        windows, every = len(self.layers[WINDOWS]), max(1, steps // 100)
+        windows, every = len(self.layers[WINDOWS]), max(1, steps // 200)
         for step in range(steps):
             share = step / steps
             self._step(_RATE * min(1, (step + 1) / 50, 2 * (1 - share)))
             if step % every:
                 continue
             progress(share)
+            self._observe()
             hard = float(np.interp(share, _HARDENING, (0, 1)))
             self._sharpness, self._hard = _SHARPEST**hard, hard == 1
             left = float(np.interp(share, _PRUNING, (1, 0))) ** 2
@@ -220,36 +224,61 @@ class Student:
                 while len(self.rows(WINDOWS)) > np.ceil(most):
                     self.drop_weakest(WINDOWS)
 
-    def settle(self, steps: int) -> None:
-        """Train a little more, after a row was dropped."""
+    def settle(self, steps: int, above: int = -1) -> None:
+        """Train a little more: only the layers `above` a kind, if one is given."""
         for step in range(steps):
-            self._step(_RATE / 5 * (1 - step / steps))
+            fixed = self.weights[: self._parts[above + 1].start].copy()
+            self._step(_RATE / 10 * (1 - step / steps))
+            self.weights[: len(fixed)] = fixed
+        self._observe()
 
     def rows(self, kind: int) -> list[int]:
         """The rows of a kind that still have links."""
         return list(np.unique(self.links[self._parts[kind], 0]).tolist())
 
-    def spreads(self) -> Floats:
-        """The standard deviation of each row, on the last sample."""
+    def verdicts(self) -> Floats:
+        """Which links give the user's own rules their say in a strength. They are never dropped."""
+        rows, sources, _ = self.links.T
+        written = [row for each in self.signals.verdicts for row in each]
+        return np.isin(sources, written) & (rows >= self.layers[STRENGTHS].start)
+
+    def _observe(self) -> None:
+        """Keep running figures of each row: its mean, its square, and its deltas' square."""
         first, count = self._spans[STRENGTHS]
-        return np.asarray(self.values[:, first : first + count].std(axis=1) + 1e-6)
+        values, deltas = (each[:, first : first + count] for each in (self.values, self._deltas))
+        found = [values.mean(axis=1), np.square(values).mean(axis=1), np.square(deltas).sum(axis=1)]
+        self._figures += (found - self._figures) * (0.25 if self._figures.any() else 1)
+
+    def spreads(self) -> Floats:
+        """The standard deviation of each row."""
+        mean, square, _ = self._figures
+        return np.asarray(np.sqrt(np.maximum(square - mean**2, 1e-12)))
 
     def _importance(self) -> Floats:
         """About how much the loss would rise without each link."""
-        return np.square(self.weights) * self._moments[1]
+        rows, sources, _ = self.links.T
+        return np.asarray(
+            np.square(self.weights * self.spreads()[sources]) * self._figures[2, rows]
+        )
 
     def _thin(self, limits: Floats) -> None:
         rows, sources, _ = self.links.T
-        sizes = np.where(sources == INSIDE, np.inf, self._importance())
+        kept = (sources == INSIDE) | self.verdicts()
+        sizes = np.where(kept, np.inf, self._importance())
         order = np.lexsort((-sizes, rows))
         rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        biased = np.bincount(rows, sources == INSIDE)[rows]
-        self._keep(np.sort(order[rank < limits[rows] + biased]))
+        self._keep(np.sort(order[rank < limits[rows] + np.bincount(rows, kept)[rows]]))
 
     def drop_weakest(self, *kinds: int) -> None:
         used = np.bincount(self.links[:, 1], self._importance(), len(self._limits))
         row = min((row for kind in kinds for row in self.rows(kind)), key=used.__getitem__)
         self._keep(np.flatnonzero(self.links[:, 1] != row))
+
+    def shorten(self, rows: list[int]) -> None:
+        """Drop the weakest link of each of these rows."""
+        limits = np.bincount(self.links[:, 0], self.links[:, 1] != INSIDE, len(self._limits))
+        limits[rows] -= 1
+        self._thin(np.maximum(limits, 1))
 
     def _keep(self, kept: Indices) -> None:
         """Keep these links, but for those that then lead from nothing or to nothing."""
@@ -260,6 +289,11 @@ class Student:
             if (read & fed).all():
                 break
             kept = kept[read & fed]
+        # A row's bias takes over what its dropped links gave it on average.
+        rows, sources, _ = self.links.T
+        lost = self.weights * self._figures[0, sources] / self._figures[0, INSIDE]
+        lost[kept] = 0
+        self.weights += np.bincount(rows, lost)[rows] * (sources == INSIDE)
         self.links, self.weights = self.links[kept], self.weights[kept]
         self._moments = np.ascontiguousarray(self._moments[:, kept])
         self._index()

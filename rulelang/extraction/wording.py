@@ -9,14 +9,13 @@ from itertools import chain, count
 
 import numpy as np
 
+from rulelang.extraction.rounding import Rounding, Term
 from rulelang.extraction.student import CUES, INSIDE, STRENGTHS, TABLES, VOTES, WINDOWS, Student
 from rulelang.extraction.text import comment
 from rulelang.syntax.layout import WIDTH
 from rulelang.syntax.printer import symbol_text
 
-_LARGEST = {TABLES: 20, WINDOWS: 9, CUES: 9, VOTES: 20, STRENGTHS: 20}
-"""The largest number in a row is scaled to this."""
-_RESERVED = {"not", "or", "and", "of", "in", "by", "pad", "label", "others", "input", "output", "k"}
+_RESERVED = {"not", "or", "and", "of", "in", "by", "pad", "label", "others", "input", "output"}
 _RESERVED |= {"sum", "min", "max", "any", "all", "abs", "run", "set", "mean", "test", "value"}
 _HEADINGS = {
     TABLES: "Learned scales, each named for the symbols that it rates highest.",
@@ -25,9 +24,6 @@ _HEADINGS = {
     VOTES: "Votes add up the evidence at one position, and strengths weigh the votes nearby.",
 }
 
-Term = tuple[Decimal, int, int]
-"""A weight, its source row and its offset."""
-
 
 class Wording:
     """`taken` are the names in use. `aliases` has the new names of the user's predicates."""
@@ -35,12 +31,13 @@ class Wording:
     def __init__(
         self,
         student: Student,
+        rounding: Rounding,
         classes: Sequence[str],
         taken: Iterable[str],
         aliases: Mapping[str, str],
     ) -> None:
         self._student, self._classes, self._taken = student, classes, {*taken, *_RESERVED}
-        self._index = self._fresh("k" if "k" not in taken else "offset", reserve=False)
+        self._index = self._fresh("k")
         signals = student.signals
         self._signals = dict(enumerate(signals.signals, 1))
         self.names = {row: aliases.get(s.name, s.name) for row, s in self._signals.items()}
@@ -49,34 +46,33 @@ class Wording:
         for alphabet in signals.alphabets:
             for word in [None, *alphabet.words]:
                 self._words[1 + len(self._signals) + len(self._words)] = alphabet.source.name, word
-        self._units = np.ones(student.layers[-1].stop)
-        """What one of each row's printed units is in the student."""
-        self._units[list(self._signals)] = [1 / each.unit for each in signals.signals]
-        self._spreads, self._terms = student.spreads(), dict[int, list[Term]]()
+        self._units, self._terms, self._spreads = rounding.units, rounding.terms, student.spreads()
         self._favours = self._favoured()
-        self.statements: dict[int, list[str]] = {}
-        for kind in range(STRENGTHS + 1):
-            self._round(kind)
-            rows = [row for row in student.rows(kind) if self._terms[row]]
-            self.names |= {row: self._name(kind, row) for row in rows}
         self._live = self._read_rows()
+        for kind in range(STRENGTHS):
+            self.names |= {row: self._name(kind, row) for row in self._rows(kind)}
+
+    def _rows(self, kind: int) -> list[int]:
+        return [row for row in self._student.layers[kind] if row in self._live]
+
+    def overflowing(self) -> list[int]:
+        """The windows and cues that need a second line."""
+        rows = [(kind, row) for kind in (WINDOWS, CUES) for row in self._rows(kind)]
+        return [row for kind, row in rows if "\n" in self._statement(kind, row)]
 
     @property
     def counts(self) -> dict[int, int]:
-        return {k: sum(r in self._live for r in self._student.rows(k)) for k in range(STRENGTHS)}
+        return {kind: len(self._rows(kind)) for kind in range(STRENGTHS)}
 
     def text(self, brief: bool) -> str:
         """If `brief`, with no comments or blank lines."""
         paragraphs = []
         for kind in range(STRENGTHS):
-            rows = [row for row in self._student.rows(kind) if row in self._live]
-            if lines := [self._statement(kind, row) for row in sorted(rows, key=self._order)]:
+            rows = sorted(self._rows(kind), key=self._order)
+            if lines := [self._statement(kind, row) for row in rows]:
                 paragraphs.append(lines if brief else [comment(_HEADINGS[kind]), *lines])
-        strengths = dict(zip(self._student.classes, self._student.layers[STRENGTHS], strict=True))
-        last = [
-            _filled(f"strength {name} = ", self._sum(strengths[k]) if k in strengths else ["0"])
-            for k, name in enumerate(self._classes)
-        ]
+        strengths = zip(self._classes, self._student.layers[STRENGTHS], strict=True)
+        last = [_filled(f"strength {name} = ", self._sum(row)) for name, row in strengths]
         facts = _filled("", [f"{name}." for name in self._classes], stop="")
         remark = "  % every class holds, so the strongest gives the label"
         last.append(facts + remark * (len(facts + remark) <= WIDTH))
@@ -95,47 +91,16 @@ class Wording:
         """How much a rise in each row raises each class, against their mean."""
         student = self._student
         effects = np.zeros((len(self._units), len(self._classes)))
-        effects[student.layers[STRENGTHS], student.classes] = 1
+        effects[student.layers[STRENGTHS]] = np.eye(len(self._classes))
         for (row, source, _), weight in zip(
             student.links[::-1], student.weights[::-1], strict=True
         ):
             effects[source] += weight * effects[row]
         return np.asarray(effects - effects.mean(axis=1, keepdims=True))
 
-    def _round(self, kind: int) -> None:
-        """Choose each row's unit, and round its weights to what matters beside the largest."""
-        student, units = self._student, self._units
-        rows, sources, offsets = student.links.T
-        weights = student.weights * units[sources]
-        alive = np.array([s < student.signals.count or bool(self._terms.get(s)) for s in sources])
-        for row in student.layers[kind]:
-            own = np.flatnonzero((rows == row) & alive)
-            alike = (rows >= student.layers[kind].start) & alive if kind == STRENGTHS else own
-            spreads = self._spreads[sources] / np.abs(units[sources])
-            if kind <= WINDOWS:
-                spreads[:] = 1
-            effects = np.where(sources == INSIDE, 0, np.abs(weights) * spreads)
-            self._terms[row] = []
-            if not len(own) or not (largest := effects[alike].max()):
-                continue
-            # Truth values, if there are any, get the whole numbers.
-            unit = np.abs(weights[alike][effects[alike] > largest / 10]).max() / _LARGEST[kind]
-            if kind == CUES:
-                unit = abs(weights[own[effects[own].argmax()]]) / _LARGEST[kind]
-            elif kind <= WINDOWS:
-                peak = own[np.argsort(-effects[own])[: 3 if kind == TABLES else None]]
-                unit *= 1 if weights[peak].sum() >= 0 else -1
-            units[row] = unit if kind != CUES else 1
-            for k in own.tolist():
-                step = largest / abs(unit) / (1 if sources[k] == INSIDE else spreads[k])
-                places = max(0, int(np.ceil(np.log10((50 if sources[k] == INSIDE else 4) / step))))
-                weight = Decimal(f"{weights[k] / unit:.{min(places, 12)}f}").normalize()
-                if weight and (sources[k] == INSIDE or effects[k] > largest / 100):
-                    self._terms[row].append((weight + 0, int(sources[k]), int(offsets[k])))
-
-    def _fresh(self, name: str, numbered: bool = False, reserve: bool = True) -> str:
+    def _fresh(self, name: str, numbered: bool = False) -> str:
         names = chain([name] * (not numbered), (f"{name}-{k}" for k in count(2 - numbered)))
-        name = next(each for each in names if each not in self._taken or not reserve)
+        name = next(each for each in names if each not in self._taken)
         self._taken.add(name)
         return name
 
@@ -154,7 +119,7 @@ class Wording:
         favoured = self._classes[int(favours.argmax())]
         if kind == CUES:
             return self._fresh(favoured, numbered=True)
-        return self._fresh(f"for-{favoured}") if kind == VOTES else ""
+        return self._fresh(f"for-{favoured}")
 
     def _statement(self, kind: int, row: int) -> str:
         name, terms = self.names[row], self._terms[row]
