@@ -86,6 +86,8 @@ def mutants(name):
             claim = Comparison(theory.program, mutant.applied(theory).program).claim
             verdict = decide(claim, shortest=False).status
             counts[mutant.kind, verdict, status == "caught"] += 1
+            if verdict == "unknown" or (verdict == "refuted" and status != "caught"):
+                print(f"{status}, {verdict}: {mutant}")
     for kind in [*sorted({key[0] for key in counts}), "all"]:
         own = Counter()
         for (each, *fate), count in counts.items():

@@ -16,13 +16,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import count
+from random import Random
 from typing import Literal, NamedTuple
 
 from rulelang.program import Program
+from rulelang.program.nodes import TRUE
 from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.formulas import OutOfTime, negated, solver_module
 from rulelang.verify.invariants import Bounds, Guess, Signs, States, features_of, sampled
-from rulelang.verify.planting import Planter
+from rulelang.verify.planting import Aim, Planter
 from rulelang.verify.records import Record
 from rulelang.verify.shrinking import plainer, shortened
 from rulelang.verify.unrolling import Unrolling, state_of, without_arithmetic
@@ -32,6 +34,8 @@ TIMEOUT = 30.0
 
 _FIRST_TURN = 0.5
 _SAMPLES = 60
+_SCATTERED = 100
+"""How many plain records are tried at once, and how long they are."""
 _LONGEST_STEP = 100
 _LONGEST = 1 << 17
 """The longest record searched, and the longest stretch."""
@@ -100,7 +104,10 @@ class _Prover:
             yield from inductions
             if not turn:
                 yield seconds, self._sample
-            yield seconds, partial(self._search, min(self._claim.least + 4 * 4**turn, _LONGEST))
+            searched = min(self._claim.least + 4 * 4**turn, _LONGEST)
+            yield seconds, partial(self._search, searched)
+            if turn or self._cleared < searched:
+                yield seconds, partial(self._scatter, turn)
             for kind in (Signs, States, Bounds)[: 2 + (turn > 1)] if self._directions else ():
                 for direction in self._directions:
                     yield seconds, partial(self._strengthen, kind, direction, turn)
@@ -168,6 +175,16 @@ class _Prover:
             self._samples += records
             self._found = next(iter(self._claim.breaking(records)), None)
             if time.monotonic() > deadline:
+                break
+        return False
+
+    def _scatter(self, turn: int, deadline: float) -> bool:
+        """Many plain records: they soon meet a sum in a narrow gap, which is hard to solve for."""
+        planter, random = Planter(self._claim.program), Random(turn)
+        for _ in range(2 << turn):
+            records = [planter.record(random, Aim(TRUE), _SCATTERED) for _ in range(_SCATTERED)]
+            self._found = next(iter(self._claim.breaking(records)), None)
+            if self._found or time.monotonic() > deadline:
                 break
         return False
 

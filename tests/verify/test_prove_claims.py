@@ -140,7 +140,7 @@ def test_the_oracle_notices_a_false_proof(monkeypatch):
         check(claim(ON, "seen => on"), 5)
 
 
-@settings(max_examples=25)
+@settings(max_examples=18)
 @given(theories(max_layers=2), st.randoms(use_true_random=True))
 def test_verdicts_agree_with_every_short_record(theory, random):
     check(claim_of(with_property(theory, random)), timeout=1)

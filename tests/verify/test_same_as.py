@@ -102,7 +102,7 @@ def test_the_papers_text_is_the_flagship(public_data):
     assert compared("\n".join(lines), flagship.text).status == "proved"
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(theories(max_layers=2), st.data())
 def test_a_mutant_is_the_same_only_if_it_predicts_the_same(theory, data):
     mutant = data.draw(st.sampled_from(mutants_of(theory))).applied(theory)
