@@ -37,10 +37,7 @@ def pasted(output):
 
 @pytest.mark.parametrize("name", [name for name in bundled_names() if name not in GENERATED])
 def test_bundled_theories_carry_tests_and_properties_that_pass(name):
-    theory = rulelang.load(name)
-    if not theory.rules:
-        pytest.skip("a file of tables and sets has no behaviour")
-    program = theory.program
+    program = rulelang.load(name).program
     assert program.tests and program.properties
     outcomes = [*run_tests(program), *try_drawn(program, examples=20).outcomes]
     outcomes += [prove_property(program, each) for each in program.properties]
