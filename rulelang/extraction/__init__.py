@@ -17,14 +17,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.errors import RulelangError
-from rulelang.extraction import checks, text
+from rulelang.extraction import checks, includes, text
 from rulelang.extraction.changes import Change
 from rulelang.extraction.learning import Learner, declarations
 from rulelang.extraction.lessons import Floats, Lesson, held_out, in_pieces, variants
 from rulelang.extraction.repair import Progress, Repair
 from rulelang.extraction.report import Extracted, Report
 from rulelang.model import ClassWeights, Model, check_setting, class_weights_of, labelled
-from rulelang.network.training import one_blas_thread
 from rulelang.predictor import Predictor
 from rulelang.theory import Theory
 
@@ -35,10 +34,9 @@ ROOM = 90
 _SMALL = 16
 _WIDEST = 400
 _LINE_PRICE = 2e-4
-"""The share of the labels that each learned line must put right."""
+"""The share of the labels that each learned line must put right, or else a quarter of one."""
 _ENOUGH, _MOST = 400_000, 2_000_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
-_HELD_OUT = "held out of the fitting"
 
 
 class _Split(NamedTuple):
@@ -46,7 +44,7 @@ class _Split(NamedTuple):
 
     fit: Lesson
     test: Lesson
-    where: str
+    held_out: bool
 
 
 class _Draft(NamedTuple):
@@ -71,13 +69,12 @@ def extract(
     """
     check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
     check_setting("seed", seed, 0, 2**63, whole=True)
-    original, random = text.flattened(model.theory), np.random.default_rng(seed)
+    original, random = includes.flattened(model.theory), np.random.default_rng(seed)
     least = text.lines(declarations(original)) + len(original.program.classes) + 3
     if max_lines is not None and max_lines < min(least, text.lines(original)):
         raise _too_few_lines(max_lines, least)
     say = _Stages(progress)
     split = _split(original, data, on, random)
-    where = split.where + " (the model may have been trained on them)" * (on is None)
 
     def asked(batch: Any) -> Floats:
         return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
@@ -85,7 +82,7 @@ def extract(
     say.stage(0, 0.1)(0, "running the model")
     labels = split.fit.sample(_MOST, random)
     weights = model.training.get("schedule", {}).get("class_weights") or 1
-    worth, chances = labels.worth * np.float32(weights), asked(labels.batch)
+    worth, chances = labels.worth * np.array(weights, np.float32), asked(labels.batch)
     # A row with no label is worth what the model says alone. Ties go to the label.
     lesson = replace(labels, worth=0.501 * worth + 0.499 * chances)
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
@@ -94,8 +91,9 @@ def extract(
     def merit(theory: Theory) -> float:
         return float(lesson.marks(theory).sum() / lesson.worth.sum())
 
-    repaired = _Draft(repair.theory, changes, merit(repair.theory))
-    drafts = [repaired] if _size(repaired.theory, original) <= (max_lines or np.inf) else []
+    mended = text.rewrapped(text.tidied(repair.theory, original), original)
+    repaired = _Draft(mended, changes, merit(mended))
+    drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
     hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - repaired.merit
     if not drafts or hope > _SMALL * _LINE_PRICE:
         if (missing := _ENOUGH - lesson.batch.positions) > 0:
@@ -109,12 +107,14 @@ def extract(
     if not drafts:
         assert max_lines
         raise _too_few_lines(max_lines, max(least, max_lines + 1))
-    best = max(drafts, key=lambda d: d.merit - _LINE_PRICE * _size(d.theory, original))
+    price = max(_LINE_PRICE, 0.25 / len(lesson.at))
+    best = max(drafts, key=lambda d: d.merit - price * checks.size(d.theory))
 
     say.stage(0.95, 1)(0, "running the tests")
     theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)
+    changes = includes.relined(best.changes, original, model.theory)
     scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
-    return Extracted(theory, _report(scored, split._replace(where=where), best.changes, dropped))
+    return Extracted(theory, _report(scored, split, changes, dropped))
 
 
 def tune(
@@ -134,7 +134,7 @@ def tune(
     check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("rate", rate, 1e-9, 1e9)
     check_setting("pull", pull, 0, 100)
-    original = text.flattened(theory)
+    original = includes.flattened(theory)
     split = _split(original, data, on, np.random.default_rng(seed))
     if not original.program.weights:
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
@@ -142,17 +142,17 @@ def tune(
     lesson = split.fit
     targets = np.where(lesson.worth.any(axis=1), lesson.worth.argmax(axis=1), -1)
     if weights := class_weights_of(class_weights, original.program, targets):
-        lesson = replace(lesson, worth=lesson.worth * np.float32(weights))
+        lesson = replace(lesson, worth=lesson.worth * np.array(weights, np.float32))
     given = {"epochs": epochs, "rate": rate, "pull": pull}
     training = {name: value for name, value in given.items() if value is not None}
     say = _Stages(progress).stage(0, 1)
     repair = Repair(original, lesson, seed, say, keep_structure=True, **training)
-    changes = repair.run()
+    changes = includes.relined(repair.run(), original, theory)
     broken = checks.failing(repair.theory, split.test.batch) if changes else []
     reason = "kept as they are, but they do not hold"
     scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
     report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
-    return Extracted(repair.theory, report)
+    return Extracted(includes.restored(repair.theory, original, theory), report)
 
 
 class _Stages:
@@ -177,16 +177,10 @@ def _labels(theory: Theory, data: Any, cut: bool) -> Lesson:
 def _split(theory: Theory, data: Any, on: Any, random: np.random.Generator) -> _Split:
     lesson = _labels(theory, data, cut=True)
     if on is not None:
-        test = _labels(theory, on, cut=False)
-        return _Split(lesson, test, f"of {test.batch.source or 'the other records'}")
-    out = held_out(lesson, lesson.worth.any(axis=1), random)
+        return _Split(lesson, _labels(theory, on, cut=False), False)
+    out = held_out(lesson, random)
     fit, test = (lesson.take(np.flatnonzero(side)) for side in (~out, out))
-    return _Split(fit, test, _HELD_OUT)
-
-
-def _size(theory: Theory, original: Theory) -> int:
-    """Its lines, leaving out tests and properties: those are the first to make room."""
-    return text.lines(checks.without(theory, checks.checks_of(theory), original))
+    return _Split(fit, test, True)
 
 
 def _learned(
@@ -199,7 +193,7 @@ def _learned(
     say: Progress,
 ) -> list[_Draft]:
     """With learned rules, a few and as many as fit: beside the user's, or else in their place."""
-    size = _size(repaired.theory, original)
+    size = checks.size(repaired.theory)
     room = ROOM if max_lines is None else max_lines - size
     plans = [(repaired, min(each, _WIDEST)) for each in {min(_SMALL, room), room} if each >= 6]
     if max_lines is not None and room < max_lines / 3:
@@ -215,13 +209,13 @@ def _learned(
         def progress(done: float, spent: int = spent, lines: int = lines) -> None:
             say((spent + done * lines) / total, "learning new rules")
 
-        with one_blas_thread:
-            found = learners[base.theory].learn(lines, progress)
+        found = learners[base.theory].learn(lines, progress)
         spent += lines
         if found:
             theory, said = found
             change = Change(said, None, merit(theory) - base.merit)
-            changes = sorted([change, *base.changes], key=lambda each: -each.effect)
+            kept = [each for each in base.changes if not each.text.startswith("strength ")]
+            changes = sorted([change, *kept], key=lambda each: -each.effect)
             drafts.append(_Draft(theory, changes, base.merit + change.effect))
     return drafts
 
@@ -255,4 +249,6 @@ def _report(
     codes = {name: np.asarray(each.predict(test.batch).codes) for name, each in scored.items()}
     accuracy = {name: float(test.earned(each)[known].mean()) for name, each in codes.items()}
     same = float((codes["model"] == codes["rules"])[known].mean()) if "model" in codes else None
-    return Report(accuracy, same, int(known.sum()), split.where, changes, dropped)
+    return Report(
+        accuracy, same, int(known.sum()), test.batch.source, split.held_out, changes, dropped
+    )

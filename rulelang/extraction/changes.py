@@ -66,7 +66,8 @@ class _Comparison:
         before = {_key(s): s for s in self._old.statements if isinstance(s, named)}
         for statement in (s for s in self._new.statements if isinstance(s, named)):
             if old := before.get(_key(statement)):
-                yield from self._within(old, statement, statement.name.text)
+                owner = "strength " * isinstance(statement, ast.Strength) + statement.name.text
+                yield from self._within(old, statement, owner)
             elif isinstance(statement, ast.Entry):
                 yield self._new_entry(statement.name.text, statement.pair, text.removal(statement))
 
@@ -82,10 +83,10 @@ class _Comparison:
             a, b = olds[pair[0]], news[pair[1]]
             first, second = (set(map(_shape, text.conditions_of(each))) for each in (a, b))
             shared = len(first & second) / max(len(first | second), 1)
-            bodies = (", ".join(map(one_line, text.conditions_of(each))) for each in (a, b))
-            spelling = SequenceMatcher(None, *bodies).ratio()
-            relaxed = isinstance(b.body, ast.AtLeast) and spelling > 0.2
-            related = shared > 0.25 or relaxed or spelling > 0.75 or len(olds) == len(news) == 1
+            was, now = (", ".join(map(one_line, text.conditions_of(each))) for each in (a, b))
+            spelling = SequenceMatcher(None, was, now).ratio()
+            relaxed = spelling > 0.2 and any(isinstance(x, ast.AtLeast) for x in b.descendants())
+            related = shared >= 0.25 or relaxed or spelling > 0.75 or len(olds) == len(news) == 1
             return 1 + shared + spelling if related else 0
 
         same = [(i, j) for i, a in enumerate(olds) for j, b in enumerate(news) if a == b]
@@ -108,7 +109,7 @@ class _Comparison:
         head, line = old.head.predicate, old.span.line
         written = list(map(text.condition_text, after))
         shapes = [list(map(_shape, each)) for each in (before, after)]
-        for kind, i, i_end, j, j_end in SequenceMatcher(None, *shapes).get_opcodes():
+        for kind, i, i_end, j, j_end in SequenceMatcher(None, shapes[0], shapes[1]).get_opcodes():
             pairs = list(zip(before[i:i_end], after[j:j_end], strict=False))
             if i_end - i == j_end - j and all(_alike(a, b) for a, b in pairs):
                 for a, b in pairs:
@@ -163,8 +164,7 @@ class _Comparison:
             return f"{owner}: {one_line(around.left)} {around.relation}"
         if isinstance(around, ast.AtLeast) and around.count is number:
             return f"{owner}: how many of its conditions must hold,"
-        owner = f"strength {owner}" if isinstance(around, ast.Strength) else owner
-        return f"{owner}: at {number.span.line}:{number.span.column},"
+        return f"{owner}, column {number.span.column}:"
 
     def _new_entry(self, table: str, pair: ast.Pair, undo: Edit) -> Difference:
         others = self._old.program.tables[table].others

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
 from rulelang.engines import evaluate
@@ -46,16 +49,23 @@ def _holding(
     """Those that no record breaks. If `met`, some record must also meet the premise."""
     names = [name for each in properties for name in (each.holds, each.premise) if name]
     found = evaluate(program, batch, names) if names else {}
+
+    def ever(truths: NDArray[Any]) -> bool:
+        return bool(len(judged(batch, truths, program.anchor)))
+
     return tuple(
         each
         for each in properties
-        if not len(judged(batch, ~found[each.holds], program.anchor))
-        and not (
-            met and each.premise and not len(judged(batch, found[each.premise], program.anchor))
-        )
+        if not ever(~found[each.holds])
+        and (not met or not each.premise or ever(found[each.premise]))
     )
 
 
 def without(theory: Theory, checks: Sequence[Check], original: Theory) -> Theory:
     """The theory without these checks, nor what only they used."""
     return text.tidied(text.edited_theory(theory, map(text.removal, checks)), original)
+
+
+def size(theory: Theory) -> int:
+    """Its lines, leaving out tests and properties: those are the first to make room."""
+    return text.lines(without(theory, checks_of(theory), theory))

@@ -17,7 +17,8 @@ from rulelang.network.ensemble import vocabularies
 from rulelang.network.examples import Examples
 from rulelang.network.network import Network
 from rulelang.network.settings import Design, Schedule
-from rulelang.network.training import Trainer, one_blas_thread, prepare, probabilities
+from rulelang.network.threads import one_blas_thread
+from rulelang.network.training import Trainer, prepare, probabilities
 from rulelang.program import Program
 from rulelang.program.nodes import Const
 

@@ -12,6 +12,7 @@ from itertools import count
 import numpy as np
 
 from rulelang.extraction import text
+from rulelang.extraction.checks import size
 from rulelang.extraction.lessons import Lesson
 from rulelang.extraction.rounding import Rounding
 from rulelang.extraction.signals import Signals
@@ -46,7 +47,10 @@ class Learner:
         else:
             far = max(_WINDOW, *map(abs, reach(program)))
             far = min(far, 2 * _WINDOW, max(2, int(lesson.batch.lengths.mean()) // 6))
-            self._window = -far, far
+            # A theory of readings that never looks ahead may be meant for live data.
+            live = program.lookahead == 0 and any(each.kind == "number" for each in program.inputs)
+            self._window = -far, 0 if live else far
+        self._smoothing = -_SMOOTHING, _SMOOTHING if self._window[1] else 0
         gap = max(_SMOOTHING, *map(abs, self._window))
         self._signals = Signals(theory, lesson, gap)
         self._classes = [each.name for each in program.classes]
@@ -70,7 +74,7 @@ class Learner:
         base = int(lesson.worth.sum(axis=0).argmax())
         random = np.random.default_rng(self._seed)
         student = Student(self._signals, shape, lesson.anchor is not None, base, random)
-        steps = np.clip(len(lesson.at) // 60, 1500, 20_000) if shape.cues else 1000
+        steps = np.clip(len(lesson.at) // 90, 1500, 20_000) if shape.cues else 1000
         student.train(int(steps), progress)
         return self._fitted(student, room)
 
@@ -80,7 +84,7 @@ class Learner:
         for attempt in count():
             wording = Wording(student, Rounding(student, 150), self._classes, taken, self._aliases)
             theory = self._with(wording.text(brief=room < _ROOMY))
-            if (excess := text.lines(theory) - text.lines(self._theory) - room) <= 0:
+            if (excess := size(theory) - size(self._theory) - room) <= 0:
                 break
             if attempt < 3 and (long := wording.overflowing()):
                 student.shorten(long[:excess])
@@ -91,8 +95,15 @@ class Learner:
                     student.drop_weakest(WINDOWS, CUES)
             student.settle(300)
         counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
-        said = "".join(f"{n} {kind}{'s' * (n > 1)}, " for n, kind in counts)
-        return theory, f"learned rules added: {said}and new strengths".replace(": and", ":")
+        added = "".join(f"{n} {kind}{'s' * (n > 1)}, " for n, kind in counts)
+        said = f"learned and added: {added}{'and ' * bool(added)}the strengths that give the label"
+        left = set(theory.program.predicates)
+        if names := [alias for alias in self._aliases.values() if alias in left]:
+            said += f"; your rules for the classes are now {', '.join(names)}"
+        written = {s.head.predicate for s in self._theory.statements if isinstance(s, ast.Rule)}
+        if gone := sorted(name for name in written if self._aliases.get(name, name) not in left):
+            said += f"; the rules for {', '.join(gone)} are dropped"
+        return theory, said
 
     def _shape(self, room: int) -> Shape:
         """About as much as fits: a line for a window or a cue, and more for the rest."""
@@ -103,15 +114,15 @@ class Learner:
             spare = max(room - 2 * strengths - 2, 2)
             tables = max(1, round(spare * 0.45 / table_lines))
             windows = max(1, spare - tables * table_lines * bool(alphabets))
-            return Shape(tables, windows, 0, 0, self._window, 0, strength_terms=10)
+            return Shape(tables, windows, 0, 0, self._window, (0, 0), strength_terms=10)
         votes = 0 if anchored or strengths > 4 else strengths + 1
-        spare = max(room - 10 - (3 * strengths + 4 * votes), 6)
+        spare = max(room - 11 - (3 * strengths + 4 * votes), 6)
         tables = int(np.clip(round(spare * 0.28 / table_lines), 1, 6 if anchored else 16))
         spare -= tables * table_lines * bool(alphabets)
-        rows = max(2, spare // 2 + 1)
+        rows = max(2, round(spare * 0.56))
         return Shape(
-            tables, rows, rows, votes, self._window, _SMOOTHING if votes else 0,
-            vote_terms=rows + 2, strength_terms=11 * votes or 12,
+            tables, rows, rows, votes, self._window, self._smoothing if votes else (0, 0),
+            vote_terms=rows, strength_terms=11 * votes or 12,
         )  # fmt: skip
 
     def _with(self, learned: str) -> Theory:
@@ -130,4 +141,4 @@ class Learner:
         gap = "\n" * ("%" in learned.partition("\n")[0] or theory.rules > 0)
         ending = text.after(last, "")[0]
         edits.append((ending, "\n".join([f"\n{gap}{learned.rstrip()}", *ruleless])))
-        return text.tidied(text.edited_theory(theory, edits), theory)
+        return text.rewrapped(text.tidied(text.edited_theory(theory, edits), theory), theory)

@@ -23,8 +23,8 @@ from rulelang.theory import Theory
 Floats = NDArray[Any]
 Indices = NDArray[np.int64]
 
-_BLOCK = 5_000
-"""A record much longer than this is cut, so that it can be sampled and held out in parts."""
+_BLOCK, _BLOCKS = 5_000, 20
+"""A record is cut if it is much longer than the first, or than one of so many equal shares."""
 _STRETCH = 32
 """Errors come in runs, so this many positions count as one piece of evidence."""
 _SURE = 2.5
@@ -62,7 +62,7 @@ class Lesson:
 
     def earned(self, codes: NDArray[Any]) -> Floats:
         """The worth of a class number at each row."""
-        return self.worth[np.arange(len(codes)), codes].astype(np.float64)
+        return np.asarray(self.worth[np.arange(len(codes)), codes], np.float64)
 
     def marks(self, theory: Theory) -> Floats:
         """The worth of the theory's label at each row."""
@@ -110,24 +110,27 @@ def bare(batch: Batch) -> Batch:
 
 def in_pieces(batch: Batch, anchor: int | None) -> Batch:
     """The batch with its long records cut."""
-    return batch if anchor else in_blocks(batch, max(10, batch.positions // _BLOCK))
+    return batch if anchor else in_blocks(batch, max(_BLOCKS, batch.positions // _BLOCK))
 
 
-def held_out(lesson: Lesson, labelled: NDArray[np.bool_], random: np.random.Generator) -> Any:
+def held_out(lesson: Lesson, random: np.random.Generator) -> Any:
     """For each record, whether it is kept from the fitting: whole families, a tenth or a fifth."""
-    batch = lesson.batch
-    counts = labelled if lesson.anchor else np.diff(offsets_of(labelled)[batch.offsets])
-    usable = np.flatnonzero(counts)
-    groups = families(batch)[usable]
+    batch, counts = lesson.batch, lesson.worth.astype(np.float64)
+    if not lesson.anchor:
+        counts = np.stack([np.diff(offsets_of(each)[batch.offsets]) for each in counts.T > 0], 1)
+    usable = np.flatnonzero(counts.any(axis=1))
+    groups, counts = families(batch)[usable], counts[usable]
     parts = min(10 if counts.sum() > 5_000 else 5, len(np.unique(groups)))
     if parts < 2:
         raise DataError(
             "too few records: two different ones with labels are needed, or one long one, "
             "so that some can be held out to score the rules on"
         )
-    part = deal(groups, counts[usable].astype(np.int64), parts, random)
+    part = deal(groups, counts.sum(axis=1), parts, random)
+    # A family may be all of one class, so the part is taken that is most like its share.
+    gaps = [np.abs(counts[part == k].sum(0) - counts.sum(0) / parts).sum() for k in range(parts)]
     out = np.zeros(len(batch), np.bool_)
-    out[usable[part == np.bincount(part, counts[usable]).argmin()]] = True
+    out[usable[part == np.argmin(gaps)]] = True
     return out
 
 

@@ -51,7 +51,7 @@ class Column(NamedTuple):
     @property
     def size(self) -> float:
         """Of two conditions that do the same, the plainer is the smaller."""
-        return 0.9 if self.kind == "truth" else 1.5 if self.reads else 2.5
+        return {"truth": 0.9, "symbol": 1.0, "number": 1.5 if self.reads else 2.5}[self.kind]
 
 
 class Condition(NamedTuple):
@@ -113,7 +113,11 @@ def columns(theory: Theory, lesson: Lesson, known: Mapping[str, NDArray[Any]]) -
         }
         words = list(map(symbol_text, words))
         for offset in offsets:
-            subject = "" if source.alphabet and len(program.inputs) == 1 else source.name + at_text(offset)
+            subject = (
+                ""
+                if source.alphabet and len(program.inputs) == 1
+                else source.name + at_text(offset)
+            )
             found.append(Column("symbol", subject, offset, read(codes, offset), words, sets=sets))
     for name, values in numbers.items():
         for offset in offsets[: 2 * _NEAR + 1]:
@@ -155,7 +159,7 @@ def _windows(theory: Theory, lesson: Lesson, sole: bool) -> Iterator[Column]:
 
     def total(values: Floats, edge: float, low: int, high: int, at: Indices) -> Floats:
         parts = (lesson.shifted(values, offset, edge, at) for offset in range(low, high + 1))
-        return np.round(sum(parts), 9)
+        return np.asarray(np.round(sum(parts), 9))
 
     for function, name, source, meaning in terms:
         if isinstance(column := lesson.batch.columns.get(source), Symbols):
@@ -189,11 +193,14 @@ class Sample:
             codes[k] = cells
         return codes
 
-    def best(self, within: Mask, price: float, growing: bool = False) -> Condition | None:
+    def best(
+        self, within: Mask, price: float, *, growing: bool = False, plain: bool = False
+    ) -> Condition | None:
         """The condition that leaves the most gain `within`, less `price` for each unit of size.
 
         If `growing`, more conditions may follow: it is then the one that tells most about where
-        the gains lie, by the measure of Quinlan's FOIL.
+        the gains lie, by the measure of Quinlan's FOIL. If `plain`, it reads no window: the gains
+        are estimates, and a window can promise more than a simple test that does as well.
         """
         gains = self.gains[within]
         good, bad = (self._histogram(within & side) for side in (self.gains > 0, self.gains < 0))
@@ -219,10 +226,13 @@ class Sample:
             sizes = np.where(symbols, 1 + SYMBOL_SIZE * steps[:-1], self._sizes)
             merit = p * (np.log((p + 1) / (p + q + 2)) - before) if growing else p - q
             merit = merit - price * sizes
-            merit[self._barred] = -np.inf
+            merit[self._barred | (plain & (self._sizes > 2))] = -np.inf
             k, count = np.unravel_index(merit.argmax(), merit.shape)
             if merit[k, count] > top:
-                top, winner = merit[k, count], (int(k), way, order[k, : count + 1], sizes[k, count])
+                top, winner = (
+                    merit[k, count],
+                    (int(k), way, order[k, : count + 1], float(sizes[k, count])),
+                )
         return winner and self._condition(*winner)
 
     @cached_property
@@ -231,7 +241,7 @@ class Sample:
         barred = np.zeros((len(self.columns), BINS - 1), np.bool_)
         for k, column in enumerate(self.columns):
             if column.kind == "symbol":
-                barred[k, min(len(column.words), _LARGEST_SET) :] = True
+                barred[k, min((len(column.words) + 1) // 2, _LARGEST_SET) :] = True
             elif column.kind == "number" and len(self._edges[k][0]) < 2:
                 barred[k] = True
         return barred

@@ -28,10 +28,12 @@ Progress = Callable[[float, str], None]
 
 _SAMPLE = 50_000
 """Positions enough to choose repairs by. With an anchor, five times as many are taken."""
-_ROUNDS, _LATER_ROUNDS = 8, 2
-_BRISK = 0.25
-"""A round pays well if it gains this share of what is left to gain."""
-_TRIES, _MISSES = 8, 3
+_ROUNDS, _LATER_ROUNDS = 12, 2
+_TRIES, _PASSES, _MISSES = 16, 8, 3
+"""A round runs this many proposals at most, and stops once so many have passed, or missed."""
+_BRISK = 0.15
+"""A repair pays well if it gains this share of what is left to gain."""
+_FEW = 4
 _PRICE = 0.008
 """A repair must gain this share of what is left to gain, for itself and for each term it adds."""
 _MEASURED = 10
@@ -57,15 +59,16 @@ class Repair:
         self._lesson = lesson.sample(_SAMPLE * (5 if lesson.anchor else 1), self._random)
         self._progress, self._structure = progress, not keep_structure
         self._marks = self._lesson.marks(theory)
+        self._brisk = False
         self._surveyed: tuple[Theory, numbers.Numbers, list[Proposal]] | None = None
 
     def run(self) -> list[Change]:
         """Leaves the result in `theory`, and returns its changes, the largest first."""
         first = self._survey()[0] if self._left > 0 else None
         for done in range(_ROUNDS):
-            before, left = (self.theory, self._marks), self._left
+            before = self.theory, self._marks
             going = self._rounds(1, 0.4 * done / _ROUNDS, 0.4)
-            if not going or self._left > (1 - _BRISK) * left:
+            if not going or not self._brisk:
                 break
         if first and self._left > 0:
             # Repairs have stopped paying well. If the numbers are all a little off, they will
@@ -77,7 +80,7 @@ class Repair:
                     self.theory, self._marks = greedy
             else:
                 self.theory, self._marks = greedy
-                self._rounds(_ROUNDS // 2 * going, 0.6, 0.8)
+                self._rounds(2 * _LATER_ROUNDS * going, 0.6, 0.8)
                 if self._left > 0 and self.theory is not self._original:
                     self._train(self.theory, self._survey()[0], 0.8, 0.9)
         self._progress(0.9, "measuring the changes")
@@ -119,26 +122,30 @@ class Repair:
         return profiles, proposals
 
     def _round(self) -> bool:
-        """Take the best repair, and any others that still gain about what they promised."""
+        """Take the best repair; if it is a small one, also others that still keep their promise."""
         base, price = self.theory, self._price
 
         def merit(proposal: Proposal) -> float:
             return proposal.gain - price * max(1 + proposal.size, 0.5)
 
-        ranked = sorted((p for p in self._survey()[1] if merit(p) > 0), key=merit, reverse=True)
+        distinct = {tuple(p.edits): p for p in self._survey()[1] if merit(p) > 0}
+        ranked = sorted(distinct.values(), key=merit, reverse=True)
         tried = []
-        for proposal in ranked[: 2 * _TRIES]:
+        for proposal in ranked[:_TRIES]:
             if trial := self._tried(base, list(proposal.edits), proposal, merit):
                 tried.append(trial)
-            if len(tried) == _TRIES // 2:
+            if len(tried) == _PASSES:
                 break
         if not tried:
             return False
         tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
+        self._brisk = tried[0][0].gain >= _BRISK * self._left
         first, self.theory, self._marks = tried[0]
+        if self._brisk:
+            return True
         taken, misses = list(first.edits), 0
         measured = {id(trial[0].edits): trial[0] for trial in tried}
-        for proposal in (measured.get(id(p.edits), p) for p in ranked[: 2 * _TRIES]):
+        for proposal in (measured.get(id(p.edits), p) for p in ranked[:_TRIES]):
             if misses == _MISSES or self._left <= 0:
                 break
             if not text.overlap(proposal.edits, taken):
@@ -158,8 +165,9 @@ class Repair:
             return None
         marks = self._lesson.marks(theory)
         found = asked._replace(gain=float((marks - self._marks).sum()))
-        perfect = marks.sum() >= self._lesson.best - 1e-6
-        if merit(found) > 0 and (perfect or self._lesson.is_sure(marks - self._marks)):
+        # A few long runs of errors are little evidence, but not if they are much of all there is.
+        telling = found.gain >= min(self._left - 1e-6, max(_BRISK * self._left, _FEW))
+        if merit(found) > 0 and (telling or self._lesson.is_sure(marks - self._marks)):
             return found, theory, marks
         return None
 

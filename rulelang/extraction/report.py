@@ -22,7 +22,10 @@ class Report:
     accuracy: Mapping[str, float]
     agreement: float | None
     rows: int
-    where: str
+    source: str
+    """The file of those labels."""
+    held_out: bool
+    """Whether they are a part of the data that were given to fit to."""
     changes: Sequence[Change]
     checks: Sequence[tuple[str, str]]
 
@@ -34,7 +37,15 @@ class Report:
         rows = [[f"  {name}", percent(share)] for name, share in self.accuracy.items()]
         if self.agreement is not None:
             rows.append(["  rules agree with model", percent(self.agreement)])
-        parts = [f"accuracy on {self.rows:,} labels {self.where}:\n" + _table("<>", rows)]
+        where = (
+            "held out of the fitting" if self.held_out else f"of {self.source or 'other records'}"
+        )
+        parts = [f"accuracy on {self.rows:,} labels {where}:\n" + _table("<>", rows)]
+
+        if self.agreement is not None and self.held_out:
+            parts[0] += (
+                "\nIf the model was trained on them, these are too high: --on takes new records."
+            )
 
         rows = [
             [f"  {100 * effect:+.2f}", f"line {line}" if line else "", text]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from rulelang.extraction.literals import (
 from rulelang.extraction.numbers import Values
 from rulelang.extraction.text import Proposal
 from rulelang.program import LABEL, Program
-from rulelang.program.nodes import Gate, Match, Node, Not
+from rulelang.program.nodes import Gate, Match, Node, Not, Ref
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 from rulelang.syntax.printer import symbol_text
@@ -84,15 +83,16 @@ class Rules:
             held = [[self._values[each][at] for each in rule.children] for rule in body.operands]
             fires = [_all(each, len(at)) for each in held]
             count = sum(fires, np.zeros(len(at), int))
-            sample = partial(self._sample, name) if name in ranked[:_HEADS] else None
+            sought = name in ranked[:_HEADS]
             for rule, conditions, fired in zip(body.operands, held, fires, strict=True):
                 if isinstance(rule, Gate) and not rule.frozen:
                     alone = count == fired
                     parts = at[alone], worth[alone], [each[alone] for each in conditions]
                     yield from self._changes(rule, *parts)
-                    yield from self._additions(rule, name, *parts) if sample else ()
-            if sample and worth[count == 0].max(initial=0) > 0:
-                yield from self._new_rule(name, body, sample(at[count == 0], worth[count == 0]))
+                    yield from self._additions(rule, name, *parts) if sought else ()
+            if sought and worth[count == 0].max(initial=0) > 0:
+                unmet = self._sample(name, at[count == 0], worth[count == 0])
+                yield from (self._new_rule(name, body, unmet, plain) for plain in (False, True))
 
     def _written(self, rule: Gate) -> tuple[ast.Rule, list[str]]:
         assert rule.span
@@ -104,7 +104,7 @@ class Rules:
     ) -> Iterator[Proposal]:
         """`worth` is that of the rule's firing, at the positions where no other rule does."""
         statement, written = self._written(rule)
-        now = worth @ _all(held, len(at))
+        now = float(worth @ _all(held, len(at)))
         yield Proposal(-now, -len(held), [text.removal(statement)])
         for k, condition in enumerate(text.conditions_of(statement)):
             rest = _all(held[:k] + held[k + 1 :], len(at))
@@ -182,15 +182,19 @@ class Rules:
         held = [each[np.searchsorted(at, sample.at)] for each in held]
         fires = _all(held, len(sample.at))
         now = sample.gains @ fires
+        derived = all(any(isinstance(n, Ref) for n in walk(each)) for each in rule.operands)
         for k in range(len(held) + 1):
             rest = _all(held[:k] + held[k + 1 :], len(sample.at))
             hope = np.maximum(sample.gains, 0) @ rest - now
-            if hope > self._price and (new := sample.best(rest, self._price)):
+            ways = (False, True) if hope > self._price else ()
+            found = [sample.best(rest, self._price, plain=plain) for plain in ways]
+            for new in {each.text: each for each in found if each}.values():
                 edit = text.rewritten(statement, [*written[:k], new.text, *written[k + 1 :]])
-                size = new.size + (k < len(held))
+                # Of two places that do the same, a condition belongs with its like.
+                size = new.size + (k < len(held)) - 0.05 * ((new.size < 1) == derived)
                 yield Proposal(sample.gains @ (rest & new.holds) - now, size, [edit])
 
-    def _new_rule(self, name: str, body: Gate, sample: Sample) -> Iterator[Proposal]:
+    def _new_rule(self, name: str, body: Gate, sample: Sample, plain: bool) -> Proposal:
         def covered(conditions: Sequence[Condition]) -> Mask:
             return _all([each.holds for each in conditions], len(sample.at))
 
@@ -200,14 +204,14 @@ class Rules:
 
         grown: list[Condition] = []
         while len(grown) < _LONGEST and (sample.gains[covered(grown)] < 0).any():
-            if not (new := sample.best(covered(grown), self._price, growing=True)):
+            if not (new := sample.best(covered(grown), self._price, growing=True, plain=plain)):
                 break
             grown.append(new)
         best = max((grown[:count] for count in range(len(grown) + 1)), key=merit)
         # The first conditions were chosen without the later ones, and may now be bettered.
         for k in [*reversed(range(len(best)))] * 2:
             rest = best[:k] + best[k + 1 :]
-            other = sample.best(covered(rest), self._price) if k < len(best) else None
+            other = sample.best(covered(rest), self._price, plain=plain) if k < len(best) else None
             best = max([rest, best, *([[*rest[:k], other, *rest[k:]]] if other else [])], key=merit)
 
         rules = [self._statements[rule.span] for rule in body.operands if rule.span]
@@ -215,10 +219,12 @@ class Rules:
         opening = text.opening_of(rules[-1]) if rules else name
         written = text.rule_text(opening, [each.text for each in best])
         edit = text.after(rules[-1], written) if rules else text.after(others[-1], f"\n{written}")
-        # Of two rules that do the same, the one for a class is the plainer.
-        plain = any(each.name == name for each in self._theory.program.classes)
-        size = 1 - 0.05 * plain + sum(each.size for each in best)
-        yield Proposal(float(sample.gains @ covered(best)), size, [edit])
+        # Of two rules that do the same, the better leaves the user's basic words their meaning.
+        program = self._theory.program
+        basic = 0.0 if program.definitions[name].refs else 1
+        basic = -0.05 if any(each.name == name for each in program.classes) else basic
+        size = 1 + basic + sum(each.size for each in best)
+        return Proposal(float(sample.gains @ covered(best)), size, [edit])
 
     def _sample(self, name: str, at: Indices, worth: Floats, fires: Mask | bool = False) -> Sample:
         """Each kind of position is sampled apart, so that a rare kind is not lost."""

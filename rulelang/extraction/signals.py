@@ -117,8 +117,9 @@ def _derived(
     for name in program.predicates:
         if "@" not in name and known[name].any() and not known[name].all():
             found.append((Signal("state" if name in looped else "truth", name), known[name], 0.0))
-    for name in program.values:
-        if name in known and name not in looped:
+    for name, value in program.values.items():
+        # A quotient cannot stand in a window.
+        if name in known and name not in looped and not value.denominator:
             found += _number(name, known[name])
     leaves = (leaf for d in program.definitions.values() for leaf in d.leaves)
     tables = {(x.table.name, x.input): x.table for x in leaves if isinstance(x, Lookup)}

@@ -32,7 +32,7 @@ INSIDE = 0
 _CORE, _STRETCHES, _ANCHORS = 128, 16, 64
 _RATE, _DECAY, _SHARPEST = 0.04, 0.02, 2.0
 _LASSO, _BIAS_RATE = 0.02, 3.0
-_PRUNING, _HARDENING = (0.15, 0.6), (0.3, 0.8)
+_PRUNING, _HARDENING = (0.2, 0.75), (0.3, 0.7)
 """When each starts and ends, as shares of the training."""
 
 
@@ -45,8 +45,8 @@ class Shape(NamedTuple):
     cues: int
     votes: int
     window: tuple[int, int]
-    smoothing: int
-    """How far to either side a strength reads the votes."""
+    smoothing: tuple[int, int]
+    """The offsets between which a strength reads the votes."""
     entries: int = 24
     weights: int = 8
     terms: int = 5
@@ -90,9 +90,9 @@ class Student:
         self.layers: list[range] = []
         self._wire(base)
         self._width, core = (_ANCHORS, 1) if anchored else (_STRETCHES, _CORE)
-        (low, high), smoothing = shape.window, shape.smoothing
-        self._places = np.arange(low - smoothing, core + high + smoothing)
-        wide, narrow = (-low, core + 2 * smoothing), (smoothing - low, core)
+        (low, high), (back, on) = shape.window, shape.smoothing
+        self._places = np.arange(low + back, core + high + on)
+        wide, narrow = (-low, core + on - back), (-low - back, core)
         spans = [(0, len(self._places)), wide, wide, wide, narrow]
         self._spans = [(first * self._width, count * self._width) for first, count in spans]
         size = self.layers[-1].stop, len(self._places) * self._width
@@ -130,10 +130,12 @@ class Student:
         read = [*tables, *numbers] * min(repeats, 4) + [r for r in kinds if kinds[r] != "state"]
         offsets = range(shape.window[0], shape.window[1] + 1)
         windows = layer(([(row, k) for k in offsets] for row in read), shape.weights)
-        cues = layer([here([INSIDE], truths, windows)] * shape.cues, shape.terms)
         steady = [row for row in truths if kinds[row] == "truth"]
+        cues = layer(
+            [here([INSIDE], steady if shape.votes else truths, windows)] * shape.cues, shape.terms
+        )
         votes = layer([here(steady, windows, cues)] * shape.votes, shape.vote_terms)
-        offsets = range(-shape.smoothing, shape.smoothing + 1)
+        offsets = range(shape.smoothing[0], shape.smoothing[1] + 1)
         reads = [(row, k) for row in votes for k in offsets] or here(truths, windows, cues)
         reads += here([INSIDE], sorted(set(truths) - set(steady)) if votes else [])
         written = [here(rows) for rows in signals.verdicts]
@@ -152,7 +154,7 @@ class Student:
         )
 
     def _index(self) -> None:
-        self._shifted = self.links * [1, 1, self._width]
+        self._shifted = self.links * np.array([1, 1, self._width], np.int64)
         ends = np.searchsorted(self.links[:, 0], [layer.stop for layer in self.layers])
         self._parts = [slice(a, b) for a, b in zip([0, *ends], ends, strict=False)]
 
@@ -194,7 +196,7 @@ class Student:
                 values, deltas, self._shifted[part], self.weights[part], gradient[part],
                 first, count, self.signals.count,
             )  # fmt: skip
-        return gradient
+        return np.asarray(gradient)
 
     def _step(self, rate: float) -> None:
         gradient, (mean, square) = self.backward(*self.forward()), self._moments

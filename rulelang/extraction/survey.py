@@ -35,6 +35,7 @@ from rulelang.verify.claims import extended
 _SWITCH = "the switches"
 _SITES = 120
 """The most sites in one compilation, so that a switch is a byte."""
+_NEARLY_RIGHT, _ECHO = 0.75, 0.05
 _WIDEST = 32
 """The most positions between two switches of a run."""
 
@@ -90,6 +91,11 @@ class _Trial:
         self._labels = self._run()
         self._earned = lesson.earned(self._labels)
 
+        # An error that state carries on can be cut short at any of its positions. Where errors are
+        # few, it is the flip that mends the most of one that points to its cause.
+        few = self._earned.sum() > _NEARLY_RIGHT * lesson.best
+        self._runs_on = few and any(group.direction for group in program.groups)
+
         self._back, on = _effects(program)
         self._stride = self._back + on + 1
         phases = np.arange(self._stride)
@@ -104,6 +110,7 @@ class _Trial:
 
     def gains(self, site: int, holds: NDArray[Any]) -> Floats:
         lesson, stride, gains = self._lesson, self._stride, np.zeros(len(holds))
+        found = []
         for phase, thrown in self._phases:
             self._switches[thrown] = 2 * site + 1 + holds[thrown]
             labels = self._run()
@@ -114,7 +121,14 @@ class _Trial:
             cause = (place + self._back - phase) // stride * stride + phase
             cause += stride * ((cause < 0).astype(int) - (cause >= lesson.lengths[at]))
             change = lesson.worth[rows, labels[rows]] - self._earned[rows]
-            np.add.at(gains, at + cause - place, change)
+            found.append((rows, at + cause - place, change))
+        rows, causes, changes = map(np.concatenate, zip(*found, strict=True))
+        np.add.at(gains, causes, changes)
+        if self._runs_on:
+            most = np.zeros(len(self._labels))
+            np.maximum.at(most, rows, gains[causes])
+            echoes = (changes > 0) & (gains[causes] < most[rows] - 1e-6)
+            np.subtract.at(gains, causes[echoes], (1 - _ECHO) * changes[echoes])
         return gains
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from rulelang.theory import Theory
 Edit = tuple[Span, str]
 
 _REST_OF_LINE = re.compile(r"[ \t]*(%[^\n]*)?(\n|\Z)")
-_GONE = "\0"
+_GONE, _CHECK_GONE = "\0", "\1"
+"""Stand for a removed line until the text is closed up."""
 
 
 class Proposal(NamedTuple):
@@ -57,42 +59,27 @@ def lines(theory: Theory) -> int:
     return len(theory.text.splitlines())
 
 
-def flattened(theory: Theory) -> Theory:
-    """The theory in one file, each included one standing in the place of its `include`."""
-    pending = list(reversed(theory.sources))
-
-    def text_of(source: Source) -> str:
-        edits = []
-        for include in parse(source).statements:
-            if isinstance(include, ast.Include):
-                stem = include.path.text.removesuffix(".rules").rpartition("/")[2]
-                loads = pending and pending[-1].name.removesuffix(".rules").endswith(stem)
-                edits.append((include.span, text_of(pending.pop()).strip() + "\n" if loads else ""))
-        return edited([source], edits)[0].text
-
-    return theory_of(text_of(pending.pop()), theory) if len(theory.sources) > 1 else theory
-
-
 def removal(statement: ast.Statement) -> Edit:
     """It takes the comment beside it along."""
     span, text = statement.span, statement.span.source.text
     start = span.start - span.column + 1
     if not text[start : span.start].strip() and (rest := _REST_OF_LINE.match(text, span.end)):
-        return span._replace(start=start, end=rest.start(2)), _GONE
+        mark = _CHECK_GONE if isinstance(statement, ast.Test | ast.Property) else _GONE
+        return span._replace(start=start, end=rest.start(2)), mark
     return span, ""
 
 
 def _closed_up(text: str) -> str:
     """Without the removed lines, nor the comments that head a paragraph with nothing left."""
-    if _GONE not in text:
+    if _GONE not in text and _CHECK_GONE not in text:
         return text
     kept: list[str] = []
     for paragraph in re.split(r"(?<=\n)(?=[ \t]*\n)", text):
-        left = re.sub(f"{_GONE}\n?", "", paragraph)
+        left = re.sub(f"[{_GONE}{_CHECK_GONE}]\n?", "", paragraph)
         if left == paragraph or not _is_prose(left):
             kept.append(left)
-        elif len(kept) > 1 and not left.strip() and _is_prose(kept[-1]):
-            kept[-1] = _GONE + kept[-1]
+        elif len(kept) > 1 and not left.strip() and kept[-1] and _is_prose(kept[-1]):
+            kept[-1] = "" if _CHECK_GONE in paragraph else _GONE + kept[-1]
     # A heading goes unless some later paragraph may still stand under it.
     for k in reversed(range(len(kept))):
         if kept[k].startswith(_GONE):
@@ -140,9 +127,11 @@ def opening_of(rule: ast.Rule) -> str:
 
 def rewritten(rule: ast.Rule, conditions: Sequence[str]) -> Edit:
     """The rule with another body. Comments inside it move above it."""
-    span = rule.span
-    inner = [each.text for each in comments(span.source) if span.start < each.start < span.end]
-    return span, "\n".join([*inner, rule_text(opening_of(rule), conditions)])
+    return rule.span, "\n".join([*_comments_in(rule.span), rule_text(opening_of(rule), conditions)])
+
+
+def _comments_in(span: Span) -> list[str]:
+    return [each.text for each in comments(span.source) if span.start < each.start < span.end]
 
 
 def comment(text: str) -> str:
@@ -151,7 +140,7 @@ def comment(text: str) -> str:
 
 def renamed(theory: Theory, names: Mapping[str, str]) -> list[Edit]:
     """Edits that rename predicates, but not the classes of the same names."""
-    edits = []
+    edits, grown = [], Counter[int]()
     for statement in theory.statements:
         if isinstance(statement, ast.Class | ast.Default | ast.Input):
             continue
@@ -160,13 +149,32 @@ def renamed(theory: Theory, names: Mapping[str, str]) -> list[Edit]:
         for node in nodes:
             if isinstance(node, ast.Name) and node.text in names and node.span not in kept:
                 edits.append((node.span, names[node.text]))
+                grown[node.span.line] += len(names[node.text]) - len(node.text)
+    # A comment that was aligned stays where it was.
+    for each in comments(source := theory.sources[0]):
+        before = source.text[each.start - each.column + 1 : each.start]
+        if (spare := min(len(before) - len(before.rstrip()) - 2, grown[each.line])) > 0:
+            edits.append((Span(source, each.start - spare, each.start), ""))
     return edits
+
+
+def rewrapped(theory: Theory, original: Theory) -> Theory:
+    """With each statement laid out anew whose lines an edit has made too long."""
+    source, edits = theory.sources[0], []
+    long = {line for line in source.lines if len(line) > WIDTH} - set(original.sources[0].lines)
+    for each in theory.statements if long else ():
+        span = each.span
+        if long & set(source.lines[span.line - 1 : span.line + span.text.count("\n")]):
+            edits.append((span, "\n".join([*_comments_in(span), statement_text(each)])))
+    return edited_theory(theory, edits)
 
 
 def _not_predicates(node: ast.Syntax) -> Iterable[ast.Syntax]:
     """The words of this node that are classes or symbols, whatever they look like."""
     match node:
         case ast.Strength(name=word) | ast.Pair(key=word) | ast.Membership(members=word):
+            return [word]
+        case ast.Scan(function=word):
             return [word]
         case ast.Symbols(members=words) | ast.Cells(cells=words):
             return words

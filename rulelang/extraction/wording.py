@@ -21,7 +21,8 @@ _HEADINGS = {
     TABLES: "Learned scales, each named for the symbols that it rates highest.",
     WINDOWS: "Windows, each named for what it reads and for where most of its weight lies.",
     CUES: "Cues, each named for the class that it speaks for most.",
-    VOTES: "Votes add up the evidence at one position, and strengths weigh the votes nearby.",
+    VOTES: "Votes add up the evidence at one position, for the strengths to weigh over a window.",
+    STRENGTHS: "What the written rules conclude (`-by-rule`) is one term of each strength.",
 }
 
 
@@ -42,7 +43,7 @@ class Wording:
         self._signals = dict(enumerate(signals.signals, 1))
         self.names = {row: aliases.get(s.name, s.name) for row, s in self._signals.items()}
         self._sources = {row: s.source for row, s in self._signals.items() if s.kind == "table"}
-        self._words = {}
+        self._words: dict[int, tuple[str, str | None]] = {}
         for alphabet in signals.alphabets:
             for word in [None, *alphabet.words]:
                 self._words[1 + len(self._signals) + len(self._words)] = alphabet.source.name, word
@@ -73,6 +74,8 @@ class Wording:
                 paragraphs.append(lines if brief else [comment(_HEADINGS[kind]), *lines])
         strengths = zip(self._classes, self._student.layers[STRENGTHS], strict=True)
         last = [_filled(f"strength {name} = ", self._sum(row)) for name, row in strengths]
+        if self._student.verdicts().any() and not brief:
+            last.insert(0, comment(_HEADINGS[STRENGTHS]))
         facts = _filled("", [f"{name}." for name in self._classes], stop="")
         remark = "  % every class holds, so the strongest gives the label"
         last.append(facts + remark * (len(facts + remark) <= WIDTH))
@@ -154,7 +157,8 @@ class Wording:
 
         def size(source: int) -> float:
             weight = float(sum(abs(term[0]) for term in sources[source]))
-            return (source != INSIDE) * weight * self._spreads[source] / abs(self._units[source])
+            spread = float(self._spreads[source] / abs(self._units[source]))
+            return (source != INSIDE) * weight * spread
 
         parts: list[str] = []
         for source in sorted(sources, key=size, reverse=True):

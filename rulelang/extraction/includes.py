@@ -1,0 +1,63 @@
+"""A theory of several files is edited as one, since an included file may serve other theories."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rulelang.extraction.changes import Change
+from rulelang.extraction.text import theory_of, tidied
+from rulelang.source import Source, Span
+from rulelang.syntax import ast
+from rulelang.syntax.edits import edited
+from rulelang.syntax.parser import parse
+from rulelang.theory import Theory
+
+
+def flattened(theory: Theory) -> Theory:
+    """The theory in one file: what it uses of each included one stands in place of the include."""
+    pending = list(reversed(theory.sources))
+
+    def text_of(source: Source) -> str:
+        edits = []
+        for include in parse(source).statements:
+            if isinstance(include, ast.Include):
+                stem = include.path.text.removesuffix(".rules").rpartition("/")[2]
+                loads = pending and pending[-1].name.removesuffix(".rules").endswith(stem)
+                edits.append((include.span, text_of(pending.pop()).strip() + "\n" if loads else ""))
+        return edited([source], edits)[0].text
+
+    if len(theory.sources) == 1:
+        return theory
+    return tidied(theory_of(text_of(pending.pop()), theory), theory)
+
+
+def _places(flat: Theory, theory: Theory) -> list[Span | None]:
+    """Where each statement of the flat theory stands in the main file, if it does."""
+    own = {each: each.span for each in theory.statements if each.span.source is theory.sources[0]}
+    return [own.get(each) for each in flat.statements]
+
+
+def relined(changes: Sequence[Change], flat: Theory, theory: Theory) -> list[Change]:
+    """The changes with the main file's line numbers."""
+    if flat is theory:
+        return list(changes)
+    lines = {
+        each.span.line + k: place.line + k
+        for each, place in zip(flat.statements, _places(flat, theory), strict=True)
+        if place
+        for k in range(place.text.count("\n") + 1)
+    }
+    return [change._replace(line=lines.get(change.line or 0)) for change in changes]
+
+
+def restored(tuned: Theory, flat: Theory, theory: Theory) -> Theory:
+    """The flat theory's new numbers in the main file, unless some are in an included one."""
+    edits = []
+    for old, new, place in zip(
+        flat.statements, tuned.statements, _places(flat, theory), strict=True
+    ):
+        if old != new:
+            if not place or flat is theory:
+                return tuned
+            edits.append((place, new.span.text))
+    return Theory.from_sources(edited(theory.sources, edits))
