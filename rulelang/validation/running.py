@@ -139,9 +139,10 @@ def curve(
     cut = [[Split(training[:size], test) for training, test in splits] for size in sizes]
     jobs = [job for each in cut for job in _jobs(methods, each, seed)]
     found, step = _run_all(theory, batch, jobs, options, progress), len(methods) * len(splits)
+    # The intervals allow for the overlap of the whole splits, from which every sample is drawn.
     points = {
-        size: Comparison.of(description, methods, each, found[k * step : (k + 1) * step])
-        for k, (size, each) in enumerate(zip(sizes, cut, strict=True))
+        size: Comparison.of(description, methods, splits, found[k * step : (k + 1) * step])
+        for k, size in enumerate(sizes)
     }
     return Curve(description, points)
 

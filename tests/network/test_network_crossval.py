@@ -89,6 +89,13 @@ def test_no_method_trains_on_what_it_is_tested_on(tmp_path, monkeypatch):
     assert result.pooled["rules"].correct == THEORY.predict(data).score().correct
 
 
+def test_a_small_sample_does_not_widen_a_curves_intervals(tmp_path):
+    found = curve(
+        THEORY, records(tmp_path, labelled_rows(12)), folds=3, sizes=[2], methods=["rules"]
+    )
+    assert found.points[2].test_ratio == 0.5
+
+
 @pytest.mark.parametrize(("freedom", "t"), [(1, 12.706), (4, 2.776), (9, 2.262), (105, 1.983)])
 def test_students_quantiles_are_those_of_the_tables(freedom, t):
     assert student_quantile(freedom) == pytest.approx(t, abs=0.01)
