@@ -43,6 +43,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         consts: Consts | None = None,
         group: str | None = None,
         refine: bool = False,
+        embed: str | bool | None = None,
         method: str = "default",
         seed: int = 0,
         epochs: int | None = None,
@@ -56,7 +57,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         self.theory, self.consts, self.group, self.refine = theory, consts, group, refine
         self.method, self.seed, self.epochs, self.members = method, seed, epochs, members
         self.hidden, self.rate, self.pull, self.class_weights = hidden, rate, pull, class_weights
-        self.threads = threads
+        self.embed, self.threads = embed, threads
 
     def set_params(self, **params: Any) -> RuleClassifier:
         consts = {

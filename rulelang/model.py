@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from rulelang.data import Batch, bind, observed
 from rulelang.errors import DataError, RulelangError, did_you_mean
+from rulelang.features.supply import Supply, Watch
 from rulelang.network import storage
 from rulelang.network.ensemble import Ensemble, train
 from rulelang.network.examples import Examples
@@ -26,6 +28,7 @@ from rulelang.program import Program
 from rulelang.theory import Theory
 
 if TYPE_CHECKING:
+    from rulelang.explain import Explanation
     from rulelang.extraction import Extracted
 
 ClassWeights = str | Mapping[str, float] | None
@@ -39,6 +42,41 @@ class Model(Predictor):
     def __init__(self, theory: Theory, ensemble: Ensemble, name: str) -> None:
         self.theory, self.program, self.name = theory, theory.program, name
         self.ensemble = ensemble
+        self.supply: Supply | None = None
+        """Where its features come from, if it was trained with any."""
+        if width := ensemble.network.design.vectors:
+            try:
+                self.supply = Supply.from_needs(ensemble.report["features"], width)
+            except (KeyError, TypeError, ValueError) as error:
+                raise RulelangError(f"{name} is a damaged model file: {error}") from None
+
+    def with_features(
+        self, features: Any = None, *, embed: Any = None, watch: Watch | None = None
+    ) -> Model:
+        """This model, reading its features from a file or a dict of arrays by record name.
+
+        `embed` is another place to find the ESM-2 model that it was trained with.
+        """
+        return self._supplied(features, embed, None, watch)
+
+    def _supplied(
+        self, features: Any, embed: Any, batch: Batch | None, watch: Watch | None = None
+    ) -> Model:
+        supply = (self.supply or Supply()).refilled(self.name, features, embed, batch)
+        model = copy(self)
+        model.supply = self.supply and replace(supply, watch=watch or supply.watch)
+        return model
+
+    def predict(self, data: Any, *, features: Any = None, **options: Any) -> Prediction:
+        """As a theory's. `features` are as for `refine`, for a model that was given some."""
+        batch = bind(data, self.program.inputs, theory=self)
+        model = self if features is None else self._supplied(features, None, batch)
+        return Predictor.predict(model, batch, **options)
+
+    def explain(self, data: Any, *place: Any, features: Any = None, **asked: Any) -> Explanation:
+        batch = bind(data, self.program.inputs, theory=self)
+        model = self if features is None else self._supplied(features, None, batch)
+        return Predictor.explain(model, batch, *place, **asked)
 
     @property
     def training(self) -> Mapping[str, Any]:
@@ -75,14 +113,26 @@ class Model(Predictor):
     ) -> Iterator[Prediction]:
         """Each record is labelled once it is whole. What is shown is the original theory's."""
         network, members, _ = self.ensemble
-        for batch in whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
+        bound = whole_records(bind(b, self.program.inputs, theory=self) for b in blocks)
+        for batch, vectors in self._with_vectors(bound, threads):
             shown: Mapping[str, Any] = {}
             if show:
                 shown = self.theory.predict(batch, show=show, engine=engine, threads=threads).shown
-            examples = Examples(network, batch, None, _PIECE)
+            examples = Examples(network, batch, None, _PIECE, vectors)
             chances = probabilities(network, members, examples, threads=threads)
             codes = chances.argmax(axis=1).astype(np.uint8)
             yield Prediction(self.program, batch, codes, shown, chances)
+
+    def _with_vectors(
+        self, batches: Iterable[Batch], threads: int | None
+    ) -> Iterator[tuple[Batch, Any]]:
+        seen: dict[str, int] = {}
+        for batch in batches:
+            if self.supply is None:
+                yield batch, None
+            else:
+                self.supply.require(self.name)
+                yield from self.supply.parts(batch, threads, seen)
 
     def rule_weights(self) -> dict[str, tuple[float, float]]:
         """Each number of the theory that training could change: as written, and as trained."""
@@ -103,7 +153,9 @@ class Model(Predictor):
 
     def influence(self, record: Any, position: int) -> Influence:
         """What weighed most in the label at a position (from 0) of one record."""
-        return influence(self.ensemble, bind(record, self.program.inputs), position, _PIECE)
+        batch = bind(record, self.program.inputs)
+        _, vectors = next(self._with_vectors([batch], None))
+        return influence(self.ensemble, batch, position, _PIECE, vectors)
 
 
 def _rebuilt(theory: Theory, name: str, *parts: Any) -> Model:
@@ -159,6 +211,8 @@ def refine(
     theory: Theory,
     data: Any,
     *,
+    features: Any = None,
+    embed: Any = None,
     method: str = "default",
     seed: int = 0,
     epochs: int | None = None,
@@ -172,6 +226,7 @@ def refine(
 ) -> Model:
     """Train a model from the theory and labelled records. `docs/refining.md` has the options.
 
+    `features` and `embed` give it a vector for each position too: see `docs/features.md`.
     `progress` is called with the share done and a remark. After Ctrl-C the model is the best so
     far, with a warning.
     """
@@ -186,6 +241,10 @@ def refine(
     check_setting("pull", pull, 0, 100)
     given: dict[str, Any] = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
     given["class_weights"] = class_weights_of(class_weights, program, targets)
+    vectors = None
+    if supply := Supply.of(features, embed, batch):
+        vectors = supply.rows(batch, threads)
+        design, schedule = recipe(method, program, batch, rows, vectors.shape[1])
     schedule = replace(schedule, **{name: v for name, v in given.items() if v is not None})
     if hidden:
         design = (
@@ -193,16 +252,28 @@ def refine(
         )
 
     ensemble = train(
-        program, batch, targets, design, schedule, seed=seed, threads=threads, progress=progress
+        program,
+        batch,
+        targets,
+        design,
+        schedule,
+        vectors=vectors,
+        seed=seed,
+        threads=threads,
+        progress=progress,
     )
     ensemble.report.update(
         method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
     )
+    if supply:
+        ensemble.report["features"] = supply.needs(design.vectors)
     if ensemble.report["interrupted"]:
         warnings.warn("training was interrupted: the model is the best so far", stacklevel=3)
-    return Model(
+    model = Model(
         theory, ensemble, f"{theory.name} ({'refined' if method == 'default' else method})"
     )
+    # The given features were those of the training records, so the model does not keep them.
+    return model.with_features(embed=supply.embedder) if supply else model
 
 
 def check_setting(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:

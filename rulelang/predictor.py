@@ -62,6 +62,13 @@ class Predictor(ABC):
 
         return explain(self, data, record, position, **asked)
 
+    def then(self, theory: Any) -> Predictor:
+        """This, and then a theory (or its path) that reads each probability as `p-CLASS`."""
+        from rulelang.chained import Chained
+        from rulelang.theory import Theory, load_theory
+
+        return Chained(self, theory if isinstance(theory, Theory) else load_theory(theory))
+
 
 class Request:
     """The names that a user asked to see, and the definitions that give them."""

@@ -31,6 +31,7 @@ COMMANDS = {
     "lsp": "rulelang.cli.lsp:lsp",
     "segments": "rulelang.cli.segments:segments",
     "data": "rulelang.cli.data:data",
+    "cache": "rulelang.cli.features:cache",
     "completion": "rulelang.cli.completion:completion",
 }
 

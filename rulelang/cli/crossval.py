@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from rulelang.cli.features import Features, training_feature_options
 from rulelang.cli.options import set_option, split_names
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.refine import training_options
@@ -56,6 +57,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     "--sizes", multiple=True, callback=_sizes, metavar="N,N", help="The curve's training sizes."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@training_feature_options
 @training_options
 @set_option
 @data_options
@@ -67,6 +69,7 @@ def crossval(
     sizes: list[int],
     as_json: bool,
     consts: dict[str, str],
+    features: Features,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -80,6 +83,7 @@ def crossval(
 
     theory = load_theory(theory_path, consts=consts)
     records = read_data(data, reading, theory)
+    options["features"] = features.for_training()
     if methods:
         options["methods"] = methods
     with ProgressBar("training", 1) as bar:

@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 import rulelang
+from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
 from rulelang.cli.plot import Plot, plot_options
 from rulelang.cli.reading import Reading, data_options
@@ -40,6 +41,7 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
         "rulelang eval chou_fasman --sequence AAAAGS --show init-helix",
         "rulelang eval my.rules proteins.fasta -o labels.fasta",
         "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
+        "rulelang eval model.safetensors proteins.fasta --then tidy_structure",
         "rulelang eval my.rules labelled.csv --watch",
         "rulelang eval my.rules proteins.fasta --record 1abc --plot 1abc.svg",
     ),
@@ -75,6 +77,8 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
 )
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
+@then_option
+@feature_options
 @plot_options
 @set_option
 @engine_option
@@ -128,6 +132,8 @@ class _Job:
     where: tuple[str, ...]
     strand: str
     diff: str | None
+    then: str | None
+    features: Features
     consts: dict[str, str]
     engine: Any
     threads: int | None
@@ -138,11 +144,12 @@ class _Job:
 
     def load(self) -> list[Predictor]:
         first = rulelang.load(self.theory, consts=self.consts)
-        return [first, *map(rulelang.load, self.given[1:])]
+        first, *others = self.features.onto(first, *map(rulelang.load, self.given[1:]))
+        return [first.then(self.then) if self.then else first, *others]
 
     def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
         """With `brief`, labelled data give their score in place of the text view."""
-        inputs = [*self.given, *data.files, *rule_files(loaded)]
+        inputs = [*self.given, *data.files, *self.features.files, *rule_files(loaded)]
         with ExitStack() as stack:
             file = stack.enter_context(opened(self.output, inputs))
             stack.enter_context(ProgressBar.hidden(not self.output and sys.stdout.isatty()))

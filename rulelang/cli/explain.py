@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import rulelang
+from rulelang.cli.features import Features, feature_options
 from rulelang.cli.options import engine_option, set_option, split_names
 from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import examples, note, wants_colour
@@ -45,6 +46,7 @@ from rulelang.explain.steps import DEEPEST, DEPTH
     help="The most levels of reasons.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the tree as JSON.")
+@feature_options
 @set_option
 @engine_option
 @data_options
@@ -53,6 +55,7 @@ def explain(
     paths: Sequence[str],
     as_json: bool,
     consts: dict[str, str],
+    features: Features,
     reading: Reading,
     **question: Any,
 ) -> None:
@@ -61,7 +64,7 @@ def explain(
     THEORY is a .rules file or a bundled name. For a .safetensors model, it shows which rules and
     positions weighed most.
     """
-    predictor = rulelang.load(theory, consts=consts)
+    (predictor,) = features.onto(rulelang.load(theory, consts=consts))
     found = explain_blocks(predictor, open_data(paths, reading, predictor), **question)
     if theory_of(predictor) is not predictor and set(question["why"]) - {"label"}:
         note("predicates and values are those of the theory as it was written, before training")

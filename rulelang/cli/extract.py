@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulelang.cli.features import Features, feature_options
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.terminal import ProgressBar, examples
 from rulelang.errors import RulelangError
@@ -47,6 +48,7 @@ overwrite_option = click.option(
     metavar="N",
     help="Threads to run the model on.  [default: one per core]",
 )
+@feature_options
 @data_options
 def extract(
     model_path: str,
@@ -55,6 +57,7 @@ def extract(
     on: tuple[str, ...],
     all_changes: bool,
     overwrite: bool,
+    features: Features,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -70,9 +73,9 @@ def extract(
     if not model_path.endswith(".safetensors"):
         hint = f"make one with `rulelang refine {model_path} DATA -o MODEL.safetensors`"
         raise RulelangError(f"{model_path} is not a model: {hint}")
-    model = load_model(model_path)
+    (model,) = features.onto(load_model(model_path))
     check_output(output, model.theory, overwrite)
-    with replacing(output, "wb", inputs=[model_path, *data, *on]) as file:
+    with replacing(output, "wb", inputs=[model_path, *data, *on, *features.files]) as file:
         records = read_data(data, reading, model.theory)
         others = read_data(on, reading, model.theory) if on else None
         with ProgressBar("extracting", 1) as bar:

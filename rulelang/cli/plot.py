@@ -32,9 +32,14 @@ class Plot(NamedTuple):
         from rulelang.explain.finding import record_in
         from rulelang.report.plot import format_of, plot
 
-        if others or options["where"] or options["diff"] or options["strand"] == "both":
+        if (
+            others
+            or any(map(options.get, ("where", "diff", "then")))
+            or options["strand"] == "both"
+        ):
             raise click.UsageError("--plot only draws: it goes with --record, --range and --show")
         format, predictor = format_of(self.path), rulelang.load(theory, consts=options["consts"])
+        (predictor,) = options["features"].onto(predictor)
         record = record_in(open_data(paths, reading, predictor), self.record)
         asked = {"show": options["show"], "engine": options["engine"], "between": self.between}
         with replacing(self.path, inputs=[theory, *paths, *rule_files([predictor])]) as file:

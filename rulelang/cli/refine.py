@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from rulelang.cli.extract import overwrite_option, write_tuned
+from rulelang.cli.features import Features, training_feature_options
 from rulelang.cli.options import set_option
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.terminal import ProgressBar, examples, note
@@ -82,6 +83,7 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     help="Tune only the theory's own numbers, and write it to -o as a .rules file.",
 )
 @overwrite_option
+@training_feature_options
 @training_options
 @set_option
 @data_options
@@ -92,6 +94,7 @@ def refine(
     keep_structure: bool,
     overwrite: bool,
     consts: dict[str, str],
+    features: Features,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -106,11 +109,14 @@ def refine(
 
     theory = load_theory(theory_path, consts=consts)
     if keep_structure:
+        if any(features):
+            raise click.UsageError("rules read no features, so --keep-structure takes none")
         return write_tuned(theory, data, output, overwrite, reading, options)
     check_name(output)
     # Opened first, so that a path that cannot be written fails before the training.
-    with replacing(output, "wb", inputs=[theory_path, *data]) as file:
+    with replacing(output, "wb", inputs=[theory_path, *data, *features.files]) as file:
         records = read_data(data, reading, theory)
+        options["features"] = features.for_training()
         with ProgressBar("training", 1) as bar, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "training was interrupted")
             model = theory.refine(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 import rulelang
+from rulelang.cli.features import Features, feature_options
 from rulelang.cli.options import engine_option, set_option
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.sharing import rule_files
@@ -39,6 +40,7 @@ from rulelang.report.records import EXPLAINED
     metavar="N",
     help=f"How many positions get an explanation.  [default: up to {EXPLAINED}]",
 )
+@feature_options
 @set_option
 @engine_option
 @data_options
@@ -50,6 +52,7 @@ def report(
     explained: int | None,
     consts: dict[str, str],
     engine: str,
+    features: Features,
     reading: Reading,
 ) -> None:
     """Write a page with each record's tracks and explanations, the scores and the coverage.
@@ -57,8 +60,9 @@ def report(
     THEORY is a .rules file, a bundled name or a .safetensors model. The page is one file, and uses
     no network.
     """
-    predictor = rulelang.load(theory, consts=consts)
+    (predictor,) = features.onto(rulelang.load(theory, consts=consts))
     inputs = [theory, *paths, *rule_files([predictor]), *filter(None, [reading["labels"]])]
+    inputs += features.files
     with replacing("/dev/stdout" if output == "-" else output, inputs=inputs) as file:
         data = read_data(paths, reading, predictor)
         with ProgressBar("explaining", 1) as bar:

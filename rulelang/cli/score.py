@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import rulelang
+from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, threads_option
 from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data, reads_alike
@@ -59,6 +60,8 @@ class _TakesManyAfterOn(click.Command):
 @click.option(
     "--worst", type=click.IntRange(min=1), metavar="N", help=f"List N of each.  [default: {_WORST}]"
 )
+@then_option
+@feature_options
 @set_option
 @engine_option
 @threads_option
@@ -70,13 +73,17 @@ def score(
     errors: bool,
     worst: int | None,
     consts: dict[str, str],
+    then: str | None,
+    features: Features,
     reading: Reading,
     **running: Any,
 ) -> None:
     """Score theories or models on labelled data, side by side."""
     if not paths and not reading.get("sequences"):
         raise click.UsageError("give the labelled data after --on")
-    predictors = [rulelang.load(name, consts=consts) for name in theories]
+    predictors = features.onto(*(rulelang.load(name, consts=consts) for name in theories))
+    if then:
+        predictors = [each.then(then) for each in predictors]
     scorers = [Scorer(each.program, worst=worst or errors * _WORST) for each in predictors]
     groups: dict[object, list[tuple[Predictor, Scorer]]] = {}
     for pair in zip(predictors, scorers, strict=True):

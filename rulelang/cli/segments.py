@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulelang.cli.eval import opened
+from rulelang.cli.features import Features, feature_options
 from rulelang.cli.options import split_names, threads_option
 from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.sharing import rule_files
@@ -389,6 +390,7 @@ def counts(
 @click.option("--score", "scored", is_flag=True, help="Score the labels before and after instead.")
 @click.option("-f", "--format", type=click.Choice(list(FORMATS)), help="As for `rulelang eval`.")
 @_output
+@feature_options
 @threads_option
 @data_options
 def relabel(
@@ -399,12 +401,13 @@ def relabel(
     format: str | None,
     output: str | None,
     threads: int | None,
+    features: Features,
     reading: Reading,
 ) -> None:
     """Label DATA by a theory or model, and then give each span the classifier's class."""
-    classifier, before = storage.load(path), load(theory)
+    classifier, (before,) = storage.load(path), features.onto(load(theory))
     after, format = classifier.relabel(before), format or default_format(output)
-    with opened(output, _inputs(reading, before, path, theory, *data)) as file:
+    with opened(output, _inputs(reading, before, path, theory, *data, *features.files)) as file:
         keeping = {**reading, "keep_rows": format == "table"}
         records = _Reader(keeping, before)(data, classifier.vocabulary)
         if scored:

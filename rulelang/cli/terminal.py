@@ -65,6 +65,8 @@ class ProgressBar:
     """
 
     _hidden: ClassVar[bool] = False
+    _latest: ClassVar[ProgressBar | None] = None
+    """A terminal has room for one bar, so a new one ends this."""
 
     @classmethod
     @contextmanager
@@ -105,6 +107,9 @@ class ProgressBar:
         from rich import progress
         from rich.console import Console
 
+        if ProgressBar._latest:
+            ProgressBar._latest.__exit__(None, None, None)
+        ProgressBar._latest = self
         bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),

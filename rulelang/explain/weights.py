@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 _MOST = 8
 """How many parts of the theory, and how many positions, are listed."""
+_SHARED = {
+    "rules": "the rules",
+    "features": "the features",
+    "inputs": "the inputs, read without the rules",
+    "prior": "what the model says with none of these",
+}
 
 
 def weighed(model: Model, facts: Facts, at: int) -> Step:
@@ -37,10 +43,20 @@ def weighed(model: Model, facts: Facts, at: int) -> Step:
         f"the model's label at {at + 1} is {label.name}: {listed}",
         details=details | {"probabilities": chances},
         because=[
+            *([_shares(found.shares, at, scale)] if found.shares else []),
             Step("rules", "", at + 1, f"the rules that weighed most, {scale}", because=rules),
             Step("positions", "", at + 1, "the positions that weighed most", because=inputs),
         ],
     )
+
+
+def _shares(shares: dict[str, float], at: int, scale: str) -> Step:
+    whole, steps = sum(map(abs, shares.values())) or 1, []
+    for name, weight in shares.items():
+        says = f"{weight:+.2f}  {abs(weight) / whole:4.0%}  {_SHARED[name]}"
+        details = {"weight": weight, "share": abs(weight) / whole}
+        steps.append(Step("share", name, at + 1, says, details=details))
+    return Step("shares", "", at + 1, f"where the decision came from, {scale}", because=steps)
 
 
 def _rule(each: RuleWeight, at: int) -> Step:

@@ -80,6 +80,7 @@ def train(
     design: Design,
     schedule: Schedule,
     *,
+    vectors: NDArray[Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Callable[[float, str], None] | None = None,
@@ -89,7 +90,7 @@ def train(
     After Ctrl-C the result has each member's best epoch so far; if there is none, Ctrl-C stands.
     """
     network = Network(program, design, vocabularies(program, batch))
-    examples = Examples(network, batch, targets, schedule.piece)
+    examples = Examples(network, batch, targets, schedule.piece, vectors)
     seeds = np.random.SeedSequence(seed).spawn(schedule.members + 1)
     splits = tuning_splits(examples, batch, schedule, np.random.default_rng(seeds[0]))
     with one_blas_thread, np.errstate(all="ignore"):

@@ -80,6 +80,8 @@ class Minibatch:
     """Each row's piece, as a column."""
     origins: Integers
     """Each row's row in the whole batch, or -1 where it only overlaps another piece."""
+    vectors: Floats | None = None
+    """The outside vector of each position."""
 
     @property
     def positions(self) -> int:
@@ -89,13 +91,19 @@ class Minibatch:
 class Examples:
     """A bound batch, made ready for one network. No piece has more than `length` rows.
 
-    `targets` has a class number for each row (-1 for none), or a row of probabilities.
+    `targets` has a class number for each row (-1 for none), or a row of probabilities. `vectors`
+    has a row for each position, if the design reads any; it may be a mapped file.
     """
 
     def __init__(
-        self, network: Network, batch: Batch, targets: NDArray[Any] | None, length: int
+        self,
+        network: Network,
+        batch: Batch,
+        targets: NDArray[Any] | None,
+        length: int,
+        vectors: NDArray[Any] | None = None,
     ) -> None:
-        circuit = network.circuit
+        circuit, self.vectors = network.circuit, vectors
         self.targets, self.anchor = targets, circuit.program.anchor
         self.frame, self.givens = circuit_inputs(circuit, batch, network.dtype)
         self.given_rows = circuit.given_rows
@@ -206,4 +214,7 @@ class Examples:
         frame = self.frame._replace(pieces=table, codes=self.frame.codes.take(index, axis=1))
         bounds = table[:, :2].take(owners, axis=0)
         ids = self.ids.take(index, axis=1)
-        return Minibatch(frame, ids, self.given_rows, givens, at, bounds, owners[:, None], origins)
+        batch = Minibatch(frame, ids, self.given_rows, givens, at, bounds, owners[:, None], origins)
+        if self.vectors is not None:
+            batch.vectors = np.asarray(self.vectors.take(index, axis=0), self.givens.dtype)
+        return batch

@@ -4,11 +4,17 @@ Everything is measured on the *lead*: the log odds of the label against the runn
 over the members. A symbol or number weighs as much as the lead falls when it alone is replaced:
 by the commonest symbols around it, or by the input's mean. A rule's unit weighs its gradient
 times how far it stands from its usual value, summed over the positions that were read.
+
+With outside features, the whole lead is also shared among the rules, the features and the inputs.
+Each gets its Shapley value: what it adds, averaged over the orders in which the three can be
+switched on. With what is left when all are off, the shares add up to the lead.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +25,7 @@ from rulelang.network.circuit import Feature
 from rulelang.network.ensemble import Ensemble
 from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
-from rulelang.network.network import GradientPass, softmax
+from rulelang.network.network import GradientPass, Pass, softmax
 
 _NEAREST = 25
 """How far to either side the inputs of a record without an anchor are weighed."""
@@ -50,15 +56,19 @@ class Influence(NamedTuple):
     """What the softened theory's own choice of label adds to the lead."""
     rules: list[RuleWeight]
     inputs: list[InputWeight]
+    shares: dict[str, float] | None = None
+    """With features: the lead, shared among "rules", "features", "inputs" and "prior"."""
 
 
-def influence(ensemble: Ensemble, record: Batch, position: int, piece: int) -> Influence:
+def influence(
+    ensemble: Ensemble, record: Batch, position: int, piece: int, vectors: Floats | None = None
+) -> Influence:
     """With an anchor, the label is the anchor's whatever the position."""
     network, members, _ = ensemble
     anchor = network.program.anchor
     if len(record) != 1 or not 0 <= position < record.positions:
         raise DataError(f"give one record, and a position in it from 0 to {record.positions - 1}")
-    examples = Examples(network, record, None, piece)
+    examples = Examples(network, record, None, piece, vectors)
     origin = position if anchor is None else 0
     which = int(np.searchsorted(examples.firsts, origin, "right")) - 1
     batch = examples.take(np.array([which]))
@@ -87,7 +97,38 @@ def influence(ensemble: Ensemble, record: Batch, position: int, piece: int) -> I
         verdict / len(runs),
         sorted(rules, key=lambda each: -abs(each.weight)),
         sorted(inputs, key=lambda each: -abs(each.weight)),
+        None if vectors is None else _shares(ensemble, batch, change),
     )
+
+
+def _shares(ensemble: Ensemble, batch: Minibatch, change: Floats) -> dict[str, float]:
+    network, count = ensemble.network, len(ensemble.network.features)
+
+    @cache
+    def lead(on: frozenset[str]) -> float:
+        total = 0.0
+        for member in ensemble.members:
+            run = Pass(network, member.copy())
+            weights = run.weights
+            parts = {
+                "rules": [weights["gains"], weights["features"][:count]],
+                "features": [weights["vectors"]],
+                "inputs": [weights["symbols"], weights["features"][count:]],
+            }
+            for name in parts.keys() - on:
+                for view in parts[name]:
+                    view[:] = 0
+            total += float(np.vdot(run.forward(batch), change))
+        return total / len(ensemble.members)
+
+    shares = dict.fromkeys(("rules", "features", "inputs"), 0.0)
+    orders = list(permutations(shares))
+    for order in orders:
+        for k, name in enumerate(order):
+            shares[name] += (lead(frozenset(order[: k + 1])) - lead(frozenset(order[:k]))) / len(
+                orders
+            )
+    return shares | {"prior": lead(frozenset())}
 
 
 def _weigh_inputs(
@@ -112,9 +153,8 @@ def _weigh_inputs(
         for k, given in enumerate(circuit.givens):
             if not given.known:
                 givens = batch.givens.copy()
-                givens[k, t] = network.norms[0, network.feature_taps[:, 0] == batch.given_rows[k]][
-                    0
-                ]
+                tap = np.argmax(network.feature_taps[:, 0] == batch.given_rows[k])
+                givens[k, t] = network.norms[0, tap]
                 result.append(
                     InputWeight(given.input, begin + t, full - lead(replace(batch, givens=givens)))
                 )

@@ -114,6 +114,30 @@ def _mask_start(row: int, seed: int) -> int:
 
 
 @kernel
+def read_vectors(
+    x: Floats,
+    offsets: Integers,
+    norms: Floats,
+    at: Integers,
+    bounds: Integers,
+    noise: Floats,
+    seed: int,
+    out: Floats,
+) -> None:
+    """`out[r, k]` is the outside vector `offsets[k]` on, centred and scaled, with dropout."""
+    for r in range(len(at)):
+        for k in range(len(offsets)):
+            t, row, start = at[r] + offsets[k], out[r, k], _mask_start(r, seed + k)
+            if t >= bounds[r, 0] and t < bounds[r, 1]:
+                for c in range(len(row)):
+                    scaled = (x[t, c] - norms[0, c]) * norms[1, c]
+                    row[c] = max(-CLIP, min(CLIP, scaled)) * noise[start + c]
+            else:
+                for c in range(len(row)):
+                    row[c] = 0
+
+
+@kernel
 def activate(z: Floats, bias: Floats, kind: int, noise: Floats, seed: int, out: Floats) -> None:
     """Add the activation of `z + bias`, with dropout, to `out`. Its derivative replaces z."""
     for r in range(len(z)):

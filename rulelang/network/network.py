@@ -27,6 +27,8 @@ from rulelang.program import Program
 FLOOR = 1e-5
 """Added to the rules' chance of a class, so that other evidence can always outweigh them."""
 _MOST_FEATURES = 160
+_MOST_VECTOR_TAPS = 2048
+"""Outside vectors are read in as much of the first layer's window as gives this many numbers."""
 _FEATURE_RANKS = ("label", "predicate", "value", "table", "comparison", "rule")
 _ACTIVATIONS = {"linear": layers.LINEAR, "relu": layers.RELU, "sigmoid": layers.SIGMOID}
 
@@ -75,8 +77,10 @@ class Network:
         read = [(circuit.rows[feature.unit], 0) for feature in self.features]
         read += [(row, offset) for row in circuit.given_rows for offset in offsets]
         self.feature_taps = np.array(read if design.embedding else [], np.int64).reshape(-1, 2)
-        self.norms = np.array([[0], [1]], dtype).repeat(len(self.feature_taps), axis=1)
-        """Each feature's centre, and its scale. Training sets them."""
+        self.norms = np.array([[0], [1]], dtype).repeat(len(self.feature_taps) + design.vectors, 1)
+        """The centre and scale of each feature, then of each outside one. Training sets them."""
+        most = max(1, _MOST_VECTOR_TAPS // design.vectors) if design.vectors else 0
+        self.vector_offsets = np.array(sorted(sorted(offsets, key=abs)[:most]), np.int64)
 
         self.units = circuit.units
         if program.anchor is not None:
@@ -97,6 +101,8 @@ class Network:
         if width:
             shapes["symbols"] = symbols, width
             shapes["features"] = len(self.feature_taps), width
+            if design.vectors:
+                shapes["vectors"] = len(self.vector_offsets) * design.vectors, width
             shapes["first.bias"] = (width,)
             for k, (taps, _) in enumerate(design.layers):
                 shapes[f"layer{k}"] = taps * width, design.width
@@ -126,6 +132,7 @@ class Pass:
         widest = max(network.design.width, network.design.embedding)
         self.noise = np.ones(layers.NOISE + widest, network.dtype)
         """What multiplies the added units: ones, or else masks for dropout."""
+        self.vector_noise = np.ones(layers.NOISE + network.design.vectors, network.dtype)
         self._buffers: dict[str, Floats] = {}
 
     def buffer(self, name: str, *shape: int, dtype: Any = None) -> Floats:
@@ -182,6 +189,9 @@ class Pass:
         z = self.buffer("first", rows, design.embedding)
         np.matmul(self.features.T, weights["features"], out=z)
         layers.add_rows(weights["symbols"], self.index, z)
+        if design.vectors:
+            self.vectors = self._read_vectors(batch, seed)
+            z += self.vectors @ weights["vectors"]
         x = self.zeros("embedded", rows, design.embedding)
         kind = _ACTIVATIONS[design.activation]
         layers.activate(z, weights["first.bias"], kind, self.noise, seed, x)
@@ -203,6 +213,16 @@ class Pass:
             self.kept.append((unfolded, z, means))
         self.top = x
         return x
+
+    def _read_vectors(self, batch: Minibatch, seed: int) -> Floats:
+        assert batch.vectors is not None
+        network, offsets = self.network, self.network.vector_offsets
+        norms = np.ascontiguousarray(network.norms[:, len(network.feature_taps) :])
+        out = self.buffer("vectors", len(batch.at), len(offsets), network.design.vectors)
+        layers.read_vectors(
+            batch.vectors, offsets, norms, batch.at, batch.bounds, self.vector_noise, seed, out
+        )
+        return out.reshape(len(batch.at), -1)
 
     def _own(self, name: str, layer: int) -> str:
         """With no way back, the layers share their buffers, which then stay in the cache."""
@@ -277,6 +297,8 @@ class GradientPass(Pass):
         layers.deactivate(dz, dx, gradients["first.bias"])
         layers.add_to_rows(gradients["symbols"], self.index, dz)
         np.matmul(self.features, dz, out=gradients["features"])
+        if network.design.vectors:
+            np.matmul(self.vectors.T, dz, out=gradients["vectors"])
         self.feature_deltas = self.buffer("feature deltas", *self.features.shape)
         np.matmul(weights["features"], dz.T, out=self.feature_deltas)
         taps, norms = network.feature_taps, network.norms

@@ -9,7 +9,7 @@ import numpy as np
 from rulelang.data.batch import Batch, Symbols
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.network.compiler import compile_program
-from rulelang.network.settings import Design, Schedule
+from rulelang.network.settings import WIDE, Design, Schedule
 from rulelang.program import Program
 
 METHODS = ("default", "fskbann", "ann", "no-rules")
@@ -24,8 +24,10 @@ _WIDEST_ANCHORED = 64
 _PAPER_WINDOW, _PAPER_HIDDEN = 6, 28
 
 
-def recipe(method: str, program: Program, batch: Batch, rows: int) -> tuple[Design, Schedule]:
-    """`rows` is how many labels there are to learn from."""
+def recipe(
+    method: str, program: Program, batch: Batch, rows: int, vectors: int = 0
+) -> tuple[Design, Schedule]:
+    """`rows` is how many labels there are to learn from, and `vectors` the features' width."""
     if method not in METHODS:
         hint = did_you_mean(method, METHODS) or f"there are {', '.join(METHODS)}"
         raise RulelangError(f"there is no method `{method}`: {hint}")
@@ -34,12 +36,26 @@ def recipe(method: str, program: Program, batch: Batch, rows: int) -> tuple[Desi
     else:
         design, schedule = _along(batch, rows)
         design = replace(design, mirrored=any(group.direction for group in program.groups))
+        if vectors >= WIDE:
+            design, schedule = _on_embeddings(design, schedule, rows)
     if method in ("fskbann", "ann"):
         design, schedule = _paper(design, schedule, program.anchor is not None)
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
         schedule = replace(schedule, output_rate=1)
-    return design, schedule
+    return replace(design, vectors=vectors), schedule
+
+
+def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Design, Schedule]:
+    """An embedding has already read the context, so the network is shallow and soon trained."""
+    design = replace(design, embedding=64, width=64, layers=((7, 1), (3, 2), (3, 4)), pooled=())
+    return design, replace(
+        schedule,
+        epochs=round(_between(rows, {20_000: 15, 200_000: 8, 1_000_000: 6, 20_000_000: 2})),
+        dropout=0.2,
+        input_dropout=0.2,
+        members=3,
+    )
 
 
 def _between(rows: int, points: dict[int, float]) -> float:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 _LARGEST = 4096
+WIDE = 64
+"""Outside vectors this wide are taken for embeddings, of which no one number matters."""
 
 
 def _tupled(value: Any) -> Any:
@@ -37,6 +39,11 @@ class Design:
     layers: tuple[tuple[int, int], ...] = ()
     pooled: tuple[int, ...] = ()
     """The layers that also read the mean of their whole record."""
+    vectors: int = 0
+    """How many numbers from outside the theory the first layer reads for each position."""
+
+    def to_plain(self) -> dict[str, Any]:
+        return {name: v for name, v in asdict(self).items() if name != "vectors" or v}
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Design:
@@ -45,6 +52,7 @@ class Design:
         sizes = [-design.window[0], design.window[1], design.embedding, design.width, design.places]
         sizes += [design.reach, len(design.layers), *(n for layer in design.layers for n in layer)]
         sound = all(type(size) is int and 0 <= size <= _LARGEST for size in sizes)
+        sound &= type(design.vectors) is int and 0 <= design.vectors <= 8 * _LARGEST
         if not sound or design.activation not in ("linear", "relu", "sigmoid"):
             raise ValueError("its design is not one that can be built")
         return design
@@ -76,7 +84,7 @@ class Schedule:
     """The pull of the rules' weights toward the values in the theory."""
     dropout: float = 0.0
     input_dropout: float = 0.0
-    """The share of symbols that the added layers see as unknown."""
+    """The share of symbols that the added layers see as unknown, and of a wide vector as 0."""
     averaging: float = 1.0
     """The weights that are kept are a running average over about this many epochs."""
     tolerance: float = 0.0

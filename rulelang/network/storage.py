@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +35,7 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
     tensors["norms"] = network.norms
     contents = {
         "sources": [[source.name, source.text] for source in sources],
-        "design": asdict(network.design),
+        "design": network.design.to_plain(),
         "circuit": network.circuit.fingerprint,
         "vocabularies": network.vocabularies,
         "training": report,

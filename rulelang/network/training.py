@@ -14,7 +14,7 @@ from rulelang.network import layers
 from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import GradientPass, Network, Pass, softmax
-from rulelang.network.settings import Schedule
+from rulelang.network.settings import WIDE, Schedule
 from rulelang.network.threads import one_blas_thread, thread_count
 from rulelang.network.units import SIGMOID
 
@@ -54,7 +54,10 @@ def prepare(network: Network, examples: Examples) -> Start:
         truths = (sample.min(axis=1) >= 0) & (sample.max(axis=1) <= 1)
         truths[len(network.features) :] = False
         spread = np.where(truths, np.maximum(spread, 0.25), spread)
-        network.norms[:] = sample.mean(axis=1), 1 / np.where(spread > 0, spread, 1)
+        network.norms[:, : len(taps)] = sample.mean(axis=1), 1 / np.where(spread > 0, spread, 1)
+    if batch.vectors is not None:
+        centre, spread = batch.vectors.mean(0, np.float64), batch.vectors.std(0, np.float64)
+        network.norms[:, len(taps) :] = centre, 1 / np.where(spread > 1e-30, spread, 1)
     gain = 1.0
     # With added links the rules' own units learn, and they can only while they have a say.
     if network.design.embedding and not circuit.pliable:
@@ -100,6 +103,9 @@ class Trainer:
         if schedule.dropout:
             kept = self.random.random(len(self.run.noise)) >= schedule.dropout
             self.run.noise[:] = kept / kept.mean()
+        if schedule.input_dropout and network.design.vectors >= WIDE:
+            kept = self.random.random(len(self.run.vector_noise)) >= schedule.input_dropout
+            self.run.vector_noise[:] = kept / kept.mean()
         self._judge = Pass(network, self.average)
         sigmoids = network.circuit.units[network.circuit.units[:, 0] == SIGMOID]
         self._slopes, self._least_slopes = sigmoids[:, 3], start.weights[sigmoids[:, 3]] / 100
@@ -133,6 +139,9 @@ class Trainer:
                 )
             elif name == "features":
                 view[:] = self.random.normal(0, 0.5 / max(reads, 1) ** 0.5, view.shape)
+            elif name == "vectors":
+                view[:] = self.random.normal(0, 0.5 / len(view) ** 0.5, view.shape)
+                steps[name][:] = min(1, (WIDE / len(view)) ** 0.5)
             elif name.startswith("layer") and not name.endswith(".pool"):
                 view[:] = self.random.normal(0, 1 / len(view) ** 0.5, view.shape)
         self.average[:] = self.weights
@@ -257,6 +266,9 @@ def probabilities(
     """The members' mean probability of each class (second axis) at each row."""
     result = np.empty((examples.rows + 1, len(network.program.classes)), network.dtype)
     batches = examples.chunks(np.arange(len(examples)))
+    if network.design.vectors and examples.anchor is None:
+        # Alone, a record's products round the same way whatever else is in its file.
+        batches = list(np.arange(len(examples))[:, None])
 
     def work(share: Iterator[Integers]) -> None:
         run, views = Pass(network, members[0], sharpness), list(map(network.views, members))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulelang.data.batch import Batch
 from rulelang.errors import DataError, RulelangError, did_you_mean
+from rulelang.features import Supply
 from rulelang.model import labelled, refine
 from rulelang.network.recipes import METHODS
 from rulelang.network.threads import thread_count
@@ -38,11 +41,13 @@ def run_job(
     if job.method != "rules":
         training = batch.take(np.sort(job.split.training))
         try:
-            predictor = refine(
+            model = refine(
                 theory, training, method=job.method, seed=job.seed, progress=progress, **options
             )
         except DataError as error:
             raise DataError(f"with {len(training)} of the records to train on: {error}") from None
+        supply = options.get("features")
+        predictor = model.with_features(supply.given) if supply else model
     return predictor.predict(batch.take(job.split.test), threads=options.get("threads"))
 
 
@@ -92,7 +97,12 @@ def _prepare(
         raise RulelangError(f"`seed` must be a whole number from 0, not {seed}")
     own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
     batch, targets = labelled(theory, data)
-    return Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
+    plan = Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
+    if supply := Supply.of(options.pop("features", None), options.pop("embed", None), batch):
+        # This checks every record and fills the cache, before the folds start side by side.
+        supply.rows(batch, options.get("threads"))
+        options["features"] = replace(supply, watch=nullcontext)
+    return plan
 
 
 def _jobs(methods: Sequence[str], splits: Sequence[Split], seed: int) -> list[Job]:

@@ -1,0 +1,111 @@
+"""The options that give a model its features, and `rulelang cache`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import wraps
+from typing import Any, NamedTuple
+
+import click
+
+from rulelang.cli.terminal import ProgressBar, examples
+from rulelang.errors import RulelangError
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[int, int], None]]:
+    # It is gone before any result is printed, so it may share a terminal with them.
+    with ProgressBar.hidden(False):
+        bar = ProgressBar("embedding", None)
+    with bar:
+        yield bar.update
+
+
+class Features(NamedTuple):
+    path: str | None
+    embed: str | None
+
+    @property
+    def files(self) -> list[str]:
+        return [self.path] if self.path else []
+
+    def for_training(self) -> Any:
+        """The value of `refine`'s option `features`."""
+        from rulelang.features import Supply
+
+        supply = Supply.of(self.path, self.embed)
+        return supply and replace(supply, watch=_bar)
+
+    def onto(self, *predictors: Any) -> list[Any]:
+        """Each model takes what it was trained with. It is an error if none takes an option."""
+        result, unused = [], {"--features": self.path, "--embed": self.embed}
+        for each in predictors:
+            if (supply := getattr(each, "supply", None)) is not None:
+                path, embed = self.path if supply.width else None, supply.embedder and self.embed
+                each = each.with_features(path, embed=embed, watch=_bar)
+                each.supply.require(each.name)
+                unused["--features"] = None if path else unused["--features"]
+                unused["--embed"] = None if embed else unused["--embed"]
+            result.append(each)
+        for option in filter(unused.get, unused):
+            names = " and ".join(each.name for each in predictors)
+            raise RulelangError(f"{option} is for a model that was refined with it, unlike {names}")
+        return result
+
+
+def _options(**embed: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @click.option(
+            "--features",
+            metavar="FILE",
+            help="A vector per position, by record name: HDF5, NPZ or a folder of PSSMs.",
+        )
+        @click.option("--embed", **embed)
+        @wraps(command)
+        def gathered(*given: Any, features: str | None, embed: str | None, **named: Any) -> Any:
+            return command(*given, features=Features(features, embed), **named)
+
+        return gathered
+
+    return decorate
+
+
+feature_options = _options(metavar="FOLDER", help="A copy of the ESM-2 model that a model needs.")
+"""For a command that uses a model. It gets them together, as its argument `features`."""
+training_feature_options = _options(
+    metavar="[NAME]",
+    is_flag=False,
+    flag_value="default",
+    help="Also read ESM-2's embeddings: 8M, 35M, 150M (with no NAME), 650M, "
+    "a Hugging Face name or a folder.",
+)
+then_option = click.option(
+    "--then",
+    metavar="THEORY",
+    help="Label by this theory, which reads the model's probabilities as inputs `p-CLASS`.",
+)
+
+
+@click.command(epilog=examples("rulelang cache", "rulelang cache --clear 35M"))
+@click.argument("names", nargs=-1, metavar="[MODEL]...")
+@click.option("--clear", is_flag=True, help="Delete the embeddings of these models, or of all.")
+def cache(names: Sequence[str], clear: bool) -> None:
+    """Show or clear the embeddings that --embed has kept.
+
+    They are in the folder that RULELANG_CACHE names, or else in your user's cache. The models' own
+    files are in Hugging Face's cache, which `hf cache` manages.
+    """
+    from rulelang.features import store
+
+    found = store.contents(names)
+    for kept in found:
+        if clear:
+            store.clear(kept)
+        click.echo(
+            f"{'cleared ' * clear}{kept.model} ({kept.revision[:7]}): {kept.sequences:,} "
+            f"sequence{'s' * (kept.sequences != 1)}, {kept.size / 1e6:,.1f} MB"
+        )
+    if not (clear and found):
+        click.echo(f"{'' if found else 'no embeddings '}in {store.store_folder()}")
