@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.errors import RulelangError
+from rulelang.data import Batch, bind, observed
+from rulelang.errors import DataError, RulelangError
 from rulelang.extraction import checks, includes, text
 from rulelang.extraction.changes import Change
 from rulelang.extraction.learning import Learner, declarations
@@ -25,6 +26,7 @@ from rulelang.extraction.repair import Progress, Repair
 from rulelang.extraction.report import Extracted, Report
 from rulelang.model import ClassWeights, Model, check_setting, class_weights_of, labelled
 from rulelang.predictor import Predictor
+from rulelang.program import Program
 from rulelang.theory import Theory
 
 __all__ = ["Change", "Extracted", "Report", "extract", "tune"]
@@ -45,6 +47,8 @@ class _Split(NamedTuple):
     fit: Lesson
     test: Lesson
     held_out: bool
+    whole: bool
+    """Whether no record was cut into pieces."""
 
 
 class _Draft(NamedTuple):
@@ -102,7 +106,7 @@ def extract(
         else:
             taught = lesson
         drafts += _learned(
-            repaired, original, taught, merit, max_lines, seed, say.stage(0.45, 0.95)
+            repaired, original, taught, merit, max_lines, seed, split.whole, say.stage(0.45, 0.95)
         )
     if not drafts:
         assert max_lines
@@ -167,20 +171,23 @@ def _too_few_lines(most: int, least: int) -> RulelangError:
     return RulelangError(f"no rules for this theory fit in {most} lines: allow at least {least}")
 
 
-def _labels(theory: Theory, data: Any, cut: bool) -> Lesson:
-    batch, targets = labelled(theory, data)
-    worth = (targets[:, None] == np.arange(len(theory.program.classes))).astype(np.float32)
-    anchor = theory.program.anchor
-    return Lesson(in_pieces(batch, anchor) if cut else batch, worth, anchor)
+def _labels(batch: Batch, targets: Any, program: Program) -> Lesson:
+    worth = targets[:, None] == np.arange(len(program.classes))
+    return Lesson(batch, worth.astype(np.float32), program.anchor)
 
 
 def _split(theory: Theory, data: Any, on: Any, random: np.random.Generator) -> _Split:
-    lesson = _labels(theory, data, cut=True)
+    program, (batch, targets) = theory.program, labelled(theory, data)
+    lesson = _labels(in_pieces(batch, program.anchor), targets, program)
+    whole = len(lesson.batch) == len(batch)
     if on is not None:
-        return _Split(lesson, _labels(theory, on, cut=False), False)
+        others = bind(on, program.inputs, theory=theory)
+        if (known := observed(others, program)) is None or not (known >= 0).any():
+            raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
+        return _Split(lesson, _labels(others, known, program), False, whole)
     out = held_out(lesson, random)
     fit, test = (lesson.take(np.flatnonzero(side)) for side in (~out, out))
-    return _Split(fit, test, True)
+    return _Split(fit, test, True, whole)
 
 
 def _learned(
@@ -190,6 +197,7 @@ def _learned(
     merit: Callable[[Theory], float],
     max_lines: int | None,
     seed: int,
+    pooled: bool,
     say: Progress,
 ) -> list[_Draft]:
     """With learned rules, a few and as many as fit: beside the user's, or else in their place."""
@@ -204,7 +212,7 @@ def _learned(
     drafts, learners, spent, total = [], dict[Theory, Learner](), 0, sum(n for _, n in plans)
     for base, lines in plans:
         if base.theory not in learners:
-            learners[base.theory] = Learner(base.theory, lesson, seed)
+            learners[base.theory] = Learner(base.theory, lesson, seed, pooled)
 
         def progress(done: float, spent: int = spent, lines: int = lines) -> None:
             say((spent + done * lines) / total, "learning new rules")

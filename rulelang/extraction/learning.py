@@ -14,6 +14,7 @@ import numpy as np
 from rulelang.extraction import text
 from rulelang.extraction.checks import size
 from rulelang.extraction.lessons import Lesson
+from rulelang.extraction.means import record_means
 from rulelang.extraction.rounding import Rounding
 from rulelang.extraction.signals import Signals
 from rulelang.extraction.student import CUES, TABLES, VOTES, WINDOWS, Shape, Student
@@ -23,6 +24,7 @@ from rulelang.syntax import ast
 from rulelang.theory import Theory
 
 _WINDOW, _SMOOTHING, _FARTHEST = 6, 8, 64
+_POOLED_SAMPLE = 300_000
 _ROOMY = 30
 """Lines enough for cues, and for comments."""
 _DECLARATIONS = (ast.Input, ast.Class, ast.Default, ast.Anchor)
@@ -36,9 +38,9 @@ def declarations(theory: Theory) -> Theory:
 
 
 class Learner:
-    """Adds learned rules to a theory."""
+    """Adds learned rules to a theory. If `pooled`, they may read means over a whole record."""
 
-    def __init__(self, theory: Theory, lesson: Lesson, seed: int) -> None:
+    def __init__(self, theory: Theory, lesson: Lesson, seed: int, pooled: bool = False) -> None:
         self._theory, self._lesson, self._seed = theory, lesson, seed
         program = theory.program
         if anchor := lesson.anchor:
@@ -53,6 +55,8 @@ class Learner:
         self._smoothing = -_SMOOTHING, _SMOOTHING if self._window[1] else 0
         gap = max(_SMOOTHING, *map(abs, self._window))
         self._signals = Signals(theory, lesson, gap)
+        self._base = int(lesson.worth.sum(axis=0).argmax())
+        self._pooled = self._window[1] > 0 and pooled
         self._classes = [each.name for each in program.classes]
         self._taken = {
             node.text
@@ -71,9 +75,8 @@ class Learner:
     def learn(self, room: int, progress: Callable[[float], None]) -> tuple[Theory, str] | None:
         """The theory with at most `room` more lines, and what they are; None if that is too few."""
         lesson, shape = self._lesson, self._shape(room)
-        base = int(lesson.worth.sum(axis=0).argmax())
         random = np.random.default_rng(self._seed)
-        student = Student(self._signals, shape, lesson.anchor is not None, base, random)
+        student = Student(self._signals, shape, lesson.anchor is not None, self._base, random)
         steps = np.clip(len(lesson.at) // 90, 1500, 20_000) if shape.cues else 1000
         student.train(int(steps), progress)
         return self._fitted(student, room)
@@ -81,10 +84,12 @@ class Learner:
     def _fitted(self, student: Student, room: int) -> tuple[Theory, str] | None:
         """Cut the student down until its text fits: first its long lines, then whole rows."""
         taken = self._taken | set(self._aliases.values())
+        pooled = bool(student.shape.votes) and self._pooled
+        spare = room - pooled * (len(self._classes) - 1)
         for attempt in count():
             wording = Wording(student, Rounding(student, 150), self._classes, taken, self._aliases)
             theory = self._with(wording.text(brief=room < _ROOMY))
-            if (excess := size(theory) - size(self._theory) - room) <= 0:
+            if (excess := size(theory) - size(self._theory) - spare) <= 0:
                 break
             if attempt < 3 and (long := wording.overflowing()):
                 student.shorten(long[:excess])
@@ -94,6 +99,11 @@ class Learner:
                         return None
                     student.drop_weakest(WINDOWS, CUES)
             student.settle(300)
+        if pooled and wording.votes:
+            sample = self._lesson.sample(_POOLED_SAMPLE, np.random.default_rng(self._seed))
+            means = record_means(theory, sample, wording.votes, self._base)
+            fuller = self._with(wording.text(False, means))
+            theory = fuller if size(fuller) <= size(self._theory) + room else theory
         counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
         added = "".join(f"{n} {kind}{'s' * (n > 1)}, " for n, kind in counts)
         said = f"learned and added: {added}{'and ' * bool(added)}the strengths that give the label"

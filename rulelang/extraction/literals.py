@@ -58,6 +58,7 @@ class Condition(NamedTuple):
     text: str
     size: float
     holds: Mask
+    kind: str
 
 
 def at_text(offset: int) -> str:
@@ -259,7 +260,7 @@ class Sample:
             if not 0 <= cut < len(nexts):
                 return None
             text = f"{column.subject} {_threshold(tops[cut], nexts[cut], above=bool(way))}"
-            return Condition(text, size, accepted[self._codes[k]])
+            return Condition(text, size, accepted[self._codes[k]], column.kind)
         if column.kind == "truth":
             text = column.subject
             if not accepted[1]:
@@ -268,7 +269,7 @@ class Sample:
             accepted[len(column.words) + 1 :] = False
             text = _symbol_test(column, accepted[: len(column.words) + 1])
         holds = accepted[self._codes[k]]
-        return Condition(f"not {text}", size, ~holds) if way else Condition(text, size, holds)
+        return Condition("not " * way + text, size, holds ^ bool(way), column.kind)
 
 
 def _symbol_test(column: Column, accepted: Mask) -> str:

@@ -20,7 +20,7 @@ from rulelang.extraction.literals import (
 from rulelang.extraction.numbers import Values
 from rulelang.extraction.text import Proposal
 from rulelang.program import LABEL, Program
-from rulelang.program.nodes import Gate, Match, Node, Not, Ref
+from rulelang.program.nodes import Compare, Gate, Match, Node, Not, Ref
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 from rulelang.syntax.printer import symbol_text
@@ -32,6 +32,7 @@ _LONGEST = 5
 """The most conditions in a new rule."""
 _HEADS = 6
 """New conditions are sought for this many predicates: those with the most to gain."""
+_KINDS = {Ref: "truth", Match: "symbol", Compare: "number"}
 
 
 def heads(program: Program) -> dict[str, Gate]:
@@ -69,6 +70,7 @@ class Rules:
     ) -> None:
         self._theory, self._lesson, self._values = theory, lesson, values
         self._columns, self._price, self._random = columns, price, random
+        self._classes = {each.name for each in theory.program.classes}
         self._statements = {s.span: s for s in theory.statements if isinstance(s, ast.Rule)}
 
     def proposals(self, gains: Mapping[Node, Floats]) -> Iterator[Proposal]:
@@ -182,7 +184,7 @@ class Rules:
         held = [each[np.searchsorted(at, sample.at)] for each in held]
         fires = _all(held, len(sample.at))
         now = sample.gains @ fires
-        derived = all(any(isinstance(n, Ref) for n in walk(each)) for each in rule.operands)
+        kinds = {_KINDS.get(type((_not(each) or [each])[0])) for each in rule.operands}
         for k in range(len(held) + 1):
             rest = _all(held[:k] + held[k + 1 :], len(sample.at))
             hope = np.maximum(sample.gains, 0) @ rest - now
@@ -190,8 +192,9 @@ class Rules:
             found = [sample.best(rest, self._price, plain=plain) for plain in ways]
             for new in {each.text: each for each in found if each}.values():
                 edit = text.rewritten(statement, [*written[:k], new.text, *written[k + 1 :]])
-                # Of two places that do the same, a condition belongs with its like.
-                size = new.size + (k < len(held)) - 0.05 * ((new.size < 1) == derived)
+                # Of two places that do the same, a condition belongs with its like, or by a class.
+                size = new.size + (k < len(held)) - 0.05 * (new.kind in kinds)
+                size -= 0.02 * (name in self._classes)
                 yield Proposal(sample.gains @ (rest & new.holds) - now, size, [edit])
 
     def _new_rule(self, name: str, body: Gate, sample: Sample, plain: bool) -> Proposal:
@@ -220,9 +223,8 @@ class Rules:
         written = text.rule_text(opening, [each.text for each in best])
         edit = text.after(rules[-1], written) if rules else text.after(others[-1], f"\n{written}")
         # Of two rules that do the same, the better leaves the user's basic words their meaning.
-        program = self._theory.program
-        basic = 0.0 if program.definitions[name].refs else 1
-        basic = -0.05 if any(each.name == name for each in program.classes) else basic
+        basic = 0.0 if self._theory.program.definitions[name].refs else 1
+        basic = -0.05 if name in self._classes else basic
         size = 1 + basic + sum(each.size for each in best)
         return Proposal(float(sample.gains @ covered(best)), size, [edit])
 

@@ -242,7 +242,7 @@ class Student:
         """Which links give the user's own rules their say in a strength. They are never dropped."""
         rows, sources, _ = self.links.T
         written = [row for each in self.signals.verdicts for row in each]
-        return np.isin(sources, written) & (rows >= self.layers[STRENGTHS].start)
+        return np.asarray(np.isin(sources, written) & (rows >= self.layers[STRENGTHS].start))
 
     def _observe(self) -> None:
         """Keep running figures of each row: its mean, its square, and its deltas' square."""

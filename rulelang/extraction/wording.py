@@ -9,6 +9,7 @@ from itertools import chain, count
 
 import numpy as np
 
+from rulelang.extraction.means import Mean
 from rulelang.extraction.rounding import Rounding, Term
 from rulelang.extraction.student import CUES, INSIDE, STRENGTHS, TABLES, VOTES, WINDOWS, Student
 from rulelang.extraction.text import comment
@@ -65,21 +66,38 @@ class Wording:
     def counts(self) -> dict[int, int]:
         return {kind: len(self._rows(kind)) for kind in range(STRENGTHS)}
 
-    def text(self, brief: bool) -> str:
+    def text(self, brief: bool, means: Mapping[int, Mean] = {}) -> str:
         """If `brief`, with no comments or blank lines."""
         paragraphs = []
         for kind in range(STRENGTHS):
             rows = sorted(self._rows(kind), key=self._order)
             if lines := [self._statement(kind, row) for row in rows]:
                 paragraphs.append(lines if brief else [comment(_HEADINGS[kind]), *lines])
-        strengths = zip(self._classes, self._student.layers[STRENGTHS], strict=True)
-        last = [_filled(f"strength {name} = ", self._sum(row)) for name, row in strengths]
+        strengths = enumerate(self._student.layers[STRENGTHS])
+        last = [self._strength(self._classes[k], row, means.get(k)) for k, row in strengths]
         if self._student.verdicts().any() and not brief:
             last.insert(0, comment(_HEADINGS[STRENGTHS]))
         facts = _filled("", [f"{name}." for name in self._classes], stop="")
         remark = "  % every class holds, so the strongest gives the label"
         last.append(facts + remark * (len(facts + remark) <= WIDTH))
         return ("\n" if brief else "\n\n").join(map("\n".join, [*paragraphs, last])) + "\n"
+
+    @property
+    def votes(self) -> list[str]:
+        return [self.names[row] for row in self._rows(VOTES)]
+
+    def _strength(self, name: str, row: int, mean: Mean | None) -> str:
+        parts, bias = self._sum(row), self._bias(row)
+        if mean:
+            first, *rest = _unsigned(list(map(_times, mean.weights, self.votes)))
+            parts += [f"+ run(not pad: mean {first}", *rest]
+            parts[-1] += ")"
+            bias += round(Decimal(mean.shift), max(0, -int(bias.as_tuple().exponent)))
+        parts += [f"{'+' if bias > 0 else '-'} {abs(bias):f}"] if bias else []
+        return _filled(f"strength {name} = ", parts)
+
+    def _bias(self, row: int) -> Decimal:
+        return sum((term.weight for term in self._terms[row] if term.source == INSIDE), Decimal(0))
 
     def _order(self, row: int) -> list[str]:
         return [part.zfill(3) if part.isdigit() else part for part in self.names[row].split("-")]
@@ -135,8 +153,7 @@ class Wording:
             return _filled(f"value {name} = ", self._window(terms))
         if kind == VOTES:
             return _filled(f"value {name} = ", self._sum(row))
-        bias = sum(weight for weight, source, _ in terms if source == INSIDE)
-        return _filled(f"{name} :- ", [*self._sum(row, bias=False), f"> {0 - bias:f}"])
+        return _filled(f"{name} :- ", [*self._sum(row), f"> {0 - self._bias(row):f}"])
 
     def _window(self, terms: Sequence[Term]) -> list[str]:
         source, index = terms[0][1], self._index
@@ -149,8 +166,8 @@ class Wording:
         parts[-1] = f"{parts[-1][:-1]}}}: {read})"
         return [f"sum({index} in {{{parts[0]}", *parts[1:]]
 
-    def _sum(self, row: int, bias: bool = True) -> list[str]:
-        """The parts of a row's sum, the largest first, between which a line may break."""
+    def _sum(self, row: int) -> list[str]:
+        """A row's sum without its bias, largest first, in parts between which a line may break."""
         sources: dict[int, list[Term]] = {}
         for term in self._terms[row]:
             sources.setdefault(term[1], []).append(term)
@@ -167,12 +184,17 @@ class Wording:
                 first, *rest = self._window(sources[source])
                 parts += [f"+ {first}", *rest]
             elif source != INSIDE:
-                times = f"{abs(weight):f} * " * (abs(weight) != 1)
-                parts.append(f"{'+' if weight > 0 else '-'} {times}{self.names[source]}")
-            elif bias:
-                parts.append(f"{'+' if weight > 0 else '-'} {abs(weight):f}")
-        first, *rest = parts or ["+ 0"]
-        return [first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
+                parts.append(_times(weight, self.names[source]))
+        return _unsigned(parts or ["+ 0"])
+
+
+def _times(weight: Decimal, name: str) -> str:
+    return f"{'+' if weight > 0 else '-'} " + f"{abs(weight):f} * " * (abs(weight) != 1) + name
+
+
+def _unsigned(parts: Sequence[str]) -> list[str]:
+    """The parts of a sum, with the first one's sign written as a number's is."""
+    return [parts[0][2:] if parts[0][0] == "+" else f"-{parts[0][2:]}", *parts[1:]]
 
 
 def _lie(terms: Sequence[Term]) -> str:

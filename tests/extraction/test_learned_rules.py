@@ -10,6 +10,7 @@ from planted_faults import labelled_by, letters, quick_model
 import rulelang
 from rulelang.extraction import learning, text
 from rulelang.extraction.lessons import Lesson
+from rulelang.extraction.means import record_means
 from rulelang.extraction.repair import Repair
 from rulelang.extraction.rounding import Rounding
 from rulelang.extraction.student import INSIDE, Student
@@ -149,6 +150,21 @@ def test_readings_that_were_never_looked_ahead_in_stay_so():
     learner, student = student_of(theory, random_lesson(theory, batch), 30)
     printed, _ = learner._fitted(student, 40)
     assert printed.rules > 3 and printed.program.lookahead == 0
+
+
+def test_a_record_that_is_rich_in_a_class_tips_its_positions():
+    theory = rulelang.parse(HEADER + "value vote = A - B.\nstrength up = 10 * vote.\nup. down.")
+    theory = rulelang.parse(theory.text + "\nstrength down = 0.")
+    truth = rulelang.parse(theory.text.replace("10 * vote", "vote + 4 * run(not pad: mean vote)"))
+    found = truth.predict(letters(300, 15, 0, "ABC"))
+    lesson = Lesson(found.batch, 0.1 + 0.8 * np.eye(2)[found.codes], None)
+    ((weight,), shift) = record_means(theory, lesson, ["vote"], 1)[0]
+    term = f"10 * vote + run(not pad: mean {weight:f} * vote) + {shift:f}"
+    fitted = rulelang.parse(theory.text.replace("10 * vote", term))
+    agreement = [
+        (each.predict(found.batch).codes == found.codes).mean() for each in (theory, fitted)
+    ]
+    assert agreement[0] < 0.9 and agreement[1] > 0.95
 
 
 @settings(max_examples=6)
