@@ -1,0 +1,19 @@
+import rulelang
+
+
+def test_it_is_short_and_stands_alone():
+    theory = rulelang.load("chou_fasman_refined")
+    lines = theory.text.splitlines()
+    assert len(lines) <= 150 and max(map(len, lines)) <= 100
+    assert "include" not in theory.text and not theory.warnings
+
+
+def test_the_engines_agree_on_it():
+    theory, chain = rulelang.load("chou_fasman_refined"), "MSEELLKKAEELAKKGNPDVTVKVEVNGKXVYVT"
+    labels = {theory.predict(chain, engine=each).labels[0] for each in ("reference", "native")}
+    assert len(labels) == 1 and set(labels.pop()) == set("HEC")
+
+
+def test_it_scores_66_on_cb513(public_data):
+    theory = rulelang.load("chou_fasman_refined")
+    assert theory.predict(rulelang.read("cb513", theory=theory)).score().accuracy >= 0.66
