@@ -78,15 +78,16 @@ def extract(
     if max_lines is not None and max_lines < min(least, text.lines(original)):
         raise _too_few_lines(max_lines, least)
     say = _Stages(progress)
-    split = _split(original, data, on, random)
 
     def asked(batch: Any) -> Floats:
         return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
 
+    split = _split(original, data, on, random, asked if model.supply else lambda _: None)
     say.stage(0, 0.1)(0, "running the model")
     labels = split.fit.sample(_MOST, random)
     weights = model.training.get("schedule", {}).get("class_weights") or 1
-    worth, chances = labels.worth * np.array(weights, np.float32), asked(labels.batch)
+    worth = labels.worth * np.array(weights, np.float32)
+    chances = asked(labels.batch) if labels.said is None else labels.said
     # A row with no label is worth what the model says alone. Ties go to the label.
     lesson = replace(labels, worth=0.501 * worth + 0.499 * chances)
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
@@ -100,7 +101,8 @@ def extract(
     drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
     hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - repaired.merit
     if not drafts or hope > _SMALL * _LINE_PRICE:
-        if (missing := _ENOUGH - lesson.batch.positions) > 0:
+        # A made-up record has no features.
+        if (missing := _ENOUGH - lesson.batch.positions) > 0 and not model.supply:
             made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
             taught = lesson.joined(Lesson(made, asked(made), lesson.anchor))
         else:
@@ -176,15 +178,23 @@ def _labels(batch: Batch, targets: Any, program: Program) -> Lesson:
     return Lesson(batch, worth.astype(np.float32), program.anchor)
 
 
-def _split(theory: Theory, data: Any, on: Any, random: np.random.Generator) -> _Split:
+def _split(
+    theory: Theory,
+    data: Any,
+    on: Any,
+    random: np.random.Generator,
+    ask: Callable[[Batch], Floats | None] = lambda _: None,
+) -> _Split:
     program, (batch, targets) = theory.program, labelled(theory, data)
-    lesson = _labels(in_pieces(batch, program.anchor), targets, program)
+    lesson = replace(_labels(in_pieces(batch, program.anchor), targets, program), said=ask(batch))
     whole = len(lesson.batch) == len(batch)
     if on is not None:
         others = bind(on, program.inputs, theory=theory)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
-        return _Split(lesson, _labels(others, known, program), False, whole)
+        return _Split(
+            lesson, replace(_labels(others, known, program), said=ask(others)), False, whole
+        )
     out = held_out(lesson, random)
     fit, test = (lesson.take(np.flatnonzero(side)) for side in (~out, out))
     return _Split(fit, test, True, whole)
@@ -254,7 +264,11 @@ def _report(
 ) -> Report:
     test = split.test
     known = test.worth.any(axis=1)
-    codes = {name: np.asarray(each.predict(test.batch).codes) for name, each in scored.items()}
+    said = {} if test.said is None else {"model": test.said.argmax(axis=1)}
+    codes = {
+        name: said[name] if name in said else np.asarray(each.predict(test.batch).codes)
+        for name, each in scored.items()
+    }
     accuracy = {name: float(test.earned(each)[known].mean()) for name, each in codes.items()}
     same = float((codes["model"] == codes["rules"])[known].mean()) if "model" in codes else None
     return Report(

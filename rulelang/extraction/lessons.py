@@ -38,6 +38,8 @@ class Lesson:
     batch: Batch
     worth: Floats
     anchor: int | None
+    said: Floats | None = None
+    """The probabilities of a model with features, which can only be asked about whole records."""
 
     @cached_property
     def at(self) -> Indices:
@@ -89,7 +91,9 @@ class Lesson:
         return ranges(self.batch.offsets[records], self.batch.lengths[records])
 
     def take(self, records: Indices) -> Lesson:
-        return Lesson(self.batch.take(records), self.worth[self.rows_of(records)], self.anchor)
+        rows = self.rows_of(records)
+        said = None if self.said is None else self.said[rows]
+        return Lesson(self.batch.take(records), self.worth[rows], self.anchor, said)
 
     def sample(self, positions: int, random: np.random.Generator) -> Lesson:
         """Whole records with about this many positions, or all if there are no more."""
