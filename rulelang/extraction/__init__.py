@@ -93,8 +93,7 @@ def extract(
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
     changes = repair.run()
 
-    def merit(theory: Theory) -> float:
-        return float(lesson.marks(theory).sum() / lesson.worth.sum())
+    merit, taught = lesson.merit, lesson
 
     mended = text.rewrapped(text.tidied(repair.theory, original), original)
     repaired = _Draft(mended, changes, merit(mended))
@@ -105,8 +104,6 @@ def extract(
         if (missing := _ENOUGH - lesson.batch.positions) > 0 and not model.supply:
             made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
             taught = lesson.joined(Lesson(made, asked(made), lesson.anchor))
-        else:
-            taught = lesson
         drafts += _learned(
             repaired, original, taught, merit, max_lines, seed, split.whole, say.stage(0.45, 0.95)
         )
@@ -114,7 +111,8 @@ def extract(
         assert max_lines
         raise _too_few_lines(max_lines, max(least, max_lines + 1))
     price = max(_LINE_PRICE, 0.25 / len(lesson.at))
-    best = max(drafts, key=lambda d: d.merit - price * checks.size(d.theory))
+    # On few records a repair can fit by luck, which the variants show up.
+    best = max(drafts, key=lambda d: taught.merit(d.theory) - price * checks.size(d.theory))
 
     say.stage(0.95, 1)(0, "running the tests")
     theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)

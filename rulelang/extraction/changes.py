@@ -16,6 +16,8 @@ from rulelang.syntax.printer import one_line
 from rulelang.theory import Theory
 
 _NUMBER = re.compile(r"(?<![\w@.-])-?[0-9]+(\.[0-9]+)?(?!\.\.|\w)")
+_NAMING = (ast.Pair, ast.Comparison, ast.AtLeast, ast.Range, ast.Arithmetic)
+"""The nodes by which a number inside them can be called."""
 
 
 class Change(NamedTuple):
@@ -152,7 +154,7 @@ class _Comparison:
                         span = pair.span._replace(end=following.span.start)
                         yield self._new_entry(owner, pair, (span, ""))
             else:
-                around = a if isinstance(a, ast.Pair | ast.Comparison | ast.AtLeast) else around
+                around = a if isinstance(a, _NAMING) else around
                 stack += [(x, y, around) for x, y in zip(a.children(), b.children(), strict=True)]
 
     def _called(self, number: ast.Number, around: ast.Syntax, owner: str) -> str:
@@ -164,6 +166,11 @@ class _Comparison:
             return f"{owner}: {one_line(around.left)} {around.relation}"
         if isinstance(around, ast.AtLeast) and around.count is number:
             return f"{owner}: how many of its conditions must hold,"
+        if isinstance(around, ast.Range) and around.weight is number:
+            return f"{owner}: the weight at {around.span.text.rpartition(':')[0].strip()},"
+        if isinstance(around, ast.Arithmetic) and around.operators == ("*",):
+            other = around.operands[around.operands[0] is number]
+            return f"{owner}: the weight of {one_line(other)},"
         return f"{owner}, column {number.span.column}:"
 
     def _new_entry(self, table: str, pair: ast.Pair, undo: Edit) -> Difference:

@@ -72,6 +72,10 @@ class Lesson:
         assert codes is not None
         return self.earned(codes)
 
+    def merit(self, theory: Theory) -> float:
+        """The share of all the worth that the theory earns."""
+        return float(self.marks(theory).sum() / self.worth.sum())
+
     def is_sure(self, gains: Floats) -> bool:
         """Whether these gains, one for each row, add up to more than chance would give."""
         if self.anchor is None:

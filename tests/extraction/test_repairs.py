@@ -13,6 +13,7 @@ from planted_faults import (
 
 import rulelang
 from rulelang.extraction import numbers, rules
+from rulelang.extraction.changes import differences
 from rulelang.extraction.lessons import Lesson
 from rulelang.extraction.survey import flip_gains, values_of
 
@@ -152,3 +153,15 @@ def test_tuning_one_short_record():
     data = labelled_by(rulelang.parse(BOILER), record)
     tuned = spoiled(BOILER, "limit = 22", "limit = 23.8").tune(data)
     assert tuned.predict(data).score().accuracy > 0.99
+
+
+def test_each_number_is_called_by_what_it_weighs():
+    text = "input s : dna.\np :- sum(k in {{-1: {}, 0..2: {}}}: A@k) + {} * C - {} > {}."
+    old, new = (rulelang.parse(text.format(*each)) for each in ("12345", "67891"))
+    assert sorted(each.text for each in differences(old, new)) == [
+        "p, column 48: 4 → 9",
+        "p: sum(k in {-1: 1, 0..2: 2}: A@k) + 3 * C - 4 > 5 → 1",
+        "p: the weight at -1, 1 → 6",
+        "p: the weight at 0..2, 2 → 7",
+        "p: the weight of C, 3 → 8",
+    ]
