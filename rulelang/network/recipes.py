@@ -48,12 +48,14 @@ def recipe(
 
 def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Design, Schedule]:
     """An embedding has already read the context, so the network is shallow and soon trained."""
-    design = replace(design, embedding=64, width=64, layers=((7, 1), (3, 2), (3, 4)), pooled=())
+    layers = (7, 1), (3, 2), (3, 4)
+    design = replace(design, embedding=64, activation="relu", width=64, layers=layers, pooled=())
     return design, replace(
         schedule,
         epochs=round(_between(rows, {20_000: 15, 200_000: 8, 1_000_000: 6, 20_000_000: 2})),
+        decay=2 * schedule.decay,
         dropout=0.2,
-        input_dropout=0.2,
+        input_dropout=0.25,
         members=3,
     )
 
