@@ -56,7 +56,7 @@ def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Desig
         decay=2 * schedule.decay,
         dropout=0.2,
         input_dropout=0.25,
-        members=3,
+        members=5,
     )
 
 
