@@ -23,6 +23,7 @@ from torch.nn import functional
 
 from rulelang.errors import RulelangError
 from rulelang.features.checkpoint import Checkpoint
+from rulelang.streams import reuse_memory
 
 _UNMASKED = 1 - 0.15 * 0.8
 """ESM-2 scales its input by the share of tokens that were not masked in its training."""
@@ -103,6 +104,7 @@ class Esm:
             not exact and self.device == "cpu" and x86 and torch.backends.mkldnn.is_available()
         )
         self._checkpoint, self._tokens = checkpoint, checkpoint.tokens
+        reuse_memory()
         try:
             with _one_thread():
                 self._load(checkpoint)
