@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from io import RawIOBase
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import click
 
@@ -17,18 +18,13 @@ from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
 from rulelang.cli.plot import Plot, plot_options
 from rulelang.cli.reading import Reading, data_options
-from rulelang.cli.sharing import Data, is_pipe, reads_alike, rule_files
+from rulelang.cli.sharing import Data, is_pipe, rule_files
 from rulelang.cli.terminal import ProgressBar, examples, wants_colour
-from rulelang.output import replacing
-from rulelang.output.formats import COMPRESSED, FORMATS, default_format, format_of, write, writer
-from rulelang.output.page import Layout
-from rulelang.prediction import Prediction
+from rulelang.jobs import Comparing, Labelling, Make, reads_alike
+from rulelang.output.formats import FORMATS, default_format, delimiter_of
+from rulelang.output.packing import packed
 from rulelang.predictor import Predictor
-from rulelang.scoring import Score, Scorer
-from rulelang.streams import ahead, fork
-
-if TYPE_CHECKING:
-    from rulelang.data import Batch
+from rulelang.scoring import Score
 
 _WORTH_THREADS = 8 << 20
 """The bytes of input from which reading, the engine and writing each get a thread."""
@@ -150,91 +146,35 @@ class _Job:
     def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
         """With `brief`, labelled data give their score in place of the text view."""
         inputs = [*self.given, *data.files, *self.features.files, *rule_files(loaded)]
-        with ExitStack() as stack:
-            file = stack.enter_context(opened(self.output, inputs))
-            stack.enter_context(ProgressBar.hidden(not self.output and sys.stdout.isatty()))
-            if self.diff:
-                self._compare(loaded[0], loaded[1], data, stack, file)
-                return None
-            layout = self._layout(loaded[0])
-            results = self._predict(loaded[0], layout, data, stack)
-            if not layout.program.classes or not (brief or self.format == "text"):
-                write(results, self.format, file, layout)
-                return None
-            scorer = Scorer(layout.program)
-            results = _scored(results, scorer)
-            if brief and not self.output and self.format == "text":
-                results = (each for each in results if not scorer.labelled)
-            write(results, self.format, file, layout)
-            if scorer.labelled and not brief:
-                file.write(f"\n{scorer.result()}\n".encode())
-            return scorer.result() if scorer.labelled else None
+        hidden = ProgressBar.hidden(not self.output and sys.stdout.isatty())
+        with opened(self.output, inputs) as file, hidden:
+            size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
+            large = size >= _WORTH_THREADS and not any(map(is_pipe, data.paths))
+            job = self._make(loaded, brief, overlap=large and self.threads != 1)(file)
+            score: Score | None = data.run(
+                job, self.engine, self.threads, keep_rows=self.format == "table"
+            )
+            return score
 
-    def _layout(self, predictor: Predictor) -> Layout:
-        program = predictor.program
-        return Layout(
-            program,
-            shown=self.show or (() if program.classes else program.outputs),
+    def _make(self, loaded: Sequence[Predictor], brief: bool, overlap: bool) -> Make:
+        if self.diff:
+            names = (loaded[0].name, loaded[1].name)
+            if names[0] == names[1]:
+                names = (self.theory, self.diff) if self.theory != self.diff else ("this", "other")
+            return partial(Comparing, loaded, names, self.format)
+        return partial(
+            Labelling,
+            loaded[0],
+            self.format,
+            show=self.show,
             where=self.where,
             strands=self.strand == "both",
             colour=not self.output and wants_colour(sys.stdout),
-            delimiter={"csv": ",", "tsv": "\t"}.get(format_of(self.output or "") or ""),
+            delimiter=delimiter_of(self.output),
+            overlap=overlap,
+            brief=brief,
+            quiet=brief and not self.output and self.format == "text",
         )
-
-    def _predict(
-        self, predictor: Predictor, layout: Layout, data: Data, stack: ExitStack
-    ) -> Iterable[Prediction]:
-        show = layout.needed()
-        blocks: Iterable[Batch] = data.blocks(predictor, stack, keep_rows=self.format == "table")
-        if layout.strands:
-            from rulelang.strands import both_strands
-
-            blocks = both_strands(blocks, layout.program)
-        size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
-        overlap = size >= _WORTH_THREADS and self.threads != 1 and not any(map(is_pipe, data.paths))
-        if overlap:
-            blocks = stack.enter_context(closing(ahead(blocks)))
-        results = predictor.predict_blocks(
-            blocks, show=show, engine=self.engine, threads=self.threads
-        )
-        return stack.enter_context(closing(ahead(results))) if overlap else results
-
-    def _compare(
-        self, first: Predictor, second: Predictor, data: Data, stack: ExitStack, file: IO[bytes]
-    ) -> None:
-        from rulelang.output.differences import difference_columns, difference_summary
-        from rulelang.output.rows import RowWriter
-        from rulelang.scoring.differences import Comparison
-
-        comparison = Comparison(first.program, second.program)
-        streams: Sequence[Iterable[Batch]]
-        if reads_alike(first) == reads_alike(second):
-            streams = fork(data.blocks(first, stack), 2)
-        else:
-            streams = [data.blocks(first, stack), data.blocks(second, stack)]
-        results = [
-            each.predict_blocks(blocks, engine=self.engine, threads=self.threads)
-            for each, blocks in zip((first, second), streams, strict=True)
-        ]
-        names = (first.name, second.name)
-        if first.name == second.name:
-            names = (self.theory, self.given[1]) if self.theory != self.diff else ("this", "other")
-        rows, listed = writer(self.format, file, Layout(first.program)), False
-        assert isinstance(rows, RowWriter)
-        for found in comparison.run(*results):
-            if len(found.records) or self.format != "text":
-                rows.write_columns(difference_columns(found, names, second))
-                listed = True
-                file.flush()
-        if self.format == "text":
-            unit = "positions" if first.program.anchor is None else "records"
-            file.write(b"\n" * listed + f"{difference_summary(comparison, names, unit)}\n".encode())
-
-
-def _scored(results: Iterable[Prediction], scorer: Scorer) -> Iterator[Prediction]:
-    for result in results:
-        scorer.add(result)
-        yield result
 
 
 def _standard_output() -> AbstractContextManager[IO[bytes]]:
@@ -251,11 +191,5 @@ def opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
         return
-    with replacing(path, inputs=inputs) as file:
-        if (suffix := os.path.splitext(path)[1].lower()) not in COMPRESSED:
-            yield file
-            return
-        from xopen import xopen
-
-        with xopen(file, "wb", format=suffix[1:], threads=0) as packed:
-            yield packed
+    with packed(path, inputs) as file:
+        yield file

@@ -13,13 +13,11 @@ import rulelang
 from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, threads_option
 from rulelang.cli.reading import Reading, data_options
-from rulelang.cli.sharing import Data, reads_alike
+from rulelang.cli.sharing import Data
 from rulelang.cli.terminal import examples
-from rulelang.errors import DataError
-from rulelang.predictor import Predictor
-from rulelang.scoring import Scorer, side_by_side
+from rulelang.jobs import reads_alike, score_all
+from rulelang.scoring import side_by_side
 from rulelang.scoring.tables import as_text, mistake_tables
-from rulelang.streams import fork
 
 _WORST = 10
 _THEORY_SUFFIXES = (".rules", ".safetensors")
@@ -84,14 +82,11 @@ def score(
     predictors = features.onto(*(rulelang.load(name, consts=consts) for name in theories))
     if then:
         predictors = [each.then(then) for each in predictors]
-    scorers = [Scorer(each.program, worst=worst or errors * _WORST) for each in predictors]
-    groups: dict[object, list[tuple[Predictor, Scorer]]] = {}
-    for pair in zip(predictors, scorers, strict=True):
-        groups.setdefault(reads_alike(pair[0]), []).append(pair)
     with ExitStack() as stack:
-        data = Data(paths, reading, stack, again=len(groups) > 1)
-        for group in groups.values():
-            _run(group, data, running)
+        data = Data(paths, reading, stack, again=len(set(map(reads_alike, predictors))) > 1)
+        scorers = score_all(
+            predictors, lambda make: data.run(make(None), **running), worst or errors * _WORST
+        )
 
     scores = [each.result() for each in scorers]
     if as_json:
@@ -107,24 +102,3 @@ def score(
         if scorer.mistakes:
             title = f"{name}:\n" if len(scores) > 1 else ""
             click.echo(f"\n{title}{as_text(mistake_tables(scorer.mistakes, result))}")
-
-
-def _run(group: Sequence[tuple[Predictor, Scorer]], data: Data, running: dict[str, Any]) -> None:
-    """Score the predictors on one reading of the data. The one furthest behind goes next."""
-    branches = fork(data.blocks(group[0][0]), len(group))
-    pending = {
-        branch: (predictor.predict_blocks(branch, **running), scorer)
-        for branch, (predictor, scorer) in zip(branches, group, strict=True)
-    }
-    while pending:
-        branch = max(pending, key=lambda each: len(each.unread))
-        results, scorer = pending[branch]
-        if (result := next(results, None)) is None:
-            del pending[branch]
-        elif result.batch.labels is None and result.batch.record_labels is None:
-            raise DataError(
-                f"{result.batch.source} has no observed labels to score against: "
-                "name their column with --label, or their file with --labels"
-            )
-        else:
-            scorer.add(result)

@@ -13,6 +13,7 @@ from typing import Any
 
 from rulelang.cli.reading import Reading, open_data
 from rulelang.data import Batch
+from rulelang.jobs import Job
 from rulelang.predictor import Predictor
 from rulelang.streams import reuse_memory
 
@@ -21,12 +22,6 @@ def is_pipe(path: str) -> bool:
     return path == "-" or (
         os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     )
-
-
-def reads_alike(predictor: Predictor) -> object:
-    """Predictors for which this is equal can share one reading of the data."""
-    program = predictor.program
-    return program.inputs, program.classes, program.anchor
 
 
 def rule_files(predictors: Sequence[Predictor]) -> list[str]:
@@ -40,7 +35,7 @@ class Data:
     def __init__(
         self, paths: Sequence[str], reading: Reading, stack: ExitStack, again: bool = False
     ) -> None:
-        self.paths, self._reading, self._stack = paths, reading, stack
+        self.paths, self._reading = paths, reading
         self._copies: dict[str, str] = {}
         for path in filter(is_pipe, dict.fromkeys(paths) if again else ()):
             self._copies[path] = os.path.join(stack.enter_context(TemporaryDirectory()), "data")
@@ -52,12 +47,15 @@ class Data:
     def files(self) -> list[str]:
         return [*self.paths, *filter(None, [self._reading.get("labels")])]
 
-    def blocks(
-        self, predictor: Predictor, stack: ExitStack | None = None, **options: Any
-    ) -> Iterator[Batch]:
+    def run(self, job: Job, engine: str, threads: int | None, **options: Any) -> Any:
+        """Do the job on this machine. The options are the readers'."""
+        with ExitStack() as stack:
+            job.run(lambda predictor: self._blocks(predictor, stack, options), engine, threads)
+        return job.finish()
+
+    def _blocks(self, predictor: Predictor, stack: ExitStack, options: Reading) -> Iterator[Batch]:
         """The blocks, for as long as the stack is open."""
         reuse_memory()
-        stack = stack or self._stack
         sources = [self._source(path, stack) for path in self.paths]
         blocks: Any = open_data(sources, self._reading, predictor, **options)
         return stack.enter_context(closing(blocks))  # type: ignore[no-any-return]

@@ -39,6 +39,11 @@ def format_of(path: str) -> str | None:
     )
 
 
+def delimiter_of(path: str | None) -> str | None:
+    """What a file's name asks the table format to part its cells with."""
+    return {"csv": ",", "tsv": "\t"}.get(format_of(path or "") or "")
+
+
 def default_format(path: str | None) -> str:
     if path and _suffix(path) in _FOREIGN.split():
         raise RulelangError(

@@ -46,17 +46,22 @@ class Mistakes:
         counts = np.diff(before)
         counts[:, 0] += self._unfinished
         self._unfinished = counts[:, -1] * block.batch.unfinished
+        records, spans = [], []
         for record in self._largest(counts[0, : len(block) - block.batch.unfinished]):
-            self.records.append(WrongRecord(name(record), *counts[:, record].tolist()))
-        self.records = sorted(self.records, key=lambda each: -each.wrong)[: self._kept]
+            records.append(WrongRecord(name(record), *counts[:, record].tolist()))
 
         pairs = np.where(wrong, observed.astype(np.int32) << 8 | predicted, -1)
         runs = self._runs.add(block, pairs).closed()
         runs = runs.pick(np.array(self._largest(runs.ends - runs.starts), np.intp))
         for pair, record, start, end in np.stack([runs.values, *runs.located(block)], 1).tolist():
             classes = self._names[pair >> 8], self._names[pair & 255]
-            self.spans.append(WrongSpan(name(record), start, end, *classes))
-        self.spans = sorted(self.spans, key=lambda each: each.start - each.end)[: self._kept]
+            spans.append(WrongSpan(name(record), start, end, *classes))
+        self.merge(records, spans)
+
+    def merge(self, records: list[WrongRecord], spans: list[WrongSpan]) -> None:
+        """These come later in the data than all so far."""
+        self.records = sorted(self.records + records, key=lambda each: -each.wrong)[: self._kept]
+        self.spans = sorted(self.spans + spans, key=lambda s: s.start - s.end)[: self._kept]
 
     def _largest(self, sizes: NDArray[np.int64]) -> list[int]:
         order = np.argsort(-sizes, kind="stable")[: self._kept]

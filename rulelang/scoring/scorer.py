@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +14,21 @@ from rulelang.errors import DataError, RulelangError
 from rulelang.prediction import Prediction
 from rulelang.program import Program
 from rulelang.scoring.figures import ChunkScore, Score
-from rulelang.scoring.mistakes import Mistakes
+from rulelang.scoring.mistakes import Mistakes, WrongRecord, WrongSpan
 from rulelang.scoring.sov import Overlaps
 from rulelang.spans import ChunkFinder
 
 _ROWS = 1 << 17
 """Rows counted at a time, so that the working arrays stay in cache."""
+
+
+class Counts(NamedTuple):
+    """All that a Scorer keeps of whole records. They are whole numbers, so they add up exactly."""
+
+    confusion: NDArray[np.int64]
+    chunks: NDArray[np.int64]
+    overlaps: tuple[list[Counter[int]], NDArray[np.int64]] | None
+    mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
 
 
 class Scorer:
@@ -62,6 +73,24 @@ class Scorer:
             same = (real.ends[one] == found.ends[two]) & (real.values[one] == found.values[two])
             for row, types in enumerate([real.values, found.values, real.values[one[same]]]):
                 self._chunk_counts[row] += np.bincount(types, minlength=len(self._types))
+
+    def counts(self) -> Counts:
+        overlaps, mistakes = self._overlaps, self.mistakes
+        return Counts(
+            self._confusion,
+            self._chunk_counts,
+            (overlaps.above, overlaps.below) if overlaps else None,
+            (mistakes.records, mistakes.spans) if mistakes else None,
+        )
+
+    def merge(self, later: Counts) -> None:
+        """As if the records that another scorer counted had come next."""
+        self._confusion += later.confusion
+        self._chunk_counts += later.chunks
+        if self._overlaps and later.overlaps:
+            self._overlaps.merge(*later.overlaps)
+        if self.mistakes and later.mistakes:
+            self.mistakes.merge(*later.mistakes)
 
     def result(self) -> Score:
         if not self.labelled:

@@ -26,9 +26,9 @@ class Overlaps:
         self._observed, self._predicted, self._shared = RunFinder(), RunFinder(), RunFinder()
         self._waiting = np.zeros((6, 0), np.int64)
         self._open_is_met = False
-        self._below = np.zeros(classes, np.int64)
+        self.below = np.zeros(classes, np.int64)
         # Whole numerators by denominator, so that rounding cannot depend on the cuts.
-        self._above: list[Counter[int]] = [Counter() for _ in range(classes)]
+        self.above: list[Counter[int]] = [Counter() for _ in range(classes)]
 
     def add(
         self, block: Prediction, observed: NDArray[np.int16], predicted: NDArray[np.int16]
@@ -47,7 +47,7 @@ class Overlaps:
         met[0] |= self._open_is_met
         self._open_is_met = bool(met[-1] and ones.ends[-1] == OPEN)
         missed = ones.pick(~met).closed()
-        np.add.at(self._below, missed.values, missed.ends - missed.starts)
+        np.add.at(self.below, missed.values, missed.ends - missed.starts)
 
         for row, runs in ((_END1, ones), (_END2, twos)):
             self._waiting[row, self._waiting[row] == OPEN] = runs.ends[0]
@@ -63,18 +63,23 @@ class Overlaps:
         minov = np.minimum(end1, end2) - np.maximum(start1, start2)
         maxov = length1 + length2 - minov
         delta = np.minimum(np.minimum(maxov - minov, minov), np.minimum(length1, length2) // 2)
-        np.add.at(self._below, classes, length1 * counts)
-        keys, which = np.unique(maxov * len(self._above) + classes, return_inverse=True)
+        np.add.at(self.below, classes, length1 * counts)
+        keys, which = np.unique(maxov * len(self.above) + classes, return_inverse=True)
         sums = np.zeros(len(keys), np.int64 if maxov.max(initial=0) < 1 << 30 else object)
         np.add.at(sums, which, (length1 * counts).astype(sums.dtype) * (minov + delta))
         for key, total in zip(keys.tolist(), sums.tolist(), strict=True):
-            union, number = divmod(key, len(self._above))
-            self._above[number][union] += total
+            union, number = divmod(key, len(self.above))
+            self.above[number][union] += total
+
+    def merge(self, above: list[Counter[int]], below: NDArray[np.int64]) -> None:
+        for ours, theirs in zip(self.above, above, strict=True):
+            ours.update(theirs)
+        self.below += below
 
     def totals(self) -> tuple[tuple[float, int], ...]:
         """Each class's numerator and denominator."""
-        above = (fsum(total / union for union, total in each.items()) for each in self._above)
-        return tuple(zip(above, self._below.tolist(), strict=True))
+        above = (fsum(total / union for union, total in each.items()) for each in self.above)
+        return tuple(zip(above, self.below.tolist(), strict=True))
 
 
 def _carried(pairs: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
