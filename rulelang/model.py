@@ -99,6 +99,16 @@ class Model(Predictor):
         with replacing(path, "wb") as file:
             file.write(self.to_bytes())
 
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write it as ONNX, to run without Python. `docs/exporting.md` describes the file."""
+        from rulelang.export import to_onnx
+        from rulelang.output import replacing
+
+        if not os.fspath(path).endswith(".onnx"):
+            raise RulelangError(f"this writes ONNX, so {os.fspath(path)} must end in .onnx")
+        with replacing(path, "wb") as file:
+            file.write(to_onnx(self.ensemble, self.name, _PIECE))
+
     def to_bytes(self) -> bytes:
         """The contents of its file."""
         return storage.dumps(self.ensemble, self.theory.sources)

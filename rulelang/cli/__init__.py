@@ -27,6 +27,7 @@ COMMANDS = {
     "prove": "rulelang.cli.prove:prove",
     "refine": "rulelang.cli.refine:refine",
     "extract": "rulelang.cli.extract:extract",
+    "export": "rulelang.cli.export:export",
     "crossval": "rulelang.cli.crossval:crossval",
     "lsp": "rulelang.cli.lsp:lsp",
     "segments": "rulelang.cli.segments:segments",

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
+from rulelang.limits import RECORD_LENGTH
 from rulelang.network.circuit import Circuit, Frame
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.layers import UNKNOWN
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 
 _CHUNK = 2048
+SHARES = 16
+"""Where pieces overlap by much, they grow, up to this share of their record."""
 
 
 def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]:
@@ -36,6 +39,19 @@ def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]
     count = max(1, round(ends[-1] / size))
     cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count) + 1)
     return np.split(pieces, cuts[cuts < len(pieces)])
+
+
+def overlaps(network: Network) -> tuple[int, int]:
+    """How many positions at a cut hold given state, and how many a piece reads beyond its own."""
+    margin = network.circuit.reach + 1
+    return margin, margin + network.circuit.reach + network.design.reach
+
+
+def cropped(network: Network, anchor: int) -> int:
+    """How much of a record the label at its anchor can depend on."""
+    if network.circuit.directions.any():
+        return RECORD_LENGTH
+    return anchor + max(network.circuit.reach, network.design.reach)
 
 
 def symbols_of(batch: Batch, name: str) -> Symbols:
@@ -123,9 +139,9 @@ class Examples:
             self._crop(network, batch, self.anchor)
 
     def _cut(self, network: Network, batch: Batch, length: int) -> None:
-        margin = network.circuit.reach + 1
-        overlap = margin + network.circuit.reach + network.design.reach
-        counts = -(-batch.lengths // np.clip(batch.lengths // 16, length, max(length, 4 * overlap)))
+        margin, overlap = overlaps(network)
+        most = np.clip(batch.lengths // SHARES, length, max(length, 4 * overlap))
+        counts = -(-batch.lengths // most)
         self.records = np.repeat(np.arange(len(batch)), counts)
         part = ranges(np.zeros(len(batch), np.int64), counts)
         start: Any = batch.offsets[self.records]
@@ -143,17 +159,15 @@ class Examples:
         anchors(batch, anchor)
         self.records = self.firsts = np.arange(len(batch))
         self.sizes, self.margins = np.ones(len(batch), np.int64), np.zeros((len(batch), 2), int)
-        self.begins, self.lengths = batch.offsets[:-1], batch.lengths
-        if not network.circuit.directions.any():
-            needed = anchor + max(network.circuit.reach, network.design.reach)
-            self.lengths = np.minimum(self.lengths, needed)
+        self.begins = batch.offsets[:-1]
+        self.lengths = np.minimum(batch.lengths, cropped(network, anchor))
 
     def _find_state(self, circuit: Circuit, batch: Batch) -> None:
         from rulelang.engines import evaluate
 
         state: dict[int, NDArray[Any]] = {}
         for copy in circuit.copies:
-            cyclic = [d for group in copy.program.groups if group.direction for d in group[1]]
+            cyclic = copy.cyclic
             exact = evaluate(copy.program, batch, [d.name for d in cyclic]) if cyclic else {}
             for d in cyclic:
                 if d.name == LABEL:

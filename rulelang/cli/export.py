@@ -1,0 +1,28 @@
+"""`rulelang export`: a model as an ONNX file."""
+
+from __future__ import annotations
+
+import click
+
+from rulelang.cli.terminal import examples
+from rulelang.errors import RulelangError
+
+
+@click.command(epilog=examples("rulelang export refined.safetensors -o refined.onnx"))
+@click.argument("model_path", metavar="MODEL")
+@click.option("-o", "--output", required=True, metavar="FILE", help="An .onnx file.")
+def export(model_path: str, output: str) -> None:
+    """Write a refined model as ONNX, to run where Python does not.
+
+    The file gives the model's labels and probabilities in onnxruntime, from C#, Java, JavaScript
+    or C. Needs the extra `onnx`.
+    """
+    from rulelang.model import load_model
+
+    if not model_path.endswith(".safetensors"):
+        hint = f"make one with `rulelang refine {model_path} DATA -o MODEL.safetensors`"
+        raise RulelangError(f"{model_path} is not a model: {hint}")
+    model = load_model(model_path)
+    model.export(output)
+    rows = "record" if model.program.anchor else "position"
+    print(f"{output}: gives each {rows} one of {', '.join(c.name for c in model.program.classes)}")

@@ -1,0 +1,30 @@
+"""A refined model as an ONNX graph. It translates the compiled network, never the theory.
+
+graph      writing nodes and loops        pieces   where long records are cut, and padding
+inputs     what the caller gives          rules    the circuit
+patterns   `matches`, for RE2             layers   the added layers
+model      the whole file
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rulelang.errors import RulelangError
+
+if TYPE_CHECKING:
+    from rulelang.network.ensemble import Ensemble
+
+
+def to_onnx(ensemble: Ensemble, name: str, piece: int) -> bytes:
+    """The contents of the file. A record is labelled in pieces of about `piece` positions."""
+    try:
+        from rulelang.export.model import serialized
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "onnx":
+            raise
+        raise RulelangError("exporting needs onnx: pip install 'rulelang[onnx]'") from None
+    try:
+        return serialized(ensemble, name, piece)
+    except RulelangError as error:
+        raise RulelangError(f"{name} cannot be exported: {error}") from None

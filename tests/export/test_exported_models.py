@@ -1,0 +1,137 @@
+"""Whatever `refine` makes, onnxruntime gives its answers."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from exported import Exported, refined
+from generated import batches, theories
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import rulelang
+from rulelang.data import bind
+from rulelang.network.examples import Examples
+from rulelang.network.network import Network
+from rulelang.network.recipes import METHODS
+from rulelang.network.training import probabilities
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
+
+
+def texts(letters, lengths, seed=0, p=None):
+    random = np.random.default_rng(seed)
+    return ["".join(random.choice(list(letters), length, p=p)) for length in lengths]
+
+
+def rounding(model, batch, piece):
+    """How far the model's own answers are from those that doubles would give."""
+    network, members, _ = model.ensemble
+    precise = Network(network.program, network.design, network.vocabularies, np.float64)
+    precise.norms[:] = network.norms
+    examples = Examples(precise, batch, None, piece)
+    exact = probabilities(precise, [each.astype(float) for each in members], examples, threads=1)
+    return np.abs(model.predict(batch, threads=1).probabilities - exact).max(initial=0)
+
+
+@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "25")))
+@given(st.data())
+def test_generated_theories(tmp_path_factory, data):
+    theory = data.draw(theories())
+    anchor = data.draw(st.sampled_from([0, 0, 0, 1, 5]))
+    if anchor:
+        theory = rulelang.parse(f"{theory.text}anchor {anchor}.")
+    program, method = theory.program, data.draw(st.sampled_from(["default", "fskbann", *METHODS]))
+    training = data.draw(batches(program, st.just(400), max_records=1))
+    training = replace(training, offsets=np.arange(0, 401, 20))
+    lengths = st.integers(anchor, 12) | st.sampled_from([65, 200, 700])
+    batch = bind(data.draw(batches(program, lengths)), program.inputs)
+    with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
+        patch.setattr("rulelang.model._PIECE", 32)
+        try:
+            model = refined(theory, training, method=method)
+        except rulelang.RulelangError as error:
+            assume("diverged" not in str(error) and "too few records" not in str(error))
+            raise
+        # With 18-digit inputs, or a huge number less another, a model's answers are rounding.
+        assume(rounding(model, batch, 32) < 3e-5)
+        Exported(model, tmp_path_factory.mktemp("generated")).agrees(batch)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_flagship_on_records_of_every_size(method, tmp_path):
+    model = refined(rulelang.load("chou_fasman"), texts(RESIDUES, [60] * 12), method=method)
+    exported = Exported(model, tmp_path)
+    records = texts(RESIDUES + "XB", [0, 1, 300, 0, 2, 4097, 30, 9000, 4096, 0], seed=1)
+    assert exported.agrees(records).std(axis=0).min() > 0.01
+    for few in (["A"], [""], ["", ""], ["A*C"]):
+        exported.agrees(few)
+    nothing = exported.run(input_amino_acid=np.zeros(0, np.uint8), lengths=np.zeros(0, np.int64))
+    assert [each.shape for each in nothing] == [(0, 3), (0,), (0,)]
+
+
+@pytest.mark.parametrize("method", ["default", "fskbann"])
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("chou_fasman_refined", "proteins.fasta"),
+        ("membrane", "proteins.fasta"),
+        ("cpg_islands", "island.fasta"),
+        ("occupancy", "office.csv"),
+        ("chunking", "sentences.conll"),
+        ("promoters", texts("ACGT", [57] * 40 + [51, 80])),
+        ("splice", texts("ACGTN", [60] * 40 + [31, 200])),
+    ],
+)
+def test_the_bundled_theories(name, data, method, tmp_path):
+    theory = rulelang.load(name)
+    if isinstance(data, str):
+        data = rulelang.read(EXAMPLES / data, theory=theory)
+    Exported(refined(theory, data, method=method), tmp_path).agrees(data)
+
+
+LONG_MEMORY = """
+input s : {A, B, C, D}.
+class late = L. class open = O. class rest = R. default rest.
+lit :- A@-2.  lit :- lit@-1, not B@3.
+late :- since(B: count) > 70, lit.
+open :- until(A: count) < 90, label@-1 = open.
+open :- B@1. open :- open@-7, C@0, D@1.
+"""
+
+
+def test_state_crosses_the_cuts_of_long_records(tmp_path, monkeypatch):
+    monkeypatch.setattr("rulelang.export.model._BLOCK", 100_000)
+    records = texts("ABCD", [9000, 40, 5000, 900, 700], p=[0.01, 0.008, 0.482, 0.5])
+    Exported(refined(rulelang.parse(LONG_MEMORY), records[1:]), tmp_path).agrees(records)
+
+
+@pytest.mark.parametrize(
+    ("width", "anchor", "method"),
+    [(3, "", "default"), (70, "", "fskbann"), (3, "anchor 4.", "ann")],
+)
+def test_features(width, anchor, method, tmp_path):
+    theory = rulelang.parse(
+        f"input s : dna. class y = Y. class n = N. default n. y :- A@1. {anchor}"
+    )
+    random, lengths = np.random.default_rng(0), [4, 9, 20, 21, 30, 5000]
+    vectors = [random.standard_t(2, (length, width)) for length in lengths]
+    records = texts("ACGT", lengths)
+    model = refined(theory, records[:5], features=vectors[:5], method=method)
+    exported = Exported(model, tmp_path)
+    exported.agrees(records, vectors)
+    assert exported.about["features"] == {"given": width, "embed": None}
+    vectors[1][2, 0] = np.inf
+    feeds = exported.feeds(bind(records, theory.program.inputs))
+    with pytest.raises(Exception, match="`features` must be finite"):
+        exported.run(**feeds, features=np.concatenate(vectors, dtype=np.float32))
+
+
+def test_cb513(public_data, tmp_path):
+    theory = rulelang.load("chou_fasman")
+    chains = rulelang.read("cb513", theory=theory)
+    model = theory.refine(chains.records(0, 30), epochs=3, members=2, threads=1)
+    Exported(model, tmp_path).agrees(chains)
