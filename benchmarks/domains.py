@@ -26,11 +26,15 @@ import polars as pl
 
 import rulelang
 from rulelang.alphabets import LETTERS
-from rulelang.data import Batch
+from rulelang.data import bind
+from rulelang.data.batch import SEQUENCE, Batch, Numbers
 
 GENOMES = Path(os.environ["RULELANG_DATA"]) / "genomes"
 PROTEOME, GENOME = next(GENOMES.glob("UP0*.fasta")), next(GENOMES.glob("GCF*.fna.gz"))
 POSITIONS = 5_000_000
+RESIDUES = "ARNDCQEGHILKMFPSTWYV"
+SOURCES = {"promoters": "promoters", "splice": "splice", "chunking": "conll2000:train"}
+VOCABULARIES = ["amino_acids", "amino_acid_types", "chemical_groups", "hydrophobic_polar"]
 MOTIFS = [
     ("fuzzpro", "N-{P}-[ST]-{P}"),
     ("fuzzpro", "C-x(2,4)-C-x(3)-[LIVMFYWC]"),
@@ -48,51 +52,76 @@ def best(work, clock=time.process_time, rounds=5):
     return min(times)
 
 
-def repeated(theory, source):
-    batch = rulelang.read(source, theory=theory)
-    return Batch.concat([batch] * max(1, POSITIONS // batch.positions))
+def drawn(pool, positions, usable=None):
+    """Records drawn at random, so that a processor cannot learn the order of a small set."""
+    usable = np.arange(len(pool)) if usable is None else usable
+    enough = 2 * positions // int(pool.lengths[usable].mean()) + 10
+    chosen = np.random.default_rng(0).choice(usable, enough)
+    return pool.take(chosen[: np.searchsorted(pool.lengths[chosen].cumsum(), positions) + 1])
 
 
-def texts(theory, source):
-    batch = repeated(theory, source)
+def proteins(residues):
+    """Real records with only the 20 usual residues, which is all that the Polars version takes."""
+    pool = Batch.concat([rulelang.read("proteome"), rulelang.read("cullpdb")])
+    unusual = ~np.isin(LETTERS, list(RESIDUES))[pool.columns[SEQUENCE].codes]
+    return drawn(pool, residues, np.flatnonzero(np.add.reduceat(unusual, pool.offsets[:-1]) == 0))
+
+
+def records(theory, positions=POSITIONS):
+    """Bound data for a bundled theory: real, but for the probabilities that a model would give."""
+    inputs = theory.program.inputs
+    if theory.name == "cpg_islands":
+        return rulelang.read(GENOME, theory=theory)
+    if theory.name == "occupancy":
+        light = rulelang.read("occupancy:train", theory=theory).columns["light"].units / 1e6
+        return bind({"light": np.resize(light, positions)}, inputs)
+    if theory.name in SOURCES:
+        return drawn(rulelang.read(SOURCES[theory.name], theory=theory), positions)
+    batch = proteins(positions)
+    if theory.name == "tidy_structure":
+        draw, known = np.random.default_rng(0), np.ones(batch.positions, bool)
+        shares = draw.dirichlet([1, 1, 1], batch.positions // 4 + 1).repeat(4, 0)[: len(known)]
+        shares = 0.7 * shares + 0.3 * draw.dirichlet([1, 1, 1], len(known))
+        columns = [Numbers((each * 1e6).astype(np.int64), known, 6) for each in shares.T]
+        batch = Batch(batch.offsets, {e.name: c for e, c in zip(inputs, columns, strict=True)})
+    return bind(batch, inputs)
+
+
+def texts(theory, batch):
     text = "".join(np.array(LETTERS)[batch.columns["base"].codes].tolist())
-    records = [text[start:stop] for start, stop in pairwise(batch.offsets.tolist())]
-    return batch, partial(getattr(peers, theory.name), pl.DataFrame({"sequence": records}))
+    each = [text[start:stop] for start, stop in pairwise(batch.offsets.tolist())]
+    return partial(getattr(peers, theory.name), pl.DataFrame({"sequence": each}))
 
 
-def occupancy(theory):
-    light = repeated(theory, "occupancy:train").columns["light"].units / 1e6
-    batch = rulelang.data.bind({"light": light}, theory.program.inputs)
-    return batch, partial(peers.occupancy, pl.DataFrame({"light": light}))
+def occupancy(_, batch):
+    return partial(peers.occupancy, pl.DataFrame({"light": batch.columns["light"].units / 1e6}))
 
 
-def membrane(theory):
-    batch = repeated(theory, PROTEOME)
+def membrane(theory, batch):
     at = np.arange(batch.positions)
     starts, ends = (np.repeat(e, batch.lengths) for e in (batch.offsets[:-1], batch.offsets[1:]))
     code, whole = batch.columns["amino-acid"].codes, (at - starts >= 9) & (ends - at > 9)
     table = theory.program.tables["hydropathy"]
     tenths = {symbol: int(10 * entry.value) for symbol, entry in table.entries.items()}
-    return batch, partial(peers.membrane, pl.DataFrame({"code": code, "whole": whole}), tenths)
+    return partial(peers.membrane, pl.DataFrame({"code": code, "whole": whole}), tenths)
 
 
-def cpg_islands(theory):
-    batch = rulelang.read(GENOME, theory=theory)
-    return batch, partial(peers.cpg_islands, pl.DataFrame({"code": batch.columns["base"].codes}))
+def cpg_islands(_, batch):
+    return partial(peers.cpg_islands, pl.DataFrame({"code": batch.columns["base"].codes}))
 
 
-def chunking(theory):
-    batch, columns = repeated(theory, "conll2000:train"), {}
+def chunking(theory, batch):
+    columns = {}
     for name, column in batch.columns.items():
         codes = np.insert(column.codes.astype(np.int64), np.repeat(batch.offsets, 4), -1)
         symbols = pl.Series(column.vocabulary, dtype=pl.Enum(column.vocabulary))
         columns[name] = symbols.gather(pl.Series(codes).replace(-1, None))
-    return batch, partial(peers.chunking, pl.DataFrame(columns), theory.program.sets)
+    return partial(peers.chunking, pl.DataFrame(columns), theory.program.sets)
 
 
 THEORIES = {
-    "promoters": partial(texts, source="promoters"),
-    "splice": partial(texts, source="splice"),
+    "promoters": texts,
+    "splice": texts,
     "membrane": membrane,
     "cpg_islands": cpg_islands,
     "occupancy": occupancy,
@@ -102,7 +131,8 @@ THEORIES = {
 
 def time_theory(name):
     theory = rulelang.load(name)
-    batch, peer = THEORIES[name](theory)
+    batch = records(theory)
+    peer = THEORIES[name](theory, batch)
     ours = partial(theory.predict, batch, threads=1)
     assert np.array_equal(ours().codes, peer().to_series().to_numpy()), name
     mine, theirs = best(ours), best(peer)

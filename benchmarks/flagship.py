@@ -1,13 +1,13 @@
 """Times the flagship beside its peers, on one core, after checking that the answers agree.
 
     python benchmarks/flagship.py [--millions 50] [engine] [command] [edit] [memory] [scaling]
+                                  [threads] [call]
 
 It needs gcc, Polars, EMBOSS and the public sets. The input is the E. coli proteome and CullPDB,
 whose records are drawn at random until there are enough residues.
 """
 
 import argparse
-import ctypes
 import os
 import random
 import shutil
@@ -15,20 +15,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 os.environ["POLARS_MAX_THREADS"] = "1"
 
+import loops
 import numpy as np
+from domains import RESIDUES, proteins
 
 import rulelang
 from rulelang.alphabets import LETTERS
 from rulelang.data.batch import SEQUENCE, Batch
 
-HERE = Path(__file__).parent
 RULELANG = [sys.executable, "-m", "rulelang"]
-RESIDUES = "ARNDCQEGHILKMFPSTWYV"
 CLASSES = ["helix", "sheet", "coil"]
+CORES = os.sched_getaffinity(0)
 ASCII = np.frombuffer("".join(LETTERS).encode(), np.uint8)
 
 
@@ -39,39 +41,6 @@ def best(work, repeats=5):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def proteins(residues):
-    """Real records with only the 20 usual residues, which is all that the Polars version takes."""
-    pool = Batch.concat([rulelang.read("proteome"), rulelang.read("cullpdb")])
-    unusual = ~np.isin(ASCII, list(RESIDUES.encode()))[pool.columns[SEQUENCE].codes]
-    usable = np.flatnonzero(np.add.reduceat(unusual, pool.offsets[:-1]) == 0)
-    drawn = np.random.default_rng(0).choice(usable, residues // 100)
-    return pool.take(drawn[: np.searchsorted(pool.lengths[drawn].cumsum(), residues) + 1])
-
-
-def c_loop(data, folder):
-    """The C baseline, given its input already padded and its output already touched."""
-    from chou_fasman_polars import TABLES
-
-    library = folder / "chou_fasman.so"
-    options = ["-O3", "-march=native", "-shared", "-fPIC"]
-    subprocess.run(["gcc", *options, HERE / "chou_fasman.c", "-o", library], check=True)
-    values, flags = np.zeros(256, np.uint64), np.zeros(256, np.uint8)
-    for place, table in enumerate(TABLES.values()):
-        for residue, value in table.items():
-            values[ord(residue)] |= value << 16 * place
-    for bit, members in enumerate(["NYPG", "NYPGKIDTSRC", "KSHNPE", "KSHNPEARGD", "P", "PE"]):
-        flags[list(members.encode())] |= 1 << bit
-    padded = np.insert(ASCII[data.columns[SEQUENCE].codes], np.repeat(data.offsets[1:], 5), 0)
-    out, function = np.ones(data.positions, np.uint8), ctypes.CDLL(library).chou_fasman
-
-    def run():
-        count = ctypes.c_size_t(len(data))
-        function(padded.ctypes, data.offsets.ctypes, count, values.ctypes, flags.ctypes, out.ctypes)
-        return out
-
-    return run
 
 
 def in_polars(data):
@@ -88,18 +57,18 @@ def in_polars(data):
     return lambda: chou_fasman(frame)
 
 
-def engine(data, folder):
-    theory, c, polars = rulelang.load("chou_fasman"), c_loop(data, folder), in_polars(data)
-    ours, bits, frame = theory.predict(data, show=CLASSES), c(), polars()
-    for bit, name in enumerate(CLASSES):
-        assert np.array_equal(ours[name], bits >> bit & 1), f"C differs on {name}"
+def engine(data, _):
+    theory, polars = rulelang.load("chou_fasman"), in_polars(data)
+    data, predict, c = loops.checked("chou_fasman", data)
+    ours, frame = theory.predict(data, show=CLASSES), polars()
+    for name in CLASSES:
         assert np.array_equal(ours[name], frame[name]), f"Polars differs on {name}"
     exact = theory.predict(data.records(0, 100), engine="reference").codes
     assert np.array_equal(theory.predict(data).codes, ours.codes)
     assert np.array_equal(ours.codes[: len(exact)], exact)
     del ours, frame
 
-    own = best(lambda: theory.predict(data, threads=1).codes, 9)
+    own = best(predict, 9)
     print(f"predict: {data.positions / own / 1e6:,.0f} million residues a second")
     for name, seconds in (("the C loop", best(c)), ("Polars", best(polars, 2))):
         print(f"  {seconds / own:.1f} x {name} ({data.positions / seconds / 1e6:,.1f})")
@@ -178,8 +147,37 @@ def scaling(data, folder):
     print(f"predict on {more:.1f} x the input: {large / small:.1f} x the time")
 
 
+def threads(data, _):
+    os.sched_setaffinity(0, CORES)
+    part = data.records(0, len(data) // 5)
+    whole = Batch(np.array([0, data.positions]), data.columns)
+    for name, shape, batch in (
+        ("chou_fasman_refined", "many records", part),
+        ("chou_fasman", "many records", data),
+        ("chou_fasman", "one record", whole),
+    ):
+        theory = rulelang.load(name)
+        one, two = (partial(theory.predict, batch, threads=count) for count in (1, 2))
+        assert np.array_equal(one().codes, two().codes)
+        print(f"{name}, {shape}: two threads give {best(one, 9) / best(two, 9):.2f} x one")
+    os.sched_setaffinity(0, [min(CORES)])
+
+
+def call(data, _):
+    theory, text = rulelang.load("chou_fasman"), ASCII[data.columns[SEQUENCE].codes[:300]]
+    sequence = text.tobytes().decode()
+    for name, work in (
+        ("predict", lambda: theory.predict(sequence)),
+        ("predict and its labels", lambda: theory.predict(sequence).labels),
+    ):
+        typical = np.median([best(work, 1) for _ in range(5_000)])
+        print(f"{name}, on one string of 300 residues: {typical * 1e6:.1f} microseconds (median)")
+
+
 def main():
-    parts = {part.__name__: part for part in (engine, command, edit, memory, scaling)}
+    parts = {
+        part.__name__: part for part in (engine, command, edit, memory, scaling, threads, call)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--millions", type=int, default=50)
@@ -187,7 +185,7 @@ def main():
     chosen = options.parts or list(parts)
     if "command" in chosen and not shutil.which("garnier"):
         parser.error("`command` needs EMBOSS's garnier")
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, [min(CORES)])
     data = proteins(options.millions * 10**6)
     print(f"{data.positions:,} residues in {len(data):,} records")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
-/* The flagship as a plain C loop: the speed baseline. Build: gcc -O3 -march=native -shared -fPIC.
+/* The flagship as a plain C loop.
  *
  * `symbols` holds each record's residues and then 5 bytes of padding.
- * Both tables are indexed by the residue's byte.
+ * Both tables are indexed by the residue's code.
  * `values` packs Table 1 in hundredths, 16 bits each from the low end: helix former, helix breaker,
  * sheet former, sheet breaker. `flags` holds, from bit 0: NYPG, NYPGKIDTSRC, KSHNPE, KSHNPEARGD, P, PE.
  * `out` gets helix | sheet << 1 | coil << 2. */
@@ -29,7 +29,7 @@ static void record(const uint8_t *symbols, size_t n, const uint64_t *values, con
     }
 }
 
-void chou_fasman(const uint8_t *symbols, const int64_t *offsets, size_t records,
+void chou_fasman(const int64_t *offsets, size_t records, const uint8_t *symbols,
                  const uint64_t *values, const uint8_t *flags, uint8_t *out) {
     for (size_t r = 0; r < records; r++)
         record(symbols + offsets[r] + 5 * r, offsets[r + 1] - offsets[r], values, flags,

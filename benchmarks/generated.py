@@ -1,0 +1,186 @@
+"""Generated theories, each large in one way, beside C loops: on one core, with the data in memory.
+
+    python benchmarks/generated.py [--millions 5] [WORD...]
+
+Needs gcc. Each theory runs on records of about 300 symbols, on records of 10, and on one record.
+The answers are compared first. `CASES` is for other benchmarks to call.
+"""
+
+import argparse
+import random
+import time
+from functools import partial
+
+import numpy as np
+from gcc import by_code, c_loop
+
+import rulelang
+from rulelang.alphabets import LETTERS
+from rulelang.data.batch import Batch, Numbers, Symbols
+
+RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
+CLASSES = "class hit = H. class miss = M. default miss.\n"
+PROTEIN = "input s : protein. " + CLASSES
+WEIGHTS = {residue: 5 * (7 * n % 20) - 47 for n, residue in enumerate(RESIDUES)}
+
+
+def braces(items):
+    pairs = isinstance(items, dict)
+    return "{" + ", ".join(f"{each}: {items[each]}" if pairs else each for each in items) + "}"
+
+
+def members(letters):
+    return by_code(dict.fromkeys(letters, 1), np.uint8)
+
+
+def residues(positions):
+    codes = np.array([LETTERS.index(each) for each in RESIDUES], np.uint8)
+    return Symbols(codes[np.random.default_rng(0).integers(0, 20, positions, np.uint8)], LETTERS)
+
+
+def on_protein(rules, positions, name, *tables):
+    column = residues(positions)
+    return PROTEIN + rules, {"s": column}, name, [column.codes, *tables]
+
+
+def wide_windows(positions):
+    rules = f"""table t = {braces(WEIGHTS)}.
+        hit :- sum(k in -250..250: t@k) > 0, count(k in -999..0: {{A, L}}@k) > 2."""
+    return on_protein(rules, positions, "wide_windows", by_code(WEIGHTS, np.int32), members("AL"))
+
+
+def machine(positions, moves):
+    """`moves[state][residue]` is the next state. State 0 is the first, and odd states are hits."""
+    rules = ["initially q0."] + [f"hit :- q{state}." for state in range(1, len(moves), 2)]
+    for state, row in enumerate(moves):
+        for target in sorted(set(row.values())):
+            residues = [each for each in row if row[each] == target]
+            rules.append(f"q{target} :- q{state}(input), {braces(residues)}.")
+    table = np.array([by_code(row, np.uint8) for row in moves])
+    labels = (1 - np.arange(len(moves)) % 2).astype(np.uint8)
+    return on_protein("\n".join(rules), positions, "machine", table, labels)
+
+
+def mutual_state(positions):
+    """Five states, each left for a random other at a fifth of the residues."""
+    choose = random.Random(0)
+    moves = [dict.fromkeys(RESIDUES, state) for state in range(5)]
+    for state, row in enumerate(moves):
+        row.update(
+            {each: (state + choose.randint(1, 4)) % 5 for each in choose.sample(RESIDUES, 4)}
+        )
+    return machine(positions, moves)
+
+
+def counter(positions):
+    """A reading frame that slips at one residue: state that changes at every step, for good."""
+    moves = [dict.fromkeys(RESIDUES, (state + 1) % 3) | {"W": state} for state in range(3)]
+    return machine(positions, moves)
+
+
+def backward_state(positions):
+    tables = members("KR"), 1 - members("PG")
+    return on_protein("hit :- {K, R} or (hit@1, not {P, G}).", positions, "backward_state", *tables)
+
+
+def scans(positions):
+    rules = f"table t = {braces(WEIGHTS)}. hit :- since(W: sum t@0) > 0 or until(C: count) > 30."
+    return on_protein(rules, positions, "scans", by_code(WEIGHTS, np.int32))
+
+
+def many_rules(positions, count=1000):
+    choose, rules = random.Random(0), []
+    allows = np.zeros((13, 32, 1024), bool)
+    allows[:, :, :count] = True
+    for rule in range(count):
+        tests = []
+        for wanted in (True, True, True, False):
+            residue, offset = choose.choice(RESIDUES), choose.randint(-6, 6)
+            allows[offset + 6, :, rule] &= members(residue) == wanted
+            tests.append(f"{'' if wanted else 'not '}{residue}@{offset}")
+        rules.append(f"hit :- {', '.join(tests)}.")
+    return on_protein("\n".join(rules), positions, "many_rules", np.packbits(allows, axis=2))
+
+
+def open_alphabet(positions):
+    """50,000 words, drawn by Zipf's law, of which the theory names about 6,000."""
+    choose, words = random.Random(0), tuple(f"W{n}" for n in range(50_000))
+    weights = {word: choose.randint(-50, 50) for word in choose.sample(words, 5_000)}
+    negations, names = choose.sample(words, 200), choose.sample(words, 1_000)
+    text = f"""input w : symbol. {CLASSES} table t = {braces(weights)}.
+        set negations = {braces(negations)}. set names = {braces(names)}.
+        hit :- t@-1 + t@0 + t@1 > 20, not negations@-1. hit :- names."""
+    codes = (len(words) ** np.random.default_rng(0).random(positions)).astype(np.int32) - 1
+    table = np.array([weights.get(word, 0) for word in words], np.int8)
+    kinds = (np.isin(words, negations) + 2 * np.isin(words, names)).astype(np.uint8)
+    return text, {"w": Symbols(codes, words)}, "open_alphabet", [codes, table, kinds]
+
+
+def numbers(positions):
+    """Two inputs, of which one cell in fifty is missing."""
+    text = f"""input x : number(2). input y : number(2). {CLASSES}
+        hit :- x > 1.5 * mean(k in -19..0: x@k), x * y > 1000."""
+    draw, columns = np.random.default_rng(0), {}
+    for name in "xy":
+        known = draw.integers(0, 50, positions, np.uint8) > 0
+        columns[name] = Numbers(draw.integers(0, 10_000, positions) * known, known, 2)
+    cells = [each for column in columns.values() for each in (column.units, column.known)]
+    return text, columns, "numbers", cells
+
+
+def ordinary(positions):
+    ends = np.random.default_rng(0).integers(50, 551, positions // 50).cumsum()
+    return [0, *ends[ends < positions], positions]
+
+
+SHAPES = {
+    "ordinary records": ordinary,
+    "10-symbol records": lambda positions: np.append(np.arange(0, positions, 10), positions),
+    "one chromosome": lambda positions: [0, positions],
+}
+THEORIES = [wide_windows, mutual_state, counter, backward_state, scans, many_rules]
+THEORIES += [open_alphabet, numbers]
+
+
+def case(theory, shape, positions):
+    text, columns, function, arguments = theory(positions)
+    batch = Batch(np.array(shape(positions), np.int64), columns)
+    batch = rulelang.data.bind(batch, rulelang.parse(text).program.inputs)
+    return text, batch, c_loop("generated", batch, *arguments, name=function), "a C loop"
+
+
+CASES = {
+    f"{theory.__name__.replace('_', ' ')}, {name}": partial(case, theory, shape)
+    for theory in THEORIES
+    for name, shape in SHAPES.items()
+}
+"""Each takes a number of positions, and gives a theory's text, a bound Batch, a call that returns
+what `predict(batch).codes` must be, and that call's name."""
+
+
+def seconds(work):
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("words", nargs="*", help="run only the rows whose names have one of these")
+    parser.add_argument("--millions", type=float, default=5)
+    options = parser.parse_args()
+    print(f"{'':36}{'first call':>11}{'rulelang':>10}{'C':>8}  (seconds; millions a second)")
+    for name, make in CASES.items():
+        if options.words and not any(word in name for word in options.words):
+            continue
+        text, batch, loop, _ = make(int(options.millions * 1e6))
+        ours = partial(rulelang.parse(text).predict, batch, engine="native", threads=1)
+        first = seconds(ours)
+        assert np.array_equal(ours().codes, loop()), f"the C loop differs on {name}"
+        mine, theirs = (min(seconds(work) for _ in range(5)) for work in (ours, loop))
+        own, other = (batch.positions / each / 1e6 for each in (mine, theirs))
+        print(f"{name:36}{first:11.2f}{own:10,.0f}{other:8,.0f}{own / other:8.1f} x", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""Each bundled theory beside a plain C loop written for it, on one core, with the data in memory.
+
+    python benchmarks/loops.py [NAME...]
+
+Needs gcc and RULELANG_DATA. The answers are compared first. The loops are in `loops/`.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+from domains import VOCABULARIES, best, records
+from gcc import c_function, c_loop
+
+import rulelang
+from rulelang.alphabets import LETTERS
+
+TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
+LONGEST = {"chou_fasman_refined": 40_000, "tidy_structure": 40_000, "chunking": 1_000}
+"""The loops with work space of a fixed size."""
+
+
+def codes(batch):
+    (column,) = batch.columns.values()
+    return column.codes
+
+
+def table(theory, name, factor, dtype):
+    """Entry 31 is for padding."""
+    written = theory.program.tables[name]
+    symbols = [*LETTERS, *[None] * 5]
+    return np.array([int(written.entry(each).value * factor) for each in symbols], dtype)
+
+
+def flags(sets, vocabulary, dtype):
+    """For each symbol, a bit for each set that it is in."""
+    bits = [sum((each in members) << n for n, members in enumerate(sets)) for each in vocabulary]
+    return np.array(bits, dtype)
+
+
+def breakers():
+    sets = ["NYPG", "NYPGKIDTSRC", "KSHNPE", "KSHNPEARGD", "P", "PE"]
+    return flags(sets, [*LETTERS, *"?????"], np.uint8)
+
+
+def chou_fasman(theory, batch):
+    """It is given its input already padded and its output already touched, and gives each class's
+    truth as a bit, without choosing between them."""
+    values = sum(table(theory, name, 100, np.uint64) << 16 * n for n, name in enumerate(TABLE_1))
+    padded = np.insert(codes(batch), np.repeat(batch.offsets[1:], 5), 31)
+    function, out = c_function("chou_fasman", batch), np.ones(batch.positions, np.uint8)
+    run = partial(function, padded, values, breakers(), out)
+    return lambda: run() or out
+
+
+def chou_fasman_refined(theory, batch):
+    learned = ["dws", "gns", "ivl", "ker", "pdt", "pgs", "tcv", "tns"]
+    scales = [table(theory, name, 1, np.int16) for name in learned]
+    scales += [table(theory, name, 1000, np.int16) for name in TABLE_1]
+    return c_loop(theory.name, batch, codes(batch), np.array(scales), breakers())
+
+
+def anchored(theory, batch):
+    return c_loop(theory.name, batch, codes(batch), rows=len(batch))
+
+
+def membrane(theory, batch):
+    return c_loop(theory.name, batch, codes(batch), table(theory, "hydropathy", 10, np.int32))
+
+
+def cpg_islands(theory, batch):
+    return c_loop(theory.name, batch, codes(batch))
+
+
+def occupancy(theory, batch):
+    return c_loop(theory.name, batch, batch.columns["light"].units, batch.columns["light"].known)
+
+
+def tidy_structure(theory, batch):
+    return c_loop(theory.name, batch, *(column.units for column in batch.columns.values()))
+
+
+def chunking(theory, batch):
+    tags = "NN NNS|NNP NNPS|CD|$|#|JJ|JJR|JJS|RB RBR RBS|DT|PDT PRP$ WP$ POS|PRP|WP WDT EX"
+    tags += "|VBD VBP VBZ MD|MD|VBN|VBG|VB|TO|CC|,|``|IN|WRB|RP|UH"
+    words = "auxiliaries|not n't|days|about around nearly almost roughly approximately only"
+    words += "|linking|openers|&|than|ago up down|because|of|as after before since until"
+    words += "|up out off down"
+    arguments = []
+    for column, listed in zip(batch.columns.values(), (words, tags), strict=True):
+        sets = [theory.program.sets.get(each) or each.split() for each in listed.split("|")]
+        arguments += [column.codes, flags(sets, column.vocabulary, np.uint32)]
+    return c_loop(theory.name, batch, *arguments)
+
+
+def words_of(theory):
+    classes = {each.name for each in theory.program.classes}
+    return [name for name in theory.program.predicates if name not in classes]
+
+
+def vocabulary(theory, batch):
+    words, function = words_of(theory), c_function("vocabulary", batch)
+    each = theory.predict("".join(LETTERS[:26]), show=words, engine="reference")
+    sets = np.array([each[word] @ (1 << np.arange(26)) for word in words], np.uint32)
+
+    def run():
+        columns = [np.empty(batch.positions, bool) for _ in words]
+        function(codes(batch), len(words), sets, np.array([each.ctypes.data for each in columns]))
+        return columns
+
+    return run
+
+
+LOOPS = {
+    "chou_fasman": chou_fasman,
+    "chou_fasman_refined": chou_fasman_refined,
+    "promoters": anchored,
+    "splice": anchored,
+    "membrane": membrane,
+    "cpg_islands": cpg_islands,
+    "occupancy": occupancy,
+    "chunking": chunking,
+    "tidy_structure": tidy_structure,
+    **dict.fromkeys(VOCABULARIES, vocabulary),
+}
+
+
+def checked(name, batch=None):
+    """The data, `predict` on one thread, and the C loop, once their answers are seen to agree."""
+    theory = rulelang.load(name)
+    batch = records(theory) if batch is None else rulelang.data.bind(batch, theory.program.inputs)
+    assert batch.lengths.max() <= LONGEST.get(name, batch.positions)
+    words = words_of(theory) if name in VOCABULARIES else []
+    ours = partial(theory.predict, batch, show=words, threads=1)
+    loop = LOOPS[name](theory, batch)
+    if name == "chou_fasman":
+        found = theory.predict(batch, show=["helix", "sheet", "coil"]).shown.values()
+        expected = sum(each.view(np.uint8) << bit for bit, each in enumerate(found))
+    else:
+        expected = list(ours().shown.values()) if words else ours().codes
+    assert np.array_equal(expected, loop()), f"the C loop differs on {name}"
+    return batch, ours, loop
+
+
+def main(names):
+    print(f"{'theory':20}{'positions':>12}{'rulelang':>10}{'C':>10}  (millions a second)")
+    for name in names or LOOPS:
+        batch, ours, loop = checked(name)
+        mine, theirs = best(ours, rounds=9), best(loop, rounds=9)
+        rates = (f"{batch.positions / seconds / 1e6:10,.0f}" for seconds in (mine, theirs))
+        print(f"{name:20}{batch.positions:12,}{''.join(rates)}{theirs / mine:8.1f} x", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
