@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulelang.cluster import Cluster
     from rulelang.data import Batch, read
     from rulelang.errors import DataError, RulelangError, TheoryError
     from rulelang.model import Model
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "Cluster",
     "DataError",
     "Model",
     "Prediction",
@@ -31,6 +33,7 @@ __all__ = [
 
 _HOMES = {
     "Batch": "data",
+    "Cluster": "cluster",
     "DataError": "errors",
     "Model": "model",
     "Prediction": "prediction",

@@ -28,7 +28,7 @@ class Chained(Predictor):
     """
 
     def __init__(self, first: Predictor, theory: Theory) -> None:
-        self._first, self._theory, self.name = first, theory, f"{first.name}, then {theory.name}"
+        self.first, self._theory, self.name = first, theory, f"{first.name}, then {theory.name}"
         self.program = replace(theory.program, inputs=first.program.inputs)
         self.sources = [*getattr(first, "sources", ()), *theory.sources]
         if first.program.anchor is not None and first.program.anchor != theory.program.anchor:
@@ -45,6 +45,9 @@ class Chained(Predictor):
                 f"declare one as in `input {example} : number.`"
             )
 
+    def __reduce__(self) -> tuple[type[Chained], tuple[Predictor, Theory]]:
+        return Chained, (self.first, self._theory)
+
     def _feed(self, wanted: Input) -> int | str:
         """The class whose probability the input is, or else the first's input that it is."""
         if wanted.kind == "number" and wanted.name in self._classes:
@@ -57,7 +60,7 @@ class Chained(Predictor):
         offered = [*self._classes, *(each.name for each in self.program.inputs)]
         hint = did_you_mean(wanted.name, offered) or f"it gives {', '.join(offered)}"
         raise RulelangError(
-            f"{self._theory.name} reads `{wanted.name}`, which {self._first.name} does not give: "
+            f"{self._theory.name} reads `{wanted.name}`, which {self.first.name} does not give: "
             + ("it is declared as another kind" if wanted.name in offered else hint)
         )
 
@@ -70,7 +73,7 @@ class Chained(Predictor):
         threads: int | None = None,
     ) -> Iterator[Prediction]:
         for block in whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
-            first = self._first.predict(block, engine=engine, threads=threads)
+            first = self.first.predict(block, engine=engine, threads=threads)
             fed = replace(block, columns=self._columns(first), bound_to=self._theory.program.inputs)
             found = self._theory.predict(fed, show=show, engine=engine, threads=threads)
             yield Prediction(self.program, block, found.codes, found.shown)

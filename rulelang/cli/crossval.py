@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
+from rulelang.cli.cluster import Shared, cluster_option
 from rulelang.cli.features import Features, training_feature_options
 from rulelang.cli.options import set_option, split_names
 from rulelang.cli.reading import Reading, data_options, read_data
@@ -60,6 +62,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @training_feature_options
 @training_options
 @set_option
+@cluster_option
 @data_options
 def crossval(
     theory_path: str,
@@ -68,6 +71,7 @@ def crossval(
     curve: bool,
     sizes: list[int],
     as_json: bool,
+    cluster: str | None,
     consts: dict[str, str],
     features: Features,
     reading: Reading,
@@ -82,15 +86,21 @@ def crossval(
     from rulelang.theory import load_theory
 
     theory = load_theory(theory_path, consts=consts)
-    records = read_data(data, reading, theory)
-    options["features"] = features.for_training()
-    if methods:
-        options["methods"] = methods
-    with ProgressBar("training", 1) as bar:
+    with ExitStack() as stack:
+        runner: Any = validation
+        if cluster is None:
+            records: Any = read_data(data, reading, theory)
+        else:
+            shared = Shared(cluster, data, reading, stack)
+            runner, records, options = shared.cluster, shared.sources, options | shared.reading
+        options["features"] = features.for_training()
+        if methods:
+            options["methods"] = methods
+        bar = stack.enter_context(ProgressBar("training", 1))
         options["progress"] = lambda done, _: bar.update(done)
         result = (
-            validation.curve(theory, records, sizes=sizes, **options)
+            runner.curve(theory, records, sizes=sizes, **options)
             if curve or sizes
-            else validation.crossval(theory, records, **options)
+            else runner.crossval(theory, records, **options)
         )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)

@@ -14,6 +14,7 @@ from typing import IO, Any
 import click
 
 import rulelang
+from rulelang.cli.cluster import Shared, cluster_option
 from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
 from rulelang.cli.plot import Plot, plot_options
@@ -39,6 +40,7 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
         "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
         "rulelang eval model.safetensors proteins.fasta --then tidy_structure",
         "rulelang eval my.rules labelled.csv --watch",
+        "rulelang eval my.rules uniref.fasta --cluster tcp://head:8786 -o labels.fasta",
         "rulelang eval my.rules proteins.fasta --record 1abc --plot 1abc.svg",
     ),
 )
@@ -79,6 +81,7 @@ _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
 @set_option
 @engine_option
 @threads_option
+@cluster_option
 @data_options
 def evaluate(
     theory: str,
@@ -86,6 +89,7 @@ def evaluate(
     format: str | None,
     output: str | None,
     watch: bool,
+    cluster: str | None,
     plot: Plot | None,
     reading: Reading,
     **options: Any,
@@ -95,6 +99,8 @@ def evaluate(
     THEORY is a .rules file, a bundled name or a .safetensors model. DATA is one or more files, `-`
     for standard input, or a public set's name.
     """
+    if cluster is not None and (watch or plot):
+        raise click.UsageError(f"--{'watch' if watch else 'plot'} cannot be run with --cluster")
     if plot:
         return plot.draw(theory, paths, reading, options, others=format or output or watch)
     output = None if output == "-" else output
@@ -112,6 +118,10 @@ def evaluate(
             data = Data(paths, reading, stack, again=True)
             keep_watching(
                 job.load, lambda loaded: job.run(loaded, data, brief=True), job.given + data.files
+            )
+        elif cluster is not None:
+            job.share(
+                job.load(), Data(paths, reading, stack), Shared(cluster, paths, reading, stack)
             )
         else:
             loaded = job.load()
@@ -145,9 +155,7 @@ class _Job:
 
     def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
         """With `brief`, labelled data give their score in place of the text view."""
-        inputs = [*self.given, *data.files, *self.features.files, *rule_files(loaded)]
-        hidden = ProgressBar.hidden(not self.output and sys.stdout.isatty())
-        with opened(self.output, inputs) as file, hidden:
+        with self._opened(loaded, data) as file:
             size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
             large = size >= _WORTH_THREADS and not any(map(is_pipe, data.paths))
             job = self._make(loaded, brief, overlap=large and self.threads != 1)(file)
@@ -155,6 +163,18 @@ class _Job:
                 job, self.engine, self.threads, keep_rows=self.format == "table"
             )
             return score
+
+    def share(self, loaded: Sequence[Predictor], data: Data, shared: Shared) -> None:
+        with self._opened(loaded, data) as file:
+            make, keep_rows = self._make(loaded, brief=False, overlap=False), self.format == "table"
+            shared.run(make, file, engine=self.engine, threads=self.threads, keep_rows=keep_rows)
+
+    @contextmanager
+    def _opened(self, loaded: Sequence[Predictor], data: Data) -> Iterator[IO[bytes]]:
+        inputs = [*self.given, *data.files, *self.features.files, *rule_files(loaded)]
+        hidden = ProgressBar.hidden(not self.output and sys.stdout.isatty())
+        with opened(self.output, inputs) as file, hidden:
+            yield file
 
     def _make(self, loaded: Sequence[Predictor], brief: bool, overlap: bool) -> Make:
         if self.diff:

@@ -81,13 +81,19 @@ def open_data(
     paths: Sequence[str], reading: Reading, theory: HasProgram | None = None, **options: Any
 ) -> Iterator[Batch]:
     """The blocks of DATA and `--sequence`, with notes and a progress bar on standard error."""
-    options = {**reading, **options}
+    sources, options = given_sources(paths, {**reading, **options})
+    return _blocks(sources, theory, options)
+
+
+def given_sources(paths: Sequence[str], reading: Reading) -> tuple[list[Source], dict[str, Any]]:
+    """DATA and `--sequence`, and the options that are left for `read_blocks`."""
+    options = dict(reading)
     sources: list[Source] = [*paths, *map(Literal, options.pop("sequences", ()))]
     if not sources:
         raise click.UsageError(
             "give DATA (a file, `-` for standard input, or a public set's name), or --sequence"
         )
-    return _blocks(sources, theory, options)
+    return sources, options
 
 
 def _blocks(

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import rulelang
+from rulelang.cli.cluster import Shared, cluster_option
 from rulelang.cli.features import Features, feature_options, then_option
 from rulelang.cli.options import engine_option, set_option, threads_option
 from rulelang.cli.reading import Reading, data_options
@@ -63,6 +64,7 @@ class _TakesManyAfterOn(click.Command):
 @set_option
 @engine_option
 @threads_option
+@cluster_option
 @data_options
 def score(
     theories: Sequence[str],
@@ -72,6 +74,7 @@ def score(
     worst: int | None,
     consts: dict[str, str],
     then: str | None,
+    cluster: str | None,
     features: Features,
     reading: Reading,
     **running: Any,
@@ -82,11 +85,14 @@ def score(
     predictors = features.onto(*(rulelang.load(name, consts=consts) for name in theories))
     if then:
         predictors = [each.then(then) for each in predictors]
+    worst = worst or errors * _WORST
     with ExitStack() as stack:
-        data = Data(paths, reading, stack, again=len(set(map(reads_alike, predictors))) > 1)
-        scorers = score_all(
-            predictors, lambda make: data.run(make(None), **running), worst or errors * _WORST
-        )
+        if cluster is not None:
+            shared = Shared(cluster, paths, reading, stack)
+            scorers = score_all(predictors, lambda make: shared.run(make, None, **running), worst)
+        else:
+            data = Data(paths, reading, stack, again=len(set(map(reads_alike, predictors))) > 1)
+            scorers = score_all(predictors, lambda make: data.run(make(None), **running), worst)
 
     scores = [each.result() for each in scorers]
     if as_json:

@@ -68,7 +68,7 @@ def assemble(
     heading: Heading, chunks: Iterable[Chunk], options: Options, live: bool = False
 ) -> Iterator[Batch]:
     if heading.roles.per_record:
-        return _records(heading, chunks, options)
+        return whole_rows(heading, chunks, options, spellings_for(heading, options))
     blocks = _positions(heading, chunks, options)
     return blocks if live else _at_record_ends(blocks)
 
@@ -86,10 +86,16 @@ def label_column(cells: Cells) -> Symbols:
     return Symbols.of(label or UNLABELLED for label in labels.vocabulary)[labels.codes]
 
 
-def _records(heading: Heading, chunks: Iterable[Chunk], options: Options) -> Iterator[Batch]:
-    roles = heading.roles
+def spellings_for(heading: Heading, options: Options) -> dict[str, Spelling]:
     inputs = {each.name: each for each in options.inputs or ()}
-    spellings = {name: Spelling(inputs.get(name)) for name in roles.inputs}
+    return {name: Spelling(inputs.get(name)) for name in heading.roles.inputs}
+
+
+def whole_rows(
+    heading: Heading, chunks: Iterable[Chunk], options: Options, spellings: Mapping[str, Spelling]
+) -> Iterator[Batch]:
+    """The blocks of a table in which each row is a record."""
+    roles = heading.roles
     records = 0
     for chunk in chunks:
         written = {name: as_texts(chunk.cells[at]).packed() for name, at in roles.inputs.items()}

@@ -88,13 +88,13 @@ def read_blocks(
 
 def _read_all(sources: list[Any], options: Options, progress: Progress | None) -> Iterator[Batch]:
     sources = [each for source in sources for each in _resolved(source, options.notes)]
-    sizes = [_size(source) for source in sources]
+    sizes = [size_of(source) for source in sources]
     total = None if None in sizes else sum(size or 0 for size in sizes)
     records = done = 0
     for source, size in zip(sources, sizes, strict=True):
         before = records
         for block, reached in _read_source(source, options):
-            if isinstance(source, _Published) and source.dropped:
+            if isinstance(source, Located) and source.dropped:
                 block = _without(block, source.dropped)
             yield replace(block, first_record=records) if before or block.first_record else block
             records += len(block) - block.unfinished
@@ -104,22 +104,27 @@ def _read_all(sources: list[Any], options: Options, progress: Progress | None) -
 
 
 @dataclass(frozen=True)
-class _Published(os.PathLike[str]):
-    """A file of a public set."""
+class Located(os.PathLike[str]):
+    """A file that messages call by another name, as a public set's is, less some records."""
 
     name: str
     path: str
-    dropped: tuple[str, ...]
+    dropped: tuple[str, ...] = ()
 
     def __fspath__(self) -> str:
         return self.path
 
 
+def is_public(source: Any) -> bool:
+    """Whether this names a public set. A file of that name comes first."""
+    return isinstance(source, str) and source in SETS and not os.path.isfile(source)
+
+
 def _resolved(source: Any, notes: Notes) -> list[Any]:
-    """A public set's files in place of its name. A file of that name comes first."""
-    if not isinstance(source, str) or source not in SETS or os.path.isfile(source):
+    """A public set's files in place of its name."""
+    if not is_public(source):
         return [source]
-    return [_Published(source, str(path), file.dropped) for path, file in fetch(source, notes)]
+    return [Located(source, str(path), file.dropped) for path, file in fetch(source, notes)]
 
 
 def _without(block: Batch, names: tuple[str, ...]) -> Batch:
@@ -196,14 +201,14 @@ def _open(source: Any) -> tuple[str, AbstractContextManager[IO[bytes]]]:
     if isinstance(source, io.IOBase):
         binary: Any = getattr(source, "buffer", source)
         return str(getattr(source, "name", "<file>")), nullcontext(binary)
+    name = source.name if isinstance(source, Located) else os.fspath(source)
     try:
-        name = source.name if isinstance(source, _Published) else os.fspath(source)
         return name, open(source, "rb")
     except OSError as error:
-        raise DataError(f"{source}: cannot read the file: {error.strerror}") from None
+        raise DataError(f"{name}: cannot read the file: {error.strerror}") from None
 
 
-def _size(source: Source) -> int | None:
+def size_of(source: Source) -> int | None:
     """The bytes of a file, or None for a pipe. A missing file is refused before any is read."""
     if not _is_file(source):
         return 0

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv
 
-from rulelang.data.assembly import Chunk, Heading, assemble
-from rulelang.data.batch import Batch
-from rulelang.data.cells import from_arrow
+from rulelang.data.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
+from rulelang.data.batch import Batch, Texts
+from rulelang.data.cells import Cells, from_arrow
 from rulelang.data.layout import Layout, find_layout
-from rulelang.data.options import Options
+from rulelang.data.options import Notes, Options
 from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
 from rulelang.data.stream import LINE_BYTES, Stream
@@ -28,26 +26,61 @@ _INNER_FEED = b"\r"
 
 
 def read_table(stream: Stream, options: Options) -> Iterator[Batch]:
-    layout = find_layout(stream.text, stream.ended or stream.text.endswith("\n"), options)
-    if layout is None:
-        return
-    roles = assign(layout.names, layout.column, options, f"{stream.name}:{layout.header_line}")
-    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.kind == "number"]
-    decimal = options.decimal or (layout.decimal(numbers) if numbers else None)
-    delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
-    heading = Heading(stream.name, layout.names, roles, delimiter, layout.has_header, decimal)
-    parser = _Parser(layout, heading, options)
-    yield from assemble(heading, parser.chunks(stream), options, stream.live)
-    skipped = {
-        "unit row": layout.has_units,
-        "empty row": parser.empty,
-        "repeated header": parser.headers,
-        "comment": parser.comments,
-        "total row": parser.totals,
-    }
+    if table := Table.of(stream, options):
+        yield from table.blocks(stream, options)
+        report_skipped(table.skipped(), options.notes, stream.name)
+
+
+def report_skipped(skipped: Mapping[str, int], notes: Notes, source: str) -> None:
     for what, count in skipped.items():
         if count:
-            options.notes(f"{stream.name}: skipped {counted(count, what)}")
+            notes(f"{source}: skipped {counted(count, what)}")
+
+
+class Table:
+    """One reading of a table's rows, by what the start of its file tells."""
+
+    @classmethod
+    def of(cls, top: Stream, options: Options) -> Table | None:
+        layout = find_layout(top.text, top.ended or top.text.endswith("\n"), options)
+        return layout and cls(top, layout, options)
+
+    def __init__(self, top: Stream, layout: Layout, options: Options) -> None:
+        roles = assign(layout.names, layout.column, options, f"{top.name}:{layout.header_line}")
+        inputs = options.inputs or ()
+        numbers = [roles.inputs[each.name] for each in inputs if each.kind == "number"]
+        decimal = options.decimal or (layout.decimal(numbers) if numbers else None)
+        delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
+        self.heading = Heading(top.name, layout.names, roles, delimiter, layout.has_header, decimal)
+        self.spellings = spellings_for(self.heading, options) if roles.per_record else {}
+        self._layout, self._parser = layout, _Parser(layout, self.heading, options)
+        above = top.head.split(b"\n", layout.first_line - 1)[: layout.first_line - 1]
+        above = above[: len(above) - layout.has_units]
+        self._header = _INNER_FEED.join(above[layout.header_line - 1 :])
+
+    def blocks(self, stream: Stream, options: Options, at_top: bool = True) -> Iterator[Batch]:
+        """Unless it is `at_top`, the stream starts at a row further down."""
+        if at_top:
+            above = stream.head.split(b"\n", self._layout.first_line - 1)
+            stream.head = above[-1] if len(above) == self._layout.first_line else b""
+        chunks = self._parser.chunks(stream, self._header)
+        if self.heading.roles.per_record:
+            return whole_rows(self.heading, chunks, options, self.spellings)
+        return assemble(self.heading, chunks, options, stream.live)
+
+    @property
+    def ends_like_a_file(self) -> bool:
+        """Whether the last rows were passed over as only a file's last rows are."""
+        return bool(self._parser.trailing or self._parser.totals)
+
+    def skipped(self, at_top: bool = True) -> dict[str, int]:
+        return {
+            "unit row": self._layout.has_units and at_top,
+            "empty row": self._parser.empty,
+            "repeated header": self._parser.headers,
+            "comment": self._parser.comments,
+            "total row": self._parser.totals,
+        }
 
 
 class _Parser:
@@ -63,13 +96,8 @@ class _Parser:
         self.in_quotes = re.compile(rb"(?<![^%s\n])%s" % (delimiter, in_quotes))
         self.opening = re.compile(rb'(?<![^%s\n])"' % delimiter)
 
-    def chunks(self, stream: Stream) -> Iterator[Chunk]:
-        layout = self.layout
-        above = stream.head.split(b"\n", layout.first_line - 1)
-        stream.head = above.pop() if len(above) == layout.first_line else b""
-        above = above[: len(above) - layout.has_units]
-        header = _INNER_FEED.join(above[layout.header_line - 1 :])
-        line = layout.first_line
+    def chunks(self, stream: Stream, header: bytes) -> Iterator[Chunk]:
+        line = self.layout.first_line
         held: list[bytes] = []
         size = 0
         for piece in self._without_totals(stream.lines()):
@@ -81,14 +109,16 @@ class _Parser:
             text, held, size = b"".join(held), [], 0
             ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
             rows = lines = len(ends)
+            cells = None
             if self._is_plain(text, ends, header):
                 self.empty, self.trailing = self.empty + self.trailing, 0
+                cells = self._split(text, ends)
             else:
                 text, rest = self._whole_rows(text, line)
                 held, size, lines = [rest] if rest else [], len(rest), text.count(b"\n")
                 text, rows = self._without_empty_rows(text, header)
             if rows:
-                yield self._chunk(text, line)
+                yield Chunk(cells or self._parsed(text, line), partial(self._place, text, line))
             line += lines
         if held:
             raise self._open_quote(b"".join(held), line)
@@ -175,7 +205,23 @@ class _Parser:
                 self.empty, self.trailing, left = self.empty + self.trailing, 0, left + 1
         return b"\n".join([*rows, b""]).replace(_INNER_FEED, b"\n"), left
 
-    def _chunk(self, text: bytes, line: int) -> Chunk:
+    def _split(self, text: bytes, ends: NDArray[np.int64]) -> dict[int, Cells] | None:
+        """The cells of whole rows with no quote, found several times as fast as by the parser."""
+        if b'"' in text:
+            return None
+        data, inner = np.frombuffer(text, np.uint8), len(self.layout.names) - 1
+        marks = np.flatnonzero(data == ord(self.layout.delimiter))
+        if len(marks) != inner * len(ends):
+            return None
+        edges = [np.append(-1, ends[:-1]), *marks.reshape(len(ends), inner).T, ends]
+        if not ((edges[0] < edges[1]).all() and (edges[-2] < ends).all()):
+            return None
+        return {at: Texts.between(data, edges[at] + 1, edges[at + 1]) for at in self.wanted}
+
+    def _parsed(self, text: bytes, line: int) -> dict[int, Cells]:
+        import pyarrow as pa
+        from pyarrow import csv
+
         layout, names = self.layout, [str(at) for at in range(len(self.layout.names))]
         wanted = [names[at] for at in self.wanted]
         try:
@@ -196,8 +242,7 @@ class _Parser:
         except pa.ArrowInvalid as error:
             list(self._row_lines(text, line))
             raise DataError(f"{self.source}:{line}: cannot read the table: {error}") from None
-        cells = dict(zip(self.wanted, map(from_arrow, table.columns), strict=True))
-        return Chunk(cells, partial(self._place, text, line))
+        return dict(zip(self.wanted, map(from_arrow, table.columns), strict=True))
 
     def _place(self, text: bytes, line: int, row: int) -> str:
         return f"{self.source}:{next(islice(self._row_lines(text, line), row, None), line)}"

@@ -79,13 +79,13 @@ class Given:
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, str | os.PathLike):
-            self.name = os.fspath(source)
+            self.name = source = os.fspath(source)
             self._arrays = _opened(self.name)
         elif isinstance(source, Mapping):
             self.name, self._arrays = "the given arrays", source
         else:
             raise RulelangError("give features as a path, or as a dict of an array per record name")
-        self._lock = threading.Lock()
+        self.source, self._lock = source, threading.Lock()
 
     @classmethod
     def of(cls, source: Any, batch: Batch | None) -> Given:

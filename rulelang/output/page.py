@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, ClassVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -164,6 +164,11 @@ class Writer:
                 "use tsv for rows, or bed for spans"
             )
         self.file, self.layout = file, layout
+        self.heading: Any = None
+        """What the last heading stands for: all that a writer keeps from record to record."""
+        self.assumes = False
+        """Whether to take the first heading as written already, by the writer of earlier parts."""
+        self.assumed: Any = None
         self._held: list[Prediction] = []
         self._last_length = 0
         # Spelling a number takes several working arrays, so it counts for several cells.
@@ -180,6 +185,14 @@ class Writer:
 
     def write_page(self, page: Page) -> None:
         raise NotImplementedError
+
+    def head(self, heading: Any, text: bytes) -> None:
+        """Write the text, unless this is the heading that stands above already."""
+        if self.heading is None and self.assumes:
+            self.assumed = heading
+        elif heading != self.heading:
+            self.file.write(text)
+        self.heading = heading
 
     def put(self, count: int, parts: Iterable[Field]) -> None:
         self.file.write(joined(count, list(parts)).data.data)

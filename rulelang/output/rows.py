@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import IO, ClassVar
+from typing import ClassVar
 
 from rulelang.output.cells import Cells, Words
 from rulelang.output.columns import (
@@ -18,7 +18,7 @@ from rulelang.output.columns import (
     separated,
 )
 from rulelang.output.joining import Field
-from rulelang.output.page import Layout, Page, Writer
+from rulelang.output.page import Page, Writer
 from rulelang.prediction import Prediction
 
 
@@ -42,14 +42,9 @@ class TsvWriter(RowWriter):
     name = "tsv"
     delimiter: ClassVar[str] = "\t"
 
-    def __init__(self, file: IO[bytes], layout: Layout) -> None:
-        super().__init__(file, layout)
-        self._headed = False
-
     def write_columns(self, columns: Sequence[Column]) -> None:
-        if not self._headed:
-            self.file.write(header_row([name for name, _ in columns], self.delimiter))
-            self._headed = True
+        if self.heading is None:
+            self.head(True, header_row([name for name, _ in columns], self.delimiter))
         fields = (field(values, delimited(self.delimiter)) for _, values in columns)
         self.put(length(columns[0][1]), separated(fields, self.delimiter.encode()))
 

@@ -35,16 +35,18 @@ class TableWriter(TrackWriter):
         super().__init__(file, layout)
         if layout.strands:
             raise RulelangError("the table format has no rows for the minus strand: use tsv")
-        self._names: tuple[str, ...] | None = None
-        self._delimiter = layout.delimiter or ""
+
+    @property
+    def _delimiter(self) -> str:
+        return str(self.heading[1])
 
     def write_page(self, page: Page) -> None:
         result, rows = page.result, self._rows(page)
         columns = answer_columns(result, self.layout.shown)
-        if self._names is None:
-            self._names, self._delimiter = rows.names, self._delimiter or rows.delimiter
-            if rows.has_header:
-                self.file.write(header_row(_with_added(rows.names, columns), self._delimiter))
+        if self.heading is None:
+            delimiter = self.layout.delimiter or rows.delimiter
+            header = header_row(_with_added(rows.names, columns), delimiter)
+            self.head((rows.names, delimiter), header * rows.has_header)
         if rows.per_record and result.program.anchor is None:
             if self.layout.where:
                 raise RulelangError(
@@ -118,7 +120,7 @@ class TableWriter(TrackWriter):
         source = batch.source or "the input"
         if batch.rows is None:
             raise DataError(f"{source} is not a table, so there is none to add columns to: use tsv")
-        if self._names not in (None, batch.rows.names):
+        if self.heading and self.heading[0] != batch.rows.names:
             raise DataError(f"{source} has other columns than the table before it")
         return batch.rows
 

@@ -81,7 +81,6 @@ class TextWriter(RowWriter):
         )
         if self._across:
             self.line_length, self.page_rows = LINE, 4 * self.page_rows
-        self._heading = b""
         self._widths = {"record": _RECORD_WIDTH} | {
             each.name: max(map(len, each.vocabulary), default=_WORD_WIDTH)
             for each in program.inputs
@@ -112,9 +111,7 @@ class TextWriter(RowWriter):
 
     def write_columns(self, columns: Sequence[Column]) -> None:
         heading, fields = self._table(columns)
-        if heading != self._heading:
-            self.file.write(b"\n" * bool(self._heading) + heading)
-            self._heading = heading
+        self.head(heading, b"\n" * bool(self.heading) + heading)
         self.put(length(columns[0][1]), fields)
 
     def _write_down(self, page: Page, columns: Sequence[Column]) -> None:

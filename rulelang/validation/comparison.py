@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.prediction import Prediction
-from rulelang.scoring import Score, score
+from rulelang.scoring import Score
 from rulelang.scoring.tables import Table, as_html, as_text, percent
-from rulelang.validation.splits import Split
 
 _TITLES = {"default": "refined", "ann": "plain network", "no-rules": "without rules"}
 _MOST_CLASSES = 6
@@ -59,24 +57,6 @@ class Comparison(_Tabled):
     by_split: Mapping[str, Sequence[Score]]
     test_ratio: float
     """Test records per training record."""
-
-    @classmethod
-    def of(
-        cls,
-        description: str,
-        methods: Sequence[str],
-        splits: Sequence[Split],
-        predictions: Sequence[Prediction],
-    ) -> Comparison:
-        """The predictions come by method, and within that by split."""
-        count = len(splits)
-        found = {m: predictions[k * count : (k + 1) * count] for k, m in enumerate(methods)}
-        return cls(
-            description,
-            {method: score(each) for method, each in found.items()},
-            {method: [score([one]) for one in each] for method, each in found.items()},
-            sum(len(s.test) for s in splits) / sum(len(s.training) for s in splits),
-        )
 
     def spread(self, method: str) -> float | None:
         """The standard deviation of the method's accuracy from split to split."""
