@@ -13,7 +13,7 @@ from rulelang.export.graph import Graph, Tensor
 from rulelang.export.inputs import Inputs
 from rulelang.export.layers import Layers
 from rulelang.export.pieces import Block, Pieces, cut, longest
-from rulelang.export.rules import Cuts, Rules
+from rulelang.export.rules import WINDOW, Cuts, Rules
 from rulelang.network.circuit import Circuit
 from rulelang.network.ensemble import Ensemble
 from rulelang.network.network import Network
@@ -96,7 +96,7 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
 def _room(network: Network, members: int) -> int:
     """The most positions in a block."""
     design, circuit = network.design, network.circuit
-    widest = int((circuit.units[:, 2] - circuit.units[:, 1]).max())
+    widest = min(int((circuit.units[:, 2] - circuit.units[:, 1]).max()), WINDOW)
     added = len(network.symbol_taps) * (design.embedding + len(network.drives)) + 2 * design.width
     added = members * added + len(network.vector_offsets) * design.vectors
     if network.program.anchor:

@@ -16,6 +16,9 @@ from rulelang.network.circuit import Circuit
 from rulelang.network.jit import Floats
 from rulelang.network.wiring import ONES, ZERO_SLOT
 
+WINDOW = 64
+"""The most offsets that are read at once, since each takes a copy of its source."""
+
 
 class Cuts(NamedTuple):
     """The `state` of some rows of the cycles, and the margins of each piece, where it holds."""
@@ -110,13 +113,15 @@ class Rules:
         return table.take(self._codes[column].reshape(0, -1)).transpose(0, 2, 1)
 
     def _sum(self, terms: Sequence[_Term], values: Mapping[int, Tensor]) -> Tensor:
-        """The links from one source are one window, so that a wide one adds no nodes."""
-        windows: dict[int, list[_Term]] = {}
+        """The links from one source are one window, so that a wide one adds few nodes."""
+        sources: dict[int, list[_Term]] = {}
         for term in terms:
-            windows.setdefault(term.source, []).append(term)
+            sources.setdefault(term.source, []).append(term)
         parts = []
-        for source, window in windows.items():
-            x = values.get(source, self._zeros)
+        for window in (
+            w[k : k + WINDOW] for w in sources.values() for k in range(0, len(w), WINDOW)
+        ):
+            x = values.get(window[0].source, self._zeros)
             _, offsets, weights, outside = map(list, zip(*window, strict=True))
             if offsets == [0]:
                 parts.append(_times(x, weights[0]))

@@ -97,15 +97,16 @@ LONG_MEMORY = """
 input s : {A, B, C, D}.
 class late = L. class open = O. class rest = R. default rest.
 lit :- A@-2.  lit :- lit@-1, not B@3.
-late :- since(B: count) > 70, lit.
-open :- until(A: count) < 90, label@-1 = open.
+late :- since(B: count) > 700, lit.
+open :- until(A: count) < 900, label@-1 = open.
+late :- count(k in -70..70: C@k) > 75.
 open :- B@1. open :- open@-7, C@0, D@1.
 """
 
 
 def test_state_crosses_the_cuts_of_long_records(tmp_path, monkeypatch):
     monkeypatch.setattr("rulelang.export.model._BLOCK", 100_000)
-    records = texts("ABCD", [9000, 40, 5000, 900, 700], p=[0.01, 0.008, 0.482, 0.5])
+    records = texts("ABCD", [9000, 40, 5000, 900, 700], p=[0.001, 0.001, 0.498, 0.5])
     Exported(refined(rulelang.parse(LONG_MEMORY), records[1:]), tmp_path).agrees(records)
 
 
