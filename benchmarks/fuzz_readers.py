@@ -63,7 +63,7 @@ def outcome(data, way, size):
     columns = [*batch.columns.values(), *filter(None, [batch.labels])]
     assert all(len(column) == batch.positions for column in columns)
     cells = [c.tolist() if isinstance(c, Symbols) else c.units.tolist() for c in columns]
-    return batch.offsets.tolist(), batch.names.tolist(), cells
+    return batch.offsets.tolist(), batch.names, cells
 
 
 def attempt(data):

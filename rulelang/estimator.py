@@ -15,6 +15,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rulelang.data import Batch, Symbols, Texts, bind, observed
+from rulelang.data.assembly import label_column
+from rulelang.data.cells import from_values
 from rulelang.data.labels import UNLABELLED, class_numbers, mismatch, with_labels
 from rulelang.errors import DataError, RulelangError
 from rulelang.predictor import Predictor
@@ -126,7 +128,11 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any) -> float:
         """The share of the labelled positions (records, with an anchor) that are right."""
         check_is_fitted(self)
-        return self.model_.predict(self._labelled(X, y)[0], threads=self.threads).score().accuracy
+        result = self.model_.predict(self._labelled(X, y)[0], threads=self.threads)
+        truth = observed(result.batch, result.program)
+        if truth is None or not (labelled := np.count_nonzero(truth >= 0)):
+            raise DataError("y has no labels to score against")
+        return int(np.count_nonzero(truth == result.codes)) / int(labelled)
 
     def _written(self) -> Theory:
         return self.theory if isinstance(self.theory, Theory) else load_theory(self.theory)
@@ -139,12 +145,10 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         """The data with their labels, and whether each sample has a sequence of them."""
         batch, is_flat = self._bound(X), hasattr(y, "__array__")
         cells = np.asarray(y).ravel() if is_flat and np.shape(y)[1:] == (1,) else y
-        cells = np.asarray(cells).tolist() if is_flat else list(cells)
+        cells = np.asarray(cells) if is_flat else list(cells)
         anchored = self.theory_.program.anchor is not None
-        if len(cells) == (len(batch) if anchored else batch.positions) and not any(
-            isinstance(cell, list | tuple | np.ndarray) for cell in cells
-        ):
-            labels = Symbols.of(map(_text, cells))
+        fits = len(cells) == (len(batch) if anchored else batch.positions)
+        if fits and (labels := _one_each(cells)) is not None:
             if anchored:
                 return replace(batch, record_labels=labels), False
             return replace(batch, labels=labels), False
@@ -176,6 +180,15 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
             return np.array([float(label) for label in spellings]).astype(y.dtype)
         except ValueError:
             raise DataError(f"y holds numbers, but the classes are {spellings}") from None
+
+
+def _one_each(cells: Any) -> Symbols | None:
+    """The labels, unless some cell holds several."""
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf":
+        return label_column(from_values(cells))
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, cells))):
+        return None
+    return Symbols.of(map(_text, cells))
 
 
 def _text(label: object) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rulelang.data.batch import Batch, Index
+from rulelang.data.batch import Batch, Index, Symbols
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
 
@@ -143,7 +143,7 @@ class Prediction:
     @cached_property
     def names(self) -> list[str]:
         """Each record's name."""
-        return [self.batch.name(record) for record in range(len(self))]
+        return self.batch.names
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -154,7 +154,7 @@ class Prediction:
         codes, labels = self.class_codes(), self.class_labels
         flat: Sequence[str]
         if self.program.anchor is None and all(len(label) == 1 for label in labels):
-            flat = np.array(labels, "<U1").take(codes).tobytes().decode("utf-32-le")
+            flat = Symbols(codes, labels).text()
         else:
             flat = np.array(labels, object).take(codes).tolist()
         if self.program.anchor is not None:

@@ -11,11 +11,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.collector import paused
 from rulelang.prediction import Prediction
 from rulelang.program import Program
 
@@ -163,8 +165,13 @@ def stretches(result: Prediction, names: Sequence[str]) -> list[Stretch]:
     finder = SpanFinder(result.program, names)
     runs = finder.add(result)
     runs = runs.pick(np.argsort(runs.starts, kind="stable"))
-    columns = (column.tolist() for column in (runs.values, *runs.located(result)))
-    return [
-        Stretch(result.names[record], finder.names[value], start, end)
-        for value, record, start, end in zip(*columns, strict=True)
-    ]
+    records, starts, ends = runs.located(result)
+    columns = (
+        np.array(result.names, object)[records],
+        np.array(finder.names, object)[runs.values],
+        starts,
+        ends,
+    )
+    with paused():
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return list(map(partial(tuple.__new__, Stretch), rows))

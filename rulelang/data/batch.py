@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from itertools import chain, compress, count, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,15 +46,15 @@ class Symbols:
 
     @classmethod
     def of(cls, symbols: Iterable[str]) -> Symbols:
-        index: dict[str, int] = {}
-        codes = [index.setdefault(symbol, len(index)) for symbol in symbols]
-        return cls(np.array(codes, code_type(len(index))), tuple(index))
+        index = defaultdict[str, int](count().__next__)
+        codes = np.fromiter(map(index.__getitem__, symbols), np.int32)
+        return cls(codes.astype(code_type(len(index)), copy=False), tuple(index))
 
     @classmethod
     def concat(cls, parts: Sequence[Symbols]) -> Symbols:
         if all(part.vocabulary == parts[0].vocabulary for part in parts):
             return cls(np.concatenate([part.codes for part in parts]), parts[0].vocabulary)
-        merged = cls.of(symbol for part in parts for symbol in part.vocabulary)
+        merged = cls.of(chain.from_iterable(part.vocabulary for part in parts))
         starts = offsets_of(len(part.vocabulary) for part in parts)
         recoded = [merged.codes[at:][part.codes] for at, part in zip(starts, parts, strict=False)]
         return cls(np.concatenate(recoded), merged.vocabulary)
@@ -66,6 +67,13 @@ class Symbols:
 
     def tolist(self) -> list[str]:
         return [self.vocabulary[code] for code in self.codes.tolist()]
+
+    def text(self) -> str:
+        """The symbols in one string, where each is one character."""
+        letters = "".join(self.vocabulary)
+        if self.is_wide or not letters.isascii():
+            return "".join(self.tolist())
+        return self.codes.tobytes().translate(letters.encode().ljust(256)).decode()
 
     @property
     def is_wide(self) -> bool:
@@ -128,8 +136,7 @@ class Texts:
         cls, data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]
     ) -> Texts:
         """The given ranges of the bytes."""
-        offsets = offsets_of(ends - starts)
-        return cls(gather(data, starts, offsets), offsets)
+        return cls(*gather(data, starts, ends))
 
     @classmethod
     def concat(cls, parts: Sequence[Texts]) -> Texts:
@@ -233,13 +240,16 @@ class Batch:
         return np.diff(self.offsets)
 
     def name(self, record: int) -> str:
-        header = self.headers.text(record) if self.headers else ""
+        return self._name(record, self.headers.text(record) if self.headers else "")
+
+    def _name(self, record: int, header: str) -> str:
         words = [header] if self.named and header else header.split(maxsplit=1)
         return words[0] if words else str(self.first_record + record + 1)
 
     @property
-    def names(self) -> Texts:
-        return Texts.of(map(self.name, range(len(self))))
+    def names(self) -> list[str]:
+        headers = self.headers.tolist() if self.headers else [""] * len(self)
+        return list(map(self._name, count(), headers))
 
     def place(self, position: int) -> str:
         """Where an index into the columns is, for a message."""
@@ -341,12 +351,12 @@ def _concat_columns(parts: Sequence[Any]) -> Column:
     return Symbols.concat(parts) if isinstance(parts[0], Symbols) else Numbers.concat(parts)
 
 
-def _blank(count: int) -> Texts:
-    return Texts(np.zeros(0, np.uint8), np.zeros(count + 1, np.int64))
+def _blank(size: int) -> Texts:
+    return Texts(np.zeros(0, np.uint8), np.zeros(size + 1, np.int64))
 
 
-def _unlabelled(count: int) -> Symbols:
-    return Symbols(np.zeros(count, np.uint8), ("?",))
+def _unlabelled(size: int) -> Symbols:
+    return Symbols(np.zeros(size, np.uint8), ("?",))
 
 
 def _join(

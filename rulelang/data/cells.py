@@ -106,7 +106,10 @@ def as_symbols(cells: Cells) -> Symbols:
             return Symbols.of(map(_trimmed, cells.tolist()))
         encoded = text_array(cells).dictionary_encode()
         codes = _values(encoded.indices, np.int32)
-        vocabulary = list(map(_trimmed, encoded.dictionary.to_pylist()))
+        vocabulary = encoded.dictionary.to_pylist()
+        if vocabulary == list(map(str.strip, vocabulary)):
+            return Symbols(codes.astype(code_type(len(vocabulary))), tuple(vocabulary))
+        vocabulary = list(map(_trimmed, vocabulary))
     elif isinstance(cells, Numbers):
         distinct, codes = _distinct(cells.units)
         vocabulary = [_printed(Decimal(n).scaleb(-cells.places)) for n in distinct.tolist()]

@@ -29,7 +29,8 @@ _NAMES = {
     4: ("word", "pos", "chunk", "label"),
 }
 _SYNONYMS = {"token": "word", "form": "word", "upos": "pos", "tag": "pos", "postag": "pos"}
-_SKIPPED = re.compile(rb"(?m)^(?:-DOCSTART-.*|# *[\w. ]+ = .*|# *new(?:doc|par))$")
+_COMMENT = re.compile(rb"# *(?:[\w. ]+ = .*|new(?:doc|par))")
+_SKIPPED = re.compile(rb"(?m)^(?:-DOCSTART-.*|%s)$" % _COMMENT.pattern)
 _SKIPPED_IN_UNIVERSAL = re.compile(rb"(?m)^(?:#|\d+[-.]\d+\t).*$")
 _SKIP = b"\0"
 """Stands for a line that is neither a position nor the end of a record."""
@@ -120,7 +121,7 @@ def _chunks(
 ) -> Iterator[Chunk]:
     width, closed = len(heading.names), True
     for text in stream.lines():
-        if universal or b"# " in text or b"#new" in text or b"-DOCSTART-" in text:
+        if universal or (b"#" in text and _COMMENT.search(text)) or b"-DOCSTART-" in text:
             text = (_SKIPPED_IN_UNIVERSAL if universal else _SKIPPED).sub(_SKIP, text)
         data = np.frombuffer(text, np.uint8)
         solid = data > (ord("\r") if universal else ord(" "))

@@ -51,7 +51,9 @@ def _blocks(stream: Stream, spelling: Spelling) -> Iterable[tuple[_Text, bool, b
     for piece in stream:
         text += piece
         hurry = stream.waiting(0)
-        if not hurry and (cut := text.rfind(b"\n>") + 1) and len(text) >= stream.size:
+        full = not hurry and len(text) >= stream.size
+        # To find one byte is many times as fast as to find two, which tells in a chromosome.
+        if full and b">" in text and (cut := text.rfind(b"\n>") + 1):
             yield memoryview(text)[:cut], inside_line, False
             text, inside_line = text[cut:], False
         elif hurry or len(text) >= stream.size:

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from rulelang.data.batch import Batch, Symbols, Texts
 from rulelang.data.labels import UNLABELLED, run_along, with_labels
 from rulelang.data.options import Options
@@ -19,8 +17,8 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
     """`labels` has the characters of each record of the labels file as its sequence."""
     column = labels.columns[LABELS.name]
     assert isinstance(column, Symbols)
-    text = "".join(np.array(column.vocabulary or [""])[column.codes].tolist())
-    names, bounds = labels.names.tolist(), labels.offsets.tolist()
+    text = column.text()
+    names, bounds = labels.names, labels.offsets.tolist()
     for name, count in Counter(names).items():
         if count > 1:
             raise _twice(labels.source, name)
@@ -30,7 +28,7 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
     program = options.theory.program if options.theory else None
     for block in _whole(blocks):
         found = []
-        for name in block.names.tolist():
+        for name in block.names:
             if name in seen:
                 raise _twice(block.source, name)
             seen.add(name)

@@ -51,7 +51,7 @@ def from_object(data: Any, options: Options) -> Batch:
 
 def _is_sequence(item: object) -> bool:
     """Text, or a Biopython `Seq` or `SeqRecord`."""
-    if isinstance(item, str | bytes | bytearray):
+    if isinstance(item, (str, bytes, bytearray)):
         return True
     return hasattr(item, "reverse_complement") and not isinstance(item, Sequence)
 
@@ -109,7 +109,7 @@ def _spelt(
 def _text(item: Any, number: int) -> str:
     if not _is_sequence(item):
         raise DataError(f"record {number} is a {type(item).__name__}, not a sequence")
-    if isinstance(item, bytes | bytearray):
+    if isinstance(item, (bytes, bytearray)):
         return item.decode(errors="replace")
     try:
         sequence = getattr(item, "seq", item)
@@ -120,11 +120,13 @@ def _text(item: Any, number: int) -> str:
 
 def _header(item: Any) -> str:
     """The header that Biopython would write, without its stand-ins for what is unknown."""
-    name, description = (
-        "" if text is None or text.startswith("<unknown ") else text
-        for text in (getattr(item, "id", None), getattr(item, "description", None))
+    name, description = getattr(item, "id", None) or "", getattr(item, "description", None) or ""
+    name = "" if name.startswith("<unknown ") else name
+    if description.startswith("<unknown "):
+        return name.strip()
+    return (
+        description if description.split(None, 1)[:1] == [name] else f"{name} {description}".strip()
     )
-    return description if description.split()[:1] == [name] else f"{name} {description}".strip()
 
 
 def _mapping(data: Mapping[Any, Any], options: Options) -> Batch:

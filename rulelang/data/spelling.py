@@ -186,7 +186,8 @@ def characters(points: NDArray[np.integer]) -> Symbols:
     """Code points as symbols, with those that occur as the vocabulary."""
     if points.dtype == np.uint8:
         text = points.tobytes()
-        present = bytes(point for point in range(128) if point in text)
+        possible = range(points.min(initial=128), int(points.max(initial=0)) + 1)
+        present = bytes(point for point in possible if point in text)
         codes = text.translate(bytes.maketrans(present, bytes(range(len(present)))))
         return Symbols(np.frombuffer(codes, np.uint8), tuple(present.decode()))
     distinct, inverse = np.unique(points, return_inverse=True)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from rulelang.errors import DataError
 
 COLUMNS = "ARNDCQEGHILKMFPSTWYV"
-_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z*])\s(.*)")
-_SCORE = re.compile(r"-?[\d.]+")
+_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z*])(?=\s)((?:\s*+-?\d++){20})(?!\.)")
 """Columns may be three wide, so that `-10-11` is two scores."""
 
 
@@ -26,20 +25,17 @@ def read_pssm(path: Path) -> tuple[NDArray[np.float32], str]:
             f"{path} is not an ASCII PSSM: no line names the 20 residues. "
             "`psiblast -out_ascii_pssm` writes one"
         )
-    rows, residues = list[list[int]](), []
+    rows, residues = list[str](), []
     for number, line in lines:
-        if not line.strip():
-            continue
-        if line.split()[:2] == ["K", "Lambda"]:
-            break
-        row = _ROW.fullmatch(line)
-        cells = _SCORE.findall(row[3]) if row else []
-        scores = cells[: len(COLUMNS)]
-        if not row or len(scores) < len(COLUMNS) or "." in "".join(scores):
+        if not (row := _ROW.match(line)):
+            if not line.strip():
+                continue
+            if line.split()[:2] == ["K", "Lambda"]:
+                break
             raise DataError(f"{path}, line {number}: this is not a residue and its 20 scores")
         if int(row[1]) != len(rows) + 1:
             raise DataError(f"{path}, line {number}: position {len(rows) + 1} should be here")
-        rows.append(list(map(int, scores)))
+        rows.append(row[3].replace("-", " -"))
         residues.append(row[2].upper())
-    table = np.array(rows, np.float32).reshape(-1, len(COLUMNS))
+    table = np.loadtxt(rows, np.float32, ndmin=2) if rows else np.zeros((0, 20), np.float32)
     return table[:, [head.index(letter) for letter in COLUMNS]], "".join(residues)

@@ -28,11 +28,15 @@ def frame(result: Prediction, library: str) -> Any:
             # Two records may share a name, but two categories may not.
             numbers: dict[str, int] = {}
             codes = [numbers.setdefault(text, len(numbers)) for text in values.cells.tolist()]
-            index, texts = np.array(codes, np.int32).take(values.codes), list(numbers)
+            index, texts = values.codes, list(numbers)
+            if len(texts) < len(codes):
+                index = np.array(codes, np.int32).take(index)
             if library == "pandas":
                 columns[name] = module.Categorical.from_codes(index, texts, validate=False)
             else:
-                columns[name] = module.Series(texts, dtype=module.Enum(texts)).gather(index)
+                columns[name] = module.Series(texts, dtype=module.Enum(texts)).gather(
+                    index.astype(np.uint32)
+                )
         elif library == "pandas":
             columns[name] = np.asarray(values)
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -58,21 +58,17 @@ def _texts(field: Field, rows: int) -> Any:
 
 
 def _by_kernel(rows: int, fields: Sequence[Field], kinds: tuple[str | int, ...]) -> Cells:
-    from rulelang.output.kernel import SLACK, compiled
+    from rulelang import copying
 
-    room, arguments = SLACK, list[Any]()
-    for field in fields:
-        most, given = _prepared(field, rows, SLACK)
-        room, arguments = room + most, arguments + given
-    words = np.array([a if isinstance(a, int) else a.ctypes.data for a in arguments], np.uint64)
-    output, offsets = np.empty(room, np.uint8), np.empty(rows + 1, np.int64)
-    offsets[0] = 0
-    compiled(kinds)(rows, output.ctypes.data, offsets.ctypes.data, words.ctypes.data)
-    return Cells(output[: offsets[-1]], offsets[:-1], np.diff(offsets))
+    sizes, given = zip(*(_prepared(field, rows) for field in fields), strict=True)
+    output, offsets = copying.join(rows, kinds, sum(sizes), list(chain(*given)))
+    return Cells(output, offsets[:-1], np.diff(offsets))
 
 
-def _prepared(field: Field, rows: int, slack: int) -> tuple[int, list[Any]]:
+def _prepared(field: Field, rows: int) -> tuple[int, list[Any]]:
     """The most bytes that a field can write, and its arguments. The kernel checks nothing."""
+    from rulelang import copying
+
     if isinstance(field, bytes):
         return rows * len(field), [np.frombuffer(field, np.uint8)]
     if isinstance(field, np.ndarray):
@@ -81,17 +77,14 @@ def _prepared(field: Field, rows: int, slack: int) -> tuple[int, list[Any]]:
             return rows * len(str(field.max())), [np.ascontiguousarray(field, np.int64)]
         return field.size, [np.ascontiguousarray(field, np.uint8), field.shape[1]]
     cells = field.cells if isinstance(field, Words) else field
-    starts, lengths = (np.ascontiguousarray(a, np.int64) for a in (cells.starts, cells.lengths))
-    assert min(starts.min(), lengths.min()) >= 0 and (starts + lengths).max() <= len(cells.data)
-    # A short vocabulary gets room after it, so that each word can be copied as one block.
-    spare = np.zeros(slack, np.uint8)
-    data = (
-        np.append(cells.data, spare) if len(cells.data) < 4096 else np.ascontiguousarray(cells.data)
-    )
-    given = [data, len(data), starts, lengths]
+    size, given = copying.cells(cells.data, cells.starts, cells.lengths)
+    data, _, starts, lengths = given
+    if len(data) < 4096:  # with room after it, each word of a vocabulary is copied as one block
+        data = np.concatenate([data, np.zeros(copying.SLACK, np.uint8)])
+        given = [data, len(data), starts, lengths]
     if isinstance(field, Cells):
         assert len(field) == rows
-        return int(lengths.sum()), given
+        return size, given
     codes: NDArray[Any] = np.ascontiguousarray(
         field.codes, np.int64 if _kind(field) == "words64" else np.uint8
     )

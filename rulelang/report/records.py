@@ -7,18 +7,17 @@ on the records in one order: those asked for, and then by turns the first and th
 from __future__ import annotations
 
 import base64
-import gc
 import json
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.collector import paused
 from rulelang.data import observed
 from rulelang.data.batch import Numbers
 from rulelang.explain import wording
@@ -156,7 +155,7 @@ class Records:
                 first = self._result.offsets[record]
                 detail["chances"] = list(map(_listed, chances[first : first + wanted[number]].T))
             if number < len(shares) and steps > 0:
-                with _uncollected():
+                with paused():
                     detail |= self._proofs(next(facts), shares[number], steps)
                 steps -= len(detail["steps"])
                 self.explained.records += 1
@@ -193,18 +192,6 @@ class Records:
             if len(steps) > most:
                 break
         return {"steps": steps, "roots": roots}
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """A record's proofs all live until its end, so to search them for garbage only wastes time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _shares(sizes: NDArray[np.int64], budget: int) -> list[int]:

@@ -1,10 +1,11 @@
 import io
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulelang.data import Batch, Symbols, Texts, read
+from rulelang.data import Batch, Symbols, Texts, gathering, read
 
 SEQUENCES = st.lists(st.text("MKV", max_size=5), min_size=1, max_size=5)
 
@@ -49,4 +50,8 @@ def test_gathering_equals_slicing(count, usual, seed):
     lengths = np.where(random.random(count) < random.random(), usual, other)
     starts = random.integers(0, len(data) - lengths + 1)
     expected = b"".join(data[at : at + n].tobytes() for at, n in zip(starts, lengths, strict=True))
-    assert Texts.between(data, starts, starts + lengths).data.tobytes() == expected
+    for worth in (0, float("inf")):
+        with patch.object(gathering, "_WORTH_COMPILING", worth):
+            found = Texts.between(data, starts, starts + lengths)
+        assert found.data.tobytes() == expected
+        assert np.array_equal(found.offsets, np.append(0, np.cumsum(lengths)))

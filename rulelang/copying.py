@@ -10,18 +10,22 @@ The loop's `arguments` are whole numbers and addresses, the following for each f
     "count"      int64 numbers, to be written in decimal
 
 A short text is copied as one block of `SLACK` bytes, which the next field then writes over. So
-the output must have that much room to spare.
+the output has that much room to spare.
 """
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rulelang import jit
 
-SLACK = 32
+SLACK = 64
 
 _PARAMETERS = {
     "cells": ["ptr", "i64", "ptr", "ptr"],
@@ -155,9 +159,27 @@ done:
 }}"""
 
 
+def cells(data: NDArray[np.uint8], starts: Any, lengths: Any) -> tuple[int, list[Any]]:
+    """The bytes in some cells, and their arguments. The loop itself checks nothing."""
+    starts, lengths = (np.ascontiguousarray(each, np.int64) for each in (starts, lengths))
+    assert min(starts.min(), lengths.min()) >= 0 and (starts + lengths).max() <= len(data)
+    return int(lengths.sum()), [np.ascontiguousarray(data), len(data), starts, lengths]
+
+
+def join(
+    rows: int, kinds: tuple[str | int, ...], most: int, arguments: Sequence[Any]
+) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The text of one or more rows, which has at `most` so many bytes, and their offsets."""
+    words = np.array([a if isinstance(a, int) else a.ctypes.data for a in arguments], np.uint64)
+    output, offsets = np.empty(most + SLACK, np.uint8), np.empty(rows + 1, np.int64)
+    offsets[0] = 0
+    _compiled(kinds)(rows, output.ctypes.data, offsets.ctypes.data, words.ctypes.data)
+    return output[: offsets[-1]], offsets
+
+
 @cache
-def compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], None]:
-    """`join(rows, output, offsets, arguments)`, for at least one row. It runs without the GIL."""
+def _compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], None]:
+    """`join(rows, output, offsets, arguments)`. It runs without the GIL."""
     loads, calls = list[str](), []
     for number, kind in enumerate(kinds):
         given = []
