@@ -1,38 +1,56 @@
-"""Coverage-guided fuzzing of every reader. Needs atheris.
+"""Coverage-guided fuzzing of a reader. Needs atheris.
 
-    python benchmarks/fuzz_readers.py -max_total_time=600 -timeout=10
+    python benchmarks/fuzz_readers.py FORMAT SECONDS
 
-Any bytes must give either a DataError or a sound Batch, and the same one at any block size.
+FORMAT is a key of `SEEDS`. Any bytes must give either a DataError or a sound Batch, and the same
+one at any block size. They are read as that format, and as whichever they are taken for.
 """
 
 import io
 import sys
 import tempfile
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import atheris
+from fuzzing import fuzz
 
-with atheris.instrument_imports(include=["rulelang.data"]):
+with atheris.instrument_imports(
+    include=["rulelang.data", "rulelang.features", "rulelang.segments"]
+):
     from rulelang.data import Symbols, conll, observed, read, tables  # noqa: F401
+    from rulelang.features.pssm import COLUMNS, read_pssm
+    from rulelang.segments.bed import cut_given, read_bed
 
 from rulelang.errors import DataError
 from rulelang.program import Class, Input, Program
 
-SEEDS = [
-    "title\n>a b\nMK-V*\n;c\n1 aagi\n>b\nACGT\n",
-    "ORIGIN\n 1 mkvl aagi\n//\n",
-    "@a\nACGT\n+\nIIII\n@b\n\n+\n\n",
-    "# title\n<>\nM h\nK e\nend\n<>\nV _\n<end>\n",
-    "==== Secondary Structure\n  #  RESIDUE AA STRUCTURE\n    1    1 A M  H   0\n    2        !\n",
-    ">1A:A:sequence\nMKVL\n>1A:A:secstr\n HH \n",
-    'id,seq,label\na,MK,HE\n"b,""c",V,H\n',
-    'title\nx;word;g;label\n(m);;;\n1,5;"a\nb";r;H\n;;;\nNA;c;s;E\nTotal;1;;\n',
-    '"x"\t"word"\n"1"\t1e3\ta\n"2"\t.5\tb\n',
-    "+,a,\tacgtacgtacgtacgt\n-,b,\tacgtacgtacgtacgt\n",
-    "-DOCSTART- x O\n\nThe DT H\ncat NN E\n\n# # H\n",
-    "# text = a\n1\ta\t_\tX\t_\t_\t_\t_\t_\t_\n\n",
-]
+SEEDS = {
+    "fasta": ["title\n>a b\nMK-V*\n;c\n1 aagi\n>b\nACGT\n", "ORIGIN\n 1 mkvl aagi\n//\n"],
+    "labelled-fasta": [">a\nMKVLAAGIVGLL\nCCHHHHEEEECC\n>b\nMKVLAAGIV\nCHHHHHHHC\n"],
+    "fastq": ["@a\nACGT\n+\nIIII\n@b\n\n+\n\n"],
+    "qian-sejnowski": ["# title\n<>\nM h\nK e\nend\n<>\nV _\n<end>\n"],
+    "dssp": [
+        "==== Secondary Structure\n  #  RESIDUE AA STRUCTURE\n"
+        "    1    1 A M  H   0\n    2        !\n"
+    ],
+    "ss": [">1A:A:sequence\nMKVL\n>1A:A:secstr\n HH \n"],
+    "table": [
+        'id,seq,label\na,MK,HE\n"b,""c",V,H\n',
+        "x,word,g,label\n1.5,a,r,H\n,b,r,E\n2,c,s,H\n",
+        'title\nx;word;g;label\n(m);;;\n1,5;"a\nb";r;H\n;;;\nNA;c;s;E\nTotal;1;;\n',
+        '"x"\t"word"\n"1"\t1e3\ta\n"2"\t.5\tb\n',
+        "+,a,\tacgtacgtacgtacgt\n-,b,\tacgtacgtacgtacgt\n",
+    ],
+    "conll": [
+        "-DOCSTART- x O\n\nThe DT H\ncat NN E\n\n# # H\n",
+        "# text = a\n1\ta\t_\tX\t_\t_\t_\t_\t_\t_\n\n",
+    ],
+    "pssm": [f"{' '.join(COLUMNS)}\n1 M {' -1' * 20}\n2 K {' 3-10' * 10} 0.5\n\nK Lambda\n"],
+    "bed": ["track x\n# a\na\t0\t3\tname\t0\t-\nb 1 2\n"],
+}
 
 
 def theory(*inputs, anchor=None):
@@ -66,15 +84,27 @@ def outcome(data, way, size):
     return batch.offsets.tolist(), batch.names, cells
 
 
-def attempt(data):
-    way = WAYS[data[0] % len(WAYS) if data else 0]
+def attempt(format, data):
+    choice = data[0] if data else 0
+    way = WAYS[choice % len(WAYS)] | ({"format": format} if choice & len(WAYS) else {})
     assert outcome(data[1:], way, 1 << 20) == outcome(data[1:], way, 1 + len(data) // 5)
 
 
+def attempt_file(format, path, data):
+    path.write_bytes(data[1:])
+    with suppress(DataError):
+        if format == "bed":
+            cut_given(read({"a": "ACGT", "b": "GG"}, **WAYS[3]), read_bed(path))
+        else:
+            scores, residues = read_pssm(path)
+            assert scores.shape == (len(residues), len(COLUMNS))
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(SEEDS):
-            for way in range(len(WAYS)):
-                Path(corpus, f"{number}-{way}").write_bytes(bytes([way]) + seed.encode())
-        atheris.Setup([*sys.argv, "-max_len=300", corpus], attempt)
-        atheris.Fuzz()
+    format, seconds = sys.argv[1:]
+    seeds = [bytes([way]) + seed.encode() for seed in SEEDS[format] for way in range(2 * len(WAYS))]
+    with tempfile.NamedTemporaryFile() as file:
+        job = partial(attempt, format)
+        if format in ("bed", "pssm"):
+            job = partial(attempt_file, format, Path(file.name))
+        fuzz(job, seeds, float(seconds), 300)

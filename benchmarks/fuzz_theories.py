@@ -1,15 +1,15 @@
 """Coverage-guided fuzzing of the rule parser, the analysis and the pattern parsers. Needs atheris.
 
-    python benchmarks/fuzz_theories.py -max_total_time=600
+    python benchmarks/fuzz_theories.py SECONDS
 
 Anything but a TheoryError is a fault, and so is a theory that the reference engine cannot run.
 """
 
 import sys
-import tempfile
 from pathlib import Path
 
 import atheris
+from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["rulelang"]):
     import rulelang.theory
@@ -30,18 +30,15 @@ def one_input(data):
         str(error)
 
 
-def seeds(folder):
+def seeds():
     """Small theories: each case file's declarations, with a few of its other lines."""
     for path in [*ROOT.glob("tests/cases/*.rules"), *ROOT.glob("theories/*.rules")]:
         lines = [line for line in path.read_text().splitlines() if line and line[0] != "%"]
         header = [line for line in lines if line.startswith("input ")]
         for at in range(0, len(lines), 4):
             body = [line for line in lines[at : at + 6] if line not in header]
-            Path(folder, f"{path.stem}{at}").write_text("\n".join(header + body))
+            yield "\n".join(header + body).encode()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        seeds(corpus)
-        atheris.Setup([*sys.argv, "-max_len=600", "-timeout=60", corpus], one_input)
-        atheris.Fuzz()
+    fuzz(one_input, seeds(), float(sys.argv[1]), 600)

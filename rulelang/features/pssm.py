@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulelang.errors import DataError
 
 COLUMNS = "ARNDCQEGHILKMFPSTWYV"
-_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z*])(?=\s)((?:\s*+-?\d++){20})(?!\.)")
+_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z*])(?=\s)((?:\s*+-?\d++){20})(?!\.)", re.ASCII)
 """Columns may be three wide, so that `-10-11` is two scores."""
 
 

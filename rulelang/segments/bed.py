@@ -63,7 +63,7 @@ def from_stretches(stretches: Iterable[Stretch]) -> Iterator[Given]:
 
 def cut_given(batch: Batch, spans: Iterable[Given]) -> Segments:
     """A span on the minus strand of DNA is read as its reverse complement."""
-    names, lengths = [batch.name(at) for at in range(len(batch))], batch.lengths.tolist()
+    names, lengths = batch.names, batch.lengths.tolist()
     number_of, uses = {name: at for at, name in enumerate(names)}, Counter(names)
     where, rows, called = batch.source or "the data", [], []
     for place, record, start, end, name, minus in spans:

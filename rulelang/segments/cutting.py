@@ -67,7 +67,7 @@ class Segments:
 
 def cut(batch: Batch, records: Ints, starts: Ints, lengths: Ints) -> Segments:
     """The given stretches of a bound batch. A start counts from 0 in its record."""
-    names = [batch.name(record) for record in range(len(batch))]
+    names = batch.names
     places = np.stack([_identities(batch, names)[records], starts, lengths], axis=1)
     return Segments(
         _pieces(batch, batch.offsets[records] + starts, lengths),
