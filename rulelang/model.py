@@ -194,7 +194,9 @@ def check_name(path: str) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    name = os.fspath(path)
+    if not (name := os.fspath(path)).endswith(".safetensors"):
+        hint = f"make one with `rulelang refine {name} DATA -o MODEL.safetensors`"
+        raise RulelangError(f"{name} is not a model: {hint}")
     theory, ensemble = storage.load(name, Theory.from_sources, lambda theory: theory.program)
     return Model(theory, ensemble, os.path.basename(name).removesuffix(".safetensors"))
 

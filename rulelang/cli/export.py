@@ -5,7 +5,6 @@ from __future__ import annotations
 import click
 
 from rulelang.cli.terminal import examples
-from rulelang.errors import RulelangError
 
 
 @click.command(epilog=examples("rulelang export refined.safetensors -o refined.onnx"))
@@ -19,9 +18,6 @@ def export(model_path: str, output: str) -> None:
     """
     from rulelang.model import load_model
 
-    if not model_path.endswith(".safetensors"):
-        hint = f"make one with `rulelang refine {model_path} DATA -o MODEL.safetensors`"
-        raise RulelangError(f"{model_path} is not a model: {hint}")
     model = load_model(model_path)
     model.export(output)
     rows = "record" if model.program.anchor else "position"

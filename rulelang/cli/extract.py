@@ -70,9 +70,6 @@ def extract(
     from rulelang.model import load_model
     from rulelang.output import replacing
 
-    if not model_path.endswith(".safetensors"):
-        hint = f"make one with `rulelang refine {model_path} DATA -o MODEL.safetensors`"
-        raise RulelangError(f"{model_path} is not a model: {hint}")
     (model,) = features.onto(load_model(model_path))
     check_output(output, model.theory, overwrite)
     with replacing(output, "wb", inputs=[model_path, *data, *on, *features.files]) as file:

@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from rulelang.errors import RulelangError
-from rulelang.verify.patterns import _character, _compiler, _parser
+from rulelang.regexes import character, compiler, parser
 
 _MOST_REPEATS = 1000
 _LACKING = {
@@ -30,7 +30,7 @@ class _Lacking(Exception):
 
 def translated(pattern: re.Pattern[str]) -> str:
     """What matches the whole of a text in which the pattern is found."""
-    parsed = _parser.parse(pattern.pattern, pattern.flags)
+    parsed = parser.parse(pattern.pattern, pattern.flags)
     try:
         return f"(?s:.*){_items(parsed, parsed.state.flags, True, _MOST_REPEATS)}(?s:.*)"
     except _Lacking as what:
@@ -52,7 +52,7 @@ def _items(items: Any, flags: int, last: bool, repeats: int) -> str:
 def _item(operation: Any, value: Any, flags: int, last: bool, repeats: int) -> str:
     match name := str(operation):
         case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
-            _, cuts = _character(operation, tuple(value) if name == "IN" else value, flags)
+            _, cuts = character(operation, tuple(value) if name == "IN" else value, flags)
             runs = zip(cuts[::2], cuts[1::2], strict=True)
             ranges = "".join(f"\\x{{{start:x}}}-\\x{{{stop - 1:x}}}" for start, stop in runs)
             negated = name == "NOT_LITERAL" and not flags & re.IGNORECASE
@@ -60,12 +60,12 @@ def _item(operation: Any, value: Any, flags: int, last: bool, repeats: int) -> s
         case "AT":
             return _anchor(str(value), flags, last)
         case "SUBPATTERN":
-            return _items(value[3], _compiler._combine_flags(flags, *value[1:3]), last, repeats)
+            return _items(value[3], compiler._combine_flags(flags, *value[1:3]), last, repeats)
         case "BRANCH":
             return f"(?:{'|'.join(_items(each, flags, last, repeats) for each in value[1])})"
         case "MAX_REPEAT" | "MIN_REPEAT":
             least, most, items = value
-            endless = most == _parser.MAXREPEAT
+            endless = most == parser.MAXREPEAT
             if (written := max(1, least if endless else most)) > repeats:
                 raise _Lacking(f"a count of over {_MOST_REPEATS:,}")
             inner = _items(items, flags, last and most == 1, repeats // written)

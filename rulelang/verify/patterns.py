@@ -14,23 +14,16 @@ import sys
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
-from importlib import import_module
 from itertools import count
 from typing import Any, NamedTuple
 
-import numpy as np
-
-# `re` has no public parser. An operation that is not known here only makes its pattern opaque.
-_parser: Any = import_module("re._parser")
-_compiler: Any = import_module("re._compiler")
+from rulelang.regexes import Pattern, character, compiled, compiler, parser
 
 _MOST_STATES = 2_000
 _PLAIN = string.ascii_lowercase + string.ascii_uppercase + string.digits + string.punctuation + " "
 _CONTEXTS = [re.compile(kind) for kind in (r"\n", r"(?a)\w", r"\w")]
 """All that an anchor can tell about the character beside it."""
 _MATCHED = frozenset([1])
-
-Pattern = re.Pattern[str]
 
 
 class Samples(NamedTuple):
@@ -54,7 +47,7 @@ class _Automaton:
         self.cuts: set[int] = set()
         """The code points at which some test's answer changes."""
         self.tests: set[Pattern] = set()
-        parsed = _parser.parse(pattern.pattern, pattern.flags)
+        parsed = parser.parse(pattern.pattern, pattern.flags)
         try:
             self._link(self._items(parsed, 0, parsed.state.flags), 1)
         except _TooLarge:
@@ -79,14 +72,14 @@ class _Automaton:
     def _item(self, operation: Any, value: Any, at: int, flags: int) -> int:
         name = str(operation)
         if name in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
-            test, cuts = _character(operation, tuple(value) if name == "IN" else value, flags)
+            test, cuts = character(operation, tuple(value) if name == "IN" else value, flags)
             self.tests.add(test)
             self.cuts.update(cuts)
             return self._after(at, test, True)
         if name == "AT":
-            return self._after(at, _compiled((operation, value), flags))
+            return self._after(at, compiled((operation, value), flags))
         if name == "SUBPATTERN":
-            return self._items(value[3], at, _compiler._combine_flags(flags, *value[1:3]))
+            return self._items(value[3], at, compiler._combine_flags(flags, *value[1:3]))
         if name == "BRANCH":
             first, *ends = (self._items(items, at, flags) for items in value[1])
             joined = self._after(first)
@@ -102,7 +95,7 @@ class _Automaton:
         least, most, items = value
         for _ in range(least):
             at = self._items(items, at, flags)
-        if most == _parser.MAXREPEAT:
+        if most == parser.MAXREPEAT:
             at = self._after(at)
             self._link(self._items(items, at, flags), at)
             return self._after(at)
@@ -128,36 +121,11 @@ class _Automaton:
         return _MATCHED if 1 in seen else frozenset(moved)
 
 
-def _compiled(item: Any, flags: int, repeated: bool = False) -> Pattern:
-    state = _parser.State()
-    state.flags = flags
-    items = _parser.SubPattern(state, [item])
-    if repeated:
-        items = _parser.SubPattern(state, [(_parser.MAX_REPEAT, (1, _parser.MAXREPEAT, items))])
-    compiled: Pattern = _compiler.compile(items)
-    return compiled
-
-
-@cache
-def _every_character() -> str:
-    return np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-
-
-@lru_cache(maxsize=1024)
-def _character(operation: Any, value: Any, flags: int) -> tuple[Pattern, list[int]]:
-    """A test of one character, and the code points at which its answer changes."""
-    test = _compiled((operation, value), flags)
-    if str(operation) in ("LITERAL", "NOT_LITERAL") and not flags & re.IGNORECASE:
-        return test, [value, value + 1]
-    runs = _compiled((operation, value), flags, repeated=True).finditer(_every_character())
-    return test, [edge for run in runs for edge in run.span()]
-
-
 def _letters(automata: Sequence[_Automaton], spelled: set[str]) -> dict[str, str]:
     """Each letter worth trying, with the first that every test treats as it does."""
     tests = [*_CONTEXTS, *{test for automaton in automata for test in automaton.tests}]
     cuts = {0, 10, 11, *(cut for automaton in automata for cut in automaton.cuts)}
-    cuts.update(_character(_parser.IN, ((_parser.CATEGORY, _parser.CATEGORY_WORD),), re.U)[1])
+    cuts.update(character(parser.IN, ((parser.CATEGORY, parser.CATEGORY_WORD),), re.U)[1])
     cuts.update(ord(letter) + 1 for letter in (*spelled, *_PLAIN))
     others = sorted((chr(cut) for cut in sorted(cuts) if cut <= sys.maxunicode), key=_unprintable)
     firsts: dict[tuple[bool, ...], str] = {}
