@@ -1,0 +1,110 @@
+"""A row of the matrix, and how it is timed.
+
+A row is a function from a size to our job and the peer's. It runs in an empty folder, in a process
+of its own. A job is a function, timed by CPU time on one core; or the words of a command, timed by
+the wall clock with all cores. A third function may say whether the two results agree.
+"""
+
+import ctypes
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+ROWS = defaultdict(dict)
+_PATIENCE = 1.5
+"""The seconds after which a job is not run again."""
+
+# The peak that `wait4` gives for a child is at least its parent's, so the command tells its own.
+_RULELANG = """import atexit, shutil
+atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
+import rulelang.__main__"""
+
+
+class Row(NamedTuple):
+    name: str
+    size: int
+    unit: str
+    beside: str
+    small: int
+    jobs: Callable
+
+
+class Figures(NamedTuple):
+    seconds: float
+    peak: float
+    """In MB: a command's whole, or what a function adds to its process."""
+    peer: float | None
+
+
+def row(name, size, unit, beside, small=None):
+    def register(jobs):
+        group = getattr(jobs, "func", jobs).__module__
+        ROWS[group][name] = Row(name, size, unit, beside, small or size // 1000, jobs)
+        return jobs
+
+    return register
+
+
+def rulelang(*words):
+    return python(_RULELANG, *words)
+
+
+def python(code, *words):
+    return [sys.executable, "-c", code, *map(str, words)]
+
+
+def measured(row, tenfold):
+    """The figures at the small size, the usual one, and ten times that."""
+    return (
+        _at(row, row.small) if row.size else None,
+        _at(row, row.size),
+        _at(row, 10 * row.size, alone=True) if row.size and tenfold else None,
+    )
+
+
+def _at(row, size, alone=False):
+    with TemporaryDirectory() as folder, chdir(folder):
+        ours, peer, *agree = row.jobs(size)
+        if callable(ours):
+            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+            ours()  # it may compile
+            ctypes.CDLL(None).malloc_trim(0)
+            Path("/proc/self/clear_refs").write_text("5")
+            before = _megabytes("/proc/self/status")
+        seconds, result = _best(ours)
+        peak = _megabytes("/proc/self/status") - before if callable(ours) else _megabytes("status")
+        if alone:
+            return Figures(seconds, peak, None)
+        theirs, answer = _best(peer)
+        assert all(each(result, answer) for each in agree), f"{row.name}: the results differ"
+        return Figures(seconds, peak, theirs)
+
+
+def _best(job):
+    clock, times = time.process_time if callable(job) else time.perf_counter, []
+    while sum(times) < _PATIENCE and len(times) < (7 if callable(job) else 3):
+        result = None
+        for old in Path().glob("out*"):  # to free a large file takes as long as to write it
+            old.unlink()
+        began = clock()
+        result = job() if callable(job) else _run(job)
+        times.append(clock() - began)
+    return min(times), result
+
+
+def _run(words):
+    done = subprocess.run(words, capture_output=True, check=False)
+    assert not done.returncode, done.stderr.decode()
+    return done.stdout
+
+
+def _megabytes(status):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(status).read_text())[1]) * 1024 / 1e6
