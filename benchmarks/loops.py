@@ -77,7 +77,8 @@ def occupancy(theory, batch):
 
 
 def tidy_structure(theory, batch):
-    return c_loop(theory.name, batch, *(column.units for column in batch.columns.values()))
+    columns = batch.columns.values()
+    return c_loop(theory.name, batch, *(c.units for c in columns), *(c.known for c in columns))
 
 
 def chunking(theory, batch):
@@ -104,8 +105,9 @@ def vocabulary(theory, batch):
     sets = np.array([each[word] @ (1 << np.arange(26)) for word in words], np.uint32)
 
     def run():
-        columns = [np.empty(batch.positions, bool) for _ in words]
-        function(codes(batch), len(words), sets, np.array([each.ctypes.data for each in columns]))
+        labels, *columns = (np.empty(batch.positions, bool) for _ in range(1 + len(words)))
+        addresses = np.array([each.ctypes.data for each in columns])
+        function(codes(batch), len(words), sets, addresses, labels)
         return columns
 
     return run
@@ -146,7 +148,10 @@ def main(names):
     print(f"{'theory':20}{'positions':>12}{'rulelang':>10}{'C':>10}  (millions a second)")
     for name in names or LOOPS:
         batch, ours, loop = checked(name)
-        mine, theirs = best(ours, rounds=9), best(loop, rounds=9)
+        # In turns, so that both meet the same state of the caches and of the allocator.
+        mine, theirs = np.min(
+            [[best(each, rounds=2) for each in (ours, loop)] for _ in range(7)], 0
+        )
         rates = (f"{batch.positions / seconds / 1e6:10,.0f}" for seconds in (mine, theirs))
         print(f"{name:20}{batch.positions:12,}{''.join(rates)}{theirs / mine:8.1f} x", flush=True)
 

@@ -92,10 +92,7 @@ class Request:
         return [name]
 
     def prediction(self, batch: Batch, results: Results) -> Prediction:
-        """The prediction that an engine's results make."""
-        if self._program.anchor is not None:
-            rows = anchors(batch, self._program.anchor)
-            results = {name: column[rows] for name, column in results.items()}
+        """The prediction that results make: those at the anchors alone, if there is an anchor."""
         shown = {name: self._shown(name, results) for name in self.names}
         return Prediction(self._program, batch, results.get(LABEL), shown)
 
@@ -123,8 +120,12 @@ class Request:
 
 def anchors(batch: Batch, anchor: int) -> Any:
     """Where each record's anchor lies in the batch's columns."""
-    short = np.flatnonzero(batch.lengths < anchor)
-    if len(short):
-        place, length = batch.record_place(int(short[0])), batch.lengths[short[0]]
-        raise DataError(f"{place} has {length} positions, too few for the anchor at {anchor}")
+    check_lengths(batch, anchor)
     return batch.offsets[:-1] + (anchor - 1)
+
+
+def check_lengths(batch: Batch, anchor: int) -> None:
+    if (lengths := batch.lengths).min(initial=anchor) < anchor:
+        short = int(np.argmax(lengths < anchor))
+        place, length = batch.record_place(short), lengths[short]
+        raise DataError(f"{place} has {length} positions, too few for the anchor at {anchor}")

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from rulelang.analysis import analyse
 from rulelang.data import Batch, bind
 from rulelang.engines import Engines
+from rulelang.engines.contract import Past, Results
 from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError
 from rulelang.prediction import Prediction
-from rulelang.predictor import Predictor, Request
+from rulelang.predictor import Predictor, Request, anchors, check_lengths
 from rulelang.source import Source
 from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, with_consts
@@ -73,8 +74,28 @@ class Theory(Predictor):
         threads: int | None = None,
     ) -> Prediction:
         request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
-        results = self._engines.run(batch, request.wanted, None, engine, threads)
+        results = self._rows(batch, request.wanted, None, engine, threads)
         return request.prediction(batch, results)
+
+    def _rows(
+        self,
+        batch: Batch,
+        wanted: Sequence[str],
+        past: Past | None,
+        engine: str,
+        threads: int | None,
+    ) -> Results:
+        """The results at each position, or at each record's anchor."""
+        if (anchor := self.program.anchor) is None:
+            return self._engines.run(batch, wanted, past, engine, threads)
+        check_lengths(batch, anchor)
+        if (found := self._engines.run_anchors(batch, wanted, engine, threads)) is not None:
+            return found
+        results, rows = (
+            self._engines.run(batch, wanted, past, engine, threads),
+            anchors(batch, anchor),
+        )
+        return {name: column[rows] for name, column in results.items()}
 
     def predict_blocks(
         self,
@@ -91,7 +112,7 @@ class Theory(Predictor):
         self, show: Sequence[str], engine: str, threads: int | None
     ) -> Callable[[Batch], Prediction | None]:
         request = Request(self.program, show)
-        run = partial(self._engines.run, engine=engine, threads=threads)
+        run = partial(self._rows, engine=engine, threads=threads)
         stream = Stream(self.program, run, request.wanted)
 
         def feed(block: Batch) -> Prediction | None:

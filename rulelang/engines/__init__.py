@@ -34,7 +34,7 @@ class Engines:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._positions = 0
+        self._positions, self._turned = 0, False
 
     @cached_property
     def _native(self) -> NativeEngine:
@@ -62,14 +62,31 @@ class Engines:
         engine: str = "auto",
         threads: int | None = None,
     ) -> Results:
+        if self._is_native(batch, engine, threads):
+            return self._native.run(batch, wanted, past, threads)
+        self._positions += _work(batch)
+        return ReferenceEngine(self._program).run(batch, wanted, past)
+
+    def run_anchors(
+        self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
+    ) -> Results | None:
+        """The values at each record's anchor, or None if they are to be had only from `run`."""
+        if not self._is_native(batch, engine, threads):
+            return None
+        return self._native.run_anchors(batch, wanted, threads)
+
+    def _is_native(self, batch: Batch, engine: str, threads: int | None) -> bool:
         if engine not in ENGINES:
             raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
-        self._positions += batch.positions + len(batch) + _CALL
-        if engine == "native" or (engine == "auto" and self._positions > self._worth_compiling):
-            return self._native.run(batch, wanted, past, threads)
-        return ReferenceEngine(self._program).run(batch, wanted, past)
+        if engine == "auto" and not self._turned:
+            self._turned = self._positions + _work(batch) > self._worth_compiling
+        return engine == "native" or (engine == "auto" and self._turned)
+
+
+def _work(batch: Batch) -> int:
+    return batch.positions + len(batch) + _CALL
 
 
 def evaluate(

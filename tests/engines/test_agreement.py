@@ -6,8 +6,8 @@ from dataclasses import replace
 from unittest import mock
 
 import pytest
-from generated import EDGE_LENGTHS, batches, theories
-from hypothesis import given, settings
+from generated import EDGE_LENGTHS, batches, theories, theory_texts
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from llvmlite import binding
 
@@ -15,15 +15,17 @@ import rulelang
 from rulelang import jit
 from rulelang.data.batch import Batch
 from rulelang.engines import Engines, evaluate
-from rulelang.engines.native import tiles
-from rulelang.engines.native.plan import lay_out, plan, sized
+from rulelang.engines.native import layout, shares, tiles
+from rulelang.engines.native.copies import Slots
+from rulelang.engines.native.plan import plan
 from rulelang.engines.native.simplify import Sizes
 from rulelang.engines.native.stages import Stages
 from rulelang.engines.stream import Stream
 
 EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "25"))
 LEVELS = {"": None, "x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2"}
-TILE_EDGES = st.sampled_from([0, 1, 1980, 2043, 2047, 2048, 2049, 2112, 4100])
+LEVELS["x86-64-v4"] = "avx512bw"
+TILE_EDGES = st.sampled_from([0, 1, 63, 64, 65, 127, 128, 129, 256, 1019, 1023, 1024, 1025, 1700])
 
 
 def listed(results):
@@ -64,11 +66,32 @@ def test_engines_agree_on_wide_windows(theory, data):
     assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program))
 
 
-@settings(max_examples=EXAMPLES)
-@given(theories(reach=13, max_layers=2), st.data(), st.integers(1, 3))
-def test_engines_agree_at_the_edges_of_tiles(theory, data, threads):
+@settings(max_examples=2 * EXAMPLES)
+@given(theories(reach=13, max_layers=2), st.data(), st.integers(1, 5), st.sampled_from([0, 200]))
+def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, warm_up):
+    """Tiles are made small, so that some lie inside a record, and some guesses at a seam fail."""
     batch = data.draw(batches(theory.program, TILE_EDGES, max_records=2))
-    assert_engines_agree(theory, batch, ["label"], threads)
+    with (
+        mock.patch("rulelang.engines.native.sized", lambda p, n: layout.sized(p, n) if n else 128),
+        mock.patch.object(shares, "WARM_UP", warm_up),
+    ):
+        assert_engines_agree(theory, batch, ["label"], threads)
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(theory_texts(directions=(0,), max_layers=2), st.data(), st.sampled_from([1, 2, 5, 20]))
+def test_engines_agree_at_an_anchor(text, data, anchor):
+    try:
+        theory = rulelang.parse(f"{text} anchor {anchor}.")
+    except rulelang.TheoryError:
+        reject()
+    lengths = st.integers(anchor, anchor + 6) | st.just(anchor + 64)
+    batch = data.draw(batches(theory.program, lengths, max_records=6))
+    batch = replace(batch, bound_to=theory.program.inputs)
+    show = [*theory.program.predicates, *(v for v in theory.program.values if "(" not in v)]
+    exact, native = (theory.predict(batch, show=show, engine=e) for e in ("reference", "native"))
+    assert native.codes.tolist() == exact.codes.tolist(), text
+    assert listed(native.shown) == listed(exact.shown), text
 
 
 def blocks_of(batch, size):
@@ -109,12 +132,13 @@ def test_the_size_of_a_block_changes_nothing(theory, data, size, turns):
 
 
 def test_the_code_for_avx_512_compiles():
-    """Few machines can run it, so it is only turned into assembly."""
+    """Not every machine can run it, so it is also turned into assembly."""
     if not binding.get_host_cpu_features().get("sse2"):
         pytest.skip("this LLVM may have no x86 target")
     jit.processor()
     made = plan(rulelang.load("chou_fasman").program.pruned(["label"]), ["label"], Sizes(), True)
-    starts, _ = lay_out(made, sized(made, 0))
-    text = tiles.text(made, starts, sized(made, 0)) + Stages(made, starts, 64).text()
+    places = layout.Layout(made, layout.sized(made, 0))
+    slots = Slots(made, ())
+    text = tiles.text(made, places, slots) + Stages(made, places, slots, 64).text()
     machine = binding.Target.from_default_triple().create_target_machine(cpu="x86-64-v4")
     assert re.search(r"vpshufb.*zmm", machine.emit_assembly(binding.parse_assembly(text)))

@@ -6,13 +6,15 @@ Program -> simplify -> plan -> stages and tiles (LLVM text) -> jit -> kernel
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rulelang import limits
-from rulelang.data.batch import Batch, Numbers
+from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
+from rulelang.engines.native.anchored import at_anchor
 from rulelang.engines.native.kernel import Kernel
-from rulelang.engines.native.plan import Plan, plan, sized
+from rulelang.engines.native.layout import sized
+from rulelang.engines.native.plan import Plan, plan
 from rulelang.engines.native.simplify import Sizes
 from rulelang.jit import processor
 from rulelang.program import Program
@@ -21,15 +23,17 @@ from rulelang.program.walk import walk
 
 # Data sizes are rounded up to these powers of 2, so that few kernels serve all batches.
 _NUMBER_BITS = (14, 30, 38, 46, 54, 60)
-_SHORT_LENGTHS = (5, 9, 13)
+_SHORT_LENGTHS = (4, 6, 9, 13)
 _SCAN_LENGTHS = (14, 22, 30)
 _ANY_LENGTH = (limits.RECORD_LENGTH.bit_length() - 1,)
+_SAMPLE = 1024
 
 
 class NativeEngine:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._jobs: dict[tuple[str, ...], _Job] = {}
+        self._anchored: dict[tuple[str, ...], _Job | None] = {}
 
     def run(
         self,
@@ -39,62 +43,90 @@ class NativeEngine:
         threads: int | None = None,
     ) -> Results:
         if (job := self._jobs.get(key := tuple(wanted))) is None:
-            job = self._jobs.setdefault(key, _Job(self._program, tuple(dict.fromkeys(wanted))))
+            job = self._jobs.setdefault(key, _Job(self._program, key, None))
         return job.run(batch, past, threads)
+
+    def run_anchors(
+        self, batch: Batch, wanted: Sequence[str], threads: int | None
+    ) -> Results | None:
+        """A row for each record, which must reach the anchor; None if that needs every position."""
+        if (key := tuple(wanted)) not in self._anchored:
+            program = at_anchor(self._program, key)
+            self._anchored.setdefault(key, _Job(program, key, program.anchor) if program else None)
+        job = self._anchored[key]
+        return job.run(batch, None, threads) if job else None
 
 
 class _Job:
     """The kernels that give some of a program's definitions."""
 
-    def __init__(self, program: Program, wanted: tuple[str, ...]) -> None:
-        self._program, self._wanted = program.pruned(wanted), wanted
-        self._target, self._compiling = processor(), threading.Lock()
+    def __init__(self, program: Program, wanted: tuple[str, ...], anchor: int | None) -> None:
+        self._program, self._wanted = program.pruned(wanted), tuple(dict.fromkeys(wanted))
+        self._target, self._compiling, self._anchor = processor(), threading.Lock(), anchor
         self._plans: dict[Sizes, Plan] = {}
-        self._kernels: dict[tuple[Sizes, int], Kernel] = {}
+        self._kernels: dict[tuple[Sizes, int, tuple[str, ...]], Kernel] = {}
+        self._open = [each.name for each in program.inputs if each.kind == "symbol"]
         definitions = self._program.definitions
         self._truths = [name for name in wanted if dtype_of(definitions[name]).kind == "b"]
         nodes = list(walk(*(definition.body for definition in definitions.values())))
-        # To learn the size of the numbers costs a pass over them, so it must save something.
-        wide = any(node.extent.bits > 64 for node in nodes)
-        self._numbers = sorted({node.input for node in nodes if isinstance(node, Column) and wide})
+        self._wide = any(node.extent.bits > 64 for node in nodes)
+        self._bits = {node.input: 0 for node in nodes if isinstance(node, Column) and not anchor}
+        """The size of each number input so far. It only grows, so few kernels serve a stream."""
         # Short records need less padding between them, and their running totals fewer bits.
         reach = max((abs(node.offset) for node in nodes if isinstance(node, Leaf)), default=0)
         lengths = tuple(power for power in _SHORT_LENGTHS if 2 << power < reach)
         lengths += _SCAN_LENGTHS if any(isinstance(node, Scan) for node in nodes) else ()
-        self._lengths = lengths and lengths + _ANY_LENGTH
+        self._lengths = lengths + _ANY_LENGTH if lengths and not anchor else ()
         self._carries_numbers = any(
             not definitions[name].body.extent.truth for name in self._program.remembered
         )
 
     def run(self, batch: Batch, past: Past | None, threads: int | None) -> Results:
-        sizes = self._sizes(batch, past)
-        with self._compiling:
-            if sizes not in self._plans:
-                shuffles = bool(self._target.shuffle)
-                self._plans[sizes] = plan(self._program, self._wanted, sizes, shuffles)
-            chosen = self._plans[sizes]
-            capacity = sized(chosen, _longest(batch) if chosen.halo is None else 0)
-            if (sizes, capacity) not in self._kernels:
-                self._kernels[sizes, capacity] = Kernel(chosen, capacity, self._target)
-        outputs = self._kernels[sizes, capacity].run(batch, past, threads)
+        # The numbers' size is judged from a sample. The kernel checks it as it reads them.
+        self._note(batch.columns, batch.positions // _SAMPLE + 1)
+        if past:
+            self._note(past.columns, 1)
+        while (outputs := self._kernel(batch, past).run(batch, past, threads)) is None:
+            self._note(batch.columns, 1)
         results = dict(zip(self._wanted, outputs, strict=True))
         for name in self._truths:
             results[name] = results[name].view(bool)
         return results
 
+    def _note(self, columns: Mapping[str, Numbers | Symbols], step: int) -> None:
+        for name, bits in self._bits.items():
+            column = columns[name]
+            assert isinstance(column, Numbers)
+            units = column.units[::step]
+            largest = int(max(units.max(initial=0), -units.min(initial=0)))
+            self._bits[name] = max(bits, _power(largest + 1, _NUMBER_BITS))
+
+    def _kernel(self, batch: Batch, past: Past | None) -> Kernel:
+        sizes, columns = self._sizes(batch, past), batch.columns
+        wide = tuple(
+            n for n in self._open if isinstance(c := columns.get(n), Symbols) and c.is_wide
+        )
+        with self._compiling:
+            if sizes not in self._plans:
+                shuffles = bool(self._target.shuffle)
+                self._plans[sizes] = plan(
+                    self._program, self._wanted, sizes, shuffles, self._anchor
+                )
+            chosen = self._plans[sizes]
+            room = sized(chosen, _longest(batch) if chosen.halo is None else 0)
+            if (sizes, room, wide) not in self._kernels:
+                self._kernels[sizes, room, wide] = Kernel(chosen, room, wide, self._target)
+        return self._kernels[sizes, room, wide]
+
     def _sizes(self, batch: Batch, past: Past | None) -> Sizes:
         # A number carried from earlier blocks may be larger than any that this one can make.
-        if not (self._numbers or self._lengths) or (past and self._carries_numbers):
+        if not (self._bits or self._lengths) or (past and self._carries_numbers):
             return _ANY
-        numbers = []
-        for name in self._numbers:
-            columns = [batch.columns[name], *([past.columns[name]] if past else [])]
-            units = [column.units for column in columns if isinstance(column, Numbers)]
-            largest = max(max(each.max(initial=0), -each.min(initial=0)) for each in units)
-            numbers.append((name, _power(int(largest), _NUMBER_BITS)))
-        length = _power(
-            _longest(batch) + (past.length if past else 0), self._lengths or _ANY_LENGTH
-        )
+        # Numbers that fill an int64 anyway are best left unchecked, where they lie.
+        numbers = [(name, bits) for name, bits in self._bits.items() if bits < 32 or self._wide]
+        if not self._lengths:
+            return Sizes(tuple(numbers))
+        length = _power(_longest(batch) + (past.length if past else 0), self._lengths)
         return Sizes(tuple(numbers), length)
 
 

@@ -1,14 +1,14 @@
 """The arrays that a kernel reads, and the functions of their codes.
 
 A symbol input is a channel of small codes; so is whether a symbol fits a pattern, and whether a
-number is known. The kernel adds 1 to each code as it copies it in, so that code 0 is padding.
+number is known. A code is its cell plus 1, and a cell of padding is -1, so code 0 is padding.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,11 +32,28 @@ class Channel:
     pattern: re.Pattern[str] | None = None
     holds: str = "symbols"
     """Or "known", or "units", which are numbers and not codes."""
+    most: int = 0
+    """How large units are supposed to be, if that is less than they may be. The kernel checks."""
+    whole: Channel | None = None
+    """For a theory with an anchor: the channel of which this has one `place` in each record."""
+    place: int = 0
     _recoding: tuple[object, Any] = field(default=(None, None), repr=False)
 
     @property
     def name(self) -> str:
-        return f"<{self.input} {self.holds} {self.pattern.pattern if self.pattern else ''}>"
+        if self.whole:
+            return f"{self.whole.name}{self.place}"
+        return f"<{self.input} {self.holds}{f' {self.pattern.pattern}' if self.pattern else ''}>"
+
+    @property
+    def blank(self) -> int:
+        """The cell for padding."""
+        return 0 if self.holds == "units" else -1
+
+    @property
+    def is_recoded(self) -> bool:
+        """Whether a batch has codes of its own, which the kernel looks up in `table`."""
+        return self.holds == "symbols" and (not self.closed or self.pattern is not None)
 
     @property
     def codes(self) -> int:
@@ -45,7 +62,10 @@ class Channel:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.int64 if self.holds == "units" else code_type(self.codes - 1))
+        """Of a cell in the kernel's buffer."""
+        if self.holds == "units":
+            return np.min_scalar_type(-2 * self.most) if self.most else np.dtype(np.int64)
+        return np.dtype(code_type(self.codes - 1))
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -55,12 +75,14 @@ class Channel:
         column = columns[self.input]
         if isinstance(column, Numbers):
             cells: NDArray[Any] = column.units if self.holds == "units" else column.known.view("u1")
-        else:
-            cells = column.codes if self.closed else self._recoded(column)
-        return np.ascontiguousarray(cells, self.dtype)
+            return np.ascontiguousarray(cells, np.int64 if self.holds == "units" else np.uint8)
+        own = np.dtype(np.int32 if column.is_wide else np.uint8)
+        return np.ascontiguousarray(column.codes, own if self.is_recoded else self.dtype)
 
-    def _recoded(self, column: Symbols) -> NDArray[Any]:
-        vocabulary, table = self._recoding
+    def table(self, columns: Mapping[str, Column]) -> NDArray[Any]:
+        """This channel's cell for each of a column's codes."""
+        column, (vocabulary, table) = columns[self.input], self._recoding
+        assert isinstance(column, Symbols)
         if vocabulary is not column.vocabulary:
             if self.pattern:
                 codes = [self.pattern.search(symbol) is not None for symbol in column.vocabulary]
@@ -68,7 +90,7 @@ class Channel:
                 codes = [self.index.get(each, len(self.symbols)) for each in column.vocabulary]  # type: ignore[misc]
             table = np.array(codes, self.dtype)
             self._recoding = column.vocabulary, table
-        return table.take(column.codes)  # type: ignore[no-any-return]
+        return table  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +119,8 @@ class Coded(Leaf):
 class Channels:
     """The channels of one program. Equal functions of a code are one object."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, anchor: int | None) -> None:
+        self._anchor = anchor
         self._inputs = {each.name: each for each in program.inputs}
         self._channels: dict[object, Channel] = {}
         self._entries: dict[object, Entries] = {}
@@ -118,6 +141,18 @@ class Channels:
             )
         return self._channels[name, holds, pattern]
 
+    def at(self, channel: Channel, offset: int) -> tuple[Channel, int]:
+        """What to read for a channel at an offset. From an anchor, that is a channel of its own."""
+        if self._anchor is None:
+            return channel, offset
+        if (key := (channel, max(self._anchor - 1 + offset, -1))) not in self._channels:
+            self._channels[key] = replace(channel, whole=channel, place=key[1])
+        return self._channels[key], 0
+
+    def _coded(self, channel: Channel, entries: Entries, offset: int) -> Coded:
+        channel, offset = self.at(channel, offset)
+        return Coded(channel, entries, offset=offset)
+
     def entries(self, values: Mapping[int, int], usual: int, truth: bool) -> Entries:
         listed = {code: value for code, value in values.items() if value != usual}
         key = (frozenset(listed.items()), usual, truth)
@@ -130,15 +165,15 @@ class Channels:
         """Any channel shows where the padding is."""
         source = self._inputs.get(self._first) or next(iter(self._inputs.values()))
         channel = self.channel(source.name, "known" if source.kind == "number" else "symbols")
-        return Coded(channel, self.entries({PAD: 1}, 0, True), offset=offset)
+        return self._coded(channel, self.entries({PAD: 1}, 0, True), offset)
 
     def known(self, name: str, offset: int) -> Coded:
-        return Coded(self.channel(name, "known"), self.entries({2: 1}, 0, True), offset=offset)
+        return self._coded(self.channel(name, "known"), self.entries({2: 1}, 0, True), offset)
 
     def symbolic(self, leaf: Match | Lookup) -> Coded:
         if (key := _reads(leaf)) not in self._meanings:
             self._meanings[key] = self._meaning(*key)
-        return Coded(*self._meanings[key], offset=leaf.offset)
+        return self._coded(*self._meanings[key], leaf.offset)
 
     def _meaning(self, name: str, what: Any) -> tuple[Channel, Entries]:
         if isinstance(what, re.Pattern):

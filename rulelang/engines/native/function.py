@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from rulelang.engines.native.layout import Layout
+
 
 class Function:
     """Calling it adds an instruction and returns its result. `declarations` is the module's."""
 
-    def __init__(self, declarations: dict[str, None]) -> None:
-        self._declarations = declarations
+    def __init__(self, declarations: dict[str, None], prefix: str = "v") -> None:
+        self._declarations, self._prefix = declarations, prefix
         self._lines: list[str] = []
         self._results: dict[str, str] = {}
 
     def __call__(self, instruction: str) -> str:
-        name = f"%v{len(self._lines)}"
+        name = f"%{self._prefix}{len(self._lines)}"
         self._lines.append(f"  {name} = {instruction}")
         return name
 
@@ -39,8 +41,20 @@ class Function:
         )
         return self.pure(f"call {kind} @llvm.{name}({', '.join(f'{kind} {o}' for o in operands)})")
 
-    def address(self, start: int, bits: int, offset: int = 0) -> str:
-        """Where position `%at + offset` is, in the buffer that starts at a byte of `%scratch`."""
+    def address(self, layout: Layout, name: str, offset: int = 0) -> str:
+        """Where position `%at + offset` of a buffer is."""
+        bits, base, start = layout.buffers[name].bits, "%scratch", layout.starts[name]
+        if name in layout.ports:  # No stage changes a port.
+            port = self.pure(f"getelementptr i8, ptr %scratch, i64 {layout.ports[name]}")
+            base, start = self.pure(f"load ptr, ptr {port}"), 0
         step = self.pure("ashr i64 %at, 3" if bits == 1 else f"mul i64 %at, {bits // 8}")
-        base = self.pure(f"getelementptr i8, ptr %scratch, i64 {step}")
-        return self.pure(f"getelementptr i8, ptr {base}, i64 {start + offset * bits // 8}")
+        here = self.pure(f"getelementptr i8, ptr {base}, i64 {step}")
+        return self.pure(f"getelementptr i8, ptr {here}, i64 {start + offset * bits // 8}")
+
+
+def blocks(pieces: Sequence[str]) -> str:
+    """The pieces in basic blocks of bounded size, on which the compiler's time is linear."""
+    return "\n".join(
+        piece if n % 64 < 63 else f"{piece}\n  br label %block{n}\nblock{n}:"
+        for n, piece in enumerate(pieces)
+    )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_char_p, c_int64, c_void_p
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,18 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past
 from rulelang.engines.native import tiles
-from rulelang.engines.native.plan import STEP, Plan, lay_out
+from rulelang.engines.native.copies import Slots
+from rulelang.engines.native.layout import Layout
+from rulelang.engines.native.plan import STEP, Plan
+from rulelang.engines.native.shares import Share, Stream, shares
 from rulelang.engines.native.stages import Stages
 from rulelang.jit import Processor, compiled
 
-_WORTH_A_THREAD = 1 << 23
+_WORTH_A_THREAD = 1 << 21
 """In positions times operations."""
+_HUGE_PAGE = 2 << 20
+
+Scratch = NDArray[np.uint8]
 
 
 def cores() -> int:
@@ -28,53 +34,99 @@ def cores() -> int:
 
 
 class Kernel:
-    def __init__(self, plan: Plan, capacity: int, target: Processor) -> None:
-        self._plan = plan
-        self._starts, self._size = lay_out(plan, capacity)
-        stages = Stages(plan, self._starts, target.shuffle).text()
-        text = tiles.text(plan, self._starts, capacity) + stages
-        parameters = (c_void_p, c_void_p, c_int64, c_int64, c_char_p)
-        self._run = compiled(text, "run", parameters, target=target)
-        self._work = sum(stage.size + 1 for stage in plan.stages)
-        self._cells = [_cell(plan.buffers[name].bits) for name in plan.outputs.values()]
+    """`wide` names the open inputs whose codes are int32."""
 
-    def run(self, batch: Batch, past: Past | None, threads: int | None) -> list[NDArray[Any]]:
-        """The outputs, as bytes, int64 or Python integers."""
+    def __init__(self, plan: Plan, room: int, wide: Sequence[str], target: Processor) -> None:
+        self._plan, self._layout, self._slots = plan, Layout(plan, room), Slots(plan, wide)
+        text = tiles.text(plan, self._layout, self._slots)
+        text += Stages(plan, self._layout, self._slots, target.shuffle).text()
+        parameters = (c_void_p, c_void_p, *[c_int64] * 5, c_char_p)
+        self._run = compiled(text, "run", parameters, target=target)
+        self._work = sum(stage.work for stage in plan.stages)
+        self._cells = [_cell(plan.buffers[name].bits) for name in plan.outputs.values()]
+        self._is_pointwise = not any(each.back or each.ahead for each in plan.buffers.values())
+        margins = self._layout.margins
+        self._padded = [margins[c.name] for c in plan.channels if c.blank and c.name in margins]
+
+    def run(
+        self, batch: Batch, past: Past | None, threads: int | None
+    ) -> list[NDArray[Any]] | None:
+        """The outputs, as bytes, int64 or Python integers; None if a number was too large."""
         positions, offsets = batch.positions, np.ascontiguousarray(batch.offsets, np.int64)
-        outputs = [np.empty(positions, cell) for cell in self._cells]
-        arrays = [channel.array(batch.columns) for channel in self._plan.channels] + outputs
+        rows = len(batch) if self._plan.anchored else positions
+        outputs = [_output(rows, cell, n) for n, cell in enumerate(self._cells)]
+        arrays = [channel.array(batch.columns) for channel in self._slots.sources]
         if any(len(array) != positions for array in arrays):
             raise ValueError("a column's length is not that of the batch")
+        arrays += [channel.table(batch.columns) for channel in self._slots.recoded]
+        arrays += [*outputs, *[offsets] * self._plan.anchored]
         addresses = struct.pack(f"{len(arrays)}P", *map(_address, arrays))
+        # Where no position reads another, the ends of records do not matter.
+        offsets = np.array([0, rows], np.int64) if self._is_pointwise else offsets
+        stream = Stream(offsets, self._plan.gap)
 
-        def run(first: int, stop: int) -> None:
-            scratch = np.zeros(self._size + STEP, np.uint8)
-            address = _address(scratch)
-            skipped = -address % STEP
-            if past and first == 0:
-                self._recall(scratch[skipped:], past)
-            self._run(address + skipped, _address(offsets), first, stop, addresses)
+        def run(scratch: Scratch, begin: int, end: int, keep: bool) -> None:
+            places = stream.record(begin), begin, end, keep and stream.position(end)
+            self._run(_address(scratch), _address(offsets), stream.records, *places, addresses)
 
         if threads is None:
-            worth = positions * self._work // _WORTH_A_THREAD
+            worth = int(rows * self._work / _WORTH_A_THREAD)
             threads = min(worth, cores()) if worth > 1 else 1
-        if threads == 1 or len(batch) == 1:
-            run(0, len(batch))
+        if not rows:
+            used = []
+        elif threads == 1:
+            used = [self._scratch(past)]
+            run(used[0], 0, stream.end, True)
         else:
-            shares = np.linspace(0, positions, min(threads, len(batch)) + 1)[1:-1]
-            cuts = sorted({0, *np.searchsorted(offsets, shares).tolist(), len(batch)})
-            with ThreadPoolExecutor(threads) as pool:
-                others = [pool.submit(run, *share) for share in pairwise(cuts[1:])]
-                run(0, cuts[min(1, len(cuts) - 1)])
-                for other in others:
-                    other.result()
+            used = self._together(run, shares(stream, self._plan, self._layout, threads), past)
+        if any(scratch[0] for scratch in used):
+            return None
         return [_integers(output) if output.dtype.kind == "V" else output for output in outputs]
 
-    def _recall(self, scratch: NDArray[np.uint8], past: Past) -> None:
+    def _together(
+        self, run: Callable[[Scratch, int, int, bool], None], parts: list[Share], past: Past | None
+    ) -> list[Scratch]:
+        """Run the shares at once, then mend each that guessed wrong."""
+
+        def attempt(share: Share) -> tuple[Scratch, bytes]:
+            scratch = self._scratch(None if share.lead else past)
+            if share.lead < share.begin:
+                run(scratch, share.lead, share.begin, False)
+            guess = self._margins(scratch) if share.is_guess else b""
+            run(scratch, share.begin, share.end, True)
+            return scratch, guess
+
+        with ThreadPoolExecutor(len(parts)) as pool:
+            others = pool.map(attempt, parts[1:])
+            attempts = [attempt(parts[0]), *others]
+        true = attempts[0][0]
+        for share, (scratch, guess) in zip(parts, attempts, strict=True):
+            if share.is_guess and guess != self._margins(true):
+                run(true, share.begin, share.end, True)
+            else:
+                true = scratch
+        return [scratch for scratch, _ in attempts]
+
+    def _margins(self, scratch: Scratch) -> bytes:
+        return b"".join(scratch[margin].tobytes() for margin in self._layout.margins.values())
+
+    def _scratch(self, past: Past | None) -> Scratch:
+        scratch = np.zeros(self._layout.size + STEP, np.uint8)
+        scratch = scratch[-_address(scratch) % STEP :]
+        for margin in self._padded:
+            scratch[margin] = 255
+        if past:
+            self._recall(scratch, past)
+        return scratch
+
+    def _recall(self, scratch: Scratch, past: Past) -> None:
         """Put the positions before the batch into the buffers' margins."""
         known = dict(past.values)
         for channel in self._plan.channels:
-            known[channel.name] = channel.array(past.columns) + (channel.holds != "units")
+            cells = channel.array(past.columns)
+            known[channel.name] = (
+                channel.table(past.columns)[cells] if channel.is_recoded else cells
+            )
         for name, values in known.items():
             if not (buffer := self._plan.buffers.get(name)) or not buffer.back:
                 continue
@@ -82,15 +134,27 @@ class Kernel:
             if buffer.bits == 1:
                 margin = np.packbits([0] * (buffer.back - len(recent)) + recent, bitorder="little")
             else:
-                cells = (
-                    int(v % (1 << buffer.bits)).to_bytes(buffer.bits // 8, "little") for v in recent
-                )
-                margin = np.frombuffer(b"".join(cells), np.uint8)
-            scratch[self._starts[name] - len(margin) : self._starts[name]] = margin
+                size, modulus = buffer.bits // 8, 1 << buffer.bits
+                written = b"".join(int(v % modulus).to_bytes(size, "little") for v in recent)
+                margin = np.frombuffer(written, np.uint8)
+            start = self._layout.starts[name]
+            scratch[start - len(margin) : start] = margin
 
 
 def _cell(bits: int) -> np.dtype[Any]:
     return np.dtype({8: "u1", 64: "i8"}.get(bits, f"V{bits // 8}"))
+
+
+def _output(rows: int, cell: np.dtype[Any], number: int) -> NDArray[Any]:
+    """A large array starts near a huge page's edge, since a small page costs a fault for each 4 kB.
+
+    Each starts a little further in than the last, or all would compete for one part of the cache.
+    """
+    if (size := rows * cell.itemsize) < 2 * _HUGE_PAGE:
+        return np.empty(rows, cell)
+    skew = number % 32 * 65 * STEP
+    pages = np.empty(size + skew + -(size + skew) % _HUGE_PAGE + _HUGE_PAGE, np.uint8)
+    return pages[-_address(pages) % _HUGE_PAGE + skew :][:size].view(cell)
 
 
 def _address(array: NDArray[Any]) -> int:

@@ -7,12 +7,13 @@ wrap at its own width.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.function import Function
+from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import STEP, Latch, Plan, width
 from rulelang.engines.native.simplify import MOST_SHUFFLED
 from rulelang.program import nodes as n
@@ -34,9 +35,9 @@ class Lanes:
     """Emits the step that starts at position `%at` of the tile in `%scratch`."""
 
     def __init__(
-        self, code: Function, plan: Plan, starts: Mapping[str, int], lanes: int, shuffle: int
+        self, code: Function, plan: Plan, layout: Layout, lanes: int, shuffle: int
     ) -> None:
-        self._code, self._plan, self._starts = code, plan, starts
+        self._code, self._plan, self._layout = code, plan, layout
         self._lanes, self._shuffle = lanes, min(shuffle, max(lanes, 16))
         self._word = min(lanes, STEP)
         self._mask = f"i{lanes}" if lanes <= STEP else f"<{lanes // STEP} x i{STEP}>"
@@ -68,13 +69,15 @@ class Lanes:
         return self._mask if bits == 1 else f"<{self._lanes} x i{bits}>"
 
     def _address(self, name: str, offset: int) -> str:
-        return self._code.address(self._starts[name], self._plan.buffers[name].bits, offset)
+        return self._code.address(self._layout, name, offset)
 
     def _load(self, name: str, offset: int) -> Value:
         bits, code = self._plan.buffers[name].bits, self._code
 
         def load(at: int) -> str:
-            return code(f"load {self._type(bits)}, ptr {self._address(name, at)}, align 1")
+            # Nothing writes to a channel here, so one load serves all that read it.
+            emit = code if name in self._plan.bodies else code.pure
+            return emit(f"load {self._type(bits)}, ptr {self._address(name, at)}, align 1")
 
         if bits > 1 or not (shift := offset % self._word):
             bounds = self._plan.bounds.get(name)
@@ -178,16 +181,18 @@ class Lanes:
 
     def _coded(self, leaf: Coded, bits: int) -> str:
         code, entries = self._code, leaf.entries
-        codes = self._load(leaf.channel.name, leaf.offset)
+        cells = self._load(leaf.channel.name, leaf.offset)
         if self._shuffle and leaf.channel.codes <= MOST_SHUFFLED and len(entries.listed) > 2:
             values = [entries[each] for each in range(leaf.channel.codes)]
+            codes = code.pure(f"add {self._type(8)} {cells.text}, splat (i8 1)")
             if bits == 1:
-                signs = self._shuffled(codes.text, [-value for value in values])
+                signs = self._shuffled(codes, [-value for value in values])
                 return self._packed(code(f"icmp slt {self._type(8)} {signs}, zeroinitializer"))
-            return self._planes(codes.text, values, bits)
+            return self._planes(codes, values, bits)
         by_value: dict[int, list[str]] = {}
         for each, value in entries.listed.items():
-            same = f"icmp eq {self._type(codes.bits)} {codes.text}, {self._splat(each, codes.bits)}"
+            cell = self._splat(each - 1, cells.bits)
+            same = f"icmp eq {self._type(cells.bits)} {cells.text}, {cell}"
             by_value.setdefault(value, []).append(code.pure(same))
         result = self._splat(entries.usual, max(bits, 8))
         for value, tests in by_value.items():

@@ -1,4 +1,4 @@
-"""The kernel's plan: which loops it runs over a tile, and where each array lies in its scratch.
+"""The kernel's plan: which loops it runs over a tile, and which arrays they need.
 
 Records are laid end to end with a gap of padding after each, as wide as the farthest offset. So a
 read at an offset is a plain shifted load, and no loop knows where a record starts:
@@ -28,11 +28,10 @@ from rulelang.program.walk import components, rewrite_all, walk
 
 STEP = 64
 """Tiles and margins are multiples of this many positions."""
-_TILE = 2048
 _LARGEST_HALO = 1 << 20
 _LARGEST_STAGE = 256
 _VECTOR_BITS = 1024
-_GATE_LANES = 4 * STEP
+GATE_LANES = 4 * STEP
 """A loop over gates alone takes this many positions at a step, and may run past the tile's end."""
 _FEWEST_GATES = 12
 
@@ -69,6 +68,11 @@ class Stage:
     parts: list[list[str]]
     size: int = 0
 
+    @property
+    def work(self) -> float:
+        """Roughly, its operations for each position."""
+        return (self.size + 4) / self.lanes
+
 
 @dataclass
 class Plan:
@@ -77,20 +81,30 @@ class Plan:
     outputs: dict[str, str]
     """The definition that holds each wanted one in the form in which it is returned."""
     gap: int
+    anchored: bool
+    """Whether each lane is a record, at its anchor, and not a position."""
     stages: list[Stage] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
     halo: int | None = 0
 
     @property
+    def arrays(self) -> list[str]:
+        """The buffers that stand for the caller's arrays."""
+        return [*(channel.name for channel in self.channels), *self.outputs.values()]
+
+    @property
     def tail(self) -> int:
         """Temporaries are read this far past the last record's gap."""
-        return _rounded(self.gap)
+        return rounded(self.gap)
 
 
 @paused()
-def plan(program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool) -> Plan:
-    simple = Simplifier(program, sizes, shuffles)
+def plan(
+    program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool, anchor: int | None = None
+) -> Plan:
+    """With an `anchor`, the program is one that `at_anchor` wrote."""
+    simple = Simplifier(program, sizes, shuffles, anchor)
     graph, outputs = simple.graph, {}
     for name in wanted:
         outputs[name] = output = f"<out {name}>"
@@ -100,7 +114,8 @@ def plan(program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool) 
         graph.bounds[output] = Extent(0, 255) if is_byte else signed
     _share_tests(graph)
     _make_latches(graph)
-    result = Plan(_needed(graph.bodies, outputs.values()), graph.bounds, outputs, simple.reach)
+    bodies = _needed(graph.bodies, outputs.values())
+    result = Plan(bodies, graph.bounds, outputs, simple.reach, anchor is not None)
     reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
     _schedule(result, reads, shuffles)
     _allocate(result, reads, simple.units)
@@ -190,7 +205,7 @@ def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
         else:
             plan.stages.append(stage)
         last = kind
-    halo = _rounded(max(ahead.values(), default=0))
+    halo = rounded(max(ahead.values(), default=0))
     bounded = halo <= _LARGEST_HALO and all(stage.direction >= 0 for stage in plan.stages)
     plan.halo = halo if bounded else None
 
@@ -212,7 +227,7 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
         return Stage("gather", 1, 1, parts)
     if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
         is_gates = all(isinstance(n, Gate | Not | Ref) and n.extent.truth for n in nodes)
-        lanes = _GATE_LANES if is_gates else lanes
+        lanes = GATE_LANES if is_gates else lanes
     latches = [each.direction for name in names if isinstance(each := plan.bodies[name], Latch)]
     direction = (*latches, *(1 if at < 0 else -1 for at in offsets if at), 1)[0]
     return Stage("cycle" if offsets else "plain", direction, lanes, parts, size)
@@ -237,8 +252,8 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
             name = str(read)
             bits = 1 if plan.bounds[name].truth else width(plan.bounds[name])
         buffer = plan.buffers.setdefault(name, Buffer(bits))
-        buffer.back = max(buffer.back, _rounded(-offset))
-        buffer.ahead = max(buffer.ahead, _rounded(offset))
+        buffer.back = max(buffer.back, rounded(-offset))
+        buffer.ahead = max(buffer.ahead, rounded(offset))
 
     for name, body in plan.bodies.items():
         if isinstance(body, Scan | Latch):
@@ -246,30 +261,11 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
         for read, offset in reads[name]:
             if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]
                 keep(read, offset)
-    for output in plan.outputs.values():
-        keep(output, 0)
+    # Even an input that its supposed size has folded away must be seen to be of that size.
+    for name in (*(name for name, each in units.items() if each.most), *plan.outputs.values()):
+        keep(name, 0)
     plan.channels = list(channels)
 
 
-def sized(plan: Plan, longest: int) -> int:
-    """The capacity of a tile, for records of up to some length."""
-    if plan.halo is not None:
-        beyond = max(plan.halo, plan.tail)
-        return max(_TILE, 4 * beyond) + beyond
-    capacity = 2 * _TILE
-    while capacity < longest + plan.gap + plan.tail:
-        capacity *= 4
-    return capacity
-
-
-def lay_out(plan: Plan, capacity: int) -> tuple[dict[str, int], int]:
-    """The byte at which each buffer's tile starts, and the size of the whole scratch."""
-    starts, at = {}, 0
-    for name, buffer in plan.buffers.items():
-        starts[name] = at + _rounded(buffer.back * buffer.bits // 8)
-        at = starts[name] + _rounded((capacity + buffer.ahead + 2 * _GATE_LANES) * buffer.bits // 8)
-    return starts, at
-
-
-def _rounded(count: int) -> int:
+def rounded(count: int) -> int:
     return -(-count // STEP) * STEP

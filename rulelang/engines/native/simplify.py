@@ -6,7 +6,7 @@ selections. Intervals are worked out again from the data's own `Sizes`, to keep 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,18 +39,18 @@ def is_gathered(leaf: n.Node, shuffles: bool) -> bool:
 class Simplifier:
     """Fills `graph`. The definitions in `masked` must be 0 wherever `pad` holds."""
 
-    def __init__(self, program: Program, sizes: Sizes, shuffles: bool) -> None:
-        self.graph = Graph(Channels(program))
+    def __init__(self, program: Program, sizes: Sizes, shuffles: bool, anchor: int | None) -> None:
+        self.graph = Graph(Channels(program, anchor))
         self.units: dict[str, Channel] = {}
         self._windows, self._sizes, self._shuffles = Windows(self.graph), sizes, shuffles
         leaves = [self._near(leaf) for d in program.definitions.values() for leaf in d.leaves]
         self.masked = {leaf.name for leaf in leaves if isinstance(leaf, n.Ref) and leaf.offset}
-        self.reach = max([1, *(abs(leaf.offset) for leaf in leaves)])
+        self.reach = 1 if anchor else max([1, *(abs(leaf.offset) for leaf in leaves)])
         self._offsets: dict[object, set[int]] = {}
         for leaf in leaves:
             if isinstance(leaf, n.Match | n.Lookup):
                 coded = self.graph.channels.symbolic(leaf)
-                self._offsets.setdefault((coded.channel, coded.entries), set()).add(leaf.offset)
+                self._offsets.setdefault((coded.channel, coded.entries), set()).add(coded.offset)
         for direction, definitions in program.groups:
             cyclic = direction and not isinstance(definitions[0].body, n.Scan)
             self.graph.begin({d.name for d in definitions} if cyclic else set())
@@ -133,12 +133,14 @@ class Simplifier:
         ]
 
     def _column(self, column: n.Column) -> n.Node:
-        channel = self.graph.channels.channel(column.input, "units")
+        channels = self.graph.channels
+        channel, offset = channels.at(channels.channel(column.input, "units"), column.offset)
         self.units[channel.name] = channel
-        bits: Mapping[str, int] = dict(self._sizes.numbers)
-        largest = 1 << bits[column.input] if column.input in bits else column.bounds.high
+        if bits := dict(self._sizes.numbers).get(column.input):
+            channel.most = 1 << bits
+        largest = channel.most or column.bounds.high
         self.graph.bounds[channel.name] = n.Extent(-largest, largest)
-        return self.graph.ref(channel.name, column.offset)
+        return self.graph.ref(channel.name, offset)
 
     def _symbolic(self, leaf: Coded) -> n.Node:
         """A table that is read at several offsets is looked up once, at the first of them."""

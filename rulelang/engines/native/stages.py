@@ -6,13 +6,15 @@ none changes: each pass settles at least one more lane, and real state settles i
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import reduce
 
 from rulelang.engines.native import tiles
 from rulelang.engines.native.channels import Coded
+from rulelang.engines.native.copies import Slots
 from rulelang.engines.native.function import Function
 from rulelang.engines.native.lanes import Lanes
+from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import Plan, Stage
 from rulelang.program.nodes import Ref, Scan
 
@@ -42,20 +44,46 @@ define internal i1 @{name}(ptr noalias %scratch, i64 %at) nounwind {{
 
 
 class Stages:
-    def __init__(self, plan: Plan, starts: Mapping[str, int], shuffle: int) -> None:
-        self._plan, self._starts, self._shuffle = plan, starts, shuffle
-        self._declarations = dict.fromkeys(tiles.DECLARATIONS)
+    def __init__(self, plan: Plan, layout: Layout, slots: Slots, shuffle: int) -> None:
+        self._plan, self._layout, self._shuffle = plan, layout, shuffle
+        self._declarations, self._bits = dict.fromkeys(tiles.DECLARATIONS), slots.bits
 
     def text(self) -> str:
         """The functions `@stage0`, `@stage1` and so on."""
-        texts = [self._stage(f"stage{n}", stage) for n, stage in enumerate(self._plan.stages)]
+        fetches, stages = self._fetches(), enumerate(self._plan.stages)
+        texts = [self._stage(f"stage{n}", stage, fetches.get(n, [])) for n, stage in stages]
         return "\n".join([*texts, *self._declarations])
 
-    def _lanes(self, code: Function, stage: Stage) -> Lanes:
-        return Lanes(code, self._plan, self._starts, stage.lanes, self._shuffle)
+    def _fetches(self) -> dict[int, list[str]]:
+        """The arrays whose next tile each stage asks memory for as it works, so that no copy waits.
 
-    def _stage(self, name: str, stage: Stage) -> str:
+        A stage is given bytes in proportion to its work.
+        """
+        stages = {n: stage for n, stage in enumerate(self._plan.stages) if stage.lanes > 1}
+        load, fetches = dict.fromkeys(stages, 0), dict[int, list[str]]()
+        for name in sorted(self._layout.coming, key=lambda name: -self._bits[name]):
+            bits = self._bits[name]
+            least = min(stages, key=lambda n: (load[n] + bits) / stages[n].work)
+            load[least] += bits
+            fetches.setdefault(least, []).append(name)
+        return fetches
+
+    def _fetch(self, code: Function, name: str, lanes: int) -> None:
+        cell = code(f"getelementptr i8, ptr %scratch, i64 {self._layout.coming[name]}")
+        here = code(
+            f"getelementptr i{self._bits[name]}, ptr {code(f'load ptr, ptr {cell}')}, i64 %at"
+        )
+        for byte in range(0, lanes * self._bits[name] // 8, 64):
+            line = code(f"getelementptr i8, ptr {here}, i64 {byte}")
+            code.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)")
+
+    def _lanes(self, code: Function, stage: Stage) -> Lanes:
+        return Lanes(code, self._plan, self._layout, stage.lanes, self._shuffle)
+
+    def _stage(self, name: str, stage: Stage, fetched: Sequence[str]) -> str:
         code, before = Function(self._declarations), ""
+        for array in fetched:
+            self._fetch(code, array, stage.lanes)
         if stage.kind == "cycle":
             self._cycle(code, name, stage)
         elif stage.kind == "scan":
@@ -96,7 +124,7 @@ class Stages:
     def _scalar(self, code: Function, name: str, offset: int = 0) -> tuple[str, str]:
         """The type and the address of a buffer's element."""
         bits = self._plan.buffers[name].bits
-        return f"i{bits}", code.address(self._starts[name], bits, offset)
+        return f"i{bits}", code.address(self._layout, name, offset)
 
     def _scan(self, code: Function, name: str) -> str:
         scan, bits = self._plan.bodies[name], self._plan.buffers[name].bits
@@ -119,7 +147,7 @@ class Stages:
         code.do(f"%updated = {choice}, !unpredictable !{{}}")
         code.do(f"store {kind} %updated, ptr {self._scalar(code, name)[1]}, align 1")
         # A backward scan starts in padding, so what it is given there does not matter.
-        past = self._starts[name] - bits // 8 * (scan.direction > 0)
+        past = self._layout.starts[name] - bits // 8 * (scan.direction > 0)
         return (
             f"  %past = getelementptr i8, ptr %scratch, i64 {past}\n"
             f"  %carried = load {kind}, ptr %past, align 1"
@@ -128,12 +156,14 @@ class Stages:
     def _gather(self, code: Function, function: str, name: str) -> None:
         leaf = self._plan.bodies[name]
         assert isinstance(leaf, Coded)
-        (kind, target), count = self._scalar(code, name), leaf.channel.codes
+        # Lanes past the last record may hold any byte.
+        (kind, target), count = self._scalar(code, name), max(leaf.channel.codes, 256)
         cells = ", ".join(f"{kind} {leaf.entries[each]}" for each in range(count))
         table = f"@{function}.table = private constant [{count} x {kind}] [{cells}]"
         self._declarations[table] = None
         narrow, source = self._scalar(code, leaf.channel.name, leaf.offset)
-        index = code(f"zext {narrow} {code(f'load {narrow}, ptr {source}, align 1')} to i64")
+        cell = code(f"load {narrow}, ptr {source}, align 1")
+        index = code(f"zext {narrow} {code(f'add {narrow} {cell}, 1')} to i64")
         entry = code(f"getelementptr {kind}, ptr @{function}.table, i64 {index}")
         code.do(f"store {kind} {code(f'load {kind}, ptr {entry}')}, ptr {target}, align 1")
 

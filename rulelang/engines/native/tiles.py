@@ -2,43 +2,79 @@
 
 `plan.py` describes the stream of records and gaps. Record r starts in it at
 `offsets[r] + r * gap`, so a tile is known by its `%origin` there and the first record in it.
+A tile that lies well inside one record has no gap, so it is not copied: the stages are pointed at
+the caller's arrays.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
+from rulelang.engines.native import copies, rows
+from rulelang.engines.native.function import Function, blocks
+from rulelang.engines.native.layout import OVERRUN, Layout
 from rulelang.engines.native.plan import STEP, Plan
 
-# `%arrays` holds the address of each channel, then of each output.
+# Runs the stream from `%begin` to `%end`. It writes no output from the position `%stop` on.
+# `%arrays` holds the addresses that `copies.Slots` lists.
 _RUN = """
-define void @run(ptr %scratch, ptr %offsets, i64 %first, i64 %stop, ptr %arrays) nounwind {{
+define void @run(ptr %scratch, ptr %offsets, i64 %records, i64 %first, i64 %begin, i64 %end,
+                 i64 %stop, ptr %arrays) nounwind {{
 entry:
-  %begin = call i64 @start(ptr %offsets, i64 %first)
-  %end = call i64 @start(ptr %offsets, i64 %stop)
+  %whole = call i64 @start(ptr %offsets, i64 %records)
+  %keeps = icmp ne i64 %stop, 0
   br label %tile
 tile:
-  %origin = phi i64 [%begin, %entry], [%onward, %more]
+  %origin = phi i64 [%begin, %entry], [%cut, %more]
   %record = phi i64 [%first, %entry], [%unfinished, %more]
-  %settled = call i64 @extent(ptr %offsets, i64 %record, i64 %stop, i64 %origin, i64 %end)
-  %left = sub i64 %end, %origin
-  %final = icmp eq i64 %settled, %left
+  %roomful = add i64 %origin, {room}
+  %full = call i64 @llvm.smin.i64(i64 %roomful, i64 %end)
+  %unfinished = call i64 @reached(ptr %offsets, i64 %record, i64 %records, i64 %full)
+  %boundary = call i64 @start(ptr %offsets, i64 %unfinished)
+  %cut = select i1 {bounded}, i64 %full, i64 %boundary
+  %settled = sub i64 %cut, %origin
+  %final = icmp eq i64 %cut, %whole
   %beyond = select i1 %final, i64 {tail}, i64 {halo}
   %needed = add i64 %settled, %beyond
   %over = add i64 %needed, {step_less_one}
   %count = and i64 %over, -{step}
-  %filled = select i1 {bounded}, i64 %count, i64 %settled
-  call void @fill(ptr %scratch, ptr %offsets, i64 %record, i64 %stop, i64 %origin, i64 %filled,
-                  ptr %arrays, i64 %count)
+
+  %gaps = mul i64 %record, {gap}
+  %position = sub i64 %origin, %gaps
+  %cell = getelementptr i64, ptr %offsets, i64 %record
+  %offset = load i64, ptr %cell
+  %cell1 = getelementptr i64, ptr %cell, i64 1
+  %offset1 = load i64, ptr %cell1
+  %bound = call i64 @llvm.smin.i64(i64 %offset1, i64 %stop)
+  %lowest = sub i64 %position, {back}
+  %extent = add i64 %count, {ahead}
+  %highest = add i64 %position, %extent
+  %after = icmp sge i64 %lowest, %offset
+  %before = icmp sle i64 %highest, %bound
+  %within = and i1 %after, %before
+  %inside = and i1 %within, {direct}
+  %passed = mul i64 %unfinished, {gap}
+  %onward = sub i64 %cut, %passed
+  call void @point(ptr %scratch, ptr %arrays, i64 %position, i64 %onward, i1 %inside)
+  br i1 %inside, label %work, label %in
+in:
+  %edge = getelementptr i64, ptr %offsets, i64 %records
+  %total = load i64, ptr %edge
+  call void @fill(ptr %scratch, ptr %offsets, i64 %record, i64 %records, i64 %origin, i64 %count,
+                  i64 %total, ptr %arrays)
+  br label %work
+work:
 {stages}
-  call void @drain(ptr %scratch, ptr %offsets, i64 %record, i64 %stop, i64 %origin, i64 %settled,
-                   ptr %arrays, i64 %count)
+  %drains = select i1 %inside, i1 false, i1 %keeps
+  br i1 %drains, label %out, label %drained
+out:
+  call void @drain(ptr %scratch, ptr %offsets, i64 %record, i64 %records, i64 %origin,
+                   i64 %settled, i64 %stop, ptr %arrays)
+  br label %drained
+drained:
   br i1 %final, label %exit, label %more
 more:
-  %onward = add i64 %origin, %settled
-  %unfinished = call i64 @reached(ptr %offsets, i64 %record, i64 %stop, i64 %onward)
   call void @slide(ptr %scratch)
-  br label %tile
+  %done = icmp eq i64 %cut, %end
+  br i1 %done, label %exit, label %tile
 exit:
   ret void
 }}
@@ -51,202 +87,118 @@ define internal i64 @start(ptr %offsets, i64 %record) nounwind {{
   ret i64 %start
 }}
 
-; The last record, or %stop, that starts at or before a place in the stream.
-define internal i64 @reached(ptr %offsets, i64 %from, i64 %stop, i64 %place) nounwind {{
+; The last record, or %records, that starts at or before a place: strides that grow, then shrink.
+define internal i64 @reached(ptr %offsets, i64 %from, i64 %records, i64 %place) nounwind {{
 entry:
   br label %try
 try:
-  %record = phi i64 [%from, %entry], [%next, %look]
-  %all = icmp eq i64 %record, %stop
-  br i1 %all, label %exit, label %look
-look:
-  %next = add i64 %record, 1
+  %record = phi i64 [%from, %entry], [%found, %try]
+  %stride = phi i64 [4, %entry], [%stride1, %try]
+  %grows = phi i1 [true, %entry], [%grows1, %try]
+  %far = add i64 %record, %stride
+  %next = call i64 @llvm.smin.i64(i64 %far, i64 %records)
   %cell = getelementptr i64, ptr %offsets, i64 %next
   %offset = load i64, ptr %cell
   %gaps = mul i64 %next, {gap}
   %start = add i64 %offset, %gaps
-  %passed = icmp sgt i64 %start, %place
-  br i1 %passed, label %exit, label %try
+  %fits = icmp sle i64 %start, %place
+  %found = select i1 %fits, i64 %next, i64 %record, !unpredictable !{{}}
+  %short = icmp slt i64 %far, %records
+  %onward = and i1 %fits, %short
+  %grows1 = and i1 %grows, %onward
+  %longer = shl i64 %stride, 2
+  %shorter = lshr i64 %stride, 1
+  %stride1 = select i1 %grows1, i64 %longer, i64 %shorter
+  %done = icmp eq i64 %stride1, 0
+  br i1 %done, label %exit, label %try
 exit:
-  ret i64 %record
-}}
-
-; How many positions the tile at %origin settles.
-define internal i64 @extent(ptr %offsets, i64 %record, i64 %stop, i64 %origin, i64 %end) nounwind {{
-  %full = add i64 %origin, {room}
-{cut}
-  %extent = sub i64 %cut, %origin
-  ret i64 %extent
+  ret i64 %found
 }}
 """
+
+_FUNCTION = "define internal void @{name}({parameters}) nounwind {{\n{body}\n  ret void\n}}\n"
+_TRANSFER = (
+    "ptr %scratch, ptr %offsets, i64 %first, i64 %records, i64 %origin, i64 %limit, i64 %total, "
+    "ptr %arrays"
+)
+_POINT = "ptr %scratch, ptr %arrays, i64 %position, i64 %onward, i1 %inside"
 
 DECLARATIONS = (
     "declare i64 @llvm.smin.i64(i64, i64)",
     "declare i64 @llvm.smax.i64(i64, i64)",
     "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)",
     "declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)",
+    "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)",
 )
 
-_CUT_ANYWHERE = "  %cut = call i64 @llvm.smin.i64(i64 %full, i64 %end)"
-_CUT_AT_A_RECORD = """\
-  %outside = call i64 @reached(ptr %offsets, i64 %record, i64 %stop, i64 %full)
-  %cut = call i64 @start(ptr %offsets, i64 %outside)"""
 
-# Copies the records in a tile's first `%limit` positions between it and an array. It goes by whole
-# vectors, which may overrun a record: what follows is written later, or was padding and is made so
-# again. Only near the array's end must it go one position at a time.
-_COPY = """
-define internal void @{name}(ptr %tile, ptr %offsets, i64 %first, i64 %stop, i64 %origin,
-                             i64 %limit, ptr %array) nounwind {{
-entry:
-  %edge = getelementptr i64, ptr %offsets, i64 %stop
-  %total = load i64, ptr %edge
-  %safe = sub i64 %total, {lanes}
-  br label %record
-record:
-  %r = phi i64 [%first, %entry], [%r1, %next]
-  %cell = getelementptr i64, ptr %offsets, i64 %r
-  %offset = load i64, ptr %cell
-  %gaps = mul i64 %r, {gap}
-  %shift = sub i64 %gaps, %origin
-  %start = add i64 %offset, %shift
-  %past = icmp sge i64 %start, %limit
-  %all = icmp eq i64 %r, %stop
-  %done = or i1 %past, %all
-  br i1 %done, label %exit, label %piece
-piece:
-  %r1 = add i64 %r, 1
-  %cell1 = getelementptr i64, ptr %cell, i64 1
-  %offset1 = load i64, ptr %cell1
-  %end = add i64 %offset1, %shift
-  %from = call i64 @llvm.smax.i64(i64 %start, i64 0)
-  %to = call i64 @llvm.smin.i64(i64 %end, i64 %limit)
-  %unshift = sub i64 0, %shift
-  %outer = getelementptr {cell}, ptr %array, i64 %unshift
-  %empty = icmp sge i64 %from, %to
-  br i1 %empty, label %next, label %choose
-choose:
-  %reach = sub i64 %to, %shift
-  %roomy = icmp sle i64 %reach, %safe
-  br i1 %roomy, label %wide, label %narrow
-{loops}
-copied:
-{close}
-  br label %next
-next:
-  br label %record
-exit:
-  ret void
-}}
-"""
-
-_COPY_LOOP = """\
-{loop}:
-  %{loop}.at = phi i64 [%from, %choose], [%{loop}.on, %{loop}]
-  %{loop}.source = getelementptr {cell}, ptr {source}, i64 %{loop}.at
-  %{loop}.target = getelementptr {cell}, ptr {target}, i64 %{loop}.at
-  %{loop}.read = load <{lanes} x {cell}>, ptr %{loop}.source, align 1
-  %{loop}.value = add <{lanes} x {cell}> %{loop}.read, splat ({cell} {plus})
-  store <{lanes} x {cell}> %{loop}.value, ptr %{loop}.target, align 1
-  %{loop}.on = add i64 %{loop}.at, {lanes}
-  %{loop}.more = icmp slt i64 %{loop}.on, %to
-  br i1 %{loop}.more, label %{loop}, label %copied"""
-
-_PAD_AGAIN = """\
-  %gap = getelementptr {cell}, ptr %tile, i64 %to
-  store <{lanes} x {cell}> zeroinitializer, ptr %gap, align 1"""
-
-_TRANSFER = """
-define internal void @{name}(ptr %scratch, ptr %offsets, i64 %first, i64 %stop, i64 %origin,
-                             i64 %limit, ptr %arrays, i64 %count) nounwind {{
-{body}
-  ret void
-}}
-"""
-
-
-def text(plan: Plan, starts: Mapping[str, int], capacity: int) -> str:
+def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
     """The function `@run`, and all that it needs but the stages and `DECLARATIONS`."""
-    bounded = plan.halo is not None
-    room = capacity - max(plan.halo or 0, plan.tail)
+    buffers = [plan.buffers[channel.name] for channel in plan.channels]
     run = _RUN.format(
         tail=plan.tail,
-        halo=plan.halo if bounded else plan.tail,
+        halo=plan.tail if plan.halo is None else plan.halo,
         step=STEP,
         step_less_one=STEP - 1,
-        bounded=str(bounded).lower(),
-        stages=_blocks(
+        bounded=str(plan.halo is not None).lower(),
+        direct=str(bool(layout.ports)).lower(),
+        back=max((buffer.back for buffer in buffers), default=0),
+        ahead=max((buffer.ahead for buffer in buffers), default=0) + OVERRUN,
+        stages=blocks(
             [f"  call void @stage{n}(ptr %scratch, i64 %count)" for n in range(len(plan.stages))]
         ),
         gap=plan.gap,
-        room=room,
-        cut=_CUT_ANYWHERE if bounded else _CUT_AT_A_RECORD,
+        room=layout.room,
     )
-    copies: dict[str, str] = {}
-
-    def transfer(slot: int, name: str, plus: int | None) -> str:
-        """Copy into the tile, adding `plus`, or out of it if that is None."""
-        bits = plan.buffers[name].bits
-        copies.setdefault(copy := f"copy.{bits}.{plus}", _copy(copy, bits, plus, plan.gap))
-        return (
-            f"  %tile{slot} = getelementptr i8, ptr %scratch, i64 {starts[name]}\n"
-            + f"  %bytes{slot} = mul i64 %count, {bits // 8}\n"
-            + f"  call void @llvm.memset.p0.i64(ptr %tile{slot}, i8 0, i64 %bytes{slot}, i1 0)\n"
-            * (plus is not None)
-            + f"  %slot{slot} = getelementptr ptr, ptr %arrays, i64 {slot}\n"
-            f"  %array{slot} = load ptr, ptr %slot{slot}\n"
-            f"  call void @{copy}(ptr %tile{slot}, ptr %offsets, i64 %first, i64 %stop,"
-            f" i64 %origin, i64 %limit, ptr %array{slot})"
-        )
-
-    fill = [transfer(n, c.name, int(c.holds != "units")) for n, c in enumerate(plan.channels)]
-    drain = [transfer(n, name, None) for n, name in enumerate(plan.outputs.values(), len(fill))]
-    return "".join(
-        [
-            run,
-            _TRANSFER.format(name="fill", body=_blocks(fill)),
-            _TRANSFER.format(name="drain", body=_blocks(drain)),
-            _slide(plan, starts, room),
-            *copies.values(),
-        ]
-    )
-
-
-def _blocks(pieces: list[str]) -> str:
-    """The pieces in basic blocks of bounded size, on which the compiler's time is linear."""
-    return "\n".join(
-        piece if n % 64 < 63 else f"{piece}\n  br label %block{n}\nblock{n}:"
-        for n, piece in enumerate(pieces)
-    )
-
-
-def _copy(name: str, bits: int, plus: int | None, gap: int) -> str:
-    cell, lanes = f"i{bits}", max(512 // bits, 1)
-    source, target = ("%tile", "%outer") if plus is None else ("%outer", "%tile")
-    loops = [
-        _COPY_LOOP.format(
-            loop=loop, lanes=n, cell=cell, source=source, target=target, plus=plus or 0
-        )
-        for loop, n in (("wide", lanes), ("narrow", 1))
+    helpers: dict[str, str] = {}
+    fill = rows.fill if plan.anchored else copies.fill
+    bodies = [
+        ("fill", _TRANSFER, fill(plan, layout, slots, helpers)),
+        ("drain", _TRANSFER, copies.drain(plan, layout, slots, helpers)),
+        ("point", _POINT, _point(layout, slots)),
+        ("slide", "ptr %scratch", _slide(plan, layout)),
     ]
-    close = "" if plus is None else _PAD_AGAIN.format(cell=cell, lanes=lanes)
-    return _COPY.format(
-        name=name, cell=cell, lanes=lanes, gap=gap, loops="\n".join(loops), close=close
-    )
+    functions = (_FUNCTION.format(name=n, parameters=p, body=blocks(b)) for n, p, b in bodies)
+    return "".join([run, *functions, *helpers.values()])
 
 
-def _slide(plan: Plan, starts: Mapping[str, int], room: int) -> str:
+def _point(layout: Layout, slots: copies.Slots) -> list[str]:
+    pieces = []
+    for name, n in layout.coming.items():
+        code, cell = Function({}, f"p{n}."), f"i{slots.bits[name]}"
+        code.do(slots.load(f"%array{n}", slots.arrays[name]))
+        addresses = {n: code(f"getelementptr {cell}, ptr %array{n}, i64 %onward")}
+        if name in layout.ports:
+            outer = code(f"getelementptr {cell}, ptr %array{n}, i64 %position")
+            own = code(f"getelementptr i8, ptr %scratch, i64 {layout.starts[name]}")
+            addresses[layout.ports[name]] = code(f"select i1 %inside, ptr {outer}, ptr {own}")
+        for byte, address in addresses.items():
+            code.do(
+                f"store ptr {address}, ptr {code(f'getelementptr i8, ptr %scratch, i64 {byte}')}"
+            )
+        pieces.append(str(code))
+    return pieces
+
+
+def _slide(plan: Plan, layout: Layout) -> list[str]:
     """Move the end of each buffer's settled positions into its margin."""
-    moves = []
-    for n, (name, buffer) in enumerate(plan.buffers.items()):
-        if buffer.back and plan.halo is not None:
-            size = buffer.back * buffer.bits // 8
-            margin = starts[name] - size
-            moves.append(
-                f"  %to{n} = getelementptr i8, ptr %scratch, i64 {margin}\n"
-                f"  %from{n} = getelementptr i8, ptr %to{n}, i64 {room * buffer.bits // 8}\n"
+    moves, blanks = [], {channel.name: channel.blank for channel in plan.channels}
+    for n, (name, margin) in enumerate(layout.margins.items()):
+        size = margin.stop - margin.start
+        move = f"  %to{n} = getelementptr i8, ptr %scratch, i64 {margin.start}\n"
+        if plan.halo is None:
+            blank = blanks.get(name, 0)
+            move += f"  call void @llvm.memset.p0.i64(ptr %to{n}, i8 {blank}, i64 {size}, i1 0)"
+        else:
+            if name in layout.ports:
+                move += f"  %port{n} = getelementptr i8, ptr %scratch, i64 {layout.ports[name]}\n"
+                move += f"  %tile{n} = load ptr, ptr %port{n}\n"
+            else:
+                move += f"  %tile{n} = getelementptr i8, ptr %scratch, i64 {margin.stop}\n"
+            last = layout.room * plan.buffers[name].bits // 8 - size
+            move += (
+                f"  %from{n} = getelementptr i8, ptr %tile{n}, i64 {last}\n"
                 f"  call void @llvm.memmove.p0.p0.i64(ptr %to{n}, ptr %from{n}, i64 {size}, i1 0)"
             )
-    return (
-        f"define internal void @slide(ptr %scratch) nounwind {{\n{_blocks(moves)}\n  ret void\n}}\n"
-    )
+        moves.append(move)
+    return moves

@@ -1,0 +1,51 @@
+"""Where each of a plan's buffers lies in a kernel's scratch, and how long a tile is."""
+
+from __future__ import annotations
+
+from rulelang.engines.native.plan import GATE_LANES, STEP, Plan, rounded
+
+TILE = 2048
+_SMALLEST_TILE = 512
+_CACHED_BYTES = 8 << 10
+OVERRUN = 2 * GATE_LANES
+"""A loop may touch this many positions past the end of a tile."""
+
+
+def sized(plan: Plan, longest: int) -> int:
+    """How many positions a tile settles, for records of up to some length."""
+    if plan.halo is not None:
+        cached = rounded(8 * _CACHED_BYTES // sum(plan.buffers[name].bits for name in plan.arrays))
+        return max(min(TILE, max(cached, _SMALLEST_TILE)), 8 * max(plan.halo, plan.tail))
+    room = 2 * TILE
+    while room < longest + plan.gap:
+        room *= 4
+    return room
+
+
+class Layout:
+    """The scratch starts with a word that tells of a number too large, then come the addresses."""
+
+    def __init__(self, plan: Plan, room: int) -> None:
+        self.room = room
+        self.buffers = plan.buffers
+        names = plan.arrays
+        self.coming = {} if plan.anchored else {name: 8 + 16 * n for n, name in enumerate(names)}
+        """The byte that holds where the next tile's part of a channel's or an output's array is."""
+        copied = plan.halo is None or any(each.is_recoded or each.most for each in plan.channels)
+        self.ports = {} if copied else {name: byte + 8 for name, byte in self.coming.items()}
+        """The byte that holds where this tile's part is, if that may be in the array itself."""
+        self.starts: dict[str, int] = {}
+        """The byte at which each buffer's tile starts."""
+        at, capacity = rounded(8 + 16 * len(names)), room + max(plan.halo or 0, plan.tail)
+        for name, buffer in plan.buffers.items():
+            self.starts[name] = at + rounded(buffer.back * buffer.bits // 8)
+            at = self.starts[name] + rounded((capacity + buffer.ahead + OVERRUN) * buffer.bits // 8)
+        self.spare = at
+        """Where the work space for turning rows into columns starts."""
+        self.size = at + 16 * (capacity + STEP) * plan.anchored
+        self.margins = {
+            name: slice(self.starts[name] - buffer.back * buffer.bits // 8, self.starts[name])
+            for name, buffer in plan.buffers.items()
+            if buffer.back
+        }
+        """The bytes before a tile, which are all that it needs of earlier tiles."""
