@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from typing import Generic, TypeVar
@@ -33,6 +34,13 @@ class Branch(Generic[_Item]):
 def fork(items: Iterable[_Item], count: int) -> list[Branch[_Item]]:
     source, queues = iter(items), list[deque[_Item]]()
     return [Branch(source, queues) for _ in range(count)]
+
+
+def thread_count(threads: int | None = None) -> int:
+    """By default, one for each core that this process may use."""
+    if threads is None and hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return threads or os.cpu_count() or 1
 
 
 def reuse_memory() -> None:

@@ -26,6 +26,7 @@ from rulelang.output.formats import FORMATS, default_format, delimiter_of
 from rulelang.output.packing import packed
 from rulelang.predictor import Predictor
 from rulelang.scoring import Score
+from rulelang.streams import thread_count
 
 _WORTH_THREADS = 8 << 20
 """The bytes of input from which reading, the engine and writing each get a thread."""
@@ -158,9 +159,10 @@ class _Job:
         with self._opened(loaded, data) as file:
             size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
             large = size >= _WORTH_THREADS and not any(map(is_pipe, data.paths))
-            job = self._make(loaded, brief, overlap=large and self.threads != 1)(file)
+            overlap = large and thread_count(self.threads) > 1
+            job = self._make(loaded, brief, overlap)(file)
             score: Score | None = data.run(
-                job, self.engine, self.threads, keep_rows=self.format == "table"
+                job, self.engine, self.threads, keep_rows=self.format == "table", overlap=overlap
             )
             return score
 
@@ -173,7 +175,7 @@ class _Job:
     def _opened(self, loaded: Sequence[Predictor], data: Data) -> Iterator[IO[bytes]]:
         inputs = [*self.given, *data.files, *self.features.files, *rule_files(loaded)]
         hidden = ProgressBar.hidden(not self.output and sys.stdout.isatty())
-        with opened(self.output, inputs) as file, hidden:
+        with opened(self.output, inputs, self.threads) as file, hidden:
             yield file
 
     def _make(self, loaded: Sequence[Predictor], brief: bool, overlap: bool) -> Make:
@@ -205,11 +207,13 @@ def _standard_output() -> AbstractContextManager[IO[bytes]]:
 
 
 @contextmanager
-def opened(path: str | None, inputs: Sequence[str]) -> Iterator[IO[bytes]]:
+def opened(
+    path: str | None, inputs: Sequence[str], threads: int | None = None
+) -> Iterator[IO[bytes]]:
     if path is None:
         with _standard_output() as file:
             yield file
             file.flush()
         return
-    with packed(path, inputs) as file:
+    with packed(path, inputs, threads) as file:
         yield file

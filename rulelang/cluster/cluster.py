@@ -22,12 +22,12 @@ from rulelang.errors import RulelangError
 from rulelang.features import Supply
 from rulelang.jobs import Job, Labelling, Make, reads_alike, score_all
 from rulelang.model import Model
-from rulelang.network.threads import thread_count
 from rulelang.output.formats import FORMATS, default_format, delimiter_of
 from rulelang.output.packing import packed
 from rulelang.predictor import Predictor
 from rulelang.scoring import Score
 from rulelang.scoring.scorer import Counts
+from rulelang.streams import thread_count
 from rulelang.theory import Theory
 from rulelang.validation import Comparison, Curve, study
 
@@ -212,7 +212,7 @@ def _local_workers(where: Any) -> int:
     if not isinstance(where, str) or not (found := re.fullmatch(r"local(?::(.*))?", where)):
         return 0
     if found[1] is None:
-        return thread_count(None)
+        return thread_count()
     if not re.fullmatch(r"[1-9][0-9]{0,2}", found[1]):
         raise ClusterError(f"`{where}` needs a number of workers from 1 to 999, as in local:4")
     return int(found[1])

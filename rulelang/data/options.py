@@ -67,5 +67,7 @@ class Options:
     """Whether to take a sequence as protein even though it looks like DNA."""
     keep_rows: bool = False
     """Whether a table's cells are kept as written, in `Batch.rows`."""
+    overlap: bool = False
+    """Whether a compressed file is unpacked in a thread of its own."""
     block_size: int = 1 << 20
     """About how many bytes of the file make one block."""

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
@@ -143,8 +143,7 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
         yield from ((block, 0) for block in _bound([batch], options, live=False))
         return
     name, opened = _open(source)
-    with opened as file:
-        stream = Stream(file, name, options.block_size)
+    with opened as file, closing(Stream(file, name, options.block_size, options.overlap)) as stream:
         reached = None
         for block in _bound(_read_stream(stream, options), options, stream.live):
             seekable = not stream.live and not file.closed and file.seekable()

@@ -6,12 +6,14 @@ import codecs
 import os
 import select
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
 from rulelang.errors import DataError
+from rulelang.streams import ahead
 
 HEAD_BYTES = 1 << 16
 """How much of a file is looked at to tell its format."""
@@ -28,7 +30,7 @@ _NOT_ASCII = bytes(range(128, 256))
 class Stream:
     """Reading gives at most about `size` bytes, and on a pipe only those that have arrived."""
 
-    def __init__(self, file: IO[bytes], name: str, size: int) -> None:
+    def __init__(self, file: IO[bytes], name: str, size: int, overlap: bool = False) -> None:
         self.file, self.name, self.size = file, name, size
         try:
             self.live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
@@ -37,7 +39,12 @@ class Stream:
         self.head = b""
         """The text that has been looked at and not yet read."""
         self.ended = False
-        self._pieces = _line_feeds(self._utf8(self._bytes()))
+        self._unpacked = self._bytes(overlap)
+        self._pieces = _line_feeds(self._utf8(self._unpacked))
+
+    def close(self) -> None:
+        """Stops the thread that reads ahead, before the file is closed under it."""
+        self._unpacked.close()
 
     @property
     def text(self) -> str:
@@ -97,14 +104,16 @@ class Stream:
         if size:
             yield b"".join(held).removesuffix(b"\n") + b"\n"
 
-    def _bytes(self) -> Iterator[bytes]:
+    def _bytes(self, overlap: bool) -> Generator[bytes, None, None]:
         from xopen import xopen
 
         size = max(self.size, HEAD_BYTES)
         try:
             plain: Any = xopen(self.file, "rb", threads=0)
-            while piece := self._arrived(plain, size) if self.live else plain.read(size):
-                yield piece
+            read = partial(self._arrived, plain) if self.live else plain.read
+            pieces = iter(partial(read, size), b"")
+            overlap = overlap and plain is not self.file and not self.live
+            yield from ahead(pieces) if overlap else pieces
         except Exception as error:  # each decompressor has errors of its own
             cause = "it is cut short" if isinstance(error, EOFError) else error
             raise DataError(f"{self.name}: cannot read the file: {cause}") from error

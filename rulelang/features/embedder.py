@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulelang.errors import RulelangError
 from rulelang.features.checkpoint import DEFAULT, MISSING, Checkpoint, find
 from rulelang.features.store import Store
-from rulelang.network.threads import thread_count
+from rulelang.streams import thread_count
 
 if TYPE_CHECKING:
     from rulelang.features.esm import Esm

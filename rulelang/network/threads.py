@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
-from rulelang.engines.native.kernel import cores
-
 
 @cache
 def _libraries() -> Any:
@@ -36,7 +34,3 @@ class _OneBlasThread(AbstractContextManager[None]):
 
 
 one_blas_thread = _OneBlasThread()
-
-
-def thread_count(threads: int | None) -> int:
-    return threads or cores()

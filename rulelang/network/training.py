@@ -15,8 +15,9 @@ from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import GradientPass, Network, Pass, softmax
 from rulelang.network.settings import WIDE, Schedule
-from rulelang.network.threads import one_blas_thread, thread_count
+from rulelang.network.threads import one_blas_thread
 from rulelang.network.units import SIGMOID
+from rulelang.streams import thread_count
 
 _SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
 """Calibration reads about this many positions, or fewer if their units would be more than that."""

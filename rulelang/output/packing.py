@@ -1,45 +1,74 @@
-"""An output file that is compressed if its name says so."""
+"""An output file that is compressed if its name says so.
+
+All four formats allow streams end to end, as `bgzip` and `pbzip2` write them. So the text is packed
+in pieces of one size, on every core, and its bytes do not depend on how it was written or flushed.
+"""
 
 from __future__ import annotations
 
 import io
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from rulelang.output.files import PathLike, replacing
 from rulelang.output.formats import COMPRESSED
+from rulelang.streams import thread_count
 
-_PIECE = 1 << 20
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+_PIECE = 1 << 21
 
 
-class _Evenly(io.RawIOBase):
-    """Hands on pieces of one size, as a compressor's bytes depend on how it is fed and flushed."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.held = file, bytearray()
+class _Packer(io.RawIOBase):
+    def __init__(self, file: IO[bytes], format: str, pool: Executor, threads: int) -> None:
+        self._file, self._format, self._pool, self._threads = file, format, pool, threads
+        self._held = bytearray()
+        self._begun: deque[Future[bytes]] = deque()
 
     def write(self, data: Any) -> int:
-        before = len(self.held)
-        self.held += memoryview(data)
-        taken = len(self.held) - before
-        while len(self.held) >= _PIECE:
-            self._file.write(self.held[:_PIECE])
-            del self.held[:_PIECE]
-        return taken
+        self._held += memoryview(data)
+        while len(self._held) > _PIECE:
+            self._hand_on(keep=self._threads if self._threads > 1 else 0)
+        return memoryview(data).nbytes
+
+    def finish(self) -> None:
+        self._hand_on(keep=0)
+
+    def _hand_on(self, keep: int) -> None:
+        self._begun.append(self._pool.submit(self._pack, self._held[:_PIECE]))
+        del self._held[:_PIECE]
+        while len(self._begun) > keep:
+            self._file.write(self._begun.popleft().result())
+
+    def _pack(self, piece: bytearray) -> bytes:
+        from xopen import xopen
+
+        with xopen(sink := _Kept(), "wb", format=self._format, threads=0) as compressed:
+            compressed.write(piece)
+        return sink.getvalue()
+
+
+class _Kept(io.BytesIO):
+    def close(self) -> None:
+        """Some compressors close their file."""
 
 
 @contextmanager
-def packed(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[IO[bytes]]:
+def packed(
+    path: PathLike, inputs: Iterable[PathLike] = (), threads: int | None = None
+) -> Iterator[IO[bytes]]:
     """`replacing`, through the compressor that the suffix names."""
     with replacing(path, inputs=inputs) as file:
         if (suffix := os.path.splitext(path)[1].lower()) not in COMPRESSED:
             yield file
             return
-        from xopen import xopen
+        from concurrent.futures import ThreadPoolExecutor
 
-        with xopen(file, "wb", format=suffix[1:], threads=0) as compressed:
-            even = _Evenly(compressed)
-            yield cast(IO[bytes], even)
-            compressed.write(even.held)
+        with ThreadPoolExecutor(threads := thread_count(threads)) as pool:
+            packer = _Packer(file, suffix[1:], pool, threads)
+            yield cast(IO[bytes], packer)
+            packer.finish()

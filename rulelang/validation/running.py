@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any
 
-from rulelang.network.threads import thread_count
 from rulelang.scoring.scorer import Counts
+from rulelang.streams import thread_count
 from rulelang.theory import Theory
 from rulelang.validation.comparison import Comparison, Curve
 from rulelang.validation.study import COMPARED, ON_A_CURVE, Progress, Study

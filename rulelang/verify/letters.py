@@ -8,7 +8,8 @@ from typing import NamedTuple
 from rulelang.alphabets import BASES_OF
 from rulelang.program import Input, Program
 from rulelang.program.nodes import Lookup, Match
-from rulelang.verify.patterns import Pattern, samples
+from rulelang.regexes import Pattern
+from rulelang.verify.patterns import samples
 
 _UNUSUAL = {"protein": "XBZJUO*", "dna": "".join(BASES_OF)[4:][::-1] + "*"}
 

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import os
 import signal
 import subprocess
@@ -14,6 +16,7 @@ from results_support import run
 from rulelang.cli import COMMANDS
 from rulelang.cli import eval as eval_command
 from rulelang.cli.terminal import ProgressBar
+from rulelang.output import packing
 from rulelang.streams import ahead, fork
 
 RULES = """input s : protein.
@@ -135,6 +138,22 @@ def test_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(eval_command, "_WORTH_THREADS", 0)
     assert run("eval", "a.rules", "data.csv", "plain.fa").stdout == alone
     assert "no such file" in run("eval", "a.rules", "data.csv", "none.fa", code=2).stderr
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_compressed_files_are_the_same_on_any_number_of_threads(folder, monkeypatch, module):
+    monkeypatch.setattr(eval_command, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(packing, "_PIECE", 10_000)
+    suffix = {gzip: "gz", bz2: "bz2", lzma: "xz"}[module]
+    text = b"".join(b">%d\nGAAG%s\n" % (n, b"W" * (n % 9)) for n in range(8000))
+    (folder / "in").write_bytes(packed := module.compress(text))
+    for threads in "13":
+        run("eval", "a.rules", "in", "-o", f"{threads}.fa.{suffix}", "--threads", threads)
+    written = (folder / f"1.fa.{suffix}").read_bytes()
+    assert written == (folder / f"3.fa.{suffix}").read_bytes()
+    assert module.decompress(written).decode() == run("eval", "a.rules", "in", "-ffasta").stdout
+    (folder / "in").write_bytes(packed[:-20])
+    assert "cut short" in run("eval", "a.rules", "in", "--threads", "3", code=2).stderr
 
 
 @pytest.mark.parametrize("second", ["b.rules", "other.rules"])
