@@ -1,6 +1,6 @@
 """Remake each accuracy figure of docs/results.md, with default options and the public data sets.
 
-python benchmarks/accuracy.py table3 | qian-sejnowski | cb513 | curve | promoters | splice | chunking
+Each figure has a sub-command: see `python benchmarks/accuracy.py --help`.
 """
 
 import time
