@@ -5,6 +5,7 @@
 Needs gcc and RULELANG_DATA. The answers are compared first. The loops are in `loops/`.
 """
 
+import ctypes
 import sys
 from functools import partial
 
@@ -15,6 +16,7 @@ from gcc import c_function, c_loop
 import rulelang
 from rulelang.alphabets import LETTERS
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
 LONGEST = {"chou_fasman_refined": 40_000, "tidy_structure": 40_000, "chunking": 1_000}
 """The loops with work space of a fixed size."""
@@ -145,6 +147,10 @@ def checked(name, batch=None):
 
 
 def main(names):
+    # Freed memory is kept, or chance would decide which side pays for fresh pages for its output.
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_TRIM_THRESHOLD, 1 << 30)
+    mallopt(M_MMAP_THRESHOLD, 32 << 20)
     print(f"{'theory':20}{'positions':>12}{'rulelang':>10}{'C':>10}  (millions a second)")
     for name in names or LOOPS:
         batch, ours, loop = checked(name)

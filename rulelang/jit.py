@@ -1,20 +1,29 @@
-"""LLVM text to a function that Python can call, on this processor."""
+"""LLVM text to a function that Python can call, on this processor.
+
+The machine code is kept in the user's cache folder, or each command would compile it again.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
+import llvmlite
 from llvmlite import binding as llvm
 
+from rulelang.cache import cache_folder
 from rulelang.errors import RulelangError
 
 # What `RULELANG_CPU` may name, with a feature that the processor must have for each.
 _LEVELS = {"x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512bw"}
 _SHUFFLE_BYTES = {"avx512bw": 64, "avx2": 32, "sse4.2": 16}
+_MOST_KEPT = 500
 
 
 class Processor(NamedTuple):
@@ -61,10 +70,13 @@ def compiled(
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=target.name, features=target.features, opt=2, jit=True
     )
-    module = llvm.parse_assembly(text, llvm.create_context())
+    recipe = (llvmlite.__version__, llvm.llvm_version_info, machine.triple, target, passes, unroll)
+    key = hashlib.sha256(f"{recipe}{text}".encode()).hexdigest()
+    code = _recall(key)
+    module = llvm.parse_assembly("" if code else text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    if passes != "none":
+    if passes != "none" and not code:
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = unroll
         builder = llvm.create_pass_builder(machine, tuning)
@@ -75,7 +87,44 @@ def compiled(
             manager.add_always_inliner_pass()
         manager.run(module, builder)
     engine = llvm.create_mcjit_compiler(module, machine)
+    if code:
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    else:
+        engine.set_object_cache(lambda _, made: _keep(key, made))
     engine.finalize_object()
     function: Any = ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(name))
     function.engine = engine  # The code lives only as long as its engine.
     return cast("Callable[..., None]", function)
+
+
+def _folder() -> Path:
+    """Code is taken only from a folder that no other user can write to."""
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder := cache_folder() / "compiled").mkdir(mode=0o700, exist_ok=True)
+    status = folder.stat()
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        raise PermissionError(folder)
+    return folder
+
+
+def _checksum(key: str, code: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + code).digest()
+
+
+def _recall(key: str) -> bytes | None:
+    """Machine code that was made before. LLVM would crash on a damaged file, hence the checksum."""
+    with suppress(OSError):
+        kept = (path := _folder() / key).read_bytes()
+        if kept[:32] == _checksum(key, kept[32:]):
+            path.touch()
+            return kept[32:]
+    return None
+
+
+def _keep(key: str, code: bytes) -> None:
+    """A file that is read while it is being written fails its checksum, so no lock is needed."""
+    with suppress(OSError):
+        (_folder() / key).write_bytes(_checksum(key, code) + code)
+        if len(paths := list(_folder().iterdir())) > _MOST_KEPT:
+            for path in sorted(paths, key=os.path.getmtime)[: -_MOST_KEPT // 2]:
+                path.unlink()

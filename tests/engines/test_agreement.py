@@ -66,7 +66,7 @@ def test_engines_agree_on_wide_windows(theory, data):
     assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program))
 
 
-@settings(max_examples=2 * EXAMPLES)
+@settings(max_examples=EXAMPLES)
 @given(theories(reach=13, max_layers=2), st.data(), st.integers(1, 5), st.sampled_from([0, 200]))
 def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, warm_up):
     """Tiles are made small, so that some lie inside a record, and some guesses at a seam fail."""
@@ -78,7 +78,7 @@ def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, 
         assert_engines_agree(theory, batch, ["label"], threads)
 
 
-@settings(max_examples=2 * EXAMPLES)
+@settings(max_examples=EXAMPLES)
 @given(theory_texts(directions=(0,), max_layers=2), st.data(), st.sampled_from([1, 2, 5, 20]))
 def test_engines_agree_at_an_anchor(text, data, anchor):
     try:

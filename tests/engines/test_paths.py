@@ -123,3 +123,11 @@ def test_a_theory_with_an_anchor_is_not_run_at_every_position(name):
     theory = rulelang.load(name)
     with mock.patch.object(rulelang.engines.Engines, "run", side_effect=AssertionError):
         assert len(theory.predict(records(theory, [60] * 9), engine="native").codes) == 9
+
+
+@pytest.mark.parametrize("anchor", ["", "anchor 2."])
+@pytest.mark.parametrize("rules", ["", CLASSES])
+def test_a_theory_that_reads_nothing(rules, anchor):
+    theory = rulelang.parse(f"input s : dna. {rules} {anchor}")
+    found = theory.predict(["ACG", "TT"], engine="native", threads=2)
+    assert found.codes.tolist() == [1] * (2 if anchor else 5) if rules else found.codes is None

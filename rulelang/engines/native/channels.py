@@ -154,7 +154,7 @@ class Channels:
         return Coded(channel, entries, offset=offset)
 
     def entries(self, values: Mapping[int, int], usual: int, truth: bool) -> Entries:
-        listed = {code: value for code, value in values.items() if value != usual}
+        listed = {code: value for code, value in sorted(values.items()) if value != usual}
         key = (frozenset(listed.items()), usual, truth)
         if key not in self._entries:
             extent = Extent(min([usual, *listed.values()]), max([usual, *listed.values()]))

@@ -14,7 +14,8 @@ OVERRUN = 2 * GATE_LANES
 def sized(plan: Plan, longest: int) -> int:
     """How many positions a tile settles, for records of up to some length."""
     if plan.halo is not None:
-        cached = rounded(8 * _CACHED_BYTES // sum(plan.buffers[name].bits for name in plan.arrays))
+        bits = sum(plan.buffers[name].bits for name in plan.arrays)
+        cached = rounded(8 * _CACHED_BYTES // max(bits, 1))
         return max(min(TILE, max(cached, _SMALLEST_TILE)), 8 * max(plan.halo, plan.tail))
     room = 2 * TILE
     while room < longest + plan.gap:
