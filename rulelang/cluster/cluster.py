@@ -27,7 +27,7 @@ from rulelang.output.packing import packed
 from rulelang.predictor import Predictor
 from rulelang.scoring import Score
 from rulelang.scoring.scorer import Counts
-from rulelang.streams import thread_count
+from rulelang.streams import reuse_memory, thread_count
 from rulelang.theory import Theory
 from rulelang.validation import Comparison, Curve, study
 
@@ -177,6 +177,7 @@ class Cluster:
         """What the job's `finish` gives. `threads` is for each task, and 1 unless given."""
         sources, labels = sources_of(data, reading)
         job = make(file)
+        reuse_memory()
         models = [each for each in map(_first, job.predictors) if isinstance(each, Model)]
         work = Work(
             make, _at(labels, reading), labels, engine, threads or 1, bool(models), spool.PIECE

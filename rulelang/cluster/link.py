@@ -56,16 +56,19 @@ def connect(address: str, **options: Any) -> Any:
     except (OSError, OverflowError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise ClusterError(f"no scheduler answers at {address}: {cause}") from None
+    answer = _in_thread(partial(Client, address, set_as_default=False, **options))
     try:
-        return _in_thread(partial(Client, address, set_as_default=False, **options)).get()()
+        # Dask's own timeout does not cover a port that takes the connection and says nothing.
+        return answer.get(timeout=timeout() + _PING)()
     except Exception as error:  # Dask passes on the errors of sockets, TLS and its own protocol
+        cause = f"no answer in {timeout():g} s" if isinstance(error, queue.Empty) else error
         raise ClusterError(
-            f"cannot connect to the scheduler at {address}: {_first_line(error)}\n"
+            f"cannot connect to the scheduler at {address}: {_first_line(cause)}\n"
             "Check that this is a Dask scheduler's port, and for tls:// the certificates."
         ) from None
 
 
-def _first_line(error: BaseException) -> str:
+def _first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
@@ -116,8 +119,11 @@ class Link:
     def _watch(self) -> None:
         while not self._closed.is_set():
             with suppress(Exception):  # the silence is what counts
-                self.workers, self._silent = self.client.nthreads(), 0
+                before, self.workers, self._silent = self.workers, self.client.nthreads(), 0
                 self._answers += 1
+                for gone in before.keys() - self.workers.keys():
+                    # Or a fetch that is under way would knock at its port until the timeout.
+                    self.client.loop.add_callback(self.client.rpc.remove, gone)
             self._closed.wait(_PING if self.workers else _TICK / 4)
 
     def await_workers(self, least: int = 1) -> None:

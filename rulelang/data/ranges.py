@@ -46,10 +46,6 @@ class Range(NamedTuple):
     stop: int | None
 
 
-class Unsure(DataError):
-    """A range that may not read as it would within its file."""
-
-
 @dataclass
 class Tally:
     """What the notes at the end of a file count."""
@@ -129,7 +125,7 @@ def read_range(
 ) -> Iterator[Batch]:
     """The range's bound blocks, numbered from its first record. At its end it fills `tally`.
 
-    With `same_blocks` it is `Unsure` where its blocks might be cut otherwise than the file's.
+    With `same_blocks` it complains where its blocks might be cut otherwise than the file's.
     """
     assert options.inputs is not None
     if part.start:
@@ -152,7 +148,7 @@ def read_range(
             positions += block.positions
             yield block
     if not part.start and positions < SAMPLE:
-        raise Unsure("too few symbols to tell protein from DNA")
+        raise DataError("too few symbols to tell protein from DNA")
 
 
 def _sequences(part: Range, stream: Stream, options: Options, tally: Tally) -> Iterator[Batch]:
@@ -188,7 +184,7 @@ def _rows(
     assert table
     yield from table.blocks(stream, replace(options, notes=_ignore), at_top=not part.start)
     if part.stop and table.ends_like_a_file:
-        raise Unsure("its last rows would count otherwise with more after them")
+        raise DataError("its last rows would count otherwise with more after them")
     tally.spelt = [[each.gaps, each.unknowns] for each in table.spellings.values()]
     tally.skipped = table.skipped(at_top=not part.start)
 
@@ -223,12 +219,12 @@ class _Window(io.RawIOBase):
         most = most if self._stop is None else min(most, self._stop - at)
         piece = self._file.read(most if size < 0 else min(size, most))
         if b"\0" in piece or (self._refused and self._refused in piece):
-            raise Unsure("not plain text")
+            raise DataError("not plain text")
         if not piece.isascii() or self._decoder.getstate()[0]:
             try:
                 self._decoder.decode(piece, final=not piece)
             except UnicodeError:
-                raise Unsure("not UTF-8") from None
+                raise DataError("not UTF-8") from None
         return piece
 
     def readinto(self, buffer: Any) -> int:

@@ -11,7 +11,7 @@ from rulelang.data import bind, observed
 from rulelang.errors import DataError, RulelangError
 from rulelang.folds import families, joined
 from rulelang.scoring import Score
-from rulelang.validation import Comparison, crossval, curve, running
+from rulelang.validation import Comparison, crossval, curve, study
 from rulelang.validation.comparison import student_quantile
 from rulelang.validation.splits import Protocol
 
@@ -75,13 +75,13 @@ def test_too_few_records_and_muddled_options_are_refused(tmp_path):
 
 
 def test_no_method_trains_on_what_it_is_tested_on(tmp_path, monkeypatch):
-    refine, seen = running.refine, []
+    refine, seen = study.refine, []
 
     def spying(theory, data, **options):
         seen.append({data.name(record) for record in range(len(data))})
         return refine(theory, data, **options)
 
-    monkeypatch.setattr(running, "refine", spying)
+    monkeypatch.setattr(study, "refine", spying)
     data = records(tmp_path, labelled_rows(12))
     result = crossval(THEORY, data, folds=3, epochs=1, members=1, threads=1)
     assert seen[:3] == seen[3:] and [len(each) for each in seen] == [8] * 6
