@@ -20,13 +20,15 @@ from pathlib import Path
 
 os.environ["POLARS_MAX_THREADS"] = "1"
 
+import domains
+import generated
 import loops
 import numpy as np
 from domains import RESIDUES, proteins
 
 import rulelang
 from rulelang.alphabets import LETTERS
-from rulelang.data.batch import SEQUENCE, Batch
+from rulelang.data.batch import SEQUENCE
 
 RULELANG = [sys.executable, "-m", "rulelang"]
 CLASSES = ["helix", "sheet", "coil"]
@@ -149,17 +151,21 @@ def scaling(data, folder):
 
 def threads(data, _):
     os.sched_setaffinity(0, CORES)
-    part = data.records(0, len(data) // 5)
-    whole = Batch(np.array([0, data.positions]), data.columns)
-    for name, shape, batch in (
-        ("chou_fasman_refined", "many records", part),
-        ("chou_fasman", "many records", data),
-        ("chou_fasman", "one record", whole),
-    ):
-        theory = rulelang.load(name)
-        one, two = (partial(theory.predict, batch, threads=count) for count in (1, 2))
+    rules, chromosome, *_ = generated.CASES["many rules, one chromosome"](data.positions)
+    cases = {
+        "chou_fasman_refined": (
+            rulelang.load("chou_fasman_refined"),
+            data.records(0, len(data) // 5),
+        ),
+        "1,000 rules on one record": (rulelang.parse(rules), chromosome),
+        "chou_fasman": (rulelang.load("chou_fasman"), data),
+    }
+    for name, (theory, batch) in cases.items():
+        bound = rulelang.data.bind(batch, theory.program.inputs)
+        one, two = (partial(theory.predict, bound, threads=count) for count in (1, 2))
         assert np.array_equal(one().codes, two().codes)
-        print(f"{name}, {shape}: two threads give {best(one, 9) / best(two, 9):.2f} x one")
+        speed, cpu = best(one, 9) / best(two, 9), domains.best(two) / domains.best(one)
+        print(f"{name}: two threads give {speed:.2f} x one, in {cpu:.2f} x the CPU time")
     os.sched_setaffinity(0, [min(CORES)])
 
 
