@@ -156,7 +156,7 @@ def main(names):
         batch, ours, loop = checked(name)
         # In turns, so that both meet the same state of the caches and of the allocator.
         mine, theirs = np.min(
-            [[best(each, rounds=2) for each in (ours, loop)] for _ in range(7)], 0
+            [[best(each, rounds=3) for each in (ours, loop)] for _ in range(7)], 0
         )
         rates = (f"{batch.positions / seconds / 1e6:10,.0f}" for seconds in (mine, theirs))
         print(f"{name:20}{batch.positions:12,}{''.join(rates)}{theirs / mine:8.1f} x", flush=True)

@@ -1,6 +1,6 @@
 """The native engine: a Program compiled, when it is first run, to this processor's vector code.
 
-Program -> simplify -> plan -> stages and tiles (LLVM text) -> jit -> kernel
+Program -> (anchored) -> simplify -> plan -> layout -> stages and tiles (LLVM text) -> jit -> kernel
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ from rulelang.engines.native.plan import GATE_LANES, STEP, Plan, rounded
 TILE = 2048
 _SMALLEST_TILE = 512
 _CACHED_BYTES = 8 << 10
+"""Of input in a tile. With more, the fetching of one tile and the work on another overlap less."""
 OVERRUN = 2 * GATE_LANES
 """A loop may touch this many positions past the end of a tile."""
 
@@ -14,7 +15,7 @@ OVERRUN = 2 * GATE_LANES
 def sized(plan: Plan, longest: int) -> int:
     """How many positions a tile settles, for records of up to some length."""
     if plan.halo is not None:
-        bits = sum(plan.buffers[name].bits for name in plan.arrays)
+        bits = sum(plan.buffers[channel.name].bits for channel in plan.channels)
         cached = rounded(8 * _CACHED_BYTES // max(bits, 1))
         return max(min(TILE, max(cached, _SMALLEST_TILE)), 8 * max(plan.halo, plan.tail))
     room = 2 * TILE
@@ -29,7 +30,7 @@ class Layout:
     def __init__(self, plan: Plan, room: int) -> None:
         self.room = room
         self.buffers = plan.buffers
-        names = plan.arrays
+        names = [*(channel.name for channel in plan.channels), *plan.outputs.values()]
         self.coming = {} if plan.anchored else {name: 8 + 16 * n for n, name in enumerate(names)}
         """The byte that holds where the next tile's part of a channel's or an output's array is."""
         copied = plan.halo is None or any(each.is_recoded or each.most for each in plan.channels)

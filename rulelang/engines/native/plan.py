@@ -89,11 +89,6 @@ class Plan:
     halo: int | None = 0
 
     @property
-    def arrays(self) -> list[str]:
-        """The buffers that stand for the caller's arrays."""
-        return [*(channel.name for channel in self.channels), *self.outputs.values()]
-
-    @property
     def tail(self) -> int:
         """Temporaries are read this far past the last record's gap."""
         return rounded(self.gap)
