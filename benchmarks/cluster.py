@@ -49,7 +49,7 @@ def prepare(scale):
     write_fasta("some.fasta", 10 * scale)
     write_fasta("many.fasta", 1000 * scale)
     records, teacher = (
-        proteins(max(round(60 * scale), 20), 2),
+        proteins(max(round(70 * scale), 20), 2),
         rulelang.load("chou_fasman_refined"),
     )
     rows = (f"{s},{''.join(teacher.predict(s).labels)}\n" for s in records)
