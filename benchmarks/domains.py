@@ -8,12 +8,10 @@ are timed with the data in memory, and motifs as whole commands, from a file to 
 
 import gzip
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +21,7 @@ os.environ["POLARS_MAX_THREADS"] = "1"
 import domains_polars as peers
 import numpy as np
 import polars as pl
+from timing import best, children_time
 
 import rulelang
 from rulelang.alphabets import LETTERS
@@ -41,15 +40,6 @@ MOTIFS = [
     ("fuzznuc", "GAATTC"),
     ("fuzznuc", "MAGGTRAGT"),
 ]
-
-
-def best(work, clock=time.process_time, rounds=5):
-    times = []
-    for _ in range(rounds):
-        began = clock()
-        work()
-        times.append(clock() - began)
-    return min(times)
 
 
 def drawn(pool, positions, usable=None):
@@ -140,10 +130,6 @@ def time_theory(name):
     print(f"{name:12}{batch.positions:12,}{''.join(rates)}{theirs / mine:8.1f} x", flush=True)
 
 
-def children_time():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 def time_motif(tool, pattern, copies, folder):
     protein, data, rules = tool == "fuzzpro", folder / "in.fasta", folder / "motif.rules"
     data.write_bytes(
@@ -158,7 +144,7 @@ def time_motif(tool, pattern, copies, folder):
     # An installed package has its bytecode, so the first round may write it.
     environment = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
     run = partial(subprocess.run, check=True, capture_output=True, env=environment)
-    mine, other = (best(partial(run, command), children_time, 3) for command in (ours, theirs))
+    mine, other = (best(partial(run, command), 3, children_time) for command in (ours, theirs))
     assert hits(folder / "ours.tsv") == hits(folder / "theirs.tsv"), pattern
     size = data.stat().st_size / 1e6
     print(

@@ -16,6 +16,7 @@ import click
 import numpy as np
 import onnx
 import onnxruntime
+from timing import best
 
 import rulelang
 
@@ -34,15 +35,6 @@ def feeds(about, batch):
             cells = np.array(column.tolist(), object)
         given[each["tensor"]] = cells
     return given
-
-
-def best(run, repeats, clock):
-    times = []
-    for _ in range(repeats):
-        start = clock()
-        run()
-        times.append(clock() - start)
-    return min(times)
 
 
 @click.command(help=__doc__.splitlines()[0])

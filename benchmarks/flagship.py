@@ -20,10 +20,10 @@ from pathlib import Path
 
 os.environ["POLARS_MAX_THREADS"] = "1"
 
-import domains
 import generated
 import loops
 import numpy as np
+import timing
 from domains import RESIDUES, proteins
 
 import rulelang
@@ -34,15 +34,7 @@ RULELANG = [sys.executable, "-m", "rulelang"]
 CLASSES = ["helix", "sheet", "coil"]
 CORES = os.sched_getaffinity(0)
 ASCII = np.frombuffer("".join(LETTERS).encode(), np.uint8)
-
-
-def best(work, repeats=5):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+best = partial(timing.best, clock=time.perf_counter)
 
 
 def in_polars(data):
@@ -131,7 +123,8 @@ def memory(data, folder):
 
 
 def scaling(data, folder):
-    choose, tenth = random.Random(0), data.records(0, len(data) // 10)
+    # The rules are new each time, so that no compiled code is in the cache.
+    choose, tenth = random.Random(), data.records(0, len(data) // 10)
     path, out = write_fasta(tenth, folder / "part.fa"), folder / "out.fasta"
 
     def with_rules(count):
@@ -139,7 +132,7 @@ def scaling(data, folder):
         rules = [f"hit :- {next(tests)}, {next(tests)}, not {next(tests)}." for _ in range(count)]
         header = "input s : protein. class hit = H. class miss = M."
         (theory := folder / "many.rules").write_text("\n".join([header, *rules]))
-        return best(lambda: run(*RULELANG, "eval", theory, path, "-o", out), 2)
+        return best(lambda: run(*RULELANG, "eval", theory, path, "-o", out), 1)
 
     few, many = with_rules(1_000), with_rules(10_000)
     print(f"eval with 1,000 rules: {few:.1f} s; with 10,000: {many:.1f} s ({many / few:.1f} x)")
@@ -164,7 +157,7 @@ def threads(data, _):
         bound = rulelang.data.bind(batch, theory.program.inputs)
         one, two = (partial(theory.predict, bound, threads=count) for count in (1, 2))
         assert np.array_equal(one().codes, two().codes)
-        speed, cpu = best(one, 9) / best(two, 9), domains.best(two) / domains.best(one)
+        speed, cpu = best(one, 9) / best(two, 9), timing.best(two) / timing.best(one)
         print(f"{name}: two threads give {speed:.2f} x one, in {cpu:.2f} x the CPU time")
     os.sched_setaffinity(0, [min(CORES)])
 

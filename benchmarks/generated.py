@@ -1,14 +1,9 @@
-"""Generated theories, each large in one way, beside C loops: on one core, with the data in memory.
+"""Generated theories, each large in one way, with their C loops: rows of the matrix.
 
-    python benchmarks/generated.py [--millions 5] [WORD...]
-
-Needs gcc. Each theory runs on records of about 300 symbols, on records of 10, and on one record.
-The answers are compared first. `CASES` is for other benchmarks to call.
+Each runs on records of about 300 symbols, on records of 10, and on one record.
 """
 
-import argparse
 import random
-import time
 from functools import partial
 
 import numpy as np
@@ -156,31 +151,3 @@ CASES = {
 }
 """Each takes a number of positions, and gives a theory's text, a bound Batch, a call that returns
 what `predict(batch).codes` must be, and that call's name."""
-
-
-def seconds(work):
-    began = time.process_time()
-    work()
-    return time.process_time() - began
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("words", nargs="*", help="run only the rows whose names have one of these")
-    parser.add_argument("--millions", type=float, default=5)
-    options = parser.parse_args()
-    print(f"{'':36}{'first call':>11}{'rulelang':>10}{'C':>8}  (seconds; millions a second)")
-    for name, make in CASES.items():
-        if options.words and not any(word in name for word in options.words):
-            continue
-        text, batch, loop, _ = make(int(options.millions * 1e6))
-        ours = partial(rulelang.parse(text).predict, batch, engine="native", threads=1)
-        first = seconds(ours)
-        assert np.array_equal(ours().codes, loop()), f"the C loop differs on {name}"
-        mine, theirs = (min(seconds(work) for _ in range(5)) for work in (ours, loop))
-        own, other = (batch.positions / each / 1e6 for each in (mine, theirs))
-        print(f"{name:36}{first:11.2f}{own:10,.0f}{other:8,.0f}{own / other:8.1f} x", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,22 +1,14 @@
-"""Each bundled theory beside a plain C loop written for it, on one core, with the data in memory.
+"""Each bundled theory's plain C loop, from `loops/`: rows of the matrix."""
 
-    python benchmarks/loops.py [NAME...]
-
-Needs gcc and RULELANG_DATA. The answers are compared first. The loops are in `loops/`.
-"""
-
-import ctypes
-import sys
 from functools import partial
 
 import numpy as np
-from domains import VOCABULARIES, best, records
+from domains import VOCABULARIES, records
 from gcc import c_function, c_loop
 
 import rulelang
 from rulelang.alphabets import LETTERS
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
 LONGEST = {"chou_fasman_refined": 40_000, "tidy_structure": 40_000, "chunking": 1_000}
 """The loops with work space of a fixed size."""
@@ -144,23 +136,3 @@ def checked(name, batch=None):
         expected = list(ours().shown.values()) if words else ours().codes
     assert np.array_equal(expected, loop()), f"the C loop differs on {name}"
     return batch, ours, loop
-
-
-def main(names):
-    # Freed memory is kept, or chance would decide which side pays for fresh pages for its output.
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(M_TRIM_THRESHOLD, 1 << 30)
-    mallopt(M_MMAP_THRESHOLD, 32 << 20)
-    print(f"{'theory':20}{'positions':>12}{'rulelang':>10}{'C':>10}  (millions a second)")
-    for name in names or LOOPS:
-        batch, ours, loop = checked(name)
-        # In turns, so that both meet the same state of the caches and of the allocator.
-        mine, theirs = np.min(
-            [[best(each, rounds=3) for each in (ours, loop)] for _ in range(7)], 0
-        )
-        rates = (f"{batch.positions / seconds / 1e6:10,.0f}" for seconds in (mine, theirs))
-        print(f"{name:20}{batch.positions:12,}{''.join(rates)}{theirs / mine:8.1f} x", flush=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -14,6 +14,7 @@ from dataclasses import replace
 import click
 import numpy as np
 import torch
+from timing import best
 from torch import nn
 from torch.nn import functional
 
@@ -139,15 +140,6 @@ def padded(examples, pieces):
         nn.utils.rnn.pad_sequence(torch.tensor(c).long().split(lengths), True) for c in columns
     )
     return codes, ids, ids > 0, targets - 1
-
-
-def best(run, repeats, clock):
-    times = []
-    for _ in range(repeats):
-        start = clock()
-        run()
-        times.append(clock() - start)
-    return min(times)
 
 
 @click.command(help=__doc__.splitlines()[0])

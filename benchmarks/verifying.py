@@ -1,6 +1,5 @@
 """Remake the figures of docs/testing.md: `python benchmarks/verifying.py times` or `mutants`."""
 
-import resource
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ import click
 from hypothesis import find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
+from timing import best, children_time
 
 import rulelang
 from rulelang.verify.comparing import Comparison
@@ -35,13 +35,8 @@ def main():
 
 def command_seconds(*arguments):
     """The least CPU time of three runs, start-up included."""
-    times = []
-    for _ in range(3):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        command = [sys.executable, "-m", "rulelang", *arguments]
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return min(times)
+    command = [sys.executable, "-m", "rulelang", *arguments]
+    return best(lambda: subprocess.run(command, check=True, capture_output=True), 3, children_time)
 
 
 def planted(claim, seed):

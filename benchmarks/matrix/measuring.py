@@ -85,6 +85,9 @@ def _at(row, size, alone=False):
             return Figures(seconds, peak, None)
         theirs, answer = _best(peer)
         assert all(each(result, answer) for each in agree), f"{row.name}: the results differ"
+        del result, answer
+        for _ in range(3 if seconds + theirs < 0.02 else 0):  # in turns, to meet the same caches
+            seconds, theirs = min(seconds, _best(ours)[0]), min(theirs, _best(peer)[0])
         return Figures(seconds, peak, theirs)
 
 

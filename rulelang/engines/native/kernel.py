@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,16 +20,13 @@ from rulelang.engines.native.plan import STEP, Plan
 from rulelang.engines.native.shares import Share, Stream, shares
 from rulelang.engines.native.stages import Stages
 from rulelang.jit import Processor, compiled
+from rulelang.streams import thread_count
 
 _WORTH_A_THREAD = 1 << 21
 """In positions times operations."""
 _HUGE_PAGE = 2 << 20
 
 Scratch = NDArray[np.uint8]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Kernel:
@@ -71,7 +67,7 @@ class Kernel:
 
         if threads is None:
             worth = int(rows * self._work / _WORTH_A_THREAD)
-            threads = min(worth, cores()) if worth > 1 else 1
+            threads = min(worth, thread_count()) if worth > 1 else 1
         if not rows:
             used = []
         elif threads == 1:
