@@ -59,7 +59,8 @@ class Layers:
 
     def _stacked(self, windows: list[Tensor]) -> Tensor:
         """Windows of the circuit's values as the units of a layer."""
-        return self.graph.concat([x.expand(self.members, 1) for x in windows]).transpose(3, 2, 0, 1)
+        stacked = self.graph.concat([x.expand(self.members, 1) for x in windows])
+        return stacked.to(np.float32).transpose(3, 2, 0, 1)
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return self.graph.tensor(self.weights[name].transpose(0, 2, 1)) @ x

@@ -71,7 +71,7 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
     count = pieces.lengths.size()
     lengths, order = graph.input(np.int64), graph.input(np.int64)
     graph.node("TopK", [pieces.lengths, graph.vector(count)], [lengths, order])
-    state = _State(network, inputs, piece)
+    state, dtype = _State(network, inputs, piece), network.precise
 
     def label(first: Tensor) -> tuple[Tensor, list[Tensor]]:
         height = lengths.take(first)
@@ -80,8 +80,8 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
         chosen = pieces.take(order.between(first, stop))
         block = Block(chosen.begins, chosen.lengths)
         layers = Layers(network, weights, inputs, block)
-        rules = Rules(circuit, inputs, block, weights["rules"].T)
-        rules.run(wanted, layers.drives(), state.cuts(chosen, block))
+        rules = Rules(circuit, inputs, block, weights["rules"].T.astype(dtype))
+        rules.run(wanted, [x.to(dtype) for x in layers.drives()], state.cuts(chosen, block))
         chances = layers.probabilities(rules.values).reshape(-1, classes)
         place = layers.at - chosen.skips.unsqueeze(1)
         own = ((place > -1) & (place < chosen.sizes.unsqueeze(1))).reshape(-1)
@@ -122,10 +122,12 @@ class _State:
             block = Block(*(x.take(record).unsqueeze(0) for x in (begins, sizes)))
             rules = Rules(circuit, inputs, block, circuit.start(np.float64)[:, None], hard=True)
             rules.run(self.rows, [], None)
-            return record + 1, [rules.values[row].reshape(-1).to(np.float32) for row in self.rows]
+            return record + 1, [
+                rules.values[row].reshape(-1).to(network.precise) for row in self.rows
+            ]
 
         # Each column starts with a spare value, which the other records read and do not use.
-        spare: list[Any] = [np.zeros(1, np.float32)] * len(self.rows)
+        spare: list[Any] = [np.zeros(1, network.precise)] * len(self.rows)
         self._columns = graph.collect(sizes.size(), spare, run)
         self._long = long
         self._shifts = lengths.only(long).cumsum(exclusive=True) + 1 - starts

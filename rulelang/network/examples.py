@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _CHUNK = 2048
 SHARES = 16
 """Where pieces overlap by much, they grow, up to this share of their record."""
+_LARGE = 1 << 16
+"""Up to this a float32 has digits enough for the difference of two inputs, and trains faster."""
 
 
 def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]:
@@ -121,7 +123,11 @@ class Examples:
     ) -> None:
         circuit, self.vectors = network.circuit, vectors
         self.targets, self.anchor = targets, circuit.program.anchor
-        self.frame, self.givens = circuit_inputs(circuit, batch, network.dtype)
+        self.frame, self.givens = circuit_inputs(circuit, batch, network.precise)
+        # Labelling never chooses by the data, so that a record does not depend on its neighbours.
+        if targets is not None and np.abs(self.givens).max(initial=0) <= _LARGE:
+            self.givens = self.givens.astype(network.dtype, copy=False)
+        self._dtype = network.dtype
         self.given_rows = circuit.given_rows
         self.ids = np.empty_like(self.frame.codes)
         for k, (name, index) in enumerate(zip(circuit.symbol_inputs, network.ids, strict=True)):
@@ -230,5 +236,5 @@ class Examples:
         ids = self.ids.take(index, axis=1)
         batch = Minibatch(frame, ids, self.given_rows, givens, at, bounds, owners[:, None], origins)
         if self.vectors is not None:
-            batch.vectors = np.asarray(self.vectors.take(index, axis=0), self.givens.dtype)
+            batch.vectors = np.asarray(self.vectors.take(index, axis=0), self._dtype)
         return batch

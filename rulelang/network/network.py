@@ -52,13 +52,16 @@ class Network:
             links=design.links,
             mirrored=design.mirrored,
             places=design.places,
+            blended=design.blended,
             wanted=None if design.rules else (),
         )
         if len(vocabularies) != len(circuit.symbol_inputs):
             raise ValueError("there must be one vocabulary for each symbol input")
         if program.anchor is not None and design.layers:
             raise ValueError("with an anchor there are no neighbouring rows for layers to read")
-        self.factors = circuit.factors(dtype)
+        self.precise = np.dtype(np.float64 if circuit.givens and not design.blended else dtype)
+        """The type of the circuit's values, in which one timestamp can be taken from another."""
+        self.factors = {each: circuit.factors(each) for each in (self.dtype, self.precise)}
         choices = [copy.choices for copy in circuit.copies if copy.choices]
         self.choices = circuit.rows[np.array(choices, int).reshape(-1, len(program.classes))]
         self.drives = circuit.rows[circuit.drives]
@@ -151,7 +154,9 @@ class Pass:
         """The values of the circuit's units."""
         network, rows, taps = self.network, len(batch.at), self.network.symbol_taps
         self.batch = batch
-        self.values = values = self.buffer("values", len(network.circuit), batch.positions)
+        shape, dtype = (len(network.circuit), batch.positions), batch.givens.dtype
+        self.values = values = self.buffer(f"values of {dtype.char}", *shape, dtype=dtype)
+        self.factors = network.factors[dtype]
         values[batch.given_rows] = batch.givens
         self.index = self.buffer("index", rows, len(taps), dtype=np.int32)
         layers.index_windows(batch.ids, batch.at, batch.bounds, taps, self.index)
@@ -161,14 +166,14 @@ class Pass:
             values[network.drives] = 0
             values[network.drives[:, None], batch.at] = drives.T
         network.circuit.forward(
-            values, batch.frame, network.factors, self.weights["rules"], self.slopes, network.units
+            values, batch.frame, self.factors, self.weights["rules"], self.slopes, network.units
         )
         return values
 
     def forward(self, batch: Minibatch, seed: int = 0) -> Floats:
         """The score of each class (first axis) at each row. `seed` picks the dropout masks."""
         network, weights, values = self.network, self.weights, self.rules(batch)
-        chances = values[network.choices]
+        chances = values[network.choices].astype(network.dtype, copy=False)
         if network.program.anchor is not None:
             chances = chances[:, :, batch.at]
         self.chances = np.maximum(chances, 0) + FLOOR
@@ -267,7 +272,7 @@ class GradientPass(Pass):
         circuit = network.circuit
         units.backward(
             self.values, *batch.frame, circuit.stages, network.units, circuit.links,
-            network.factors, weights["rules"], self.slopes, circuit.learns, deltas,
+            self.factors, weights["rules"], self.slopes, circuit.learns, deltas,
             gradients["rules"],
         )  # fmt: skip
         if len(network.drives):

@@ -14,6 +14,7 @@ from rulelang.network import layers
 from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import GradientPass, Network, Pass, softmax
+from rulelang.network.outliers import misleading, steadied
 from rulelang.network.settings import WIDE, Schedule
 from rulelang.network.threads import one_blas_thread
 from rulelang.network.units import SIGMOID
@@ -42,14 +43,17 @@ def prepare(network: Network, examples: Examples) -> Start:
     run = Pass(network, weights, np.inf)
     run.weights["rules"][:] = circuit.start(network.dtype)
     limited, network.units = network.units, circuit.units
-    start, steps = circuit.calibrate(run.rules(batch), network.design.steepness)
+    values = run.rules(batch)
+    doubtful = misleading(circuit, values, batch.frame.pieces)
+    start, steps = circuit.calibrate(steadied(values, doubtful), network.design.steepness)
     network.units = limited
 
     run = Pass(network, weights)
     run.weights["rules"][:] = start
     run.forward(batch)
     if len(taps):
-        sample = run.values[taps[:, 0]][:, batch.at].astype(np.float64)
+        cells = np.ix_(taps[:, 0], batch.at)
+        sample = steadied(run.values[cells].astype(np.float64), doubtful[cells])
         spread = sample.std(axis=1)
         # A predicate that seldom holds is not blown up into a spike.
         truths = (sample.min(axis=1) >= 0) & (sample.max(axis=1) <= 1)

@@ -16,6 +16,8 @@ from rulelang.network.units import GIVEN, MAXIMUM, PRODUCT, SIGMOID, STEP, SUM
 ZERO_SLOT, ONE_SLOT = 0, 1
 ONES = 0
 """The unit that is 1 at every position of a record."""
+_HUGE = 1 << 24
+"""Such as the number that stands for a missing one in a `min` of a number input, and never wins."""
 
 
 class Link(NamedTuple):
@@ -79,7 +81,8 @@ def opposite(form: Form) -> Form:
 
 
 class Wiring:
-    def __init__(self) -> None:
+    def __init__(self, blended: bool = False) -> None:
+        self._blended = blended
         self.units = [Unit(GIVEN, [], crisp=True)]
         self.weights = [Fraction(0), Fraction(1)]
         self.trainable = [False, False]
@@ -135,6 +138,11 @@ class Wiring:
         return self.apply(PRODUCT, a, b)
 
     def select(self, condition: Form, a: Form, b: Form) -> Form:
+        if abs(value_of(b) or 0) > _HUGE and not self._blended:
+            # Any share of such a number would swamp a, and so would adding it and taking it away.
+            condition = self.step(minus(condition, constant(Fraction(1, 2))))
+            otherwise = read(self.unit(opposite(condition)))
+            return total([self.times(condition, a), self.times(otherwise, b)])
         # Two products, since in `b + condition * (a - b)` a huge b would swamp a.
         return total([self.times(condition, a), self.times(opposite(condition), b)])
 

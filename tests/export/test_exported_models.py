@@ -93,6 +93,15 @@ def test_the_bundled_theories(name, data, method, tmp_path):
     Exported(refined(theory, data, method=method), tmp_path).agrees(data)
 
 
+def test_the_differences_of_timestamps(tmp_path):
+    theory = rulelang.parse(
+        "input t : number. class y = Y. class n = N. default n. "
+        "y :- t - t@-1 > 30. y :- t - min(k in -3..0: t@k) > 100, y@-1."
+    )
+    times = {"t": 1_700_000_000 + np.random.default_rng(0).integers(60, size=5000).cumsum()}
+    assert Exported(refined(theory, times), tmp_path).agrees(times).std() > 0.01
+
+
 LONG_MEMORY = """
 input s : {A, B, C, D}.
 class late = L. class open = O. class rest = R. default rest.
