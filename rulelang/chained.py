@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from rulelang.prediction import Prediction
 from rulelang.predictor import Predictor
 from rulelang.program import Input
 from rulelang.theory import Theory
+
+if TYPE_CHECKING:
+    from rulelang.explain import Explanation
 
 PREFIX = "p-"
 """The number input `p-helix` is the probability of the class `helix`."""
@@ -73,10 +76,23 @@ class Chained(Predictor):
         threads: int | None = None,
     ) -> Iterator[Prediction]:
         for block in whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
-            first = self.first.predict(block, engine=engine, threads=threads)
-            fed = replace(block, columns=self._columns(first), bound_to=self._theory.program.inputs)
+            fed = self._fed(block, engine, threads)
             found = self._theory.predict(fed, show=show, engine=engine, threads=threads)
             yield Prediction(self.program, block, found.codes, found.shown)
+
+    def explain(
+        self, data: Any, record: str | int | None = None, position: int | None = None, **asked: Any
+    ) -> Explanation:
+        """The theory's reasons, in which the probabilities are inputs."""
+        from rulelang.explain.finding import record_in
+
+        batch = record_in([bind(data, self.program.inputs, theory=self)], record)
+        fed = self._fed(batch, asked.get("engine", "auto"), None)
+        return self._theory.explain(fed, None, position, **asked)
+
+    def _fed(self, batch: Batch, engine: str, threads: int | None) -> Batch:
+        first = self.first.predict(batch, engine=engine, threads=threads)
+        return replace(batch, columns=self._columns(first), bound_to=self._theory.program.inputs)
 
     def _columns(self, first: Prediction) -> dict[str, Column]:
         columns: dict[str, Column] = {}

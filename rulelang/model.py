@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +63,7 @@ class Model(Predictor):
         self, features: Any, embed: Any, batch: Batch | None, watch: Watch | None = None
     ) -> Model:
         supply = (self.supply or Supply()).refilled(self.name, features, embed, batch)
-        model = copy(self)
+        model = Model(self.theory, self.ensemble, self.name)
         model.supply = self.supply and replace(supply, watch=watch or supply.watch)
         return model
 
@@ -90,7 +90,8 @@ class Model(Predictor):
     def __reduce__(self) -> tuple[Callable[..., Model], tuple[Any, ...]]:
         network, members, report = self.ensemble
         parts = network.design, network.vocabularies, network.norms, members, report
-        return _rebuilt, (self.theory, self.name, *parts)
+        supply = self.supply and replace(self.supply, watch=nullcontext)
+        return _rebuilt, (self.theory, self.name, supply, *parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from rulelang.output import replacing
@@ -168,11 +169,13 @@ class Model(Predictor):
         return influence(self.ensemble, batch, position, _PIECE, vectors)
 
 
-def _rebuilt(theory: Theory, name: str, *parts: Any) -> Model:
+def _rebuilt(theory: Theory, name: str, supply: Supply | None, *parts: Any) -> Model:
     design, vocabularies, norms, members, report = parts
     network = Network(theory.program, design, vocabularies)
     network.norms[:] = norms
-    return Model(theory, Ensemble(network, members, report), name)
+    model = Model(theory, Ensemble(network, members, report), name)
+    model.supply = supply
+    return model
 
 
 def whole_records(blocks: Iterable[Batch]) -> Iterator[Batch]:

@@ -53,6 +53,9 @@ class Embedder:
         self._lock = threading.Lock()
         self._loaded: tuple[Esm, int] | None = None
 
+    def __reduce__(self) -> tuple[type[Embedder], tuple[str, dict[str, Any]]]:
+        return Embedder, (self.identity["model"], self.identity)
+
     def _load(self) -> tuple[Esm, int]:
         """The model, and its context."""
         with self._lock:

@@ -123,12 +123,12 @@ class Supply:
         rows = _room(batch.positions, width + extra, self.given is not None) if width else None
         for record, (start, stop) in enumerate(pairwise(bounds if self.given else ())):
             assert self.given
-            mark = _mark(batch.records(record, record + 1))
-            if seen.setdefault(batch.name(record), mark) != mark:
-                raise twice(batch, record)
             if start == stop:
                 continue
-            found = self.given.read(batch, record, sequences[record] if sequences else None)
+            key, mark = self.given.key(batch, record), _mark(batch.records(record, record + 1))
+            if seen.setdefault(key, mark) != mark:
+                raise twice(batch, record, key)
+            found = self.given.read(key, batch, record, sequences[record] if sequences else None)
             if rows is None:
                 width = found.shape[1]
                 rows = _room(batch.positions, width + extra, True)

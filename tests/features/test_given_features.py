@@ -141,6 +141,71 @@ def test_nothing_is_joined_by_order_or_by_a_shared_name(model, held, folder):
         model.predict(">a\nMKVL\n>a\nMKVA\n", features=same)
 
 
+NAMED = ">sp|P69905|HBA_HUMAN alpha\nMKV\n>Q9/12-14.1 a/b\nGGA\n"
+
+
+def joined(source, fasta=NAMED):
+    return Supply.of(source, None).rows(bind(fasta, theory.program.inputs))[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("sp|P69905|HBA_HUMAN", "Q9/12-14.1"),
+        ("sp|P69905|HBA_HUMAN alpha", "Q9_12-14_1 a_b"),
+        ("P69905", "Q9_12-14_1"),
+        ("sp_P69905_HBA_HUMAN", "Q9_12-14.1"),
+    ],
+)
+def test_names_as_other_tools_write_them(tmp_path, keys):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        for k, key in enumerate(keys):
+            file[key] = np.full((3, 2), k, np.float16)
+    assert joined(tmp_path / "f.h5") == [0, 0, 0, 1, 1, 1]
+
+
+def test_two_records_never_share_an_array_by_its_spelling():
+    with pytest.raises(DataError, match=r"`a/1` has the name .*both are written `a_1`"):
+        joined({"a_1": np.ones(2)}, ">a_1\nMK\n>a/1\nGG\n")
+
+
+def test_bio_embeddings_counts_are_not_names(tmp_path):
+    with h5py.File(path := tmp_path / "f.h5", "w") as file:
+        for k, name in enumerate([np.bytes_("Q9/12-14.1"), "sp|P69905|HBA_HUMAN", "x", "x"]):
+            file.create_dataset(str(k), data=np.full((3, 2), k)).attrs["original_id"] = name
+    assert joined(path) == [1, 1, 1, 0, 0, 0]
+    for data, message in {"MKV": "`1` has no features", ">x\nMKV\n": "2 datasets"}.items():
+        with pytest.raises(DataError, match=message):
+            joined(path, data)
+
+
+def test_arrays_as_people_have_them(model):
+    assert joined({7: np.ones(2)}, ">7\nMK\n") == [1, 1]
+    with pytest.raises(DataError, match=r"position 1: feature 1 .* is nan"):
+        model.predict("MK", features=np.ma.masked_all((2, 4)))
+    with pytest.raises(RulelangError, match="give features as a path"):
+        model.predict("MK", features=3)
+    with pytest.raises(DataError, match="not one vector for the whole record"):
+        model.predict(">a\nMK\n", features={"a": np.ones(1024)})
+
+
+def test_a_pickle_keeps_the_features(model, held, tmp_path, monkeypatch):
+    batch, arrays = held
+    models = [model.with_features(each) for each in (arrays, "test.npz", np.load("test.npz"))]
+    monkeypatch.chdir(tmp_path)
+    for each in models:
+        copied = pickle.loads(pickle.dumps(each.then("tidy_structure")))
+        assert copied.predict(batch).labels == each.then("tidy_structure").predict(batch).labels
+
+
+def test_a_theory_after_a_model_explains_itself(model, held):
+    batch, arrays = held
+    found = model.with_features(arrays).then("tidy_structure").explain(batch, "r1-2", 5)
+    chance = model.predict(batch, features=arrays).probabilities[batch.offsets[2] + 4, 0]
+    assert (found.record, found.position) == ("r1-2", 5)
+    assert float(found.inputs["p-helix"]) == pytest.approx(chance, abs=1e-6)
+
+
 def test_files_that_hold_no_features(model, held, folder):
     (folder / "cut.npz").write_bytes((folder / "test.npz").read_bytes()[:300])
     (folder / "cut.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
