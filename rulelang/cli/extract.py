@@ -72,7 +72,8 @@ def extract(
 
     (model,) = features.onto(load_model(model_path))
     check_output(output, model.theory, overwrite)
-    with replacing(output, "wb", inputs=[model_path, *data, *on, *features.files]) as file:
+    inputs = [model_path, *data, *on, reading["labels"] or "", *features.files]
+    with replacing(output, "wb", inputs=inputs) as file:
         records = read_data(data, reading, model.theory)
         others = read_data(on, reading, model.theory) if on else None
         with ProgressBar("extracting", 1) as bar:
@@ -100,7 +101,7 @@ def write_tuned(
             raise click.UsageError(f"--keep-structure trains no network, so it takes no --{name}")
     del options["threads"]
     check_output(output, theory, overwrite)
-    with replacing(output, "wb", inputs=data) as file:
+    with replacing(output, "wb", inputs=[*data, reading["labels"] or ""]) as file:
         records = read_data(data, reading, theory)
         with ProgressBar("tuning", 1) as bar:
             tuned = theory.tune(

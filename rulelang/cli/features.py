@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -29,7 +30,15 @@ class Features(NamedTuple):
 
     @property
     def files(self) -> list[str]:
-        return [self.path] if self.path else []
+        """Those that are read, and that no output may replace."""
+        found = (
+            [Path(self.path), *Path(self.path).glob("*[._][pP][sS][sS][mM]")] if self.path else []
+        )
+        if self.embed:
+            from rulelang.features.checkpoint import FILES
+
+            found += [file for pattern in FILES for file in Path(self.embed).glob(pattern)]
+        return list(map(str, found))
 
     def for_training(self) -> Any:
         """The value of `refine`'s option `features`."""

@@ -95,8 +95,11 @@ _fitting_options = _options(
     click.option("--json", "as_json", is_flag=True, help="Print one object."),
     threads_option,
 )
-_spans_from = click.option(
-    "--spans-from", metavar="THEORY", help="Take the spans that a theory or model predicts."
+_spans_from = _options(
+    click.option(
+        "--spans-from", metavar="THEORY", help="Take the spans that a theory or model predicts."
+    ),
+    feature_options,
 )
 _span_options = _options(
     click.option("--spans", "bed", type=click.Path(allow_dash=True), help="A BED file of spans."),
@@ -150,6 +153,7 @@ def segments(
     seen: bool,
     output: str | None,
     spans_from: str | None,
+    features: Features,
     methods: Sequence[str],
     words: Sequence[str],
     as_json: bool,
@@ -177,7 +181,7 @@ def segments(
         raise click.UsageError("-o saves one classifier: give one vocabulary and one --method")
     if not all(saved) and set(methods) == {"default"} and (seen or settings.k or settings.joint):
         raise click.UsageError("leave-one-out, -k and --joint need --method vsm or lsa")
-    spans, rows = load(spans_from) if spans_from else None, []
+    spans, rows = _spans(None, spans_from, features), []
     read = _Reader(reading, spans)
     with ExitStack() as stack:
         bar = stack.enter_context(ProgressBar("fitting", len(theories) * len(methods)))
@@ -186,7 +190,7 @@ def segments(
             vocabulary = fitted.vocabulary if fitted else Vocabulary(name, words)
             if output:  # Opened first, so that a path that cannot be written fails at once.
                 storage.check_name(output)
-                inputs = [*train, *test, spans_from or "", reading["labels"] or ""]
+                inputs = _inputs(reading, spans, spans_from or "", *train, *test, *features.files)
                 file = stack.enter_context(replacing(output, inputs=inputs))
             if fitted:
                 known, labelling = fitted.known, fitted.labelling
@@ -250,10 +254,12 @@ class _Reader:
         return self._read[key]
 
 
-def _spans(bed: str | None, theory: str | None) -> Spans:
+def _spans(bed: str | None, theory: str | None, features: Features) -> Spans:
     if bed and theory:
         raise click.UsageError("give --spans or --spans-from, not both")
-    return load(theory) if theory else bed
+    if not theory and any(features):
+        raise click.UsageError("--features and --embed are for the model of --spans-from")
+    return features.onto(load(theory))[0] if theory else bed
 
 
 def _inputs(reading: Reading, spans: Spans, *paths: str) -> list[str]:
@@ -326,6 +332,7 @@ def classify(
     data: Sequence[str],
     bed: str | None,
     spans_from: str | None,
+    features: Features,
     format: str | None,
     output: str | None,
     reading: Reading,
@@ -338,8 +345,10 @@ def classify(
     format = _format(format, output, listing.FORMATS)
     if format == "bed" and options["neighbours"]:
         raise click.UsageError("BED has no place for neighbours: give another --format")
-    classifier, spans = storage.load(path), _spans(bed, spans_from)
-    with opened(output, _inputs(reading, spans, path, spans_from or "", *data)) as file:
+    classifier, spans = storage.load(path), _spans(bed, spans_from, features)
+    with opened(
+        output, _inputs(reading, spans, path, spans_from or "", *data, *features.files)
+    ) as file:
         records = _Reader(reading, spans)(data, classifier.vocabulary)
         result = classifier.classify(records, spans, **options)
         listing.write(result, format, file, classifier.labelling)
@@ -359,6 +368,7 @@ def counts(
     data: Sequence[str],
     bed: str | None,
     spans_from: str | None,
+    features: Features,
     where: Sequence[str],
     words: Sequence[str],
     ngrams: int,
@@ -368,9 +378,9 @@ def counts(
 ) -> None:
     """Write the word-document matrix, with a row for each segment."""
     format, ngrams = _format(format, output, listing.FORMATS[1:4]), Settings(ngrams=ngrams).ngrams
-    vocabulary, spans = Vocabulary(theory, words), _spans(bed, spans_from)
+    vocabulary, spans = Vocabulary(theory, words), _spans(bed, spans_from, features)
     inputs = _inputs(reading, spans, spans_from or "", *rule_files([vocabulary.theory]), *data)
-    with opened(output, inputs) as file:
+    with opened(output, inputs + features.files) as file:
         records = _Reader(reading, spans)(data, vocabulary)
         found, labelling = segments_of(vocabulary, records, None, spans, where)
         matrix = vocabulary.documents(found.batch).counts(ngrams)

@@ -22,7 +22,7 @@ SIZES = {
 }
 DEFAULT = "150M"
 MISSING = "embeddings need the extra `embed`: pip install 'rulelang[embed]'"
-_FILES = ["config.json", "vocab.txt", "model.safetensors", "model-*-of-*.safetensors"]
+FILES = ["config.json", "vocab.txt", "model.safetensors", "model-*-of-*.safetensors"]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _download(name: str, revision: str | None) -> Path:
 
     try:
         found = snapshot_download(
-            name, revision=revision, allow_patterns=_FILES, tqdm_class=OnTerminals
+            name, revision=revision, allow_patterns=FILES, tqdm_class=OnTerminals
         )
     except Exception as error:  # The client passes on the errors of several libraries.
         cause = " ".join(str(error).split()) or type(error).__name__
@@ -86,8 +86,8 @@ def _download(name: str, revision: str | None) -> Path:
 
 
 def _read(name: str, revision: str | None, folder: Path) -> Checkpoint:
-    weights = tuple(sorted(file for pattern in _FILES[2:] for file in folder.glob(pattern)))
-    for file in _FILES[:2]:
+    weights = tuple(sorted(file for pattern in FILES[2:] for file in folder.glob(pattern)))
+    for file in FILES[:2]:
         if not (folder / file).is_file():
             raise RulelangError(f"{name} is not an ESM-2 model: it has no {file}")
     try:

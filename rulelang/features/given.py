@@ -96,6 +96,8 @@ def _opened(path: str) -> Any:
     if os.path.isdir(path):
         return _Profiles(path)
     with open(path, "rb") as file:
+        if not file.seekable():
+            raise DataError(f"{path} is a pipe, but features are read by name: give a file")
         start = file.read(2)
     try:
         if start == b"PK":
@@ -158,11 +160,10 @@ class Given:
                 raise twice(batch, record)
         return cls(arrays)
 
-    def read(
-        self, key: str, batch: Batch, record: int, sequence: str | None
-    ) -> NDArray[np.float32]:
+    def read(self, batch: Batch, record: int, sequence: str | None) -> NDArray[np.float32]:
         """The record's rows. `sequence` is its residues, to check a profile's against."""
         place, length = batch.record_place(record), int(batch.lengths[record])
+        key = self.key(batch, record)
         with self._lock, np.errstate(all="ignore"):
             try:
                 found = self._arrays[key]

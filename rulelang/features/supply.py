@@ -128,7 +128,7 @@ class Supply:
             key, mark = self.given.key(batch, record), _mark(batch.records(record, record + 1))
             if seen.setdefault(key, mark) != mark:
                 raise twice(batch, record, key)
-            found = self.given.read(key, batch, record, sequences[record] if sequences else None)
+            found = self.given.read(batch, record, sequences[record] if sequences else None)
             if rows is None:
                 width = found.shape[1]
                 rows = _room(batch.positions, width + extra, True)

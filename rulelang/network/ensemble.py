@@ -20,6 +20,8 @@ from rulelang.network.training import Trainer, fit_together, prepare
 from rulelang.program import Program
 
 _LARGEST_VOCABULARY = 50_000
+_SHORT = 19
+"""A record with no more labels than this is never split into blocks to tune on."""
 
 
 class Ensemble(NamedTuple):
@@ -53,7 +55,7 @@ def tuning_splits(
         return [(pieces, pieces[:0])] * schedule.members
     sizes, records = labelled[pieces], examples.records[pieces]
     groups, share = families(batch)[records], sizes.sum() / schedule.tuning_folds
-    long = np.bincount(records, sizes)[records] > sizes.sum() / 3
+    long = np.bincount(records, sizes)[records] > max(sizes.sum() / 3, _SHORT)
     blocks = ((np.cumsum(sizes) - sizes) / share).astype(np.int64)
     groups = np.where(long & (np.bincount(records)[records] > 1), len(batch) + blocks, groups)
     folds = min(schedule.tuning_folds, len(np.unique(groups)))

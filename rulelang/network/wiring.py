@@ -138,7 +138,7 @@ class Wiring:
         return self.apply(PRODUCT, a, b)
 
     def select(self, condition: Form, a: Form, b: Form) -> Form:
-        if abs(value_of(b) or 0) > _HUGE and not self._blended:
+        if abs(value_of(b) or Fraction(0)) > _HUGE and not self._blended:
             # Any share of such a number would swamp a, and so would adding it and taking it away.
             condition = self.step(minus(condition, constant(Fraction(1, 2))))
             otherwise = read(self.unit(opposite(condition)))

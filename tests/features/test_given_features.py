@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -223,6 +224,13 @@ def test_a_profile_is_read_by_its_header(tmp_path, cell, ends):
     assert (found.tolist(), residues) == (scores.tolist(), "MKVLA")
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")
+def test_a_pipe_is_not_called_damaged(model):
+    ends = os.pipe()
+    with open(ends[0]), open(ends[1], "w"), pytest.raises(DataError, match="is a pipe"):
+        model.with_features(f"/dev/fd/{ends[0]}")
+
+
 def test_a_folder_of_profiles(tmp_path):
     scores = np.arange(160).reshape(8, 20) % 9
     (tmp_path / "1abc.A.fasta.pssm").write_text(text := pssm_text("MKXL", scores[:4]))
@@ -314,6 +322,18 @@ def test_each_command_takes_features_or_asks_for_them(held, line):
     assert USES[line] in run(f"{line} --features test.npz")
 
 
+def test_segments_takes_the_features_of_the_model_that_finds_its_spans(held):
+    run("segments amino_acids --train train.csv --method vsm -o c.safetensors")
+    for line in (
+        "segments amino_acids --train test.csv --method vsm",
+        "segments classify c.safetensors test.csv",
+        "segments counts amino_acids test.csv",
+    ):
+        assert "--features FILE" in run(f"{line} --spans-from m.safetensors", 2)
+        assert run(f"{line} --spans-from m.safetensors --features test.npz")
+        assert "for the model of --spans-from" in run(f"{line} --features test.npz", 2)
+
+
 def test_training_commands(held):
     options = "--features train.npz --members 1 --epochs 20 --rate 0.02"
     run(f"refine t.rules train.csv -o again.safetensors {options}")
@@ -332,6 +352,19 @@ def test_features_that_would_be_ignored_or_lost_are_errors(held):
     assert "refined with it" in run("eval m.safetensors test.csv --features test.npz --embed 8M", 2)
     assert "takes none" in run("refine t.rules test.csv --keep-structure -o k.rules --embed", 2)
     assert "is an input" in run("eval m.safetensors test.csv --features test.npz -o test.npz", 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("refine t.rules test.csv --embed", "model.safetensors"),
+        ("extract m.safetensors test.csv --features", "r1-0.pssm"),
+    ],
+)
+def test_an_output_never_replaces_a_file_in_a_folder_that_is_read(held, tmp_path, line, name):
+    (tmp_path / name).write_text("precious")
+    assert "is an input" in run(f"{line} {tmp_path} -o {tmp_path / name}", 2)
+    assert (tmp_path / name).read_text() == "precious"
 
 
 def test_given_features_import_no_pytorch(held):

@@ -276,3 +276,8 @@ def test_influence_names_the_symbols_and_the_rules_that_decided(data):
     assert found.verdict > 0
     rule = next(each for each in found.rules if each.feature.kind == "rule")
     assert rule.feature.name == "on" and rule.feature.span.text in TRUTH
+
+
+def test_one_short_record_is_too_few(theory, tmp_path):
+    with pytest.raises(DataError, match="too few records"):
+        theory.refine(records(tmp_path, [("ABDC", "XXOO")]))
