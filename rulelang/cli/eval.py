@@ -15,7 +15,7 @@ import click
 
 import rulelang
 from rulelang.cli.cluster import Shared, cluster_option
-from rulelang.cli.features import Features, feature_options, then_option
+from rulelang.cli.features import Features, feature_options, following, then_option
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
 from rulelang.cli.plot import Plot, plot_options
 from rulelang.cli.reading import Reading, data_options
@@ -150,9 +150,10 @@ class _Job:
         return [self.theory, *filter(None, [self.diff])]
 
     def load(self) -> list[Predictor]:
-        first = rulelang.load(self.theory, consts=self.consts)
+        then, consts = following(self.then, self.consts)
+        first = rulelang.load(self.theory, consts=consts)
         first, *others = self.features.onto(first, *map(rulelang.load, self.given[1:]))
-        return [first.then(self.then) if self.then else first, *others]
+        return [first.then(then) if then else first, *others]
 
     def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
         """With `brief`, labelled data give their score in place of the text view."""

@@ -13,6 +13,8 @@ import click
 
 from rulelang.cli.terminal import ProgressBar, examples
 from rulelang.errors import RulelangError
+from rulelang.syntax import ast
+from rulelang.theory import Theory, load_theory
 
 
 @contextmanager
@@ -62,6 +64,17 @@ class Features(NamedTuple):
             names = " and ".join(each.name for each in predictors)
             raise RulelangError(f"{option} is for a model that was refined with it, unlike {names}")
         return result
+
+
+def following(then: str | None, consts: dict[str, str]) -> tuple[Theory | None, dict[str, str]]:
+    """The theory of `--then` with its own consts set, and the consts that are left."""
+    if then is None:
+        return None, consts
+    theory = load_theory(then)
+    declared = {each.name.text for each in theory.statements if isinstance(each, ast.Const)}
+    own = {name: value for name, value in consts.items() if name in declared}
+    left = {name: value for name, value in consts.items() if name not in declared}
+    return load_theory(then, consts=own) if own else theory, left
 
 
 def _options(**embed: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

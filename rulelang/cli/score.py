@@ -11,7 +11,7 @@ import click
 
 import rulelang
 from rulelang.cli.cluster import Shared, cluster_option
-from rulelang.cli.features import Features, feature_options, then_option
+from rulelang.cli.features import Features, feature_options, following, then_option
 from rulelang.cli.options import engine_option, set_option, threads_option
 from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data
@@ -82,9 +82,10 @@ def score(
     """Score theories or models on labelled data, side by side."""
     if not paths and not reading.get("sequences"):
         raise click.UsageError("give the labelled data after --on")
+    last, consts = following(then, consts)
     predictors = features.onto(*(rulelang.load(name, consts=consts) for name in theories))
-    if then:
-        predictors = [each.then(then) for each in predictors]
+    if last:
+        predictors = [each.then(last) for each in predictors]
     worst = worst or errors * _WORST
     with ExitStack() as stack:
         if cluster is not None:

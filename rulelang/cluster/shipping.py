@@ -13,10 +13,7 @@ from typing import Any, NamedTuple
 
 from rulelang.data.reading import Located, is_public, size_of
 from rulelang.errors import DataError, RulelangError
-from rulelang.features import Supply
-from rulelang.features.embedder import Embedder
 from rulelang.features.given import Given
-from rulelang.model import Model
 
 _ENDS = 1 << 16
 
@@ -115,22 +112,14 @@ def sources_of(data: Any, reading: Mapping[str, Any]) -> tuple[list[Source], Sou
 
 
 def dumps(value: object) -> bytes:
-    """A pickle in which each model keeps the way to its features."""
+    """A pickle in which a file of features is one that a worker checks before it reads."""
     _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return file.getvalue()
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Model) and value.supply:
-            return (*value.__reduce__(), {"supply": value.supply})
-        if isinstance(value, Supply):
-            return Supply, (value.given, value.width, value.embedder)
-        if isinstance(value, Embedder):
-            return Embedder, ("", value.identity)
-        if isinstance(value, Given):
-            if not isinstance(value.source, str):
-                return Given, (value.source,)
+        if isinstance(value, Given) and isinstance(value.source, str):
             return _reopened, (value.name, Stamp.of(os.path.realpath(value.source)))
         return NotImplemented
 

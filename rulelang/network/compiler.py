@@ -49,7 +49,6 @@ def compile_program(
     links: bool = False,
     mirrored: bool = False,
     places: int = 0,
-    blended: bool = False,
     wanted: Iterable[str] | None = None,
 ) -> Circuit:
     """The circuit of the `wanted` definitions: by default the label, predicates and values.
@@ -58,13 +57,12 @@ def compile_program(
     only `program.weights` and the slopes can change. With `links`, each weighted gate has an input
     for added links. `mirrored` adds a copy that scans the other way. Give `places` if the trained
     numbers will be written with that many decimals, so that no margin is wider than their last.
-    `blended` is `Design`'s.
     """
     if wanted is None:
         values = [part for value in program.values.values() for part in value.parts]
         wanted = [LABEL, *program.predicates, *values]
     program = program.pruned(wanted)
-    compiler = _Compiler(program, wiring.Wiring(blended), gates == "weighted", links, places)
+    compiler = _Compiler(program, gates == "weighted", links, places)
     for each in [program, mirror(program)] if mirrored else [program]:
         compiler.add(each)
     return compiler.circuit
@@ -77,12 +75,10 @@ def _is_written(gate: Gate) -> bool:
 
 
 class _Compiler:
-    def __init__(
-        self, program: Program, wires: wiring.Wiring, weighted: bool, links: bool, places: int
-    ) -> None:
+    def __init__(self, program: Program, weighted: bool, links: bool, places: int) -> None:
         self.weighted, self.links, self.places = weighted, links, places
         self.trained = program.weights
-        self.wires = wires
+        self.wires = wiring.Wiring()
         self.circuit = Circuit(self.wires, program)
         self.leaves: dict[object, int] = {}
         for each in program.inputs:

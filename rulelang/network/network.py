@@ -52,14 +52,13 @@ class Network:
             links=design.links,
             mirrored=design.mirrored,
             places=design.places,
-            blended=design.blended,
             wanted=None if design.rules else (),
         )
         if len(vocabularies) != len(circuit.symbol_inputs):
             raise ValueError("there must be one vocabulary for each symbol input")
         if program.anchor is not None and design.layers:
             raise ValueError("with an anchor there are no neighbouring rows for layers to read")
-        self.precise = np.dtype(np.float64 if circuit.givens and not design.blended else dtype)
+        self.precise = np.dtype(np.float64 if circuit.givens else dtype)
         """The type of the circuit's values, in which one timestamp can be taken from another."""
         self.factors = {each: circuit.factors(each) for each in (self.dtype, self.precise)}
         choices = [copy.choices for copy in circuit.copies if copy.choices]

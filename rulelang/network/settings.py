@@ -41,15 +41,9 @@ class Design:
     """The layers that also read the mean of their whole record."""
     vectors: int = 0
     """How many numbers from outside the theory the first layer reads for each position."""
-    blended: bool = False
-    """Whether `min` and `max` add in the huge stand-in for a missing number, and so round badly.
-
-    Only for the files that were trained so, which their circuit's fingerprint tells.
-    """
 
     def to_plain(self) -> dict[str, Any]:
-        plain = {name: v for name, v in asdict(self).items() if name != "blended"}
-        return {name: v for name, v in plain.items() if name != "vectors" or v}
+        return {name: v for name, v in asdict(self).items() if name != "vectors" or v}
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Design:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,11 +67,8 @@ def load(
             raise ValueError("its checksum is wrong")
         theory = build([Source(name, text) for name, text in header["sources"]])
         design = Design.from_plain(header["design"])
-        for each in (design, replace(design, blended=True)):
-            network = Network(program_of(theory), each, header["vocabularies"])
-            if network.circuit.fingerprint == header["circuit"]:
-                break
-        else:
+        network = Network(program_of(theory), design, header["vocabularies"])
+        if network.circuit.fingerprint != header["circuit"]:
             raise RulelangError(
                 f"{path} was made by a rulelang that compiled its theory differently: refine again"
             )

@@ -81,8 +81,7 @@ def opposite(form: Form) -> Form:
 
 
 class Wiring:
-    def __init__(self, blended: bool = False) -> None:
-        self._blended = blended
+    def __init__(self) -> None:
         self.units = [Unit(GIVEN, [], crisp=True)]
         self.weights = [Fraction(0), Fraction(1)]
         self.trainable = [False, False]
@@ -138,7 +137,7 @@ class Wiring:
         return self.apply(PRODUCT, a, b)
 
     def select(self, condition: Form, a: Form, b: Form) -> Form:
-        if abs(value_of(b) or Fraction(0)) > _HUGE and not self._blended:
+        if abs(value_of(b) or Fraction(0)) > _HUGE:
             # Any share of such a number would swamp a, and so would adding it and taking it away.
             condition = self.step(minus(condition, constant(Fraction(1, 2))))
             otherwise = read(self.unit(opposite(condition)))

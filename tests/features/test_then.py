@@ -1,10 +1,13 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from vector_tasks import THEORY, written
 
 import rulelang
+from rulelang.cli import main
 from rulelang.errors import RulelangError
 
 theory = rulelang.parse(THEORY)
@@ -44,6 +47,18 @@ def test_the_bundled_theory_leaves_no_short_span_however_the_stream_is_cut(train
 def test_a_theory_in_first_place_is_certain():
     assert theory.predict("AAAGAAAAVKVV").labels == ["HHCCHHHCECEE"]
     assert theory.then("tidy_structure").predict("AAAGAAAAVKVV").labels == ["CCCCHHHCCCEE"]
+
+
+def test_set_reaches_the_second_theory(tmp_path):
+    model = Path(__file__).parent.parent / "stored" / "state-1.safetensors"
+    first = rulelang.load(model).program.classes[0].name
+    (path := tmp_path / "sure.rules").write_text(
+        f"input p-{first} : number. class yes = Y. class no = N. const least = 2.\n"
+        f"yes :- p-{first} >= least."
+    )
+    words = ["eval", str(model), "--sequence", "AAG", "--then", str(path), "-ffasta"]
+    assert CliRunner().invoke(main, words).stdout == ">1\nNNN\n"
+    assert CliRunner().invoke(main, [*words, "--set", "least=0"]).stdout == ">1\nYYY\n"
 
 
 def test_with_an_anchor():
