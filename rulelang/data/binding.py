@@ -15,7 +15,7 @@ from rulelang.alphabets import ALPHABETS, BASES_OF, LETTERS
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
 from rulelang.data.fasta import from_first_record, read_fasta
 from rulelang.data.options import Notes, Options, log_note
-from rulelang.data.spelling import Spelling, foreign_symbol, quoted, sequence_input
+from rulelang.data.spelling import THREE_LETTER, Spelling, foreign_symbol, quoted, sequence_input
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
 from rulelang.program import Input
@@ -126,7 +126,7 @@ def _plain_string(text: str, inputs: tuple[Input, ...], trusted: bool) -> Batch 
     """The short way for letters that need no cleaning, since a caller may bind millions."""
     if len(inputs) != 1 or inputs[0].kind not in ALPHABETS or not text.isascii():
         return None
-    if not (letters := text.encode()).isalpha():
+    if not (letters := text.encode()).isalpha() or THREE_LETTER.match(letters):
         return None
     wanted, codes = inputs[0], letters.translate(_LETTER_CODES)
     if wanted.kind == "dna":

@@ -43,6 +43,8 @@ def from_arrow(array: Any, name: str = "") -> Cells:
     if (pa.types.is_integer(kind) and kind != pa.uint64()) or pa.types.is_boolean(kind):
         units, known = _values(array.cast(pa.int64()), np.int64), _known(array)
         return Numbers(units * known if array.null_count else units, known, 0)
+    if pa.types.is_duration(kind):  # its cast is a bare count, of seconds or of nanoseconds
+        return Texts.of("" if cell is None else str(cell) for cell in array.to_pylist())
     try:
         array = array if kind == pa.large_string() else array.cast(pa.large_string())
     except pa.ArrowException:

@@ -96,7 +96,7 @@ def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, int, l
         first = reader.line_num + 1
 
 
-def _has_quoting(head: str, delimiter: str, complete: bool) -> bool:
+def has_quoting(head: str, delimiter: str, complete: bool) -> bool:
     """Tab-separated text seldom has, and there a quote may be a word or a part of one."""
     opening = rf'(?<![^{delimiter}\n])"'
     closing = rf'"(?![^{delimiter}\n])' if complete else rf'(?:"(?![^{delimiter}\n])|\Z)'
@@ -105,7 +105,7 @@ def _has_quoting(head: str, delimiter: str, complete: bool) -> bool:
 
 
 def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layout | None:
-    quoted = delimiter not in "\t " or _has_quoting(head, delimiter, complete)
+    quoted = delimiter not in "\t " or has_quoting(head, delimiter, complete)
     if delimiter == " ":
         head = "\n".join(" ".join(line.split()) for line in head.split("\n"))
     rows = list(islice(_rows(head, delimiter, quoted), _SAMPLE_ROWS))

@@ -23,6 +23,11 @@ _BLANK, _GAP, _FOREIGN = -1, -2, -3
 GAPS = "-.~\u2013\u2014"
 _INVISIBLE = "\u00ad\u200b\ufeff"
 _COMMENTS = ";#!/"
+_RESIDUE = b"(?:Ala|Arg|As[np]|Cys|Gl[nuy]|His|Ile|Leu|Lys|Met|Phe|Pro|Ser|Thr|Trp|Tyr|Val)"
+THREE_LETTER = re.compile(
+    rb"[\s\d]*+(?:(?:%s[-\s]*+){3}|(?i:(?:%s[- \t]++){2}%s\b))" % ((_RESIDUE,) * 3)
+)
+"""The start of `MetLysVal` or `MET LYS VAL`, whose every letter would pass for a residue."""
 
 
 def sequence_input(inputs: Sequence[Input] | None, source: str = "") -> Input | None:
@@ -59,6 +64,12 @@ class Spelling:
         if self.words:
             return self._spell_words(batch, text)
         offsets = batch.offsets
+        first = text[: min(offsets[1], 40)].tobytes() if self.letters and len(batch) else b""
+        if THREE_LETTER.match(first):
+            raise DataError(
+                f"{batch.record_place(0)} is written in three-letter codes; "
+                "write one letter for each residue"
+            )
         if self._held_stop:
             text = np.concatenate([np.frombuffer(b"*", np.uint8), text])
             offsets, self._held_stop = np.append(0, offsets[1:] + 1), False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.cells import Cells, from_arrow
-from rulelang.data.layout import Layout, find_layout
+from rulelang.data.layout import Layout, find_layout, has_quoting
 from rulelang.data.options import Notes, Options
 from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
@@ -43,7 +44,7 @@ class Table:
     @classmethod
     def of(cls, top: Stream, options: Options) -> Table | None:
         layout = find_layout(top.text, top.ended or top.text.endswith("\n"), options)
-        return layout and cls(top, layout, options)
+        return cls(top, layout, options) if layout else None
 
     def __init__(self, top: Stream, layout: Layout, options: Options) -> None:
         roles = assign(layout.names, layout.column, options, f"{top.name}:{layout.header_line}")
@@ -88,6 +89,7 @@ class _Parser:
         self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
         self.may_repeat = layout.has_header and (len(layout.names) > 1 or heading.roles.per_record)
         self.empty = self.headers = self.comments = self.totals = self.trailing = 0
+        self.may_quote = layout.delimiter == "\t" and not layout.quoted
         symbols = [each.name for each in options.inputs or () if each.kind != "number"]
         self.may_total = all(heading.roles.inputs[name] for name in symbols)
         delimiter = re.escape(layout.delimiter).encode()
@@ -109,6 +111,7 @@ class _Parser:
             text, held, size = b"".join(held), [], 0
             ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
             rows = lines = len(ends)
+            self._settle_quoting(text)
             cells = None
             if self._is_plain(text, ends, header):
                 self.empty, self.trailing = self.empty + self.trailing, 0
@@ -122,6 +125,12 @@ class _Parser:
             line += lines
         if held:
             raise self._open_quote(b"".join(held), line)
+
+    def _settle_quoting(self, text: bytes) -> None:
+        """Writers quote only the cells that need it, and the first may come far down a file."""
+        if self.may_quote and b'"' in text and self.opening.search(text):
+            quoting = has_quoting(text.decode(errors="replace"), "\t", complete=True)
+            self.layout, self.may_quote = replace(self.layout, quoted=quoting), False
 
     def _whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes]:
         """The rows whose quotes are closed, and the start of one whose quote may yet close."""

@@ -145,3 +145,19 @@ def test_heavy_libraries_are_imported_only_at_need(saved):
         f"read({str(saved('id,seq' + chr(10) + 'a,MK'))!r}); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    "written", ["MetLysVal", "Met-Lys-Val-Leu", "MET LYS VAL", ">a\n1 Met Lys Val\n", ["MetLysVal"]]
+)
+def test_three_letter_codes_are_not_read_letter_by_letter(theory_of, written):
+    inputs = theory_of({"s": "protein"}, {}).program.inputs
+    with pytest.raises(DataError, match="three-letter codes"):
+        bind(written, inputs)
+    assert bind("METLYSVAL", inputs).positions == bind("metlysval", inputs).positions == 9
+
+
+def test_a_duration_is_not_a_number_of_some_unit(room):
+    frame = pd.DataFrame({"light": pd.to_timedelta([1], "s"), "door": ["a"]})
+    with pytest.raises(DataError, match="is not a number"):
+        bind(frame, room.program.inputs)

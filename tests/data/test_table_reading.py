@@ -275,3 +275,14 @@ def test_survey_finds_inputs_and_labels(saved):
     assert (found.labels, found.guessed_label) == ({"n": 3, "y": 1}, "on")
     found = survey(saved("seq,class\nACGTTGCAACGT,EI\nACGTTGCAACGT,N\n"))
     assert (found.inputs[0].kind, found.per_record) == ("dna", True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "symbol"),
+    [('"a ""b"""', 'a "b"'), ('"a\nb"', "a\nb"), ('"', '"'), ('"a" b', '"a" b')],
+)
+def test_the_first_quote_of_a_tsv_may_come_late(tmp_path, theory_of, cell, symbol):
+    path = tmp_path / "late.tsv"
+    path.write_bytes(("n\tdoor\n" + "1\tshut\n" * 20_000 + f"2\t{cell}\n3\topen\n").encode())
+    data = read(path, theory=theory_of({"door": "symbol"}))
+    assert data.columns["door"].tolist()[-3:] == ["shut", symbol, "open"]
