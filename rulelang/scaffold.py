@@ -33,6 +33,7 @@ _KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output
 _TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
 _NO, _YES = ("0", "false", "no", "-"), ("1", "true", "yes", "+")
+_TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")
 _DEFAULT_PLACES = 6
 _MOST_SYMBOLS = 8
 _REACH = 100
@@ -115,7 +116,11 @@ def _names_rows(column: Input, sample: Batch) -> bool:
     cells = sample.columns[column.name]
     if column.kind != "symbol" or not isinstance(cells, Symbols) or len(cells) < 20:
         return False
-    return column.name != "word" and len(cells.compacted().vocabulary) > 0.9 * len(cells)
+    distinct = cells.compacted().vocabulary
+    # Each record may go through the same times.
+    if len(distinct) > 0.9 * sample.lengths.max() >= 18 and all(map(_TIME.match, distinct)):
+        return True
+    return column.name != "word" and len(distinct) > 0.9 * len(cells)
 
 
 def _kind(each: Input) -> str:

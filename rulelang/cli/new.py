@@ -27,7 +27,7 @@ from rulelang.errors import RulelangError
 def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> None:
     """Write NAME.rules, with the inputs and classes found in the data and a rule to start from."""
     from rulelang.data import Literal
-    from rulelang.data.survey import POSITIONS, survey
+    from rulelang.data.survey import survey
     from rulelang.output import replacing
     from rulelang.scaffold import draft
 
@@ -44,7 +44,7 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
         file.write(text)
     if found.guessed_label:
         note(f"took `{found.guessed_label}` as the labels; --label names another, --label '' none")
-    if found.sample.positions >= POSITIONS:
+    if not found.is_whole:
         note(f"only the first {found.sample.positions:,} positions were looked at")
     click.echo(
         f"wrote {path}. Run it with\n  {shlex.join(['rulelang', 'eval', path, *data, *needed])}"

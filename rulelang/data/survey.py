@@ -18,8 +18,8 @@ from rulelang.data.reading import Source, joined, read_blocks
 from rulelang.limits import INPUT_DIGITS
 from rulelang.program import Input
 
-POSITIONS = 1_000_000
-"""Reading stops at the first block that ends past this many positions."""
+CELLS, ROWS = 1_000_000, 200_000
+"""Reading stops at the first block that starts past this many cells and this many positions."""
 
 _PLACES = 6
 _FEW_CLASSES = 12
@@ -37,14 +37,18 @@ class Survey:
     """The last column, if it was taken as the labels only because it has few values."""
     sample: Batch
     """The records that were looked at."""
+    is_whole: bool
+    """Whether they are all of the data."""
 
 
 def survey(*sources: Source, **options: Any) -> Survey:
-    blocks, size = [], 0
+    blocks, size, is_whole = [], 0, True
     for block in read_blocks(sources, **options):
-        blocks.append(block)
-        if (size := size + block.positions) >= POSITIONS:
+        if size >= ROWS and size * len(block.columns) >= CELLS:
+            is_whole = False
             break
+        blocks.append(block)
+        size += block.positions
     batch = replace(joined(blocks), unfinished=False)
     columns = {name: c for name, c in batch.columns.items() if isinstance(c, Symbols)}
     labels = batch.labels if batch.record_labels is None else batch.record_labels
@@ -65,14 +69,14 @@ def survey(*sources: Source, **options: Any) -> Survey:
         batch.record_labels is not None,
         guessed,
         batch,
+        is_whole,
     )
 
 
 def _input(name: str, column: Symbols) -> Input:
     if column.vocabulary == LETTERS:
-        return Input(
-            name, "dna" if looks_like_dna(column.codes[:POSITIONS].tobytes(), 12) else "protein"
-        )
+        is_dna = looks_like_dna(column.codes[:CELLS].tobytes(), 12)
+        return Input(name, "dna" if is_dna else "protein")
     cells = [cell for cell in column.compacted().vocabulary[:5000] if cell.lower() not in MISSING]
     padded = any(len(cell) > 1 and cell[0] == "0" and cell[1].isdigit() for cell in cells)
     if not cells or padded or not all(map(is_number, cells)):

@@ -115,3 +115,10 @@ def test_too_many_labels_are_refused():
     save(["x", "label"], [(n, n) for n in range(300)])
     assert "300 different labels" in run("new", "t", "--from", "data.csv", code=2).stderr
     assert not Path("t.rules").exists()
+
+
+def test_times_that_each_record_repeats_are_left_out():
+    rows = [(van, f"09:{n:02}", n % 7, int(n % 7 > 4)) for van in "ab" for n in range(30)]
+    save(["van", "time", "heat", "alarm"], rows)
+    theory, _ = started("--group", "van")
+    assert [each.name for each in theory.program.inputs] == ["heat"]
