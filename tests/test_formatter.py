@@ -89,6 +89,7 @@ def test_so_does_the_rest_of_the_grammar(random, density):
 def test_so_do_the_bundled_theories(path):
     text = path.read_text(encoding="utf-8")
     assert_kept(text, [])
+    assert fmt(text) == text or path.stem == "chou_fasman_refined"
     assert re.findall("%.*", fmt(text)) == re.findall("%.*", text)
     assert max(map(len, fmt(text).split("\n"))) <= max(100, *map(len, text.split("\n")))
 
@@ -103,6 +104,8 @@ def test_so_do_the_bundled_theories(path):
         ),
         ("a.%x\nbcd. %y\n\n\n\n% z\ne.", "a.    %x\nbcd.  %y\n\n% z\ne.\n"),
         ("p :- a, % one\n% two\nb,c.", "p :- a,  % one\n     % two\n     b,\n     c.\n"),
+        ("a.      % x\nbcd.    % y", "a.      % x\nbcd.    % y\n"),
+        ("a.      % x\nbcd.     % y", "a.    % x\nbcd.  % y\n"),
         ("p :- % why\n a.", "% why\np :- a.\n"),
         ("table t = {\nA: 1, % a\nB: 2 % b\n}.", "table t = {A: 1,  % a\n           B: 2}.  % b\n"),
         ("a::-b. cd:-e.", "a ::- b.\ncd :- e.\n"),

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from rulelang.collector import paused
 from rulelang.errors import TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, layout, printer
@@ -37,6 +38,7 @@ class _Block:
     text: str = ""
 
 
+@paused()
 def formatted(source: Source, *, sums: bool = False, width: int = layout.WIDTH) -> str:
     """The text laid out anew. A statement with a drawn sum is left as it is, unless `sums`."""
     parsed = parse(source)
@@ -44,6 +46,8 @@ def formatted(source: Source, *, sums: bool = False, width: int = layout.WIDTH) 
         raise TheoryError(*parsed.errors)
     paragraphs = _paragraphs(source, parsed.statements)
     text = "\n".join(_paragraph(blocks, sums, width) for blocks in paragraphs)
+    if text == source.text:
+        return text
     again = parse(result := Source(source.name, text))
     if again.errors or again.statements != parsed.statements or _said(result) != _said(source):
         message = f"{source.name} was left as it is: it cannot be laid out with its meaning kept"
@@ -85,11 +89,18 @@ def _paragraph(blocks: Sequence[_Block], sums: bool, width: int) -> str:
     ends = [len(block.text.rpartition("\n")[2]) for block in blocks]
     remarks = [" ".join(each.text.rstrip() for each in block.beside) for block in blocks]
     column = max((end for end, remark in zip(ends, remarks, strict=True) if remark), default=0)
+    column = max(column, _own_column(blocks, width - max(map(len, remarks))) - 2)
     lines = []
     for block, end, remark in zip(blocks, ends, remarks, strict=True):
         padding = column - end if column + 2 + len(remark) <= width else 0
         lines.append(f"{block.text}{' ' * padding}  {remark}".rstrip() + "\n")
     return "".join(lines)
+
+
+def _own_column(blocks: Sequence[_Block], most: int) -> int:
+    """Where the author has lined several comments up, or else 0."""
+    columns = [block.beside[0].column - 1 for block in blocks if block.beside]
+    return columns[0] if len(columns) > 1 and len(set(columns)) == 1 and columns[0] <= most else 0
 
 
 def _text(
@@ -112,6 +123,9 @@ def _with_room_for_comments(block: _Block, sums: bool) -> Iterator[_Block]:
         block.text = block.span.text.rstrip()
         yield block
         return
+    if not block.inner:
+        yield block
+        return
     left = _place(printer.statement_doc(statement), block.inner, block.span.source)
     words = (node for node in statement.descendants() if next(node.children(), None) is None)
     last = max(word.span.end for word in words)
@@ -123,6 +137,8 @@ def _with_room_for_comments(block: _Block, sums: bool) -> Iterator[_Block]:
 
 
 def _is_drawn(statement: ast.Statement) -> bool:
+    if "_" not in statement.span.text:
+        return False
     sums = (node for node in statement.descendants() if isinstance(node, ast.Aggregate))
     return any(node.index.span.start == node.span.start for node in sums)
 
