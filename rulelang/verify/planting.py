@@ -11,7 +11,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
+from math import inf
 from random import Random
+from time import monotonic
 from typing import NamedTuple
 
 from rulelang import limits
@@ -57,10 +59,14 @@ class Planter:
             classes = range(len(program.classes))
             self.rules += [Aim(n.Compare((label, n.Const(number)), "=")) for number in classes]
 
-    def against(self, holds: str, count: int, seed: int = 0, length: int = 0) -> list[Record]:
-        """Records drawn to break a claim, all of one length if that is given."""
-        random, aim = Random(seed), Aim(n.Ref(holds), False)
-        return [self.record(random, aim, length, length or None) for _ in range(count)]
+    def against(
+        self, holds: str, count: int, seed: int = 0, length: int = 0, deadline: float = inf
+    ) -> list[Record]:
+        """Records drawn to break a claim, all of one length if that is given. One at the least."""
+        random, aim, records = Random(seed), Aim(n.Ref(holds), False), list[Record]()
+        while len(records) < count and not (records and monotonic() > deadline):
+            records.append(self.record(random, aim, length, length or None))
+        return records
 
     def record(
         self, random: Random, aim: Aim | None = None, least: int = 0, most: int | None = None

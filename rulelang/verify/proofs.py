@@ -33,6 +33,11 @@ def _remark(verdict: Verdict, timeout: float) -> str:
         if verdict.is_shortest:
             return f"a shortest counterexample has {size}"
         return f"a counterexample has {size}, but may not be a shortest{searched}"
+    if verdict.unconfirmed:
+        size = counted(verdict.unconfirmed, "position")
+        return (
+            f"a record of {size} seems to break it, but {timeout:g} s are too few to confirm that"
+        )
     if verdict.status == "unknown":
         return f"no proof or counterexample in {timeout:g} s{searched}"
     return ""

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import count
+from itertools import count, takewhile
 from random import Random
 from typing import Literal, NamedTuple
 
@@ -39,14 +39,22 @@ _SCATTERED = 100
 _LONGEST_STEP = 100
 _LONGEST = 1 << 17
 """The longest record searched, and the longest stretch."""
+_REPLAY_SPEED = 1_000_000
+"""About how many terms the reference engine reads in a second."""
+_GRACE = 1.0
+"""The seconds past the deadline in which a counterexample may still be confirmed."""
 
 
 class Verdict(NamedTuple):
-    """`searched` is a length up to which no record breaks the claim."""
+    """`searched` is a length up to which no record breaks the claim.
+
+    `unconfirmed` is the length of a counterexample that there was no time to replay.
+    """
 
     status: Literal["proved", "refuted", "unknown"]
     counterexample: Counterexample | None = None
     searched: int = 0
+    unconfirmed: int = 0
 
     @property
     def is_shortest(self) -> bool:
@@ -85,12 +93,21 @@ class _Prover:
                 break
         if not self._found:
             return Verdict("unknown", searched=self._searched)
-        if shortest:
+        if shortest or self._replay_seconds(self._found) > _GRACE:
             self._found = shortened(self._claim, self._found, self._deadline)
+        self._deadline -= (replay := self._replay_seconds(self._found))
+        if replay > _GRACE and time.monotonic() > self._deadline + _GRACE:
+            return Verdict("unknown", searched=self._searched, unconfirmed=len(self._found))
+        if shortest:
             with suppress(OutOfTime):
                 self._shorten()
             self._found = plainer(self._claim, self._found, self._deadline)
         return Verdict("refuted", self._claim.replayed(self._found), self._searched)
+
+    def _replay_seconds(self, record: Record) -> float:
+        """A replay cannot be stopped, and wide windows on a long record would take it hours."""
+        terms = sum(len(each.leaves) for each in self._claim.program.definitions.values())
+        return terms * len(record) / _REPLAY_SPEED
 
     def _attempts(self) -> Iterator[tuple[float, Callable[[float], bool]]]:
         """Each step, with its seconds. It takes a deadline, and says if the claim is proved."""
@@ -171,7 +188,7 @@ class _Prover:
     def _sample(self, deadline: float) -> bool:
         planter = Planter(self._claim.program)
         while len(self._samples) < _SAMPLES and not self._found:
-            records = planter.against(self._claim.holds, 10, seed=len(self._samples))
+            records = planter.against(self._claim.holds, 10, len(self._samples), deadline=deadline)
             self._samples += records
             self._found = next(iter(self._claim.breaking(records)), None)
             if time.monotonic() > deadline:
@@ -182,7 +199,8 @@ class _Prover:
         """Many plain records: they soon meet a sum in a narrow gap, which is hard to solve for."""
         planter, random = Planter(self._claim.program), Random(turn)
         for _ in range(2 << turn):
-            records = [planter.record(random, Aim(TRUE), _SCATTERED) for _ in range(_SCATTERED)]
+            in_time = takewhile(lambda _: time.monotonic() < deadline, range(_SCATTERED))
+            records = [planter.record(random, Aim(TRUE), _SCATTERED) for _ in in_time]
             self._found = next(iter(self._claim.breaking(records)), None)
             if self._found or time.monotonic() > deadline:
                 break

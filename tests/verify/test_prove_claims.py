@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulelang
+from rulelang.engines.reference import ReferenceEngine
 from rulelang.verify import proving
 from rulelang.verify.formulas import Formulas
+from rulelang.verify.planting import Planter
 from rulelang.verify.proofs import idle_rules, prove_property
 from rulelang.verify.proving import decide
 from rulelang.verify.records import text_of
@@ -190,3 +192,22 @@ def test_an_interrupt_stops_the_solver():
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, usual)
+
+
+def test_a_counterexample_too_dear_to_replay_is_not_shown(monkeypatch):
+    monkeypatch.setattr(proving, "_REPLAY_SPEED", 1e-3)
+    program = rulelang.parse(PROTEIN + 'property "p": not (A, A@1).').program
+    outcome = prove_property(program, program.properties[0])
+    assert outcome.status == "unknown"
+    assert "a record of 2 positions seems to break it" in str(outcome)
+
+
+def test_drawing_records_stops_at_the_deadline():
+    broken = claim(PROTEIN, "A")
+    assert len(Planter(broken.program).against(broken.holds, 10, deadline=0)) == 1
+
+
+def test_a_claim_on_a_wide_window_is_not_left_to_the_reference_engine(monkeypatch):
+    wide = claim(PROTEIN + "class a = A. a :- A.", "count(k in 0..500: A@k) < 400")
+    monkeypatch.delattr(ReferenceEngine, "run")
+    assert wide.failures([(("A",),) * 5000]) == {0: 0}
