@@ -11,7 +11,8 @@ from click.shell_completion import CompletionItem, get_completion_class
 from rulelang.cli.terminal import examples
 from rulelang.errors import RulelangError
 
-_THEORIES = ("theory", "theories", "diff", "against")
+_THEORIES = ("THEORY", "VOCABULARY", "OTHER")
+_FILES = ("DATA", "FILE", "FOLDER", "MODEL", "CLASSIFIER")
 _NAMES = ("why", "show", "where")
 
 
@@ -22,16 +23,22 @@ def completion(ctx: click.Context, shell: str) -> None:
     """Print the script that gives a shell Tab completion."""
     kind = get_completion_class(shell)
     assert kind
-    click.echo(kind(ctx.find_root().command, {}, "rulelang", "_RULELANG_COMPLETE").source())
+    script = kind(ctx.find_root().command, {}, "rulelang", "_RULELANG_COMPLETE").source()
+    # click's script for fish would cut a word such as `near,far` at its comma.
+    click.echo(script.replace('string split ","', 'string split --max 1 ","'))
 
 
 def teach(command: click.Command) -> None:
     """Give completions to the parameters that take free text, for which click offers none."""
     for param in command.params:
-        takes_a_path = isinstance(param, click.Argument) or "--on" in param.opts
-        takes_a_path |= param.name in ("output", *_THEORIES)
+        takes_a_path = isinstance(param, click.Argument) or _shown(param) in (*_THEORIES, *_FILES)
         if param.type is click.STRING and (takes_a_path or param.name in _NAMES):
             param.type = _Completed()
+
+
+def _shown(param: click.Parameter) -> str:
+    """What `--help` calls the parameter's value, which tells its kind."""
+    return (param.metavar or param.name or "").upper().strip("[].")
 
 
 class _Completed(click.types.StringParamType):
@@ -45,7 +52,7 @@ class _Completed(click.types.StringParamType):
 
         # A shell offers either its own file names or a list of words, never both.
         is_file = glob.glob(glob.escape(incomplete) + "*") or not incomplete
-        bundled = bundled_names() if param.name in _THEORIES and not is_file else []
+        bundled = bundled_names() if _shown(param) in _THEORIES and not is_file else []
         return _starting(bundled, incomplete) or [CompletionItem(incomplete, type="file")]
 
 

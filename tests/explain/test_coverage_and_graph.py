@@ -144,6 +144,11 @@ def test_the_graph_option_stands_on_either_side(files):
         ("expl", ["plain,explain"]),
         ("explain --pos", ["plain,--position"]),
         ("eval promo", ["plain,promoters"]),
+        ("prove promo", ["plain,promoters"]),
+        ("prove t.rules --same-as promo", ["plain,promoters"]),
+        ("refine promo", ["plain,promoters"]),
+        ("new t --from d", ["file,d"]),
+        ("eval t.rules --plot d", ["file,d"]),
         ("eval t", ["file,t"]),
         ("eval t.rules d", ["file,d"]),
         ("check t.rules --on d", ["file,d"]),
@@ -156,6 +161,15 @@ def test_completion(files, typed, offered):
     asked = {"COMP_WORDS": f"rulelang {typed}", "COMP_CWORD": str(len(typed.split()))}
     asked["_RULELANG_COMPLETE"] = "bash_complete"
     assert CliRunner().invoke(main, env=asked, prog_name="rulelang").stdout.split() == offered
+
+
+def test_fish_keeps_the_comma_in_a_word():
+    if not shutil.which("fish"):
+        pytest.skip("fish is not installed")
+    script = CliRunner().invoke(main, ["completion", "fish"]).stdout
+    answers = "function env; echo plain,near,far; end"
+    asking = ["fish", "-c", f"{script}\n{answers}\ncomplete -C 'rulelang near,f'"]
+    assert subprocess.run(asking, capture_output=True).stdout.split() == [b"near,far"]
 
 
 def test_bash_takes_the_completion_script():
