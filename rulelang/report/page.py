@@ -86,9 +86,8 @@ def report(
         "records": rows,
     }
     left_out = _left_out(shown, batch, theory)
-    return Report(
-        _filled(predictor.name, batch, tiles, sections, left_out, index, details), left_out
-    )
+    name = predictor.name + " (model)" * is_model
+    return Report(_filled(name, batch, tiles, sections, left_out, index, details), left_out)
 
 
 def _filled(
@@ -161,8 +160,10 @@ def _left_out(shown: Records, batch: Batch, theory: Theory) -> list[str]:
         notes.append(f"Sequences and labels are shown for {part(shown.listed)}.")
     if shown.drawn.positions < shown.listed.positions:
         notes.append(f"Curves and predicates are drawn for {part(shown.drawn)}.")
-    if shown.explained.positions < (len(batch) if theory.program.anchor else whole):
-        notes.append(f"Explanations are kept for {part(shown.explained)}.")
+    anchor, explained = theory.program.anchor, shown.explained
+    if explained.positions < (len(batch) if anchor else whole):
+        kept = counted(explained.records, "record") if anchor else part(explained)
+        notes.append(f"Explanations are kept for {kept}.")
     if notes:
         notes.append(
             "The first records and the worst come first: --record names others, and --explain asks "

@@ -17,7 +17,7 @@ class SourceView {
     this.files = sources.map(({ name, text }) => {
       // Spans count code points, as Python does.
       const lines = [{ start: 0, element: make("div") }];
-      for (const [token, comment, literal, keyword] of text.matchAll(tokens)) {
+      for (const [token, comment, literal, keyword] of text.trimEnd().matchAll(tokens)) {
         const className = comment ? "comment" : literal ? "literal" : keyword && "keyword";
         token.split("\n").forEach((piece, index) => {
           if (index) {
@@ -47,7 +47,7 @@ class SourceView {
   point(span) {
     this.clear("pointed");
     const top = this.mark(span, "pointed").offsetTop, { scrollTop, clientHeight } = this.box;
-    if (top < scrollTop || top > scrollTop + clientHeight - 40) this.box.scrollTop = top - clientHeight / 2;
+    if (top < scrollTop + 40 || top > scrollTop + clientHeight - 40) this.box.scrollTop = top - clientHeight / 2;
   }
 }
 

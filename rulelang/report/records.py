@@ -12,6 +12,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from rulelang.explain.steps import Proof
 from rulelang.prediction import Prediction
 from rulelang.program import LABEL
 from rulelang.report import tracks
-from rulelang.source import Source
+from rulelang.source import Source, Span
 
 MOST_RECORDS = 20_000
 LONGEST = 200_000
@@ -171,11 +172,15 @@ class Records:
         steps: list[Any] = []
         waiting: deque[Proof] = deque()
 
+        @cache
+        def place(span: Span) -> tuple[list[int], str]:
+            return [self._files[span.source], span.start, span.end], wording.line(span)
+
         def number(proof: Proof) -> int:
             if proof not in numbers:
                 numbers[proof], step = len(steps), proof.step
-                span = step.span and [self._files[step.span.source], *step.span[1:]]
-                line = wording.line(step.span) if step.span and step.kind in SOURCED else ""
+                span, line = place(step.span) if step.span else (None, "")
+                line = line if step.kind in SOURCED else ""
                 terms = term_columns(step) if step.terms else 0
                 steps.append([step.says, step.holds, span, line, terms, proof.asides, None])
                 waiting.append(proof)
@@ -191,6 +196,9 @@ class Records:
                 steps[numbers[proof]][-1] = [number(each) for each in proof.reasons]
             if len(steps) > most:
                 break
+        # The prover and its proofs hold each other. Parted, they go without the cycle collector,
+        # whose passes over them would take half as long as making them did.
+        vars(prover).clear()
         return {"steps": steps, "roots": roots}
 
 

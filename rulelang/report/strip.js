@@ -31,7 +31,11 @@ class Strip {
       ["strip", "extent", "tracks", "overview"].map((id) => document.getElementById(id));
     this.lanes = [];
     this.box.addEventListener("scroll", () => this.draw());
-    addEventListener("resize", () => this.lay());
+    addEventListener("resize", () => {
+      if (this.box.clientWidth === this.width) return;
+      this.lay();
+      this.select(this.at, this.lane);
+    });
     this.canvas.addEventListener("click", ({ offsetX, offsetY }) => {
       const lane = this.lanes.findLast((each) => each.top <= offsetY);
       const x = offsetX - this.margin;
@@ -61,7 +65,7 @@ class Strip {
       lane.low = all.reduce((a, b) => Math.min(a, b), all[0] ?? 0);
       lane.high = all.reduce((a, b) => Math.max(a, b), lane.low);
     }
-    this.cell = 7 + 7.3 * Math.min(widest, 10) | 0;
+    this.cell = (widest > 2 ? 12 : 7) + 7.3 * Math.min(widest, 10) | 0;
     this.lay();
   }
 
@@ -115,8 +119,9 @@ class Strip {
       y = Math.min(this.y(lane, value), y - 11);
       if (y > lane.top) pen.fillText(`${relation} ${+value.toPrecision(6)}`, right, y, right);
     }
-    Object.assign(pen, { textAlign: "left", strokeStyle: "#fff", lineWidth: 3 });
-    pen.strokeText(lane.title, this.margin, lane.top + 11);
+    Object.assign(pen, { textAlign: "left", fillStyle: "#fff" });
+    pen.fillRect(this.margin - 2, lane.top + 4, pen.measureText(lane.title).width + 5, 14);
+    pen.fillStyle = FAINT;
     pen.fillText(lane.title, this.margin, lane.top + 11);
   }
 

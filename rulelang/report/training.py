@@ -64,7 +64,8 @@ def _heat_map(weights: Changes) -> str:
         return "<p>The theory has no number that training may change.</p>"
     rows: dict[str, dict[str, tuple[float, float]]] = {}
     for name, change in weights.items():
-        row, key = entry.groups() if (entry := _ENTRY.fullmatch(name)) else ("other numbers", name)
+        entry = _ENTRY.fullmatch(name)
+        row, key = entry.groups() if entry else ("consts and numbers in rules", name)
         rows.setdefault(row, {})[key] = change
     return (
         "<p>Each number as written, and as trained. Red rose and blue fell; "

@@ -238,3 +238,12 @@ def test_a_bad_plot_leaves_no_file(labelled, monkeypatch, options, message):
     result = run("eval", "chou_fasman", labelled, *options.split())
     assert result.exit_code == 2 and message in result.stderr
     assert list(labelled.parent.iterdir()) == [labelled]
+
+
+def test_the_anchor_and_the_source_stay_in_view_when_the_page_narrows(opened):
+    page = opened(report(rulelang.load("splice"), ["ACGTTGCA" * 8] * 2, explained=1))
+    assert "Explanations are kept for 1 record." in page.inner_text("#left-out")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_selector("#tracks[data-margin='84']")
+    assert page.eval_on_selector("#strip", "strip => strip.scrollLeft") > 0
+    assert page.eval_on_selector("#source", "box => box.scrollWidth <= box.clientWidth")
