@@ -11,7 +11,7 @@ import numpy as np
 from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past, Results
 from rulelang.engines.reference import ReferenceEngine
-from rulelang.program import LABEL, Program
+from rulelang.program import Program
 from rulelang.program.nodes import Extreme, Gate, Sum
 from rulelang.program.walk import walk
 
@@ -34,7 +34,8 @@ class Engines:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._positions, self._turned = 0, False
+        self._left: dict[tuple[str, ...], int] = {}
+        """For each request, the positions that the reference engine may still be given."""
 
     @cached_property
     def _native(self) -> NativeEngine:
@@ -42,12 +43,10 @@ class Engines:
 
         return NativeEngine(self._program)
 
-    @cached_property
-    def _worth_compiling(self) -> int:
+    def _worth_compiling(self, wanted: Sequence[str]) -> int:
         """How many positions the reference engine would take as long over."""
-        program = self._program
-        usual = program.pruned([LABEL] if program.classes else program.outputs).definitions.values()
-        nodes = list(walk(*(definition.body for definition in usual)))
+        needed = self._program.pruned(wanted).definitions.values()
+        nodes = list(walk(*(definition.body for definition in needed)))
         sizes = [
             sum(len(node.children) for node in nodes if isinstance(node, kind))
             for kind in (Gate, Sum | Extreme)
@@ -62,27 +61,34 @@ class Engines:
         engine: str = "auto",
         threads: int | None = None,
     ) -> Results:
-        if self._is_native(batch, engine, threads):
+        if self._is_native(batch, wanted, engine, threads):
             return self._native.run(batch, wanted, past, threads)
-        self._positions += _work(batch)
+        if engine == "auto":
+            self._left[tuple(wanted)] -= _work(batch)
         return ReferenceEngine(self._program).run(batch, wanted, past)
 
     def run_anchors(
         self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
     ) -> Results | None:
         """The values at each record's anchor, or None if they are to be had only from `run`."""
-        if not self._is_native(batch, engine, threads):
+        if not self._is_native(batch, wanted, engine, threads):
             return None
         return self._native.run_anchors(batch, wanted, threads)
 
-    def _is_native(self, batch: Batch, engine: str, threads: int | None) -> bool:
+    def _is_native(
+        self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
+    ) -> bool:
         if engine not in ENGINES:
             raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
-        if engine == "auto" and not self._turned:
-            self._turned = self._positions + _work(batch) > self._worth_compiling
-        return engine == "native" or (engine == "auto" and self._turned)
+        if engine != "auto":
+            return engine == "native"
+        if (key := tuple(wanted)) not in self._left:
+            self._left[key] = self._worth_compiling(wanted)
+        if _work(batch) > self._left[key]:
+            self._left[key] = 0
+        return not self._left[key]
 
 
 def _work(batch: Batch) -> int:

@@ -73,8 +73,7 @@ class Claim:
         self.program, self.holds = program.pruned([holds]), holds
         self.least = program.anchor or 1
         """The length of the shortest record."""
-        # `auto` weighs the work that a program's outputs take, and here that is the claim's.
-        self._engines = Engines(replace(self.program, classes=(), outputs=(holds,)))
+        self._engines = Engines(self.program)
 
     @cached_property
     def letters(self) -> dict[str, Letters]:

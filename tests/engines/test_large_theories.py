@@ -3,10 +3,12 @@
 import random
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 
 import rulelang
+from rulelang.engines.reference import ReferenceEngine
 
 RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
 choose = random.Random(0)
@@ -71,6 +73,16 @@ for length in (3_500, 50_000):
     print("llvmlite" in sys.modules)"""
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert printed.split() == ["False", "True"]
+
+
+def test_auto_weighs_the_work_of_what_is_shown():
+    theory = rulelang.parse(
+        "input s : protein. class a. class b. a :- A. value wide = count(k in -999..999: A@k)."
+    )
+    with patch.object(ReferenceEngine, "run", side_effect=AssertionError):
+        assert theory.predict("A" * 2000, show=["wide"])["wide"][0] == 1000
+        with pytest.raises(AssertionError):
+            theory.predict("A" * 2000)
 
 
 def test_a_stream_forgets_the_symbols_that_it_has_passed():
