@@ -1,5 +1,5 @@
 """`python -m rulelang` is the `rulelang` command."""
 
-from rulelang.cli import main
+from rulelang.cli import run
 
-main(prog_name="rulelang")
+run()

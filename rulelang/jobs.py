@@ -51,9 +51,9 @@ class Job(ABC):
 
 
 class Labelling(Job):
-    """With `overlap`, reading, the engine and writing each get a thread.
+    """With `brief` the score is not written, and with `quiet` labelled records are not.
 
-    With `brief` the score is not written, and with `quiet` labelled records are not.
+    With `overlap`, the engine runs in a thread of its own while the last block is written.
     """
 
     writer: Writer
@@ -86,8 +86,6 @@ class Labelling(Job):
 
             blocks = both_strands(blocks, predictor.program)
         with ExitStack() as stack:
-            if self._overlap:
-                blocks = stack.enter_context(closing(ahead(blocks)))
             results = predictor.predict_blocks(
                 blocks, show=self._needed, engine=engine, threads=threads
             )

@@ -23,11 +23,6 @@ from measuring import ROWS, measured
 GROUPS = ("commands", "interface", "readers", "writers", "theories")
 
 
-def figures(group, name, tenfold):
-    import_module(group)
-    return measured(ROWS[group][name], tenfold)
-
-
 def ratio(value):
     return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 0.2 else f"{value:.2f}"
 
@@ -77,7 +72,7 @@ def main(patterns, tenfold):
                 print("|---" * 8 + "|")
             for row in rows:
                 print(
-                    line(row, *pool.submit(figures, group, row.name, tenfold).result()), flush=True
+                    line(row, *pool.submit(measured, group, row.name, tenfold).result()), flush=True
                 )
 
 

@@ -14,6 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -61,8 +62,10 @@ def python(code, *words):
     return [sys.executable, "-c", code, *map(str, words)]
 
 
-def measured(row, tenfold):
-    """The figures at the small size, the usual one, and ten times that."""
+def measured(group, name, tenfold):
+    """A row's figures at its small size, its usual one, and ten times that."""
+    import_module(group)
+    row = ROWS[group][name]
     return (
         _at(row, row.small) if row.size else None,
         _at(row, row.size),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -13,6 +15,7 @@ from typing import Any
 import click
 
 from rulelang.cli.terminal import describe, examples, report
+from rulelang.collector import paused
 from rulelang.errors import RulelangError
 
 COMMANDS = {
@@ -107,3 +110,13 @@ def _drop_output() -> None:
 @click.version_option(package_name="rulelang", prog_name="rulelang", message="%(prog)s %(version)s")
 def main() -> None:
     """A rule engine for sequences: write what you know, run it exactly, refine it on data."""
+
+
+def run() -> None:
+    """The command as a whole process, which need not search what it imports for garbage."""
+    with paused():
+        for name in COMMANDS.keys() & sys.argv[1:2]:
+            import_module(COMMANDS[name].partition(":")[0])
+        gc.freeze()
+    atexit.register(gc.freeze)
+    main(prog_name="rulelang")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -19,17 +18,14 @@ from rulelang.cli.features import Features, feature_options, following, then_opt
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
 from rulelang.cli.plot import Plot, plot_options
 from rulelang.cli.reading import Reading, data_options
-from rulelang.cli.sharing import Data, is_pipe, rule_files
+from rulelang.cli.sharing import Data, rule_files
 from rulelang.cli.terminal import ProgressBar, examples, wants_colour
 from rulelang.jobs import Comparing, Labelling, Make, reads_alike
 from rulelang.output.formats import FORMATS, default_format, delimiter_of
 from rulelang.output.packing import packed
 from rulelang.predictor import Predictor
 from rulelang.scoring import Score
-from rulelang.streams import thread_count
 
-_WORTH_THREADS = 8 << 20
-"""The bytes of input from which reading, the engine and writing each get a thread."""
 _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
 
 
@@ -158,12 +154,10 @@ class _Job:
     def run(self, loaded: Sequence[Predictor], data: Data, brief: bool = False) -> Score | None:
         """With `brief`, labelled data give their score in place of the text view."""
         with self._opened(loaded, data) as file:
-            size = sum(os.path.getsize(path) for path in data.paths if os.path.isfile(path))
-            large = size >= _WORTH_THREADS and not any(map(is_pipe, data.paths))
-            overlap = large and thread_count(self.threads) > 1
-            job = self._make(loaded, brief, overlap)(file)
+            # On two cores, a third thread would only wait for the others.
+            job = self._make(loaded, brief, overlap=data.threads_for(self.threads) > 2)(file)
             score: Score | None = data.run(
-                job, self.engine, self.threads, keep_rows=self.format == "table", overlap=overlap
+                job, self.engine, self.threads, keep_rows=self.format == "table"
             )
             return score
 

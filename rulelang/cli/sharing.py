@@ -15,7 +15,10 @@ from rulelang.cli.reading import Reading, open_data
 from rulelang.data import Batch
 from rulelang.jobs import Job
 from rulelang.predictor import Predictor
-from rulelang.streams import reuse_memory
+from rulelang.streams import ahead, reuse_memory, thread_count
+
+_LARGE = 4 << 20
+"""The bytes of input from which the compiler and threads are sure to pay."""
 
 
 def is_pipe(path: str) -> bool:
@@ -47,8 +50,18 @@ class Data:
     def files(self) -> list[str]:
         return [*self.paths, *filter(None, [self._reading.get("labels")])]
 
+    @property
+    def _is_large(self) -> bool:
+        return sum(os.path.getsize(path) for path in self.paths if os.path.isfile(path)) >= _LARGE
+
+    def threads_for(self, threads: int | None) -> int:
+        """How many are worth giving to the stages of a job. A pipe may block, so it gets one."""
+        return thread_count(threads) if self._is_large and not any(map(is_pipe, self.paths)) else 1
+
     def run(self, job: Job, engine: str, threads: int | None, **options: Any) -> Any:
         """Do the job on this machine. The options are the readers'."""
+        engine = "native" if engine == "auto" and self._is_large else engine
+        options["overlap"] = self.threads_for(threads) > 1
         with ExitStack() as stack:
             job.run(lambda predictor: self._blocks(predictor, stack, options), engine, threads)
         return job.finish()
@@ -58,7 +71,8 @@ class Data:
         reuse_memory()
         sources = [self._source(path, stack) for path in self.paths]
         blocks: Any = open_data(sources, self._reading, predictor, **options)
-        return stack.enter_context(closing(blocks))  # type: ignore[no-any-return]
+        blocks = stack.enter_context(closing(blocks))
+        return stack.enter_context(closing(ahead(blocks))) if options["overlap"] else blocks
 
     def _source(self, path: str, stack: ExitStack) -> Any:
         if path not in self._copies:

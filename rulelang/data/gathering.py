@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-_WORTH_COMPILING = 200_000
-"""The ranges that Python copies in about the time that loading the compiler takes."""
+_WORTH_COMPILING = 10_000
+"""With so many ranges to read, the engine will most likely load the compiler anyway."""
 _copied = 0
 
 

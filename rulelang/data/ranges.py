@@ -127,9 +127,9 @@ def read_range(
 
     With `same_blocks` it complains where its blocks might be cut otherwise than the file's.
     """
-    assert options.inputs is not None
     if part.start:
         options = replace(options, notes=_ignore, trust_alphabet=True)
+    assert options.inputs is not None
     fasta, stop = part.format == "fasta", part.stop
     # FASTA's blocks end when they are large enough, and carriage returns do not count in that.
     refused = b"\r" if fasta and same_blocks else None

@@ -16,7 +16,7 @@ from rulelang.output.cells import PAD, Cells, Words
 Field = bytes | Cells | Words | NDArray[Any]
 """The same text in every row; a text for each row; counts; or a padded grid with a line a row."""
 
-_WORTH_COMPILING = 50_000
+_WORTH_COMPILING = 20_000
 """The pieces of one shape of row that Python joins in about the time that compiling takes."""
 _WIDEST = 48
 _pieces: Counter[tuple[str | int, ...]] = Counter()

@@ -129,7 +129,7 @@ class Study:
         predictor: Predictor = self._theory
         if job.method != "rules":
             training = self._batch.take(np.sort(job.split.training))
-            options = self._options | {"threads": threads, "progress": progress}
+            options: dict[str, Any] = {**self._options, "threads": threads, "progress": progress}
             try:
                 model = refine(self._theory, training, method=job.method, seed=job.seed, **options)
             except DataError as error:

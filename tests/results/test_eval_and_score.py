@@ -13,8 +13,7 @@ from io import StringIO
 import pytest
 from results_support import run
 
-from rulelang.cli import COMMANDS
-from rulelang.cli import eval as eval_command
+from rulelang.cli import COMMANDS, sharing
 from rulelang.cli.terminal import ProgressBar
 from rulelang.output import packing
 from rulelang.streams import ahead, fork
@@ -135,14 +134,18 @@ def test_a_failed_run_leaves_the_output_as_it_was(folder):
 
 def test_threads_change_nothing(monkeypatch):
     alone = run("eval", "a.rules", "data.csv", "plain.fa").stdout
-    monkeypatch.setattr(eval_command, "_WORTH_THREADS", 0)
-    assert run("eval", "a.rules", "data.csv", "plain.fa").stdout == alone
+    scoring = ["score", "a.rules", "other.rules", "--on", "data.csv", "--threads", "2"]
+    score = run(*scoring).stdout
+    monkeypatch.setattr(sharing, "_LARGE", 0)
+    for threads in "23":
+        assert run("eval", "a.rules", "data.csv", "plain.fa", "--threads", threads).stdout == alone
+    assert run(*scoring).stdout == score
     assert "no such file" in run("eval", "a.rules", "data.csv", "none.fa", code=2).stderr
 
 
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
 def test_compressed_files_are_the_same_on_any_number_of_threads(folder, monkeypatch, module):
-    monkeypatch.setattr(eval_command, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(sharing, "_LARGE", 0)
     monkeypatch.setattr(packing, "_PIECE", 10_000)
     suffix = {gzip: "gz", bz2: "bz2", lzma: "xz"}[module]
     text = b"".join(b">%d\nGAAG%s\n" % (n, b"W" * (n % 9)) for n in range(8000))
