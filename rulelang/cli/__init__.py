@@ -114,6 +114,9 @@ def main() -> None:
 
 def run() -> None:
     """The command as a whole process, which need not search what it imports for garbage."""
+    if sys.argv[1:2] in (["eval"], ["score"]):
+        # These never use BLAS's threads, which would spin for 0.1 s each when numpy is imported.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with paused():
         for name in COMMANDS.keys() & sys.argv[1:2]:
             import_module(COMMANDS[name].partition(":")[0])

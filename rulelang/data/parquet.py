@@ -21,7 +21,9 @@ from rulelang.errors import DataError
 
 def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Batch]:
     try:
-        table = parquet.ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
+        whole = file if file.seekable() else io.BytesIO(file.read())
+        # Left to itself, Arrow fetches every row group ahead and keeps them all.
+        table = parquet.ParquetFile(whole, pre_buffer=False, buffer_size=1 << 20)
         names = table.schema_arrow.names
         first = next(table.iter_batches(SAMPLE_ROWS, use_threads=False), None)
         if first is None:

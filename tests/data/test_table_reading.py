@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+import rulelang
 from rulelang.data import Batch, bind, read, read_blocks
 from rulelang.data.survey import survey
 from rulelang.errors import DataError
@@ -194,6 +196,20 @@ def test_conll_u(reads, theory_of):
     assert reads(text * 2, theory)[1] == ("2", ["Go", "o n"], ["VERB", "ADP"])
     with pytest.raises(DataError, match=":1: this line has 1 cell, not 10"):
         reads("\tx\n" + text * 2, theory, format="conll")
+
+
+def test_parquet_is_not_held_whole(tmp_path):
+    light = np.random.default_rng(0).random(2_000_000)
+    parquet.write_table(pa.table({"x": light}), tmp_path / "a.parquet", row_group_size=50_000)
+    theory = rulelang.parse("input x : number. p :- x > 0.")
+    with open(tmp_path / "a.parquet", "rb") as file:
+        tracemalloc.start()
+        try:
+            assert sum(b.positions for b in read_blocks(file, theory=theory)) == len(light)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < (tmp_path / "a.parquet").stat().st_size / 2
 
 
 def test_parquet(reads, room, protein):
