@@ -183,6 +183,8 @@ def _rows(
         table = Table.of(head, options)
     assert table
     yield from table.blocks(stream, replace(options, notes=_ignore), at_top=not part.start)
+    if table.settled_late:
+        raise DataError("another range may have decided otherwise what a quote means")
     if part.stop and table.ends_like_a_file:
         raise DataError("its last rows would count otherwise with more after them")
     tally.spelt = [[each.gaps, each.unknowns] for each in table.spellings.values()]

@@ -54,7 +54,7 @@ class Table:
         delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
         self.heading = Heading(top.name, layout.names, roles, delimiter, layout.has_header, decimal)
         self.spellings = spellings_for(self.heading, options) if roles.per_record else {}
-        self._layout, self._parser = layout, _Parser(layout, self.heading, options)
+        self._layout, self._parser = layout, _Parser(layout, self.heading, options, top.text)
         above = top.head.split(b"\n", layout.first_line - 1)[: layout.first_line - 1]
         above = above[: len(above) - layout.has_units]
         self._header = _INNER_FEED.join(above[layout.header_line - 1 :])
@@ -74,6 +74,11 @@ class Table:
         """Whether the last rows were passed over as only a file's last rows are."""
         return bool(self._parser.trailing or self._parser.totals)
 
+    @property
+    def settled_late(self) -> bool:
+        """Whether rows below the start of the file have decided what a quote means."""
+        return self._parser.layout is not self._layout
+
     def skipped(self, at_top: bool = True) -> dict[str, int]:
         return {
             "unit row": self._layout.has_units and at_top,
@@ -85,11 +90,10 @@ class Table:
 
 
 class _Parser:
-    def __init__(self, layout: Layout, heading: Heading, options: Options) -> None:
+    def __init__(self, layout: Layout, heading: Heading, options: Options, head: str) -> None:
         self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
         self.may_repeat = layout.has_header and (len(layout.names) > 1 or heading.roles.per_record)
         self.empty = self.headers = self.comments = self.totals = self.trailing = 0
-        self.may_quote = layout.delimiter == "\t" and not layout.quoted
         symbols = [each.name for each in options.inputs or () if each.kind != "number"]
         self.may_total = all(heading.roles.inputs[name] for name in symbols)
         delimiter = re.escape(layout.delimiter).encode()
@@ -97,6 +101,7 @@ class _Parser:
         in_quotes = rb'"[^"]*+(?:""[^"]*+)*+"(?= *[%s\n])' % delimiter
         self.in_quotes = re.compile(rb"(?<![^%s\n])%s" % (delimiter, in_quotes))
         self.opening = re.compile(rb'(?<![^%s\n])"' % delimiter)
+        self.may_quote = layout.delimiter == "\t" and not self.opening.search(head.encode())
 
     def chunks(self, stream: Stream, header: bytes) -> Iterator[Chunk]:
         line = self.layout.first_line

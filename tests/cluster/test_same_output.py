@@ -105,6 +105,13 @@ def test_line_feeds_inside_quotes(same, folder, proteins, written, every):
     assert any(part.joined or not part.range for part in written)
 
 
+def test_the_first_quote_of_a_tsv_decides_for_all_ranges(same, folder, proteins):
+    names = {1500: '"stray', 2900: '"quoted"'}
+    text = table(proteins, lambda k: names.get(k, f"p{k}"))
+    (folder / "q.tsv").write_text(text.replace(",", "\t"))
+    assert b'>"quoted"' in same("eval", "t.rules", "q.tsv", "-f", "fasta", cut=False)[1]
+
+
 def test_a_row_of_totals_counts_only_at_the_end(same, folder, proteins):
     rows = [f"sum,{k},{'1' * 100}\n" for k in range(4000)]
     (folder / "s.csv").write_text("id,n,seq\n" + "".join(rows))

@@ -198,6 +198,13 @@ def test_conll_u(reads, theory_of):
         reads("\tx\n" + text * 2, theory, format="conll")
 
 
+def test_what_a_quote_means_in_a_tsv_is_decided_once():
+    text = b'word\tn\n"a"\t1\n' + b"b\t2\n" * 20 + b'"c\t3\n'
+    for size in (8, 1000):
+        words = read(io.BytesIO(text), block_size=size).columns["word"].tolist()
+        assert (words[0], words[-1]) == ('"a"', '"c')
+
+
 def test_parquet_is_not_held_whole(tmp_path):
     light = np.random.default_rng(0).random(2_000_000)
     parquet.write_table(pa.table({"x": light}), tmp_path / "a.parquet", row_group_size=50_000)
