@@ -107,16 +107,19 @@ class _Job:
             n for n in self._open if isinstance(c := columns.get(n), Symbols) and c.is_wide
         )
         with self._compiling:
-            if sizes not in self._plans:
-                shuffles = bool(self._target.shuffle)
-                self._plans[sizes] = plan(
-                    self._program, self._wanted, sizes, shuffles, self._anchor
-                )
-            chosen = self._plans[sizes]
+            chosen = self._plan(sizes)
+            if past and any(each.state(past) is None for each in chosen.automata.values()):
+                sizes, chosen = _ANY, self._plan(_ANY)
             room = sized(chosen, _longest(batch) if chosen.halo is None else 0)
             if (sizes, room, wide) not in self._kernels:
                 self._kernels[sizes, room, wide] = Kernel(chosen, room, wide, self._target)
         return self._kernels[sizes, room, wide]
+
+    def _plan(self, sizes: Sizes) -> Plan:
+        if sizes not in self._plans:
+            shuffles = bool(self._target.shuffle)
+            self._plans[sizes] = plan(self._program, self._wanted, sizes, shuffles, self._anchor)
+        return self._plans[sizes]
 
     def _sizes(self, batch: Batch, past: Past | None) -> Sizes:
         # A number carried from earlier blocks may be larger than any that this one can make.

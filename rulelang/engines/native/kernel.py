@@ -118,6 +118,7 @@ class Kernel:
     def _recall(self, scratch: Scratch, past: Past) -> None:
         """Put the positions before the batch into the buffers' margins."""
         known = dict(past.values)
+        known.update((n, np.array([each.state(past)])) for n, each in self._plan.automata.items())
         for channel in self._plan.channels:
             cells = channel.array(past.columns)
             known[channel.name] = (

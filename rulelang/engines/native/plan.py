@@ -19,6 +19,7 @@ from typing import Literal
 
 from rulelang.collector import paused
 from rulelang.engines.contract import dtype_of
+from rulelang.engines.native.automata import Automata, Automaton
 from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
 from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
@@ -34,6 +35,7 @@ _VECTOR_BITS = 1024
 GATE_LANES = 4 * STEP
 """A loop over gates alone takes this many positions at a step, and may run past the tile's end."""
 _FEWEST_GATES = 12
+_UNROLLED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Buffer:
 class Stage:
     """One loop over the tile. A cycle's parts are repeated at each step until nothing changes."""
 
-    kind: Literal["plain", "cycle", "scan", "gather"]
+    kind: Literal["plain", "cycle", "scan", "gather", "automaton"]
     direction: int
     lanes: int
     parts: list[list[str]]
@@ -83,6 +85,8 @@ class Plan:
     gap: int
     anchored: bool
     """Whether each lane is a record, at its anchor, and not a position."""
+    automata: dict[str, Automaton]
+    """Even those that were folded away, which also supposes that they start in a known state."""
     stages: list[Stage] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
@@ -107,10 +111,12 @@ def plan(
         is_byte = dtype_of(program.definitions[name]).itemsize == 1
         signed = Extent(-(1 << max(graph.bounds[name].bits, 64) - 1), 0)
         graph.bounds[output] = Extent(0, 255) if is_byte else signed
+    _make_automata(graph, simple.cycles, shuffles)
     _share_tests(graph)
-    _make_latches(graph)
+    graph.bodies.update({n: _latch(n, body) or body for n, body in graph.bodies.items()})
     bodies = _needed(graph.bodies, outputs.values())
-    result = Plan(bodies, graph.bounds, outputs, simple.reach, anchor is not None)
+    automata = {name: body for name, body in graph.bodies.items() if isinstance(body, Automaton)}
+    result = Plan(bodies, graph.bounds, outputs, simple.reach, anchor is not None, automata)
     reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
     _schedule(result, reads, shuffles)
     _allocate(result, reads, simple.units)
@@ -132,25 +138,42 @@ def _share_tests(graph: Graph) -> None:
     graph.bodies.update(zip(names, rewrite_all(bodies, lambda n: shifted.get(n, n)), strict=True))
 
 
-def _make_latches(graph: Graph) -> None:
-    """Rewrite each state that reads only its own last value, and only through gates."""
-    for name, body in list(graph.bodies.items()):
-        nodes = list(walk(body))
-        own = [node for node in nodes if isinstance(node, Ref) and node.name == name]
-        if len(own) != 1 or abs(own[0].offset) != 1 or not own[0].extent.truth:
-            continue
-        above: dict[Node, None] = {own[0]: None}
-        above.update((node, None) for node in nodes if any(c in above for c in node.children))
-        gates = [node for node in above if isinstance(node, Gate)]
-        if len(gates) < len(above) - 1:
-            continue
-        cases = []
-        for before in (FALSE, TRUE):
-            given: dict[Node, Node] = {own[0]: before}
-            for gate in gates:
-                given[gate] = Gate(tuple(given.get(c, c) for c in gate.operands), gate.kind)
-            cases.append(given[body])
-        graph.bodies[name] = Latch(tuple(cases), -own[0].offset)
+def _make_automata(graph: Graph, cycles: Sequence[set[str]], shuffles: bool) -> None:
+    """Folding may have broken a cycle up, and a part that is a latch is quicker as one."""
+    needs = {
+        name: [read for read, _ in _reads(graph.bodies[name]) if isinstance(read, str)]
+        for cycle in cycles
+        for name in sorted(cycle)
+    }
+    parts = [
+        {first, *rest}
+        for first, *rest in components(needs)
+        if rest or (first in needs[first] and not _latch(first, graph.bodies[first]))
+    ]
+    if parts:
+        automata = Automata(graph, shuffles)
+        for part in parts:
+            automata.replace(part)
+
+
+def _latch(name: str, body: Node) -> Latch | None:
+    """For a state that reads only its own last value, and only through gates."""
+    nodes = list(walk(body))
+    own = [node for node in nodes if isinstance(node, Ref) and node.name == name]
+    if len(own) != 1 or abs(own[0].offset) != 1 or not own[0].extent.truth:
+        return None
+    above: dict[Node, None] = {own[0]: None}
+    above.update((node, None) for node in nodes if any(c in above for c in node.children))
+    gates = [node for node in above if isinstance(node, Gate)]
+    if len(gates) < len(above) - 1:
+        return None
+    cases = []
+    for before in (FALSE, TRUE):
+        given: dict[Node, Node] = {own[0]: before}
+        for gate in gates:
+            given[gate] = Gate(tuple(given.get(c, c) for c in gate.operands), gate.kind)
+        cases.append(given[body])
+    return Latch(tuple(cases), -own[0].offset)
 
 
 def _reads(body: Node) -> Iterator[tuple[str | Channel, int]]:
@@ -218,6 +241,8 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
     body, lanes = plan.bodies[names[0]], min(STEP, max(8, _VECTOR_BITS // widest))
     if isinstance(body, Scan):
         return Stage("scan", body.direction, 1, parts)
+    if isinstance(body, Automaton):
+        return Stage("automaton", body.direction, _UNROLLED, parts, 2 * _UNROLLED)
     if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
         return Stage("gather", 1, 1, parts)
     if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
@@ -251,7 +276,7 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
         buffer.ahead = max(buffer.ahead, rounded(offset))
 
     for name, body in plan.bodies.items():
-        if isinstance(body, Scan | Latch):
+        if isinstance(body, Scan | Latch | Automaton):
             keep(name, -body.direction)
         for read, offset in reads[name]:
             if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]

@@ -51,12 +51,14 @@ class Simplifier:
             if isinstance(leaf, n.Match | n.Lookup):
                 coded = self.graph.channels.symbolic(leaf)
                 self._offsets.setdefault((coded.channel, coded.entries), set()).add(coded.offset)
+        self.cycles: list[set[str]] = []
         for direction, definitions in program.groups:
             cyclic = direction and not isinstance(definitions[0].body, n.Scan)
             self.graph.begin({d.name for d in definitions} if cyclic else set())
             self.graph.bounds.update({d.name: with_zero(d.body.extent) for d in definitions})
             for definition in definitions:
                 self._define(definition, narrow=not cyclic)
+            self.cycles += [self.graph.cycle] if cyclic else []
         self.graph.begin(set())
 
     def _define(self, definition: Definition, narrow: bool) -> None:

@@ -1,7 +1,7 @@
 """Each stage of a plan as an LLVM function that loops over `%count` positions of a tile.
 
-A cycle needs no scalar code. Its definitions are evaluated on all lanes, again and again, until
-none changes: each pass settles at least one more lane, and real state settles in a few.
+A cycle that is too large for an automaton is evaluated on all lanes, again and again, until nothing
+changes: each pass settles at least one more lane, and real state settles in a few.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from rulelang.engines.native import tiles
+from rulelang.engines.native.automata import MOST_CASES, STATE_BITS
 from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.copies import Slots
 from rulelang.engines.native.function import Function
@@ -82,6 +83,8 @@ class Stages:
 
     def _stage(self, name: str, stage: Stage, fetched: Sequence[str]) -> str:
         code, before = Function(self._declarations), ""
+        if stage.kind == "automaton":
+            before = self._automaton(code, name, stage)
         for array in fetched:
             self._fetch(code, array, stage.lanes)
         if stage.kind == "cycle":
@@ -90,7 +93,7 @@ class Stages:
             before = self._scan(code, stage.parts[0][0])
         elif stage.kind == "gather":
             self._gather(code, name, stage.parts[0][0])
-        else:
+        elif stage.kind == "plain":
             lanes = self._lanes(code, stage)
             for definition in stage.parts[0]:
                 lanes.define(definition)
@@ -153,18 +156,43 @@ class Stages:
             f"  %carried = load {kind}, ptr %past, align 1"
         )
 
+    def _automaton(self, code: Function, function: str, stage: Stage) -> str:
+        name, mask = stage.parts[0][0], (1 << STATE_BITS) - 1
+        words, (case,) = self._plan.automata[name].words, self._plan.bodies[name].children
+        assert isinstance(case, Ref)
+        # Lanes past the last record may hold any case.
+        table = self._table(function, "i64", [*words, *[0] * (MOST_CASES - len(words))])
+        state = code("phi i64 [%carried, %entry], [%updated, %step]")
+        for lane in range(stage.lanes)[:: stage.direction]:
+            cell = code(f"load i8, ptr {code.address(self._layout, case.name, lane)}")
+            entry = code(f"getelementptr i64, ptr {table}, i64 {code(f'zext i8 {cell} to i64')}")
+            word, shift = code(f"load i64, ptr {entry}"), code(f"and i64 {state}, {mask}")
+            state = code(f"lshr i64 {word}, {shift}")
+            byte = code(f"and i8 {code(f'trunc i64 {state} to i8')}, {mask}")
+            code.do(f"store i8 {byte}, ptr {code.address(self._layout, name, lane)}")
+        code.do(f"%updated = bitcast i64 {state} to i64")
+        if stage.direction < 0:
+            return "  %carried = bitcast i64 0 to i64"
+        return (
+            f"  %past = getelementptr i8, ptr %scratch, i64 {self._layout.starts[name] - 1}\n"
+            "  %byte = load i8, ptr %past\n  %carried = zext i8 %byte to i64"
+        )
+
+    def _table(self, function: str, kind: str, values: Sequence[int]) -> str:
+        name, cells = f"@{function}.table", ", ".join(f"{kind} {value}" for value in values)
+        self._declarations[f"{name} = private constant [{len(values)} x {kind}] [{cells}]"] = None
+        return name
+
     def _gather(self, code: Function, function: str, name: str) -> None:
         leaf = self._plan.bodies[name]
         assert isinstance(leaf, Coded)
         # Lanes past the last record may hold any byte.
         (kind, target), count = self._scalar(code, name), max(leaf.channel.codes, 256)
-        cells = ", ".join(f"{kind} {leaf.entries[each]}" for each in range(count))
-        table = f"@{function}.table = private constant [{count} x {kind}] [{cells}]"
-        self._declarations[table] = None
+        table = self._table(function, kind, [leaf.entries[each] for each in range(count)])
         narrow, source = self._scalar(code, leaf.channel.name, leaf.offset)
         cell = code(f"load {narrow}, ptr {source}, align 1")
         index = code(f"zext {narrow} {code(f'add {narrow} {cell}, 1')} to i64")
-        entry = code(f"getelementptr {kind}, ptr @{function}.table, i64 {index}")
+        entry = code(f"getelementptr {kind}, ptr {table}, i64 {index}")
         code.do(f"store {kind} {code(f'load {kind}, ptr {entry}')}, ptr {target}, align 1")
 
 
