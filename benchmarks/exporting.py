@@ -8,6 +8,7 @@ the repeats, on records that are already in memory: CPU time on one thread, and 
 """
 
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,21 +21,11 @@ from timing import best
 
 import rulelang
 
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "export"))
+
+from exported import feeds
+
 TOLERANCE = 1e-4
-
-
-def feeds(about, batch):
-    given = {"lengths": batch.lengths.astype(np.int64)}
-    for each in about["inputs"]:
-        column = batch.columns[each["name"]]
-        if each["type"] == "float64":
-            cells = np.where(column.known, column.units / 10**column.places, np.nan)
-        elif each["type"] == "uint8":
-            cells = np.frombuffer("".join(column.tolist()).encode(), np.uint8)
-        else:
-            cells = np.array(column.tolist(), object)
-        given[each["tensor"]] = cells
-    return given
 
 
 @click.command(help=__doc__.splitlines()[0])

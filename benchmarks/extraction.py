@@ -7,12 +7,18 @@ python benchmarks/extraction.py domains [NAME]      the other bundled theories
 """
 
 import argparse
+import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import rulelang
+
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "extraction"))
+
+from planted_faults import SITES
 
 
 class Planted(NamedTuple):
@@ -37,22 +43,6 @@ def readings(random, records):
 
     return [record() for _ in range(records)]
 
-
-SITES = """\
-input base : dna.
-class site = S.
-class background = B.
-default background.
-
-table stacking = {A: 0.4, C: 1.0, G: 1.5, T: 0.1}.
-
-stiff :- sum(k in -2..2: stacking(base@k)) > 4.5.
-box   :- T@-1, A@0, not C@1.
-
-site :- stiff, not A@3.
-site :- box, {A, G}@-3.
-site :- box@-2, G@0.
-"""
 
 BOILER = """\
 input heat : number.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -55,10 +56,6 @@ def plot(
 
     With `show`, the named predicates and values are drawn in place of all the compared numbers.
     """
-    try:
-        from matplotlib import rc_context
-    except ImportError:
-        raise RulelangError("a plot needs matplotlib: pip install 'rulelang[plot]'") from None
     program = predictor.program
     first, last = (
         finding.position_in(record, at, program) for at in between or (1, record.positions)
@@ -83,16 +80,31 @@ def plot(
     bands += [
         (name, each, ["#F4F5F7", _GREY]) for name, each in zip(truths, drawn.truths, strict=True)
     ]
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with styled():
         panel = _Panel(first, last + 1, len(bands), len(curves))
         panel.bands(bands, _letters(record, program.inputs, first, last + 1))
         for axes, curve, numbers in zip(panel.axes[1:], curves, drawn.curves, strict=True):
             panel.curve(axes, curve, numbers)
         legend = {c.name: colours[n] for n, c in enumerate(program.classes) if n in present}
         panel.title(printable(f"Record {record.name(0)}, by {predictor.name}"), legend)
-        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-        panel.figure.savefig(file, format=format, dpi=200, metadata=undated)
+        save(panel.figure, file, format)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """For drawing and saving a figure, in which users' text stays text."""
+    try:
+        from matplotlib import rc_context
+    except ImportError:
+        raise RulelangError("a plot needs matplotlib: pip install 'rulelang[plot]'") from None
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def save(figure: Any, file: IO[bytes], format: str) -> None:
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
+    figure.savefig(file, format=format, dpi=200, metadata=undated)
 
 
 def _along(codes: NDArray[Any], length: int, anchor: int | None) -> NDArray[Any]:

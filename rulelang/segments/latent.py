@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from decimal import Decimal
 from typing import Any
 
@@ -17,7 +16,6 @@ from rulelang.syntax import ast
 from rulelang.syntax.printer import NOWHERE, statement_text
 
 _MOST_POINTS, _MOST_NAMED = 4_000, 60
-_STYLE = {"font.size": 8, "text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "-"}
 
 
 def tables(classifier: Classifier, name: str) -> str:
@@ -57,13 +55,8 @@ def tables(classifier: Classifier, name: str) -> str:
 
 def plot(classifier: Classifier, path: str, axes: tuple[int, int] | None) -> None:
     """The first dimension is mostly what all segments share, so by default it is passed over."""
-    from rulelang.report.plot import format_of
+    from rulelang.report.plot import format_of, save, styled
 
-    try:
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise RulelangError("a plot needs matplotlib: pip install 'rulelang[plot]'") from None
     format, space, known = format_of(path), classifier.space, classifier.known
     most = len(space.singular)
     axes = axes or ((2, 3) if most > 2 else (1, 2))
@@ -74,8 +67,9 @@ def plot(classifier: Classifier, path: str, axes: tuple[int, int] | None) -> Non
     points = space.vectors(classifier.counts[drawn], known.lengths[drawn], most)[:, shown]
     places = (space.basis * space.singular)[:, shown]
     energies = np.diff(space.energy, prepend=0)
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with styled():
+        from matplotlib.figure import Figure
+
         figure = Figure(figsize=(10, 5), layout="constrained")
         left, right = figure.subplots(1, 2)
         _words(left, places, classifier.words)
@@ -86,9 +80,8 @@ def plot(classifier: Classifier, path: str, axes: tuple[int, int] | None) -> Non
         for each in (left, right):
             each.set(xlabel=x, ylabel=y)
             each.spines[["top", "right"]].set_visible(False)
-        undated: Any = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
         with replacing(path, "wb") as file:
-            figure.savefig(file, format=format, dpi=200, metadata=undated)
+            save(figure, file, format)
 
 
 def _words(axes: Any, places: Any, words: list[str]) -> None:

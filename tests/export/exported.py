@@ -11,6 +11,20 @@ from rulelang.data import bind
 from rulelang.data.batch import Symbols
 
 
+def feeds(about, batch):
+    given = {"lengths": batch.lengths.astype(np.int64)}
+    for each in about["inputs"]:
+        column = batch.columns[each["name"]]
+        if each["type"] == "float64":
+            cells = np.where(column.known, column.units / 10**column.places, np.nan)
+        elif each["type"] == "uint8":
+            cells = np.frombuffer("".join(column.tolist()).encode(), np.uint8)
+        else:
+            cells = np.array(column.tolist(), object)
+        given[each["tensor"]] = cells
+    return given
+
+
 class Exported:
     def __init__(self, model, folder):
         self.model, path = model, folder / "model.onnx"
@@ -22,17 +36,7 @@ class Exported:
         self.about = json.loads(self.session.get_modelmeta().custom_metadata_map["rulelang"])
 
     def feeds(self, batch):
-        given = {"lengths": batch.lengths.astype(np.int64)}
-        for each in self.about["inputs"]:
-            column = batch.columns[each["name"]]
-            if each["type"] == "float64":
-                cells = np.where(column.known, column.units / 10**column.places, np.nan)
-            elif each["type"] == "uint8":
-                cells = np.frombuffer("".join(column.tolist()).encode(), np.uint8)
-            else:
-                cells = np.array(column.tolist(), object)
-            given[each["tensor"]] = cells
-        return given
+        return feeds(self.about, batch)
 
     def run(self, **feeds):
         return self.session.run(["probabilities", "codes", "labels"], feeds)
