@@ -79,6 +79,22 @@ def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, 
 
 
 @settings(max_examples=EXAMPLES)
+@given(theories(max_layers=2, directions=(-1, -1, 1)), st.data(), st.integers(1, 3))
+def test_engines_agree_where_backward_state_is_guessed(theory, data, threads):
+    """Tiles are made small, and state is given little time to forget, so some guesses fail."""
+    batch = data.draw(batches(theory.program, TILE_EDGES, max_records=2))
+
+    def sized(made, longest):
+        return 2 * made.seam if made.is_guess else layout.sized(made, longest)
+
+    with (
+        mock.patch.multiple("rulelang.engines.native", sized=sized, is_too_long=lambda *_: True),
+        mock.patch.dict(plan.__globals__, FORGETTING=data.draw(st.sampled_from([0, 128]))),
+    ):
+        assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program), threads)
+
+
+@settings(max_examples=EXAMPLES)
 @given(theory_texts(directions=(0,), max_layers=2), st.data(), st.sampled_from([1, 2, 5, 20]))
 def test_engines_agree_at_an_anchor(text, data, anchor):
     try:

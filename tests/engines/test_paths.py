@@ -87,6 +87,28 @@ def test_a_wrong_guess_at_the_seam_is_mended(rules):
     assert calls_on_one_record(rules) == 4
 
 
+@pytest.mark.parametrize(
+    ("rules", "guesses"),
+    [
+        ("hit :- A or hit@1, not C.", [True]),
+        ("p :- A, not p@1. hit :- p@70 or hit@-1, G.", [True]),
+        ("hit :- until(A: count) > since(C: count).", [True]),
+        ("hit :- pad@1 or hit@3.", [True, False]),
+        ("hit :- until(pad@1: count A) > 10000.", [True, False]),
+    ],
+)
+def test_backward_state_on_a_long_record_is_guessed_until_a_guess_fails(rules, guesses):
+    theory, plans = rulelang.parse(f"input s : dna. {CLASSES} {rules}"), []
+
+    def noted(plan, *rest):
+        plans.append(plan)
+        return kernel.Kernel(plan, *rest)
+
+    with mock.patch("rulelang.engines.native.Kernel", noted):
+        assert set(assert_agree(theory, records(theory, [5, 0, 66_000, 65, 9000]))) == {0, 1}
+    assert [plan.is_guess for plan in plans] == guesses
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("place", [1, 4321, 9998])
 def test_a_large_number_that_the_sample_misses(place, threads):

@@ -12,8 +12,8 @@ from rulelang import limits
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
 from rulelang.engines.native.anchored import at_anchor
-from rulelang.engines.native.kernel import Kernel
-from rulelang.engines.native.layout import sized
+from rulelang.engines.native.kernel import Kernel, WrongGuessError
+from rulelang.engines.native.layout import is_too_long, sized
 from rulelang.engines.native.plan import Plan, plan
 from rulelang.engines.native.simplify import Sizes
 from rulelang.jit import processor
@@ -64,7 +64,9 @@ class _Job:
         self._program, self._wanted = program.pruned(wanted), tuple(dict.fromkeys(wanted))
         self._target, self._compiling, self._anchor = processor(), threading.Lock(), anchor
         self._plans: dict[Sizes, Plan] = {}
-        self._kernels: dict[tuple[Sizes, int, tuple[str, ...]], Kernel] = {}
+        self._kernels: dict[tuple[Sizes, int, bool, tuple[str, ...]], Kernel] = {}
+        self._guesses = True
+        """Until a guess at backward state has been wrong."""
         self._open = [each.name for each in program.inputs if each.kind == "symbol"]
         definitions = self._program.definitions
         self._truths = [name for name in wanted if dtype_of(definitions[name]).kind == "b"]
@@ -86,8 +88,13 @@ class _Job:
         self._note(batch.columns, batch.positions // _SAMPLE + 1)
         if past:
             self._note(past.columns, 1)
-        while (outputs := self._kernel(batch, past).run(batch, past, threads)) is None:
-            self._note(batch.columns, 1)
+        outputs = None
+        while outputs is None:
+            try:
+                if (outputs := self._kernel(batch, past).run(batch, past, threads)) is None:
+                    self._note(batch.columns, 1)
+            except WrongGuessError:
+                self._guesses = False
         results = dict(zip(self._wanted, outputs, strict=True))
         for name in self._truths:
             results[name] = results[name].view(bool)
@@ -110,10 +117,13 @@ class _Job:
             chosen = self._plan(sizes)
             if past and any(each.state(past) is None for each in chosen.automata.values()):
                 sizes, chosen = _ANY, self._plan(_ANY)
-            room = sized(chosen, _longest(batch) if chosen.halo is None else 0)
-            if (sizes, room, wide) not in self._kernels:
-                self._kernels[sizes, room, wide] = Kernel(chosen, room, wide, self._target)
-        return self._kernels[sizes, room, wide]
+            longest = _longest(batch) if chosen.halo is None else 0
+            if self._guesses and chosen.halo is None and is_too_long(chosen, longest):
+                chosen = chosen.guessed()
+            room = sized(chosen, longest)
+            if (key := (sizes, room, chosen.is_guess, wide)) not in self._kernels:
+                self._kernels[key] = Kernel(chosen, room, wide, self._target)
+        return self._kernels[key]
 
     def _plan(self, sizes: Sizes) -> Plan:
         if sizes not in self._plans:

@@ -15,7 +15,7 @@ from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past
 from rulelang.engines.native import tiles
 from rulelang.engines.native.copies import Slots
-from rulelang.engines.native.layout import Layout
+from rulelang.engines.native.layout import WRONG_GUESS, Layout
 from rulelang.engines.native.plan import STEP, Plan
 from rulelang.engines.native.shares import Share, Stream, shares
 from rulelang.engines.native.stages import Stages
@@ -27,6 +27,10 @@ _WORTH_A_THREAD = 1 << 21
 _HUGE_PAGE = 2 << 20
 
 Scratch = NDArray[np.uint8]
+
+
+class WrongGuessError(Exception):
+    """Backward state reached farther than a plan's halo."""
 
 
 class Kernel:
@@ -77,6 +81,8 @@ class Kernel:
             used = self._together(run, shares(stream, self._plan, self._layout, threads), past)
         if any(scratch[0] for scratch in used):
             return None
+        if any(scratch[WRONG_GUESS] for scratch in used):
+            raise WrongGuessError
         return [_integers(output) if output.dtype.kind == "V" else output for output in outputs]
 
     def _together(

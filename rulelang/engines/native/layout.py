@@ -8,8 +8,16 @@ TILE = 2048
 _SMALLEST_TILE = 512
 _CACHED_BYTES = 8 << 10
 """Of input in a tile. With more, the fetching of one tile and the work on another overlap less."""
+_CACHED_RECORD = 1 << 16
+WRONG_GUESS = 2
+"""The byte of the scratch that tells of one."""
 OVERRUN = 2 * GATE_LANES
 """A loop may touch this many positions past the end of a tile."""
+
+
+def is_too_long(plan: Plan, longest: int) -> bool:
+    """Whether a record is better cut into tiles, with a guess, than left whole."""
+    return longest > max(_CACHED_RECORD, 32 * plan.seam)
 
 
 def sized(plan: Plan, longest: int) -> int:
@@ -25,7 +33,7 @@ def sized(plan: Plan, longest: int) -> int:
 
 
 class Layout:
-    """The scratch starts with a word that tells of a number too large, then come the addresses."""
+    """The scratch starts with a word of flags, then come the addresses."""
 
     def __init__(self, plan: Plan, room: int) -> None:
         self.room = room
@@ -42,6 +50,11 @@ class Layout:
         for name, buffer in plan.buffers.items():
             self.starts[name] = at + rounded(buffer.back * buffer.bits // 8)
             at = self.starts[name] + rounded((capacity + buffer.ahead + OVERRUN) * buffer.bits // 8)
+        self.seams: dict[str, slice] = {}
+        """Where a tile leaves its guess at backward state, for the next to check."""
+        backward = [stage for stage in plan.stages if stage.direction < 0 and plan.is_guess]
+        for name in (name for stage in backward for part in stage.parts for name in part):
+            self.seams[name] = slice(at, at := at + plan.seam * plan.buffers[name].bits // 8)
         self.spare = at
         """Where the work space for turning rows into columns starts."""
         self.size = at + 16 * (capacity + STEP) * plan.anchored

@@ -8,13 +8,14 @@ read at an offset is a plain shifted load, and no loop knows where a record star
 This stream is cut into tiles that stay in the cache. Each array has a margin before the tile that
 holds the end of the last one, so state carries on. The last `halo` positions of a tile depend on
 what comes next; they are worked out again as the start of the next tile. Where there is no bound
-on that (a backward scan), a tile is whole records.
+on that (backward state), a tile is whole records, or else the halo is a guess: the state is given a
+stretch in which to forget how it started, and the next tile checks what it came to.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rulelang.collector import paused
@@ -30,6 +31,8 @@ from rulelang.program.walk import components, rewrite_all, walk
 STEP = 64
 """Tiles and margins are multiples of this many positions."""
 _LARGEST_HALO = 1 << 20
+FORGETTING = 1024
+"""The positions that backward state is given to forget a guess."""
 _LARGEST_STAGE = 256
 _VECTOR_BITS = 1024
 GATE_LANES = 4 * STEP
@@ -91,11 +94,18 @@ class Plan:
     channels: list[Channel] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
     halo: int | None = 0
+    seam: int = 0
+    """How far past a tile its positions read backward state."""
+    is_guess: bool = False
+
+    def guessed(self) -> Plan:
+        """The same with a halo. It is exact if each tile's seam is what the next starts with."""
+        return replace(self, halo=self.seam + FORGETTING, is_guess=True)
 
     @property
     def tail(self) -> int:
         """Temporaries are read this far past the last record's gap."""
-        return rounded(self.gap)
+        return self.halo if self.is_guess and self.halo else rounded(self.gap)
 
 
 @paused()
@@ -225,7 +235,7 @@ def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
         last = kind
     halo = rounded(max(ahead.values(), default=0))
     bounded = halo <= _LARGEST_HALO and all(stage.direction >= 0 for stage in plan.stages)
-    plan.halo = halo if bounded else None
+    plan.halo, plan.seam = halo if bounded else None, halo + plan.tail
 
 
 def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: bool) -> Stage:

@@ -54,7 +54,7 @@ class Share(NamedTuple):
 
 def shares(stream: Stream, plan: Plan, layout: Layout, threads: int) -> list[Share]:
     room, ideal = layout.room, [stream.end * n // threads for n in range(threads)]
-    if plan.halo is None:
+    if plan.halo is None or plan.is_guess:
         cuts = {stream.start(stream.record(place)) for place in ideal}
         return [Share(begin, begin, end) for begin, end in pairwise(sorted({*cuts, stream.end}))]
     found, reach = [], WARM_UP + sum(buffer.back for buffer in plan.buffers.values())

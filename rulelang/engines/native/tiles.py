@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from rulelang.engines.native import copies, rows
 from rulelang.engines.native.function import Function, blocks
-from rulelang.engines.native.layout import OVERRUN, Layout
+from rulelang.engines.native.layout import OVERRUN, WRONG_GUESS, Layout
 from rulelang.engines.native.plan import STEP, Plan
 
 # Runs the stream from `%begin` to `%end`. It writes no output from the position `%stop` on.
@@ -63,6 +63,8 @@ in:
   br label %work
 work:
 {stages}
+  %later = icmp ne i64 %origin, %begin
+  call void @check(ptr %scratch, i1 %later)
   %drains = select i1 %inside, i1 false, i1 %keeps
   br i1 %drains, label %out, label %drained
 out:
@@ -73,7 +75,10 @@ drained:
   br i1 %final, label %exit, label %more
 more:
   call void @slide(ptr %scratch)
-  %done = icmp eq i64 %cut, %end
+  %flag = getelementptr i8, ptr %scratch, i64 {wrong_guess}
+  %wrong = load i1, ptr %flag
+  %ended = icmp eq i64 %cut, %end
+  %done = or i1 %ended, %wrong
   br i1 %done, label %exit, label %tile
 exit:
   ret void
@@ -128,6 +133,7 @@ DECLARATIONS = (
     "declare i64 @llvm.smax.i64(i64, i64)",
     "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)",
     "declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)",
+    "declare i32 @memcmp(ptr, ptr, i64)",
     "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)",
 )
 
@@ -149,6 +155,7 @@ def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
         ),
         gap=plan.gap,
         room=layout.room,
+        wrong_guess=WRONG_GUESS,
     )
     helpers: dict[str, str] = {}
     fill = rows.fill if plan.anchored else copies.fill
@@ -156,6 +163,7 @@ def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
         ("fill", _TRANSFER, fill(plan, layout, slots, helpers)),
         ("drain", _TRANSFER, copies.drain(plan, layout, slots, helpers)),
         ("point", _POINT, _point(layout, slots)),
+        ("check", "ptr %scratch, i1 %later", _check(layout)),
         ("slide", "ptr %scratch", _slide(plan, layout)),
     ]
     functions = (_FUNCTION.format(name=n, parameters=p, body=blocks(b)) for n, p, b in bodies)
@@ -176,6 +184,25 @@ def _point(layout: Layout, slots: copies.Slots) -> list[str]:
             code.do(
                 f"store ptr {address}, ptr {code(f'getelementptr i8, ptr %scratch, i64 {byte}')}"
             )
+        pieces.append(str(code))
+    return pieces
+
+
+def _check(layout: Layout) -> list[str]:
+    """Hold the last tile's guesses against this one's first positions, and leave this one's."""
+    pieces = []
+    for n, (name, seam) in enumerate(layout.seams.items()):
+        code, start, size = Function({}, f"c{n}."), layout.starts[name], seam.stop - seam.start
+        end = start + layout.room * layout.buffers[name].bits // 8
+        flag, guess, first, past = (
+            code(f"getelementptr i8, ptr %scratch, i64 {byte}")
+            for byte in (WRONG_GUESS, seam.start, start, end)
+        )
+        order = code(f"call i32 @memcmp(ptr {guess}, ptr {first}, i64 {size})")
+        wrong = code(f"and i1 %later, {code(f'icmp ne i32 {order}, 0')}")
+        either = code(f"or i1 {wrong}, {code(f'load i1, ptr {flag}')}")
+        code.do(f"store i1 {either}, ptr {flag}")
+        code.do(f"call void @llvm.memmove.p0.p0.i64(ptr {guess}, ptr {past}, i64 {size}, i1 0)")
         pieces.append(str(code))
     return pieces
 
