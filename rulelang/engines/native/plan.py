@@ -38,7 +38,8 @@ _VECTOR_BITS = 1024
 GATE_LANES = 4 * STEP
 """A loop over gates alone takes this many positions at a step, and may run past the tile's end."""
 _FEWEST_GATES = 12
-_UNROLLED = 16
+_UNROLLED = 8
+"""A loop of scalar code takes this many positions at a step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,11 +251,11 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
         widest = max(widest, width(plan.bounds[name]), *(_lane_bits(node) for node in nodes))
     body, lanes = plan.bodies[names[0]], min(STEP, max(8, _VECTOR_BITS // widest))
     if isinstance(body, Scan):
-        return Stage("scan", body.direction, 1, parts)
+        return Stage("scan", body.direction, _UNROLLED, parts, 3 * _UNROLLED)
     if isinstance(body, Automaton):
         return Stage("automaton", body.direction, _UNROLLED, parts, 2 * _UNROLLED)
     if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
-        return Stage("gather", 1, 1, parts)
+        return Stage("gather", 1, _UNROLLED, parts, 2 * _UNROLLED)
     if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
         is_gates = all(isinstance(n, Gate | Not | Ref) and n.extent.truth for n in nodes)
         lanes = GATE_LANES if is_gates else lanes

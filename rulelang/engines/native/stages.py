@@ -19,6 +19,7 @@ from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import Plan, Stage
 from rulelang.program.nodes import Ref, Scan
 
+_UNPREDICTABLE = "!unpredictable !{}"
 _LOOP = """
 define internal void @{name}(ptr noalias %scratch, i64 %count) nounwind {{
 entry:
@@ -60,7 +61,7 @@ class Stages:
 
         A stage is given bytes in proportion to its work.
         """
-        stages = {n: stage for n, stage in enumerate(self._plan.stages) if stage.lanes > 1}
+        stages = dict(enumerate(self._plan.stages))
         load, fetches = dict.fromkeys(stages, 0), dict[int, list[str]]()
         for name in sorted(self._layout.coming, key=lambda name: -self._bits[name]):
             bits = self._bits[name]
@@ -83,16 +84,16 @@ class Stages:
 
     def _stage(self, name: str, stage: Stage, fetched: Sequence[str]) -> str:
         code, before = Function(self._declarations), ""
-        if stage.kind == "automaton":
+        if stage.kind == "automaton":  # It starts with a phi, as a scan does.
             before = self._automaton(code, name, stage)
+        elif stage.kind == "scan":
+            before = self._scan(code, stage)
         for array in fetched:
             self._fetch(code, array, stage.lanes)
         if stage.kind == "cycle":
             self._cycle(code, name, stage)
-        elif stage.kind == "scan":
-            before = self._scan(code, stage.parts[0][0])
         elif stage.kind == "gather":
-            self._gather(code, name, stage.parts[0][0])
+            self._gather(code, name, stage)
         elif stage.kind == "plain":
             lanes = self._lanes(code, stage)
             for definition in stage.parts[0]:
@@ -129,26 +130,31 @@ class Stages:
         bits = self._plan.buffers[name].bits
         return f"i{bits}", code.address(self._layout, name, offset)
 
-    def _scan(self, code: Function, name: str) -> str:
+    def _scan(self, code: Function, stage: Stage) -> str:
+        name = stage.parts[0][0]
         scan, bits = self._plan.bodies[name], self._plan.buffers[name].bits
         assert isinstance(scan, Scan)
         kind, (term, restart) = f"i{bits}", scan.operands
         assert isinstance(term, Ref) and isinstance(restart, Ref)
-        code.do(f"%total = phi {kind} [%carried, %entry], [%updated, %step]")
-        narrow, address = self._scalar(code, term.name)
-        value = code(f"load {narrow}, ptr {address}, align 1")
-        if narrow != kind:
-            value = code(f"{'sext' if term.extent.low < 0 else 'zext'} {narrow} {value} to {kind}")
-        if scan.kind == "sum":
-            joined = code(f"add {kind} %total, {value}")
-        else:
-            sign = "s" if term.extent.low < 0 else "u"
-            joined = code.intrinsic(sign + scan.kind, kind, ("%total", value))
-        flag = code(f"load i8, ptr {self._scalar(code, restart.name)[1]}")
-        restarts = code(f"icmp ne i8 {flag}, 0")
-        choice = f"select i1 {restarts}, {kind} {value}, {kind} {joined}"
-        code.do(f"%updated = {choice}, !unpredictable !{{}}")
-        code.do(f"store {kind} %updated, ptr {self._scalar(code, name)[1]}, align 1")
+        running = code(f"phi {kind} [%carried, %entry], [%updated, %step]")
+        total, base, signed = running, "0", term.extent.low < 0
+        for lane in range(stage.lanes)[:: stage.direction]:
+            narrow, address = self._scalar(code, term.name, lane)
+            value = code(f"load {narrow}, ptr {address}, align 1")
+            if narrow != kind:
+                value = code(f"{'sext' if signed else 'zext'} {narrow} {value} to {kind}")
+            flag = code(f"load i8, ptr {self._scalar(code, restart.name, lane)[1]}")
+            choose = f"select i1 {code(f'icmp ne i8 {flag}, 0')}"
+            if scan.kind == "sum":
+                # A running sum, less what it was at the last restart: neither waits for the other.
+                base = code(f"{choose}, {kind} {running}, {kind} {base}, {_UNPREDICTABLE}")
+                running = code(f"add {kind} {running}, {value}")
+                total = code(f"sub {kind} {running}, {base}")
+            else:
+                best = code.intrinsic(("s" if signed else "u") + scan.kind, kind, (total, value))
+                total = code(f"{choose}, {kind} {value}, {kind} {best}, {_UNPREDICTABLE}")
+            code.do(f"store {kind} {total}, ptr {self._scalar(code, name, lane)[1]}, align 1")
+        code.do(f"%updated = bitcast {kind} {total} to {kind}")
         # A backward scan starts in padding, so what it is given there does not matter.
         past = self._layout.starts[name] - bits // 8 * (scan.direction > 0)
         return (
@@ -183,17 +189,21 @@ class Stages:
         self._declarations[f"{name} = private constant [{len(values)} x {kind}] [{cells}]"] = None
         return name
 
-    def _gather(self, code: Function, function: str, name: str) -> None:
+    def _gather(self, code: Function, function: str, stage: Stage) -> None:
+        name = stage.parts[0][0]
         leaf = self._plan.bodies[name]
         assert isinstance(leaf, Coded)
         # Lanes past the last record may hold any byte.
-        (kind, target), count = self._scalar(code, name), max(leaf.channel.codes, 256)
+        kind, count = f"i{self._plan.buffers[name].bits}", max(leaf.channel.codes, 256)
         table = self._table(function, kind, [leaf.entries[each] for each in range(count)])
-        narrow, source = self._scalar(code, leaf.channel.name, leaf.offset)
-        cell = code(f"load {narrow}, ptr {source}, align 1")
-        index = code(f"zext {narrow} {code(f'add {narrow} {cell}, 1')} to i64")
-        entry = code(f"getelementptr {kind}, ptr {table}, i64 {index}")
-        code.do(f"store {kind} {code(f'load {kind}, ptr {entry}')}, ptr {target}, align 1")
+        for lane in range(stage.lanes):
+            narrow, source = self._scalar(code, leaf.channel.name, leaf.offset + lane)
+            cell = code(f"load {narrow}, ptr {source}, align 1")
+            index = code(f"zext {narrow} {code(f'add {narrow} {cell}, 1')} to i64")
+            value = code(
+                f"load {kind}, ptr {code(f'getelementptr {kind}, ptr {table}, i64 {index}')}"
+            )
+            code.do(f"store {kind} {value}, ptr {self._scalar(code, name, lane)[1]}, align 1")
 
 
 def _either(code: Function, flags: list[str]) -> str:
