@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from rulelang import limits
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
 from rulelang.engines.native.anchored import at_anchor
 from rulelang.engines.native.kernel import Kernel, WrongGuessError
-from rulelang.engines.native.layout import is_too_long, sized
+from rulelang.engines.native.layout import is_streamed, is_too_long, sized
 from rulelang.engines.native.plan import Plan, plan
 from rulelang.engines.native.simplify import Sizes
 from rulelang.jit import processor
@@ -64,7 +65,7 @@ class _Job:
         self._program, self._wanted = program.pruned(wanted), tuple(dict.fromkeys(wanted))
         self._target, self._compiling, self._anchor = processor(), threading.Lock(), anchor
         self._plans: dict[Sizes, Plan] = {}
-        self._kernels: dict[tuple[Sizes, int, bool, tuple[str, ...]], Kernel] = {}
+        self._kernels: dict[tuple[Sizes, int, bool, bool, tuple[str, ...]], Kernel] = {}
         self._guesses = True
         """Until a guess at backward state has been wrong."""
         self._open = [each.name for each in program.inputs if each.kind == "symbol"]
@@ -120,8 +121,12 @@ class _Job:
             longest = _longest(batch) if chosen.halo is None else 0
             if self._guesses and chosen.halo is None and is_too_long(chosen, longest):
                 chosen = chosen.guessed()
+            elif is_streamed(chosen, batch.positions):
+                chosen = replace(chosen, is_streamed=True)
             room = sized(chosen, longest)
-            if (key := (sizes, room, chosen.is_guess, wide)) not in self._kernels:
+            if (
+                key := (sizes, room, chosen.is_guess, chosen.is_streamed, wide)
+            ) not in self._kernels:
                 self._kernels[key] = Kernel(chosen, room, wide, self._target)
         return self._kernels[key]
 

@@ -44,7 +44,7 @@ class Kernel:
         self._run = compiled(text, "run", parameters, target=target)
         self._work = sum(stage.work for stage in plan.stages)
         self._cells = [_cell(plan.buffers[name].bits) for name in plan.outputs.values()]
-        self._is_pointwise = not any(each.back or each.ahead for each in plan.buffers.values())
+        self._is_pointwise = plan.is_pointwise
         margins = self._layout.margins
         self._padded = [margins[c.name] for c in plan.channels if c.blank and c.name in margins]
 
@@ -54,14 +54,15 @@ class Kernel:
         """The outputs, as bytes, int64 or Python integers; None if a number was too large."""
         positions, offsets = batch.positions, np.ascontiguousarray(batch.offsets, np.int64)
         rows = len(batch) if self._plan.anchored else positions
-        outputs = [_output(rows, cell, n) for n, cell in enumerate(self._cells)]
+        outputs = [
+            _output(rows, cell, n, self._plan.is_streamed) for n, cell in enumerate(self._cells)
+        ]
         arrays = [channel.array(batch.columns) for channel in self._slots.sources]
         if any(len(array) != positions for array in arrays):
             raise ValueError("a column's length is not that of the batch")
         arrays += [channel.table(batch.columns) for channel in self._slots.recoded]
         arrays += [*outputs, *[offsets] * self._plan.anchored]
         addresses = struct.pack(f"{len(arrays)}P", *map(_address, arrays))
-        # Where no position reads another, the ends of records do not matter.
         offsets = np.array([0, rows], np.int64) if self._is_pointwise else offsets
         stream = Stream(offsets, self._plan.gap)
 
@@ -148,16 +149,17 @@ def _cell(bits: int) -> np.dtype[Any]:
     return np.dtype({8: "u1", 64: "i8"}.get(bits, f"V{bits // 8}"))
 
 
-def _output(rows: int, cell: np.dtype[Any], number: int) -> NDArray[Any]:
+def _output(rows: int, cell: np.dtype[Any], number: int, aligned: bool) -> NDArray[Any]:
     """A large array starts near a huge page's edge, since a small page costs a fault for each 4 kB.
 
     Each starts a little further in than the last, or all would compete for one part of the cache.
     """
-    if (size := rows * cell.itemsize) < 2 * _HUGE_PAGE:
+    is_large = (size := rows * cell.itemsize) >= 2 * _HUGE_PAGE
+    if not (is_large or aligned):
         return np.empty(rows, cell)
-    skew = number % 32 * 65 * STEP
-    pages = np.empty(size + skew + -(size + skew) % _HUGE_PAGE + _HUGE_PAGE, np.uint8)
-    return pages[-_address(pages) % _HUGE_PAGE + skew :][:size].view(cell)
+    skew, edge = number % 32 * 65 * STEP, _HUGE_PAGE if is_large else STEP
+    pages = np.empty(size + skew + -(size + skew) % edge + edge, np.uint8)
+    return pages[-_address(pages) % edge + skew :][:size].view(cell)
 
 
 def _address(array: NDArray[Any]) -> int:

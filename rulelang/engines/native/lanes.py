@@ -60,9 +60,10 @@ class Lanes:
             if bits > 1:
                 changed = self._code(f"icmp ne {self._mask} {self._packed(changed)}, 0")
         if name in self._plan.buffers:
-            self._code.do(
-                f"store {self._type(bits)} {value.text}, ptr {self._address(name, 0)}, align 1"
-            )
+            is_streamed = self._plan.is_streamed and name in self._layout.ports
+            how = f"align {STEP}, !nontemporal !{{i32 1}}" if is_streamed else "align 1"
+            address = self._address(name, 0)
+            self._code.do(f"store {self._type(bits)} {value.text}, ptr {address}, {how}")
         return changed
 
     def _type(self, bits: int) -> str:

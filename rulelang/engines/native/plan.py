@@ -98,10 +98,17 @@ class Plan:
     seam: int = 0
     """How far past a tile its positions read backward state."""
     is_guess: bool = False
+    is_streamed: bool = False
+    """Whether outputs are stored past the cache."""
 
     def guessed(self) -> Plan:
         """The same with a halo. It is exact if each tile's seam is what the next starts with."""
         return replace(self, halo=self.seam + FORGETTING, is_guess=True)
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether no position reads another, so that the ends of records do not matter."""
+        return not any(each.back or each.ahead for each in self.buffers.values())
 
     @property
     def tail(self) -> int:

@@ -63,7 +63,9 @@ class Stages:
         """
         stages = dict(enumerate(self._plan.stages))
         load, fetches = dict.fromkeys(stages, 0), dict[int, list[str]]()
-        for name in sorted(self._layout.coming, key=lambda name: -self._bits[name]):
+        streamed = set(self._plan.outputs.values() if self._plan.is_streamed else ())
+        coming = [name for name in self._layout.coming if name not in streamed]
+        for name in sorted(coming, key=lambda name: -self._bits[name]):
             bits = self._bits[name]
             least = min(stages, key=lambda n: (load[n] + bits) / stages[n].work)
             load[least] += bits

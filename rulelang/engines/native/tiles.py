@@ -81,6 +81,7 @@ more:
   %done = or i1 %ended, %wrong
   br i1 %done, label %exit, label %tile
 exit:
+  fence seq_cst ; for streamed stores
   ret void
 }}
 
