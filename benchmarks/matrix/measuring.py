@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 ROWS = defaultdict(dict)
-_PATIENCE = 1.5
-"""The seconds after which a job is not run again."""
+_PATIENCE, _LONG = 1, 3
+"""The seconds to spend on running a job again, and those of one that is run only once."""
 
 # The peak that `wait4` gives for a child is at least its parent's, so the command tells its own.
 _RULELANG = """import atexit, shutil
@@ -96,7 +96,9 @@ def _at(row, size, alone=False):
 
 def _best(job):
     clock, times = time.process_time if callable(job) else time.perf_counter, []
-    while sum(times) < _PATIENCE and len(times) < (7 if callable(job) else 3):
+    while len(times) < (7 if callable(job) else 3) and sum(times[1:]) < _PATIENCE:
+        if times and times[0] > _LONG:
+            break
         result = None
         for old in Path().glob("out*"):  # to free a large file takes as long as to write it
             old.unlink()
