@@ -8,11 +8,12 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
+import weakref
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import llvmlite
 from llvmlite import binding as llvm
@@ -73,28 +74,36 @@ def compiled(
     recipe = (llvmlite.__version__, llvm.llvm_version_info, machine.triple, target, passes, unroll)
     key = hashlib.sha256(f"{recipe}{text}".encode()).hexdigest()
     code = _recall(key)
-    module = llvm.parse_assembly("" if code else text, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    if passes != "none" and not code:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_unrolling = unroll
-        builder = llvm.create_pass_builder(machine, tuning)
-        if passes == "all":
-            manager = builder.getModulePassManager()
+    # These must be closed last to first, and Python's cycle collector would keep no order.
+    with ExitStack() as stack:
+        context = stack.enter_context(llvm.create_context())
+        module = stack.enter_context(llvm.parse_assembly("" if code else text, context))
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if passes != "none" and not code:
+            _optimise(module, machine, passes == "all", unroll)
+        engine = stack.enter_context(llvm.create_mcjit_compiler(module, machine))
+        if code:
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         else:
-            manager = llvm.create_new_module_pass_manager()
-            manager.add_always_inliner_pass()
-        manager.run(module, builder)
-    engine = llvm.create_mcjit_compiler(module, machine)
-    if code:
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.set_object_cache(lambda _, made: _keep(key, made))
+        engine.finalize_object()
+        function = ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(name))
+        # At exit it is left alone, since another thread may still be running the code.
+        weakref.finalize(function, stack.pop_all().close).atexit = False
+    return function
+
+
+def _optimise(module: Any, machine: Any, fully: bool, unroll: bool) -> None:
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = unroll
+    builder = llvm.create_pass_builder(machine, tuning)
+    if fully:
+        manager = builder.getModulePassManager()
     else:
-        engine.set_object_cache(lambda _, made: _keep(key, made))
-    engine.finalize_object()
-    function: Any = ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(name))
-    function.engine = engine  # The code lives only as long as its engine.
-    return cast("Callable[..., None]", function)
+        manager = llvm.create_new_module_pass_manager()
+        manager.add_always_inliner_pass()
+    manager.run(module, builder)
 
 
 def _folder() -> Path:

@@ -85,6 +85,19 @@ def test_auto_weighs_the_work_of_what_is_shown():
             theory.predict("A" * 2000)
 
 
+def test_compiled_code_is_freed_safely_by_the_cycle_collector():
+    script = """import gc, rulelang
+from llvmlite.binding import ExecutionEngine
+for n in range(5):
+    cycle = [rulelang.parse(f"input s : protein. p :- A@{n}, C.")]
+    cycle += [cycle, cycle[0].predict("ACAC", engine="native")]
+    del cycle
+    gc.collect()
+print(sum(isinstance(each, ExecutionEngine) and not each.closed for each in gc.get_objects()))"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "0\n")
+
+
 def test_a_stream_forgets_the_symbols_that_it_has_passed():
     live = rulelang.parse("input w : symbol. p :- w@1 = A, w@-1 = B.").stream()
     results = [live.feed([f"id{n}"]) for n in range(50)]
