@@ -123,7 +123,9 @@ def _doubles(cells: Texts, mark: str | None) -> NDArray[np.float64] | None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    blanks = MISSING
     if mark == ",":
+        blanks = MISSING - {"."} | {","}
         swapped = cells.data.tobytes().translate(bytes.maketrans(b",.", b".,"))
         cells = Texts(np.frombuffer(swapped, np.uint8), cells.offsets)
     known = cells.offsets[1:] > cells.offsets[:-1]
@@ -131,7 +133,7 @@ def _doubles(cells: Texts, mark: str | None) -> NDArray[np.float64] | None:
         parsed = pc.cast(text_array(cells, known), pa.float64())
     except pa.ArrowInvalid:
         trimmed = pc.ascii_trim_whitespace(text_array(cells))
-        missing = pc.is_in(pc.ascii_lower(trimmed), text_array(Texts.of(MISSING)))
+        missing = pc.is_in(pc.ascii_lower(trimmed), text_array(Texts.of(blanks)))
         known = np.frombuffer(missing.cast(pa.uint8()).buffers()[1], np.uint8, len(cells)) == 0
         valid = pa.py_buffer(np.packbits(known, bitorder="little"))
         present = pa.Array.from_buffers(trimmed.type, len(cells), [valid, *trimmed.buffers()[1:]])

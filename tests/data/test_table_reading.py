@@ -205,6 +205,14 @@ def test_what_a_quote_means_in_a_tsv_is_decided_once():
         assert (words[0], words[-1]) == ('"a"', '"c')
 
 
+def test_a_lone_decimal_comma_is_no_number_and_a_lone_point_is_missing():
+    theory = rulelang.parse("input x : number. p :- x > 0.")
+    with pytest.raises(DataError, match=r":3: column `x`: `,` is not a number"):
+        read(io.BytesIO(b"x;y\n1,5;a\n,;b\n"), theory=theory)
+    known = read(io.BytesIO(b"x;y\n1,5;a\n.;b\n"), theory=theory).columns["x"].known
+    assert known.tolist() == [True, False]
+
+
 def test_parquet_is_not_held_whole(tmp_path):
     light = np.random.default_rng(0).random(2_000_000)
     parquet.write_table(pa.table({"x": light}), tmp_path / "a.parquet", row_group_size=50_000)
