@@ -22,6 +22,7 @@ from distributed import Client, KilledWorker, WorkerPlugin
 
 from rulelang.cluster.shipping import ClusterError, dumps
 from rulelang.data.options import Notes
+from rulelang.errors import RulelangError
 
 _Result = TypeVar("_Result")
 _TICK, _PING = 0.1, 0.5
@@ -107,7 +108,9 @@ class Link:
         self.client, self.release, self._notes, self._tend = client, release, notes, tend
         self.workers: dict[str, int] = {}
         """The threads of each."""
-        self._address, self._timeout = client.scheduler.address, timeout()
+        if (scheduler := client.scheduler) is None:
+            raise ClusterError("lost the scheduler: the connection to it is closed")
+        self._address, self._timeout = scheduler.address, timeout()
         # Waiting is counted, not read off a clock, so a command that was suspended goes on.
         self._silent = self._idle = self._answers = 0
         self._closed = threading.Event()
@@ -142,9 +145,11 @@ class Link:
             if worker and self._answers > asked + 1 and worker not in self.workers:
                 raise ConnectionError(worker)
 
-    def call(self, call: Callable[[], _Result]) -> _Result:
+    def call(self, call: Callable[[], _Result], worker: str | None = None) -> _Result:
         try:
-            return self.wait(_in_thread(call))()
+            return self.wait(_in_thread(call), worker)()
+        except RulelangError:
+            raise
         except KilledWorker:
             raise ClusterError(
                 "one task has ended every worker that ran it; they may be short of memory"
@@ -152,8 +157,16 @@ class Link:
         except CancelledError:
             raise self._lost("it dropped the connection or the work") from None
         except Exception:
-            self._check()
+            # A call may meet a broken socket, in many guises, before the client knows of it.
+            self._hear_from_scheduler()
             raise
+
+    def _hear_from_scheduler(self) -> None:
+        """Waits for two answers, since the first may have been on its way already."""
+        asked = self._answers
+        while self._answers <= asked + 1:
+            self._closed.wait(_TICK)
+            self._check()
 
     def _check(self) -> None:
         self._tend()
@@ -236,9 +249,9 @@ class Run:
     def ask(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """What one worker answers at once, however busy it is. None if it is gone."""
         client = self._link.client
-        answer = _in_thread(lambda: client.run(function, *arguments, workers=[address])[address])
+        asking = partial(client.run, function, *arguments, workers=[address])
         with suppress(OSError, KeyError):
-            return self._link.wait(answer, address)()
+            return self._link.call(asking, address)[address]
         return None
 
     def release(self) -> None:

@@ -94,6 +94,28 @@ def test_a_lost_scheduler(folder, own):
     fails(folder, dead, f"lost the scheduler at {own.address}")
 
 
+@pytest.mark.parametrize("error", [ConnectionResetError, RuntimeError])
+def test_a_call_that_is_the_first_to_meet_a_lost_scheduler(folder, own, error):
+    from rulelang.cluster.link import Link
+
+    def broken():
+        own.scheduler.kill()
+        raise error("in Dask's own words")
+
+    with own.client() as client, closing(Link(client, print, None, lambda: None)) as link:
+        with pytest.raises(ZeroDivisionError):
+            link.call(lambda: 1 / 0)
+        with pytest.raises(rulelang.RulelangError, match=f"lost the scheduler at {own.address}"):
+            link.call(broken)
+
+
+def test_a_client_that_is_closed_already(folder, servers):
+    (client := servers.client()).close()
+    raises = pytest.raises(rulelang.RulelangError, match="lost the scheduler")
+    with rulelang.Cluster(client) as cluster, raises:
+        cluster.evaluate(rulelang.load("t.rules"), "p.fa", "out.fa")
+
+
 def test_workers_that_are_absent_or_run_other_code(folder, own):
     with dask.config.set({"distributed.comm.timeouts.connect": "300ms"}), own.client():
         fails(folder, evaluate(own.address), "has no workers")
