@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from rulelang import loops
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -20,3 +22,9 @@ def public_data():
     if not (folder := os.environ.get("RULELANG_DATA")):
         pytest.skip("RULELANG_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(params=[False, True], ids=["python", "compiled"])
+def way(request, monkeypatch):
+    """Runs a test with the generated loops of readers and writers, and without."""
+    monkeypatch.setattr(loops, "pays", lambda _, saving: request.param and saving > 0)

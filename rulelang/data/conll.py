@@ -20,6 +20,7 @@ from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
+from rulelang.loops.scanning import places
 
 _UNIVERSAL = ("id", "word", "lemma", "pos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _NAMES = {
@@ -125,9 +126,9 @@ def _chunks(
             text = (_SKIPPED_IN_UNIVERSAL if universal else _SKIPPED).sub(_SKIP, text)
         data = np.frombuffer(text, np.uint8)
         solid = data > (ord("\r") if universal else ord(" "))
-        edges = np.flatnonzero(np.diff(solid, prepend=False))
+        edges = places(np.diff(solid, prepend=False))
         starts, ends = edges[::2], edges[1::2]
-        feeds = np.flatnonzero(data == ord("\n"))
+        feeds = places(data == ord("\n"))
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
         if len(ragged := np.flatnonzero((cells != width) & (cells != 0))):
             count = int(cells[ragged[0]])

@@ -3,6 +3,7 @@
 A double is far quicker to parse than a decimal, and after scaling it is within a known distance of
 the decimal that it stands for. So it decides the rounding unless it is that near to a tie, and only
 such cells are worked out in decimal. A float stands for its shortest decimal, as it is printed.
+In a large table, the short and plain cells are read by `loops/digits.py` before any of this.
 """
 
 from __future__ import annotations
@@ -14,11 +15,13 @@ from decimal import ROUND_HALF_EVEN, Context, Decimal
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang import loops
 from rulelang.data.batch import Numbers, Place, Symbols, Texts
 from rulelang.data.cells import Cells, as_symbols, text_array
 from rulelang.data.spelling import quoted
 from rulelang.errors import DataError
 from rulelang.limits import INPUT_DIGITS
+from rulelang.loops import digits
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."))
 """What people and programs write in a number column where there is no number."""
@@ -32,6 +35,8 @@ _ERROR = 2.3e-16
 _SURE_DIGITS = 15
 """A decimal of no more digits is the shortest for its double."""
 _CACHED = 1 << 14
+_SAVING = 200
+"""In nanoseconds for each cell of the first blocks, where the loop saves importing Arrow."""
 _EXACT = Context(prec=2 * INPUT_DIGITS + 2, rounding=ROUND_HALF_EVEN)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN = {0x2212: ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}
@@ -90,6 +95,18 @@ def as_numbers(cells: Cells, places: int, place: Place, mark: str | None = None)
         return _from_symbols(cells, places, place, mark or decimal_mark(cells.vocabulary[:1000]))
     if not isinstance(cells, Texts):
         return _rounded(cells, places, place, None, lambda at: repr(float(cells[at])))
+    if mark == EITHER or not loops.pays(digits, len(cells) * _SAVING):
+        return _from_texts(cells, places, place, mark)
+    texts = cells.packed()
+    units, kinds = digits.read(texts.data, texts.offsets, places, mark or ".")
+    known = kinds == digits.PLAIN
+    if len(left := np.flatnonzero(kinds == digits.OTHER)):
+        rest = _from_texts(texts[left], places, lambda at: place(int(left[at])), mark)
+        units[left], known[left] = rest.units, rest.known
+    return Numbers(units, known, places)
+
+
+def _from_texts(cells: Texts, places: int, place: Place, mark: str | None) -> Numbers:
     doubles = None if mark == EITHER else _doubles(cells, mark)
     if doubles is None:
         return _from_symbols(as_symbols(cells), places, place, mark, quick=False)

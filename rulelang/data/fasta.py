@@ -20,6 +20,7 @@ from rulelang.data.options import Notes
 from rulelang.data.spelling import Spelling
 from rulelang.data.stream import HEAD_BYTES, LINE_BYTES, Stream
 from rulelang.errors import DataError
+from rulelang.loops.scanning import places
 
 _LINE_FEED, _HEADER = b"\n>"
 _Text = bytes | memoryview
@@ -116,7 +117,7 @@ class _Parser:
     ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
         """The headers, where each one's sequence starts, and the text of all the sequences."""
         data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(data == _LINE_FEED)
+        ends = places(data == _LINE_FEED)
         if text and text[-1] != _LINE_FEED:
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]

@@ -10,6 +10,7 @@ from rulelang.data.batch import Batch, Texts
 from rulelang.data.spelling import Spelling
 from rulelang.data.stream import Stream
 from rulelang.errors import DataError
+from rulelang.loops.scanning import places
 
 _FAULTS = (
     "a record's first line must start with `@`",
@@ -23,7 +24,7 @@ def read_fastq(stream: Stream, spelling: Spelling) -> Iterator[Batch]:
     for piece in stream.lines():
         text += piece
         data = np.frombuffer(text, np.uint8)
-        feeds = np.flatnonzero(data == ord("\n"))
+        feeds = places(data == ord("\n"))
         starts, ends = np.append(0, feeds[:-1] + 1), feeds.copy()
         padded = np.flatnonzero((data[ends - 1] <= ord(" ")) & (ends > starts))
         for at in padded.tolist():

@@ -95,7 +95,7 @@ class Stream:
         for piece in self:
             cut = piece.rfind(b"\n") + 1
             if cut:
-                yield b"".join([*held, piece[:cut]])
+                yield b"".join([*held, memoryview(piece)[:cut]])
                 held, size = [], 0
             held.append(piece[cut:])
             size += len(held[-1])

@@ -20,6 +20,7 @@ from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
 from rulelang.data.stream import LINE_BYTES, Stream
 from rulelang.errors import DataError
+from rulelang.loops.scanning import places
 
 _INSIDE = b"x"
 _INNER_FEED = b"\r"
@@ -114,7 +115,7 @@ class _Parser:
             if len(held) > 1 and b'"' not in piece:
                 continue
             text, held, size = b"".join(held), [], 0
-            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            ends = places(np.frombuffer(text, np.uint8) == ord("\n"))
             rows = lines = len(ends)
             self._settle_quoting(text)
             cells = None
@@ -193,7 +194,7 @@ class _Parser:
                 return False
         if not self.layout.quoted or b'"' not in text:
             return True
-        quotes = np.flatnonzero(data == ord('"'))
+        quotes = places(data == ord('"'))
         beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
@@ -224,7 +225,7 @@ class _Parser:
         if b'"' in text:
             return None
         data, inner = np.frombuffer(text, np.uint8), len(self.layout.names) - 1
-        marks = np.flatnonzero(data == ord(self.layout.delimiter))
+        marks = places(data == ord(self.layout.delimiter))
         if len(marks) != inner * len(ends):
             return None
         edges = [np.append(-1, ends[:-1]), *marks.reshape(len(ends), inner).T, ends]

@@ -137,7 +137,7 @@ def delimited(delimiter: str) -> Escape:
         return '"' + text.replace('"', '""') + '"'
 
     def escape(cells: Cells) -> Cells:
-        if delimiter == " ":
+        if delimiter == " " or _is_plain(cells, delimiter):
             return cells
         if delimiter == "\t":
             return cells.rewritten(cells.containing(b"\t\r\n") | cells.starting(b'"'), in_quotes)
@@ -148,6 +148,12 @@ def delimited(delimiter: str) -> Escape:
         return cells.rewritten(cells.containing(f'{delimiter}"\r\n'.encode()), in_quotes)
 
     return escape
+
+
+def _is_plain(cells: Cells, delimiter: str) -> bool:
+    """A quick look for what may need escaping, which a column of numbers seldom has."""
+    text = cells.data.tobytes()
+    return not any(byte in text for byte in f'{delimiter}"\t\r\n=@+-'.encode())
 
 
 def _not_a_formula(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, repeat
 from typing import Any
@@ -11,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import offsets_of
+from rulelang.loops import copying
 from rulelang.output.cells import PAD, Cells, Words
 
 Field = bytes | Cells | Words | NDArray[Any]
 """The same text in every row; a text for each row; counts; or a padded grid with a line a row."""
 
-_WORTH_COMPILING = 20_000
-"""The pieces of one shape of row that Python joins in about the time that compiling takes."""
 _WIDEST = 48
-_pieces: Counter[tuple[str | int, ...]] = Counter()
 
 
 def joined(rows: int, fields: Sequence[Field]) -> Cells:
@@ -28,8 +25,7 @@ def joined(rows: int, fields: Sequence[Field]) -> Cells:
         parts = [joined(rows, fields[at : at + _WIDEST]) for at in range(0, len(fields), _WIDEST)]
         return joined(rows, parts)
     kinds = tuple(map(_kind, fields))
-    _pieces[kinds] += rows * len(fields)
-    if rows and _pieces[kinds] >= _WORTH_COMPILING:
+    if copying.pays(rows, kinds):
         return _by_kernel(rows, fields, kinds)
     texts = list(map(b"".join, zip(*(_texts(each, rows) for each in fields), strict=True)))
     return Cells.between(np.frombuffer(b"".join(texts), np.uint8), offsets_of(map(len, texts)))
@@ -58,8 +54,6 @@ def _texts(field: Field, rows: int) -> Any:
 
 
 def _by_kernel(rows: int, fields: Sequence[Field], kinds: tuple[str | int, ...]) -> Cells:
-    from rulelang import copying
-
     sizes, given = zip(*(_prepared(field, rows) for field in fields), strict=True)
     output, offsets = copying.join(rows, kinds, sum(sizes), list(chain(*given)))
     return Cells(output, offsets[:-1], np.diff(offsets))
@@ -67,8 +61,6 @@ def _by_kernel(rows: int, fields: Sequence[Field], kinds: tuple[str | int, ...])
 
 def _prepared(field: Field, rows: int) -> tuple[int, list[Any]]:
     """The most bytes that a field can write, and its arguments. The kernel checks nothing."""
-    from rulelang import copying
-
     if isinstance(field, bytes):
         return rows * len(field), [np.frombuffer(field, np.uint8)]
     if isinstance(field, np.ndarray):

@@ -1,11 +1,10 @@
 import io
-from unittest.mock import patch
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulelang.data import Batch, Symbols, Texts, gathering, read
+from rulelang.data import Batch, Symbols, Texts, read
 
 SEQUENCES = st.lists(st.text("MKV", max_size=5), min_size=1, max_size=5)
 
@@ -43,15 +42,13 @@ def test_vocabularies_merge_past_a_byte():
 
 @settings(max_examples=60)
 @given(st.integers(0, 200), st.sampled_from([0, 1, 60, 20_000]), st.integers(0, 99))
-def test_gathering_equals_slicing(count, usual, seed):
+def test_gathering_equals_slicing(way, count, usual, seed):
     random = np.random.default_rng(seed)
     data = random.integers(0, 256, 100_000, np.uint8)
     other = (2 ** random.uniform(-1, 16, count)).astype(np.int64)
     lengths = np.where(random.random(count) < random.random(), usual, other)
     starts = random.integers(0, len(data) - lengths + 1)
     expected = b"".join(data[at : at + n].tobytes() for at, n in zip(starts, lengths, strict=True))
-    for worth in (0, float("inf")):
-        with patch.object(gathering, "_WORTH_COMPILING", worth):
-            found = Texts.between(data, starts, starts + lengths)
-        assert found.data.tobytes() == expected
-        assert np.array_equal(found.offsets, np.append(0, np.cumsum(lengths)))
+    found = Texts.between(data, starts, starts + lengths)
+    assert found.data.tobytes() == expected
+    assert np.array_equal(found.offsets, np.append(0, np.cumsum(lengths)))

@@ -258,7 +258,7 @@ DECIMALS = st.one_of(
 
 @settings(max_examples=200)
 @given(st.lists(DECIMALS, min_size=1, max_size=20), st.sampled_from([0, 2, 6]))
-def test_numbers_are_rounded_half_to_even_exactly(theory_of, numbers, places):
+def test_numbers_are_rounded_half_to_even_exactly(way, theory_of, numbers, places):
     def exact(values):
         with localcontext(prec=60):
             return [int(Decimal(v).scaleb(places).to_integral(ROUND_HALF_EVEN)) for v in values]

@@ -23,9 +23,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang import jit
+from rulelang import loops
 
 SLACK = 64
+_SAVING = 300
+"""In nanoseconds for each piece that Python would join."""
 
 _PARAMETERS = {
     "cells": ["ptr", "i64", "ptr", "ptr"],
@@ -159,6 +161,10 @@ done:
 }}"""
 
 
+def pays(rows: int, kinds: tuple[str | int, ...]) -> bool:
+    return loops.pays(kinds, rows * len(kinds) * _SAVING)
+
+
 def cells(data: NDArray[np.uint8], starts: Any, lengths: Any) -> tuple[int, list[Any]]:
     """The bytes in some cells, and their arguments. The loop itself checks nothing."""
     starts, lengths = (np.ascontiguousarray(each, np.int64) for each in (starts, lengths))
@@ -180,6 +186,8 @@ def join(
 @cache
 def _compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], None]:
     """`join(rows, output, offsets, arguments)`. It runs without the GIL."""
+    from rulelang.jit import compiled
+
     loads, calls = list[str](), []
     for number, kind in enumerate(kinds):
         given = []
@@ -199,5 +207,4 @@ def _compiled(kinds: tuple[str | int, ...]) -> Callable[[int, int, int, int], No
             f"%out{number + 1} = call ptr @{function}(ptr %out{number}, {', '.join(given)})"
         )
     loop = _LOOP.format(loads="\n".join(loads), calls="\n".join(calls), fields=len(kinds))
-
-    return jit.compiled(_FIELDS + loop, "join", [ctypes.c_int64, *[ctypes.c_void_p] * 3], "inline")
+    return compiled(_FIELDS + loop, "join", [ctypes.c_int64, *[ctypes.c_void_p] * 3], "inline")
