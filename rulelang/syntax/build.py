@@ -14,6 +14,11 @@ from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 
 _PROLOG_RELATIONS = {"=<": "<=", "==": "=", "\\=": "!="}
+_TELLING = {
+    *("NAME", "SYMBOL", "STRING", "NUMBER", "UNKNOWN", "NECK", "RELATION", "ADD", "MULTIPLY"),
+    *("FIXED", "AGGREGATE", "SCAN", "DRAWN_TOP", "DRAWN_BOTTOM"),
+}
+"""The tokens that methods are given. The rest are in the tree only to mark where a node ends."""
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
 
 
@@ -24,7 +29,7 @@ class Builder:
         self._source, self._base = source, base
 
     def build(self, tree: Tree[Token], depth: int = 0) -> Any:
-        span = self.span(tree.meta)
+        span = self.span(tree)
         if depth > limits.NESTING and any(isinstance(child, Tree) for child in tree.children):
             raise TheoryError(
                 Diagnostic(
@@ -33,11 +38,21 @@ class Builder:
                     "give a part of it a name, as a predicate or a value",
                 )
             )
-        parts = [self.build(c, depth + 1) if isinstance(c, Tree) else c for c in tree.children]
+        parts = [
+            self.build(child, depth + 1) if isinstance(child, Tree) else child
+            for child in tree.children
+            if not isinstance(child, Token) or child.type in _TELLING
+        ]
         return getattr(self, f"_{tree.data}")(span, *parts)
 
     def span(self, place: Any) -> Span:
-        return Span(self._source, self._base + place.start_pos, self._base + place.end_pos)
+        """From the first token of a tree to its last."""
+        first = last = place
+        while isinstance(first, Tree):
+            first = first.children[0] or first.children[1]
+        while isinstance(last, Tree):
+            last = last.children[-1] or last.children[-2]
+        return Span(self._source, self._base + first.start_pos, self._base + last.end_pos)
 
     def _named(self, token: Token) -> ast.Name:
         return ast.Name(self.span(token), str(token))
@@ -147,7 +162,9 @@ class Builder:
     def _range(self, span: Span, *bounds: ast.Expression) -> ast.Range:
         return ast.Range(span, *bounds)
 
-    def _weighted(self, span: Span, bare: ast.Range, weight: ast.Expression | None) -> ast.Range:
+    def _weighted(
+        self, span: Span, bare: ast.Range, weight: ast.Expression | None = None
+    ) -> ast.Range:
         return ast.Range(span, bare.first, bare.last, bare.step, weight)
 
     def _offsets(self, _: Span, *ranges: ast.Range) -> tuple[ast.Range, ...]:
@@ -249,7 +266,7 @@ class Builder:
         return ast.Test(span, self._quoted(None, title).text, columns, subject, expected)
 
     def _property(
-        self, span: Span, title: Token, first: ast.Expression, second: ast.Expression | None
+        self, span: Span, title: Token, first: ast.Expression, second: ast.Expression | None = None
     ) -> ast.Property:
         premise, claim = (first, second) if second else (None, first)
         return ast.Property(span, self._quoted(None, title).text, premise, claim)

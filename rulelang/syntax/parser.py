@@ -38,7 +38,8 @@ def _lark() -> Lark:
     folder = cache_folder()
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Lark(grammar, parser="lalr", propagate_positions=True, cache=str(folder / "grammar"))
+    # Spans come from the tokens, since `propagate_positions` makes parsing half as slow again.
+    return Lark(grammar, parser="lalr", keep_all_tokens=True, cache=str(folder / "grammar"))
 
 
 @paused()
@@ -80,14 +81,14 @@ def _parse_part(
         return end if at_end else start + (error.token.start_pos or 0), set(error.expected)
     builder = Builder(source, start)
     for child in tree.children:
-        (inner, stop), span = child.children, builder.span(child.meta)
+        (inner, stop), span = child.children, builder.span(child)
         try:
             statement = replace(builder.build(inner), span=span)
         except TheoryError as error:
             parsed.errors += error.diagnostics
             parsed.skipped.append(span)
             continue
-        if not stop and (mistake := _missing_stop(statement, child)):
+        if not stop and (mistake := _missing_stop(statement, child, start)):
             parsed.errors.append(mistake)
             parsed.skipped.append(span)
         else:
@@ -95,11 +96,11 @@ def _parse_part(
     return None
 
 
-def _missing_stop(statement: ast.Statement, tree: Any) -> Diagnostic | None:
+def _missing_stop(statement: ast.Statement, tree: Any, start: int) -> Diagnostic | None:
     """None for the two things that the Chou-Fasman paper prints with no full stop."""
     span = statement.span
     drawn = isinstance(statement, ast.Rule) and any(
-        bottom.end_pos == tree.meta.end_pos
+        start + bottom.end_pos == span.end
         for bottom in tree.scan_values(lambda token: token and token.type == "DRAWN_BOTTOM")
     )
     if drawn or isinstance(statement, ast.Entry):
