@@ -113,7 +113,10 @@ def deal(
 
 
 def in_blocks(batch: Batch, blocks: int) -> Batch:
-    """The batch with each record that is longer than its share cut into contiguous blocks."""
+    """The batch with each record that is longer than its share cut into contiguous blocks.
+
+    State would start afresh in each, so they are for choosing labels: see `around`.
+    """
     lengths = batch.lengths
     counts = np.clip(np.rint(lengths * blocks / max(batch.positions, 1)), 1, None).astype(np.int64)
     counts = np.minimum(counts, np.maximum(lengths, 1))
@@ -122,3 +125,11 @@ def in_blocks(batch: Batch, blocks: int) -> Batch:
     starts = batch.offsets[records] + lengths[records] * part // counts[records]
     names = Texts.of(map(batch.name, records.tolist()))
     return replace(batch, offsets=np.append(starts, batch.positions), headers=names, rows=None)
+
+
+def around(batch: Batch, blocks: Batch, chosen: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
+    """The records that the chosen blocks lie in, and which of their positions are in those."""
+    starts, inside = blocks.offsets[chosen], np.zeros(batch.positions, np.bool_)
+    inside[ranges(starts, blocks.lengths[chosen])] = True
+    records = np.unique(np.searchsorted(batch.offsets[:-1], starts, "right") - 1)
+    return records, inside[ranges(batch.offsets[records], batch.lengths[records])]

@@ -21,7 +21,7 @@ from rulelang.errors import DataError, RulelangError
 from rulelang.extraction import checks, includes, text
 from rulelang.extraction.changes import Change
 from rulelang.extraction.learning import Learner, declarations
-from rulelang.extraction.lessons import Floats, Lesson, held_out, in_pieces, variants
+from rulelang.extraction.lessons import Floats, Lesson, parted, variants
 from rulelang.extraction.repair import Progress, Repair
 from rulelang.extraction.report import Extracted, Report
 from rulelang.model import ClassWeights, Model, check_setting, class_weights_of, labelled
@@ -37,6 +37,7 @@ _SMALL = 16
 _WIDEST = 400
 _LINE_PRICE = 2e-4
 """The share of the labels that each learned line must put right, or else a quarter of one."""
+_SHORT, _MANY = 7_500, 12
 _ENOUGH, _MOST = 400_000, 2_000_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
 
@@ -47,8 +48,6 @@ class _Split(NamedTuple):
     fit: Lesson
     test: Lesson
     held_out: bool
-    whole: bool
-    """Whether no record was cut into pieces."""
 
 
 class _Draft(NamedTuple):
@@ -84,12 +83,12 @@ def extract(
 
     split = _split(original, data, on, random, asked if model.supply else lambda _: None)
     say.stage(0, 0.1)(0, "running the model")
-    labels = split.fit.sample(_MOST, random)
+    labels = split.fit.shortened(_MOST, original, random)
     weights = model.training.get("schedule", {}).get("class_weights") or 1
     worth = labels.worth * np.array(weights, np.float32)
     chances = asked(labels.batch) if labels.said is None else labels.said
     # A row with no label is worth what the model says alone. Ties go to the label.
-    lesson = replace(labels, worth=0.501 * worth + 0.499 * chances)
+    lesson = replace(labels, worth=0.501 * worth + 0.499 * chances).only(labels.counted)
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
     changes = repair.run()
 
@@ -104,8 +103,11 @@ def extract(
         if (missing := _ENOUGH - lesson.batch.positions) > 0 and not model.supply:
             made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
             taught = lesson.joined(Lesson(made, asked(made), lesson.anchor))
+        # The mean over a record is worth learning only from many short ones.
+        longest = split.fit.batch.lengths.max()
+        pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
         drafts += _learned(
-            repaired, original, taught, merit, max_lines, seed, split.whole, say.stage(0.45, 0.95)
+            repaired, original, taught, merit, max_lines, seed, pooled, say.stage(0.45, 0.95)
         )
     if not drafts:
         assert max_lines
@@ -152,7 +154,7 @@ def tune(
     say = _Stages(progress).stage(0, 1)
     repair = Repair(original, lesson, seed, say, keep_structure=True, **training)
     changes = includes.relined(repair.run(), original, theory)
-    broken = checks.failing(repair.theory, split.test.batch) if changes else []
+    broken = checks.failing(repair.theory, original, split.test.batch) if changes else []
     reason = "kept as they are, but they do not hold"
     scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
     report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
@@ -184,18 +186,13 @@ def _split(
     ask: Callable[[Batch], Floats | None] = lambda _: None,
 ) -> _Split:
     program, (batch, targets) = theory.program, labelled(theory, data)
-    lesson = replace(_labels(in_pieces(batch, program.anchor), targets, program), said=ask(batch))
-    whole = len(lesson.batch) == len(batch)
+    lesson = replace(_labels(batch, targets, program), said=ask(batch))
     if on is not None:
         others = bind(on, program.inputs, theory=theory)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
-        return _Split(
-            lesson, replace(_labels(others, known, program), said=ask(others)), False, whole
-        )
-    out = held_out(lesson, random)
-    fit, test = (lesson.take(np.flatnonzero(side)) for side in (~out, out))
-    return _Split(fit, test, True, whole)
+        return _Split(lesson, replace(_labels(others, known, program), said=ask(others)), False)
+    return _Split(*parted(lesson, random), True)
 
 
 def _learned(
@@ -243,7 +240,7 @@ def _with_checks_that_hold(
     dropped = []
     if not checks.checks_of(theory):
         dropped = [(checks.title_of(each), no_room) for each in checks.checks_of(original)]
-    broken = checks.failing(theory, lesson.batch) if theory.text != original.text else []
+    broken = checks.failing(theory, original, lesson.batch) if theory.text != original.text else []
     dropped += [(checks.title_of(each), "dropped, as they no longer hold") for each in broken]
     theory = checks.without(theory, broken, original)
     left = checks.checks_of(theory)

@@ -29,36 +29,44 @@ def title_of(check: Check) -> str:
     return f'{type(check).__name__.lower()} "{check.title}"'
 
 
-def failing(theory: Theory, batch: Batch) -> list[Check]:
-    """Properties are tried on the records, and then on those that `rulelang test` would draw."""
+def failing(theory: Theory, original: Theory, batch: Batch) -> list[Check]:
+    """Properties are tried on the records, and then on those that `rulelang test` would draw.
+
+    One whose premise can no longer be met fails too, unless it never could be.
+    """
     program = theory.program
     wrong = mismatches(program) if program.tests else ()
     spans = {test.span for test, places in zip(program.tests, wrong, strict=True) if places}
-    left = _holding(program, program.properties, batch)
-    if left:
-        needed = [name for each in left for name in (each.holds, each.premise) if name]
-        records = draw_records(replace(program.pruned(needed), properties=left))
-        left = _holding(program, left, batch_of(records, program.inputs), met=True)
-    spans |= {each.span for each in program.properties if each not in left}
+    left, _ = _holding(program, program.properties, batch)
+    left, vacuous = _holding(program, left, _drawn(program, left))
+    titles = {each.title for each in vacuous}
+    before = [each for each in original.program.properties if each.title in titles]
+    _, excused = _holding(original.program, before, _drawn(original.program, before))
+    titles -= {each.title for each in excused}
+    spans |= {each.span for each in program.properties if each not in left or each.title in titles}
     return [each for each in checks_of(theory) if each.span in spans]
 
 
+def _names(properties: Sequence[Property]) -> list[str]:
+    return [name for each in properties for name in (each.holds, each.premise) if name]
+
+
+def _drawn(program: Program, properties: Sequence[Property]) -> Batch:
+    needed = replace(program.pruned(_names(properties)), properties=tuple(properties))
+    return batch_of(draw_records(needed) if properties else [], program.inputs)
+
+
 def _holding(
-    program: Program, properties: Sequence[Property], batch: Batch, met: bool = False
-) -> tuple[Property, ...]:
-    """Those that no record breaks. If `met`, some record must also meet the premise."""
-    names = [name for each in properties for name in (each.holds, each.premise) if name]
-    found = evaluate(program, batch, names) if names else {}
+    program: Program, properties: Sequence[Property], batch: Batch
+) -> tuple[list[Property], list[Property]]:
+    """Those that no record breaks, and of them those whose premise no record meets."""
+    found = evaluate(program, batch, _names(properties)) if properties else {}
 
     def ever(truths: NDArray[Any]) -> bool:
         return bool(len(judged(batch, truths, program.anchor)))
 
-    return tuple(
-        each
-        for each in properties
-        if not ever(~found[each.holds])
-        and (not met or not each.premise or ever(found[each.premise]))
-    )
+    holding = [each for each in properties if not ever(~found[each.holds])]
+    return holding, [each for each in holding if each.premise and not ever(found[each.premise])]
 
 
 def without(theory: Theory, checks: Sequence[Check], original: Theory) -> Theory:

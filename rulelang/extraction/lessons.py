@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of, ranges
 from rulelang.errors import DataError
-from rulelang.folds import deal, families, in_blocks
+from rulelang.folds import around, deal, families, in_blocks
 from rulelang.predictor import anchors
 from rulelang.theory import Theory
 
@@ -24,7 +24,9 @@ Floats = NDArray[Any]
 Indices = NDArray[np.int64]
 
 _BLOCK, _BLOCKS = 5_000, 20
-"""A record is cut if it is much longer than the first, or than one of so many equal shares."""
+"""Long records are sampled in blocks of the first's length, and held out in so many shares."""
+_CHANGED_BY_CUTS = 0.01
+"""If cuts change more of a theory's labels than this share, its state is too long for blocks."""
 _STRETCH = 32
 """Errors come in runs, so this many positions count as one piece of evidence."""
 _SURE = 2.5
@@ -40,6 +42,8 @@ class Lesson:
     anchor: int | None
     said: Floats | None = None
     """The probabilities of a model with features, which can only be asked about whole records."""
+    counted: NDArray[np.bool_] | None = None
+    """Where only some rows count. The others are worth nothing, and are there to carry state."""
 
     @cached_property
     def at(self) -> Indices:
@@ -96,8 +100,15 @@ class Lesson:
 
     def take(self, records: Indices) -> Lesson:
         rows = self.rows_of(records)
-        said = None if self.said is None else self.said[rows]
-        return Lesson(self.batch.take(records), self.worth[rows], self.anchor, said)
+        said, counted = (None if each is None else each[rows] for each in (self.said, self.counted))
+        return Lesson(self.batch.take(records), self.worth[rows], self.anchor, said, counted)
+
+    def only(self, rows: NDArray[np.bool_] | None) -> Lesson:
+        """The same records, in which no other rows count."""
+        if rows is None:
+            return self
+        counted = rows if self.counted is None else rows & self.counted
+        return replace(self, worth=self.worth * counted[:, None], counted=counted)
 
     def sample(self, positions: int, random: np.random.Generator) -> Lesson:
         """Whole records with about this many positions, or all if there are no more."""
@@ -106,6 +117,27 @@ class Lesson:
         order = random.permutation(len(self.batch))
         count = np.searchsorted(np.cumsum(self.batch.lengths[order]), positions) + 1
         return self.take(np.sort(order[:count]))
+
+    def shortened(self, positions: int, theory: Theory, random: np.random.Generator) -> Lesson:
+        """A sample even of long records: blocks of them or, for the sake of state, their starts."""
+        batch = self.batch
+        if self.anchor or batch.positions <= positions or not has_long_records(batch, _BLOCK):
+            return self.sample(positions, random)
+        blocks, changed = self._cut(in_blocks(batch, batch.positions // _BLOCK), theory)
+        if changed <= _CHANGED_BY_CUTS:
+            return blocks.sample(positions, random)
+        batch = (some := self.sample(positions, random)).batch
+        if batch.positions <= 2 * positions:
+            return some
+        heads = np.ceil(batch.lengths * (2 * positions / batch.positions)).astype(np.int64)
+        offsets = offsets_of(np.stack([heads, batch.lengths - heads], axis=1).ravel())
+        halves = some._cut(replace(bare(batch), offsets=offsets), theory)[0]
+        return halves.take(np.arange(0, len(offsets) - 1, 2))
+
+    def _cut(self, pieces: Batch, theory: Theory) -> tuple[Lesson, float]:
+        """The rows whose label the cuts change do not count. It gives their share too."""
+        same = np.asarray(theory.predict(pieces).codes == theory.predict(self.batch).codes)
+        return replace(self, batch=pieces).only(same), 1 - float(same.mean())
 
     def joined(self, other: Lesson) -> Lesson:
         batch = Batch.concat([bare(self.batch), bare(other.batch)])
@@ -116,12 +148,24 @@ def bare(batch: Batch) -> Batch:
     return Batch(batch.offsets, batch.columns, bound_to=batch.bound_to)
 
 
-def in_pieces(batch: Batch, anchor: int | None) -> Batch:
-    """The batch with its long records cut."""
-    return batch if anchor else in_blocks(batch, max(_BLOCKS, batch.positions // _BLOCK))
+def has_long_records(batch: Batch, usual: float) -> bool:
+    return bool(batch.lengths.max(initial=0) > 4 * usual)
 
 
-def held_out(lesson: Lesson, random: np.random.Generator) -> Any:
+def parted(lesson: Lesson, random: np.random.Generator) -> tuple[Lesson, Lesson]:
+    """What to fit to, and what is held out. A record that is much of the data is in both."""
+    batch = lesson.batch
+    if lesson.anchor or not has_long_records(batch, batch.positions / _BLOCKS):
+        out = _held_out(lesson, random)
+        return lesson.take(np.flatnonzero(~out)), lesson.take(np.flatnonzero(out))
+    blocks = in_blocks(batch, _BLOCKS)
+    out = _held_out(replace(lesson, batch=blocks), random)
+    sides = (around(batch, blocks, np.flatnonzero(side)) for side in (~out, out))
+    fit, test = (lesson.take(records).only(inside) for records, inside in sides)
+    return fit, test
+
+
+def _held_out(lesson: Lesson, random: np.random.Generator) -> Any:
     """For each record, whether it is kept from the fitting: whole families, a tenth or a fifth."""
     batch, counts = lesson.batch, lesson.worth.astype(np.float64)
     if not lesson.anchor:

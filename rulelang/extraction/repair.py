@@ -56,7 +56,7 @@ class Repair:
         self._original = self.theory = theory
         self._seed, self._random = seed, np.random.default_rng(seed)
         self._training = training
-        self._lesson = lesson.sample(_SAMPLE * (5 if lesson.anchor else 1), self._random)
+        self._lesson = lesson.shortened(_SAMPLE * (5 if lesson.anchor else 1), theory, self._random)
         self._progress, self._structure = progress, not keep_structure
         self._marks = self._lesson.marks(theory)
         self._brisk = False

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulelang.data import Batch, Symbols
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.features import Supply
+from rulelang.folds import Numbers, around
 from rulelang.model import labelled, refine
 from rulelang.network.recipes import METHODS
 from rulelang.predictor import Predictor
@@ -105,7 +107,8 @@ class Study:
             # This checks every record and fills the cache, before the folds start side by side.
             supply.rows(batch, self.threads)
             options["features"] = replace(supply, watch=nullcontext)
-        self._theory, self._batch, self._options, splits = theory, plan.batch, options, plan.splits
+        self._theory, self._options, splits = theory, options, plan.splits
+        self._batch, self._blocks = batch, plan.batch
 
         samples = [splits]
         if sizes is not None:
@@ -128,19 +131,29 @@ class Study:
         """How the method does on the split's test records. It has seen none of them."""
         predictor: Predictor = self._theory
         if job.method != "rules":
-            training = self._batch.take(np.sort(job.split.training))
+            training = self._part(np.sort(job.split.training))
             options: dict[str, Any] = {**self._options, "threads": threads, "progress": progress}
             try:
                 model = refine(self._theory, training, method=job.method, seed=job.seed, **options)
             except DataError as error:
                 raise DataError(
-                    f"with {len(training)} of the records to train on: {error}"
+                    f"with {len(job.split.training)} of the records to train on: {error}"
                 ) from None
             supply = options.get("features")
             predictor = model.with_features(supply.given) if supply else model
         scorer = Scorer(predictor.program)
-        scorer.add(predictor.predict(self._batch.take(job.split.test), threads=threads))
+        scorer.add(predictor.predict(self._part(job.split.test), threads=threads))
         return scorer.counts()
+
+    def _part(self, chosen: Numbers) -> Batch:
+        """Blocks stay in their records, so that state runs through. Only they have labels."""
+        if len(self._blocks) == len(self._batch):
+            return self._batch.take(chosen)
+        records, inside = around(self._batch, self._blocks, chosen)
+        batch = self._batch.take(records)
+        assert batch.labels is not None
+        known = Symbols.of(["", *batch.labels.vocabulary])
+        return replace(batch, labels=known[np.where(inside, batch.labels.codes + np.int64(1), 0)])
 
 
 def _checked(sizes: Sequence[int], most: int) -> Sequence[int]:
