@@ -42,7 +42,7 @@ def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
     problems.stop()
 
     program = Program(
-        inputs=tuple(scope.inputs.values()),
+        inputs=define.inputs(context),
         classes=tuple(scope.classes.values()),
         groups=groups,
         predicates=tuple(scope.rules),

@@ -178,6 +178,10 @@ def steadied(a: Amount) -> Amount | None:
     if a.denominator is None:
         return a
     _, most, scale, _ = a.denominator.extent
+    if most > _LARGEST_COUNT and isinstance(a.denominator, Product):
+        first, second = a.denominator.operands
+        half = steadied(a._replace(denominator=first))
+        return half and steadied(half._replace(denominator=second))
     if scale or most > _LARGEST_COUNT:
         return None
     counts = range(1, max(most, 1) + 1)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rulelang import limits
 from rulelang.analysis import amounts, reading
@@ -19,6 +21,8 @@ from rulelang.program.nodes import (
     Compare,
     Const,
     Gate,
+    Lookup,
+    Match,
     Not,
     Ref,
     hull,
@@ -175,6 +179,18 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
     for name in (name for name in scope.tables if name not in read):
         reading.table(context, name, source, Lowering(context, name).amount)
     return {name: reading.matched(context, each, source) for name, each in scope.sets.items()}
+
+
+def inputs(context: Context) -> tuple[Input, ...]:
+    """As declared, but for whether a string given to an open input is words or characters."""
+    declared = context.scope.inputs
+    left, worded = {name for name, each in declared.items() if each.kind == "symbol"}, set[str]()
+    for leaf in (leaf for each in context.definitions.values() for leaf in each.leaves):
+        if isinstance(leaf, Match | Lookup) and leaf.input in left - worded:
+            named = leaf.table.entries if isinstance(leaf, Lookup) else leaf.symbols
+            if not isinstance(named, re.Pattern) and any(len(symbol) > 1 for symbol in named):
+                worded.add(leaf.input)
+    return tuple(replace(each, has_words=name in worded) for name, each in declared.items())
 
 
 def outputs(context: Context) -> tuple[str, ...]:

@@ -39,6 +39,8 @@ class Scope:
     places: dict[str, Span] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     inputs: dict[str, Input] = field(default_factory=dict)
+    plain_numbers: set[str] = field(default_factory=set)
+    """The number inputs whose places are not declared."""
     sets: dict[str, ast.Symbols] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
@@ -135,6 +137,8 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             # An input that is wrongly declared stays usable, so that its error is the only one.
             scope.inputs[name.text] = Input(name.text, "symbol")
             scope.inputs[name.text] = _input(statement)
+            if scope.inputs[name.text].kind == "number" and not statement.places:
+                scope.plain_numbers.add(name.text)
         case ast.Set(name=name):
             scope.declare(name, "set")
             scope.sets[name.text] = statement.symbols

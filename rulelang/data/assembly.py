@@ -169,6 +169,7 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
             unfinished=not chunk.closed,
             rows=heading.rows(chunk, options),
             named=True,
+            decimal=heading.decimal,
         )
         records += len(block) - block.unfinished
         tail = block.cut(size)[1] if block.unfinished else None

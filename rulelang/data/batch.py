@@ -227,6 +227,8 @@ class Batch:
     """The inputs that `bind` has checked the columns against."""
     named: bool = False
     """Whether each header is all name, spaces included, as a table's cell is."""
+    decimal: str | None = None
+    """The table's decimal mark, for a column that is still text and does not show its own."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -163,8 +163,16 @@ def _converted(column: Column, wanted: Input, batch: Batch) -> Column:
     elif wanted.kind == "symbol" or column.vocabulary == (wanted.vocabulary or None):
         return column
     from rulelang.data.assembly import input_column
+    from rulelang.data.decimals import decimal_mark
 
-    return input_column(column, wanted, lambda at: f"{batch.place(at)}: column `{wanted.name}`")
+    written = column.vocabulary if isinstance(column, Symbols) and wanted.kind == "number" else ()
+    own = decimal_mark(written[:1000])
+    return input_column(
+        column,
+        wanted,
+        lambda at: f"{batch.place(at)}: column `{wanted.name}`",
+        own or batch.decimal,
+    )
 
 
 def looks_like_dna(sample: bytes, least: int = 50) -> bool:

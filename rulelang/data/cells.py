@@ -34,9 +34,13 @@ def from_arrow(array: Any, name: str = "") -> Cells:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
-    if pa.types.is_dictionary(kind) and not array.null_count:
+    if pa.types.is_dictionary(kind):
         symbols = as_symbols(from_arrow(array.dictionary, name))
-        return symbols[_values(array.indices.cast(pa.int32()), np.int32)]
+        codes = _values(array.indices.cast(pa.int32()), np.int32)
+        if array.null_count:
+            codes = np.where(_known(array), codes, len(symbols))
+            symbols = Symbols.of([*symbols.tolist(), ""])
+        return symbols[codes]
     if pa.types.is_float64(kind):
         doubles = _values(array, np.float64)
         return np.where(_known(array), doubles, np.nan) if array.null_count else doubles
@@ -60,6 +64,8 @@ def from_arrow(array: Any, name: str = "") -> Cells:
 
 def from_values(values: Any, name: str = "") -> Cells:
     """A list, an array or a series."""
+    if isinstance(values, set | frozenset):
+        raise DataError(f"the column `{name}` is a set, which has no order")
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     if isinstance(getattr(values, "dtype", None), np.dtype):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.decimals import is_number
-from rulelang.data.layout import supplied_names
+from rulelang.data.layout import is_token, supplied_names
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
@@ -33,6 +33,8 @@ _SYNONYMS = {"token": "word", "form": "word", "upos": "pos", "tag": "pos", "post
 _COMMENT = re.compile(rb"# *(?:[\w. ]+ = .*|new(?:doc|par))")
 _SKIPPED = re.compile(rb"(?m)^(?:-DOCSTART-.*|%s)$" % _COMMENT.pattern)
 _SKIPPED_IN_UNIVERSAL = re.compile(rb"(?m)^(?:#|\d+[-.]\d+\t).*$")
+_REMARK = re.compile(rb"#(?<![^\n]#) [^\t\n]*(?=\n)")
+"""A comment, unless it has the cells of a row."""
 _SKIP = b"\0"
 """Stands for a line that is neither a position nor the end of a record."""
 
@@ -40,7 +42,8 @@ _SKIP = b"\0"
 def first_rows(head: str, complete: bool) -> tuple[int, list[list[str]]]:
     """How many lines stand above the rows, and the cells of the rows that follow."""
     lines = head.split("\n")[: None if complete else -1][:400]
-    split = "\t" if _is_universal(head) else None
+    universal = _is_universal(head)
+    split = "\t" if universal or _has_spaces_in_cells(head) else None
     rows = [
         [] if _SKIPPED.match(line.encode()) or not line.strip() else line.split(split)
         for line in lines
@@ -54,11 +57,18 @@ def first_rows(head: str, complete: bool) -> tuple[int, list[list[str]]]:
         or (rows[above][0].startswith(("#", ";", "!")) and len(rows[above]) != width)
     ):
         above += 1
-    return above, [row for row in rows[above:] if row and (not split or row[0].isdigit())]
+    return above, [row for row in rows[above:] if row and (not universal or row[0].isdigit())]
 
 
 def _is_universal(head: str) -> bool:
     return bool(re.search(r"(?m)^1(?:\t[^\t\n]+){9}$", head))
+
+
+def _has_spaces_in_cells(head: str) -> bool:
+    """Whether tabs alone part the cells, so that `New York` is one."""
+    lines = [line.strip() for line in head.split("\n")[:-1][:400] if line.strip()[:1] not in "#-"]
+    widths = {line.count("\t") + 1 for line in lines}
+    return widths == {len(line.split()) for line in lines} & widths != {1} and len(widths) == 1
 
 
 def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
@@ -80,8 +90,9 @@ def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:
     roles = assign(names, sample, options, place)
     delimiter = "\t" if "\t" in stream.text else " "
     heading = Heading(stream.name, names, roles, delimiter, has_header, options.decimal)
+    spaced = _has_spaces_in_cells(stream.text)
     stream.head = b"".join(stream.head.split(b"\n", above + has_header)[above + has_header :])
-    chunks = _chunks(stream, heading, options, above + has_header + 1, universal)
+    chunks = _chunks(stream, heading, options, above + has_header + 1, universal, spaced)
     yield from assemble(heading, chunks, options, stream.live)
 
 
@@ -89,9 +100,10 @@ def _is_header(rows: list[list[str]], options: Options) -> bool:
     keys = [name_key(cell) for cell in rows[0]]
     inputs = options.inputs or ()
     # A sentence may start with a word that is also a name, but then its tags are in capitals.
-    is_token = len(keys) == 1 or (rows[0][-1].isupper() and not rows[0][0].isupper())
+    is_word = len(keys) == 1 or (rows[0][-1].isupper() and not rows[0][0].isupper())
+    is_word = is_word or is_token([(0, 0, row) for row in rows], 0)
     if len(set(keys) & expected_keys(options)) >= max(len(inputs), 1):
-        return not is_token or any(each.kind != "symbol" for each in inputs)
+        return not is_word or any(each.kind != "symbol" for each in inputs)
     columns = zip(*(row for row in rows if len(row) == len(keys)), strict=True)
     return (len(keys) > 1 and keys[-1] in LABEL_NAMES) or (
         not any(map(is_number, rows[0]))
@@ -118,14 +130,18 @@ def _usual_names(width: int, universal: bool, options: Options) -> tuple[list[st
 
 
 def _chunks(
-    stream: Stream, heading: Heading, options: Options, line: int, universal: bool
+    stream: Stream, heading: Heading, options: Options, line: int, universal: bool, spaced: bool
 ) -> Iterator[Chunk]:
     width, closed = len(heading.names), True
     for text in stream.lines():
         if universal or (b"#" in text and _COMMENT.search(text)) or b"-DOCSTART-" in text:
             text = (_SKIPPED_IN_UNIVERSAL if universal else _SKIPPED).sub(_SKIP, text)
+        if b"#" in text and not universal:
+            text = _REMARK.sub(lambda m: m[0] if len(m[0].split()) == width else _SKIP, text)
         data = np.frombuffer(text, np.uint8)
         solid = data > (ord("\r") if universal else ord(" "))
+        if spaced and b" " in text:
+            solid[1:-1] |= (data[1:-1] == ord(" ")) & solid[:-2] & solid[2:]
         edges = places(np.diff(solid, prepend=False))
         starts, ends = edges[::2], edges[1::2]
         feeds = places(data == ord("\n"))

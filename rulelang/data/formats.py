@@ -127,7 +127,9 @@ def _is_bare(lines: list[str], options: Options, source: str) -> bool:
         symbols = set(map(str.lower, wanted.alphabet))
         words = set(text.lower().split())
         return words <= symbols or set("".join(words)) <= symbols or len(lines) == 1
-    if re.search(r"[,;|]|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]++[A-Za-z]*+[ \t]++[A-Za-z]", text):
+    if re.search(
+        r"[,;|]|\d\.\d|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]++[A-Za-z]*+[ \t]++[A-Za-z]", text
+    ):
         return False
     groups = [re.findall(r"[^\s\d]+", line) for line in text.split("\n")]
     uneven = [group for group in groups if len(set(map(len, group[:-1]))) > 1]

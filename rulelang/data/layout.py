@@ -5,11 +5,12 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
+from typing import AnyStr
 
-from rulelang.data.decimals import EITHER, decimal_mark, is_number
+from rulelang.data.decimals import EITHER, MISSING, decimal_mark, is_number
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, RECORD_NAMES, expected_keys, is_sequence, name_key
 from rulelang.errors import DataError
@@ -18,15 +19,18 @@ _DELIMITERS = "\t;,| "
 _TITLE_ROWS = 50
 _SAMPLE_ROWS = 300
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%\u00b0\u00b5\u03bc].*|\w+/\w+(?<![Nn]/[Aa])|"
+    r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc].*|\w+/\w+(?<![Nn]/[Aa])|"
     r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|deg|bp|aa"
 )
-_COUNTERS = (
-    *RECORD_NAMES,
-    *("i", "n", "no", "t", "index", "row", "position", "pos", "step", "time", "day", "year"),
-)
+_STEPS = ("i", "n", "no", "t", "index", "row", "position", "pos", "step", "time", "day", "year")
+_COUNTERS = (*RECORD_NAMES, *_STEPS)
+_CLOCK = re.compile(r"[0-3]?\d\.[0-5]\d\.?|")
+"""A time, or a day and month, where a point parts them."""
 _LONG = 12
 """The letters that make a cell a sequence, not a name, in a table without a header."""
+
+Row = tuple[int, int, list[str]]
+"""Its first line, its last, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ class Layout:
     sample: list[list[str]]
     has_units: bool
     """Whether a row of units stands under the header."""
+    titles: int
+    """How many rows above the header are passed over, comments aside."""
+    has_row_names: bool
+    """Whether a first column with no name was supposed, with no quotes to show that R wrote it."""
     known: int
     """How many of the names were expected."""
     evenness: float
@@ -49,12 +57,22 @@ class Layout:
     def column(self, at: int) -> list[str]:
         return [row[at] for row in self.sample if at < len(row)]
 
-    def decimal(self, columns: list[int]) -> str | None:
-        for among in (columns, range(len(self.names))):
-            if mark := decimal_mark(cell for at in among for cell in set(self.column(at))):
-                return mark
-        points = any("." in cell for at in columns for cell in self.column(at))
-        return EITHER if points and self.delimiter == ";" else None
+    def decimal(self, columns: Sequence[int]) -> str | None:
+        """The mark that these columns show, or else the others."""
+        every = range(len(self.names))
+        if mark := decimal_mark(cell for at in columns for cell in set(self.column(at))):
+            return mark
+        others = [set(self.column(at)) for at in every]
+        if self.delimiter != ",":
+            others = [cells for cells in others if not all(map(_CLOCK.fullmatch, cells))]
+        mark = decimal_mark(chain.from_iterable(others))
+        if self.delimiter != ";" or mark == ",":
+            return mark
+        # Semicolons mostly go with decimal commas, so a point elsewhere settles no comma here.
+        written = "".join(cell for at in columns or every for cell in self.column(at))
+        if "," in written:
+            return EITHER
+        return mark or (EITHER if "." in written else None)
 
 
 def find_layout(head: str, complete: bool, options: Options) -> Layout | None:
@@ -81,8 +99,8 @@ def _likelihood(layout: Layout) -> tuple[bool, int, bool, float]:
     return delimited and layout.known > 0, layout.known, delimited, layout.evenness
 
 
-def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, int, list[str]]]:
-    """The first and last line, and the cells, of each row that is not empty."""
+def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[Row]:
+    """The rows that are not empty."""
     reader = csv.reader(
         (line + "\n" for line in head.split("\n")),
         delimiter=delimiter,
@@ -100,8 +118,21 @@ def has_quoting(head: str, delimiter: str, complete: bool) -> bool:
     """Tab-separated text seldom has, and there a quote may be a word or a part of one."""
     opening = rf'(?<![^{delimiter}\n])"'
     closing = rf'"(?![^{delimiter}\n])' if complete else rf'(?:"(?![^{delimiter}\n])|\Z)'
-    rest, cells = re.subn(rf'{opening}(?![{delimiter}\n])[^"]*+(?:""[^"]*+)*+{closing}', "x", head)
-    return cells > 0 and not re.search(opening, rest)
+    cell = re.compile(rf'{opening}(?![{delimiter}\n])[^"]*+(?:""[^"]*+)*+{closing}')
+    rest, cells = cell.subn("x", head)
+    if not cells or re.search(opening, rest):
+        return False
+    return delimiter != "\t" or not any(map(swallows_rows, cell.finditer(head)))
+
+
+def swallows_rows(cell: re.Match[AnyStr]) -> bool:
+    """Whether what looks like a quoted cell of a TSV is two stray quotes, in two whole rows."""
+    text = cell.string
+    feed, tab = ("\n", "\t") if isinstance(text, str) else (b"\n", b"\t")
+    if feed not in cell[0] or tab not in cell[0]:
+        return False
+    lines = text[text.rfind(feed, 0, cell.start()) + 1 : text.find(feed, cell.end())].split(feed)
+    return len({line.count(tab) for line in lines if line}) == 1
 
 
 def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layout | None:
@@ -117,6 +148,8 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     width = widths.most_common(1)[0][0]
     expected = expected_keys(options)
     usual = {*LABEL_NAMES, *RECORD_NAMES}
+    has_words = all(each.kind in ("symbol", "listed") for each in options.inputs or ())
+    may_be_tokens = has_words and (delimiter in "\t " or width == 1)
 
     def rank(at: int) -> tuple[int, bool]:
         cells = rows[at][2]
@@ -128,6 +161,8 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
         fits = abs(len(cells) - width) <= 1 and (filled > 1 or width == 1 or not cells[0])
         commented = cells[0].startswith(("#", "!"))
         if len(cells) == 1 < width and at + 1 < len(rows) and delimiter != " ":
+            known = 0
+        if known and may_be_tokens and len(keys & (expected | usual)) < 2 and is_token(rows, at):
             known = 0
         return (known if fits or not commented else 0), fits and (known > 0 or not commented)
 
@@ -141,17 +176,20 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     if known and len(names) > 1 and _follows_rows(rows[:at], len(names), body):
         at, known, (line, last_line, names) = 0, 0, rows[0]
         body = [cells for _, _, cells in rows[1:]]
-    has_units = len(body) > 1 and len(names) > 1 and _are_units(body[0], body[1])
+    titles = sum(not cells[0].startswith(("#", "!")) for _, _, cells in rows[:at])
+    has_units = len(body) > 1 and len(names) > 1 and _are_units(body)
     if has_units:
         at, last_line, body = at + 1, rows[at + 1][1], body[1:]
     supplied = (
         None if known or has_units else supplied_names([names, *body], len(whole) - at, options)
     )
+    has_row_names = False
     if supplied:
         body, names, last_line = [names, *body], supplied, line - 1
     else:
-        header = head.split("\n", line)[line - 1]
-        names = _completed(names, body[: len(whole) - at - 1], header.startswith('"'))
+        in_quotes, written = head.split("\n", line)[line - 1].startswith('"'), names
+        names = _completed(names, body[: len(whole) - at - 1], in_quotes)
+        has_row_names = names[1:] == written and not in_quotes
     even = sum(len(cells) == len(names) for _, _, cells in whole[at + 1 :]) + 1 + has_units
     evenness = even / len(whole)
     return Layout(
@@ -163,32 +201,57 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
         last_line + 1,
         body,
         has_units,
+        titles,
+        has_row_names,
         known,
         evenness,
     )
 
 
-def _follows_rows(
-    above: list[tuple[int, int, list[str]]], width: int, body: list[list[str]]
-) -> bool:
+def is_token(rows: Sequence[Row], at: int) -> bool:
+    """Whether a row with a column's name in it is only a word of a text, with its tags."""
+    cells = rows[at][2]
+    others = [row for _, _, row in rows if len(row) == len(cells) and row != cells]
+    if _is_unlike([cells], others):
+        return False
+    if any(cell and row[k] == cell for row in others for k, cell in enumerate(cells) if k):
+        return True
+    above = [row for _, _, row in rows[:at] if not row[0].startswith("#")]
+    gaps = (a[1] + 1 < b[0] for a, b in pairwise(rows) if rows[at] not in (a, b))
+    alike = all(len(row) == len(cells) and all(row) and " " not in row[0] for row in above)
+    return bool(above) and alike and (len(above) > 2 or any(gaps))
+
+
+def _is_unlike(some: list[list[str]], body: list[list[str]]) -> bool:
+    """Whether these rows have only words in a column where the body has only numbers."""
+    for at in range(min(map(len, some))):
+        below = [row[at] for row in body if at < len(row) and row[at].lower() not in MISSING]
+        words = not any(is_number(row[at]) or row[at].lower() in MISSING for row in some)
+        if words and below and all(map(is_number, below)):
+            return True
+    return False
+
+
+def _follows_rows(above: Sequence[Row], width: int, body: list[list[str]]) -> bool:
     """Whether what is above a row that looks like the header is data, not a title."""
+    rows = [cells for _, _, cells in above]
     return (
-        bool(above)
-        and all(
-            len(cells) == width and all(cells) and not cells[0].startswith("#")
-            for _, _, cells in above
-        )
-        and (len(above) > 2 or not body)
+        bool(rows)
+        and all(len(row) == width and all(row) and not row[0].startswith("#") for row in rows)
+        and (len(rows) > 2 or not body)
+        and not _is_unlike(rows, body)
     )
 
 
-def _are_units(row: list[str], below: list[str]) -> bool:
-    """Whether a row is all units in brackets, or has only units above numbers."""
+def _are_units(body: list[list[str]]) -> bool:
+    """Whether the first row is all units in brackets, or has only units above numbers."""
+    row, below = body[:2]
     pairs = [(cell, under) for cell, under in zip(row, below, strict=False) if cell]
-    if all(re.fullmatch(r"\(.+\)|\[.+\]", cell) and cell[0] != under[:1] for cell, under in pairs):
+    in_brackets = re.compile(r"\([^()]+\)|\[[^\[\]]+\]")
+    if all(in_brackets.fullmatch(cell) and cell[0] != under[:1] for cell, under in pairs):
         return True
     if all(not cell.strip("-") and (len(cell) > 2 or is_number(under)) for cell, under in pairs):
-        return True
+        return not any("-" in later for later in body[1:])  # where it stands for a missing number
     units = [_UNIT.fullmatch(cell) for cell, under in pairs if is_number(under)]
     return bool(units) and all(units) and not any(is_number(cell) for cell in row)
 
@@ -208,8 +271,18 @@ def _completed(names: list[str], body: list[list[str]], quoted: bool) -> list[st
         # Either each row ends with a delimiter, or R's last column is empty. To guess could shift
         # every column, so unless the first name fits the counting cells, the rows stay ragged.
         return names if counts and name_key(names[0]) not in _COUNTERS else [*names, ""]
+    if not quoted and name_key(names[0]) in (*_STEPS, "date") and _go_down(longer, 1):
+        return names  # the first name is the first column's, so it is a later one that is lacking
     plausible = quoted or counts or (len(first) > 1 and not any(map(is_number, first)))
     return ["", *names] if plausible and len(set(first)) == len(first) else names
+
+
+def _go_down(rows: list[list[str]], at: int) -> bool:
+    """Whether a column holds numbers, of which one is less than the one above."""
+    try:
+        return any(a > b for a, b in pairwise(float(row[at]) for row in rows))
+    except ValueError:
+        return False
 
 
 def supplied_names(rows: list[list[str]], whole: int, options: Options) -> list[str] | None:

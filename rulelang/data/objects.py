@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, combinations
 from os import PathLike
 from typing import Any
 
@@ -16,7 +17,7 @@ from rulelang.data.assembly import SAMPLE_ROWS, Chunk, Heading, assemble, input_
 from rulelang.data.batch import SEQUENCE, Batch, Texts, offsets_of
 from rulelang.data.cells import Cells, as_texts, from_values
 from rulelang.data.options import Options
-from rulelang.data.roles import assign, expected_keys, name_key
+from rulelang.data.roles import LABEL_NAMES, RECORD_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import Spelling, listed, sequence_input
 from rulelang.errors import DataError
 from rulelang.program import Input
@@ -67,9 +68,11 @@ def _items(items: list[Any], options: Options) -> Batch:
         return _sequences(items, options)
     if isinstance(first, Batch):
         return Batch.concat(items)
-    if isinstance(first, Mapping) and not any(map(_is_many, first.values())):
-        rows = {name: [row.get(name) for row in items] for name in first}
-        return _mapping(rows, options)
+    if _named_row(first) is not None:
+        rows = list(map(_named_row, items))
+        if None in rows:
+            raise DataError(f"row {rows.index(None) + 1} is not single values by name, as row 1 is")
+        return _mapping(_by_column(rows), options)
     if isinstance(first, Mapping) or hasattr(first, "columns") or getattr(first, "ndim", 1) == 2:
         return Batch.concat([from_object(item, options) for item in items])
     if not _is_many(first):
@@ -80,6 +83,28 @@ def _items(items: list[Any], options: Options) -> Batch:
     if any(_is_many(row) for row in first):
         return Batch.concat([_matrix(np.array(record, object), options) for record in items])
     return _matrix(np.array(items, object), options)
+
+
+def _named_row(item: Any) -> Any:
+    """Its cells by name, if it is a dict, a named tuple, or a row of pandas, numpy or SQLite."""
+    if not isinstance(item, Mapping):
+        names = getattr(item, "_fields", None) or getattr(getattr(item, "dtype", 0), "names", None)
+        names = names or (list(item.keys()) if hasattr(item, "keys") else ())
+        is_row = names and getattr(item, "ndim", 0) < 2 and all(isinstance(n, str) for n in names)
+        if not is_row or isinstance(item, np.ndarray):
+            return None
+        item = dict(zip(names, item, strict=True))
+    return None if any(map(_is_many, item.values())) else item
+
+
+def _by_column(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """A name that some rows lack is missing there, unless they spell it in another way."""
+    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
+    partial = [name for name in columns if any(name not in row for row in rows)]
+    for a, b in combinations(partial[:100], 2):
+        if name_key(str(a)) == name_key(str(b)):
+            raise DataError(f"some rows have `{a}` and others `{b}`; spell it in one way")
+    return columns
 
 
 def _is_many(value: object) -> bool:
@@ -132,14 +157,20 @@ def _header(item: Any) -> str:
 def _mapping(data: Mapping[Any, Any], options: Options) -> Batch:
     """Columns by their names, or sequences by theirs."""
     names, values = [str(name) for name in data], list(data.values())
+    inputs = options.inputs or ()
+    if indexed := [list(value) for value in values if isinstance(value, Mapping)]:
+        if any(index != indexed[0] for index in indexed):
+            raise DataError("the columns are dicts, but do not all have the same keys in order")
+        values = [list(v.values()) if isinstance(v, Mapping) else v for v in values]
     if all(map(_is_sequence, values)):
-        if len(options.inputs or ()) <= 1 and not expected_keys(options) & set(
-            map(name_key, names)
-        ):
+        if len(inputs) <= 1 and _are_records(data, options):
             return _sequences(values, options, names)
+        if names and any(each.kind == "number" for each in inputs):
+            raise DataError(f"the column `{names[0]}` is one value, not a list or an array")
         values = [[_text(value, 1)] for value in values]
-        if any(not each.vocabulary for each in options.inputs or ()):
-            values = [list(value[0]) for value in values]
+        if any(not each.vocabulary for each in inputs):
+            worded = any(each.has_words for each in inputs)
+            values = [value[0].split() if worded else list(value[0]) for value in values]
     for name, value in zip(names, values, strict=True):
         if not hasattr(value, "__len__"):
             raise DataError(f"the column `{name}` is one value, not a list or an array")
@@ -159,6 +190,22 @@ def _mapping(data: Mapping[Any, Any], options: Options) -> Batch:
         return list(chain.from_iterable(records))
 
     return replace(_table(names, column, options, per_position=True), offsets=offsets)
+
+
+def _are_records(texts: Mapping[Any, Any], options: Options) -> bool:
+    """Whether the keys name sequences. If not, they name the cells of one row."""
+    expected = expected_keys(options)
+    keys = {name: name_key(str(name)) for name in texts}
+    if not (column := next((name for name in texts if keys[name] in expected), None)):
+        return True
+    for name, text in texts.items():
+        usual = keys[name] in (*expected, *LABEL_NAMES, *RECORD_NAMES)
+        if not usual and re.fullmatch(r"[A-Z*]{5,}", _text(text, 1)):
+            raise DataError(
+                f"`{column}` and `{name}` could be two records, or two cells of one; "
+                "give a list of the sequences, or a list of one dict"
+            )
+    return False
 
 
 def _length(record: Any) -> int:

@@ -184,6 +184,8 @@ class _Table:
         found = [
             at for at in named if any(is_sequence("".join(c.split())) for c in self.sample(at))
         ]
+        if not certain:
+            found = [at for at in found if not _are_categories(self.sample(at))]
         if not found and (certain or not any(any(self.sample(at)) for at in named)):
             found = named
         plain = [at for at in found if name_key(self.names[at]).startswith("seq")]
@@ -283,6 +285,12 @@ class _Table:
     def ambiguous(self, what: str, found: list[int], example: str) -> DataError:
         columns = " or ".join(f"column {at + 1} ({quoted(self.names[at])})" for at in found[:5])
         return DataError(f"{self.header}: {what} could be {columns}; choose with {example}")
+
+
+def _are_categories(cells: Sequence[str]) -> bool:
+    """Whether a few short words come again and again, as `yes` and `no` do."""
+    words = set(cells) - {""}
+    return 4 * len(words) <= len(cells) and all(len(w) < 12 and not w.isupper() for w in words)
 
 
 def _without_unit(name: str) -> str:

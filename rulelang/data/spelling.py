@@ -51,6 +51,7 @@ class Spelling:
         self.letters = target is None or target.kind in ALPHABETS
         self.vocabulary = LETTERS if target is None else target.vocabulary
         self.words = any(len(symbol) != 1 for symbol in self.vocabulary)
+        self.words |= target is not None and target.has_words
         """Whether symbols are several characters long, and so have spaces between them."""
         marks = [mark for mark in _COMMENTS if not any(s[:1] == mark for s in self.vocabulary)]
         self.comments = "".join(marks if self.vocabulary or target is LABELS else ()).encode()
@@ -139,11 +140,13 @@ class Spelling:
 
     def _spell_words(self, batch: Batch, text: NDArray[np.uint8]) -> Batch:
         assert self.target is not None
-        word = re.compile(r"\S+" if any("," in s for s in self.vocabulary) else r"[^\s,]+")
+        commas = not self.vocabulary or any("," in symbol for symbol in self.vocabulary)
+        word = re.compile(r"\S+" if commas else r"[^\s,]+")
         records = [word.findall(record) for record in Texts(text, batch.offsets).tolist()]
         batch = replace(batch, offsets=offsets_of(map(len, records)))
         written = Symbols.of(symbol for record in records for symbol in record)
-        return replace(batch, columns={SEQUENCE: recoded(written, self.target, batch.place)})
+        column = recoded(written, self.target, batch.place) if self.vocabulary else written
+        return replace(batch, columns={SEQUENCE: column})
 
 
 def _letter_codes(points: NDArray[np.integer]) -> NDArray[np.integer]:

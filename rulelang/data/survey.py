@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -23,6 +24,7 @@ CELLS, ROWS = 1_000_000, 200_000
 
 _PLACES = 6
 _FEW_CLASSES = 12
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def _input(name: str, column: Symbols) -> Input:
         is_dna = looks_like_dna(column.codes[:CELLS].tobytes(), 12)
         return Input(name, "dna" if is_dna else "protein")
     cells = [cell for cell in column.compacted().vocabulary[:5000] if cell.lower() not in MISSING]
+    cells = [cell for cell in cells if not _SPREADSHEET_ERROR.fullmatch(cell)]
     padded = any(len(cell) > 1 and cell[0] == "0" and cell[1].isdigit() for cell in cells)
     if not cells or padded or not all(map(is_number, cells)):
         return Input(name, "symbol")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.cells import Cells, from_arrow
-from rulelang.data.layout import Layout, find_layout, has_quoting
+from rulelang.data.layout import Layout, find_layout, has_quoting, swallows_rows
 from rulelang.data.options import Notes, Options
 from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
@@ -51,7 +51,13 @@ class Table:
         roles = assign(layout.names, layout.column, options, f"{top.name}:{layout.header_line}")
         inputs = options.inputs or ()
         numbers = [roles.inputs[each.name] for each in inputs if each.kind == "number"]
-        decimal = options.decimal or (layout.decimal(numbers) if numbers else None)
+        may_have_numbers = numbers or not (inputs or roles.per_record)
+        decimal = options.decimal or (layout.decimal(numbers) if may_have_numbers else None)
+        if layout.has_row_names:
+            options.notes(
+                f"{top.name}:{layout.header_line}: the header is one name short, so the first "
+                "column is taken as row names, as R writes them"
+            )
         delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
         self.heading = Heading(top.name, layout.names, roles, delimiter, layout.has_header, decimal)
         self.spellings = spellings_for(self.heading, options) if roles.per_record else {}
@@ -82,6 +88,7 @@ class Table:
 
     def skipped(self, at_top: bool = True) -> dict[str, int]:
         return {
+            "title row": self._layout.titles * at_top,
             "unit row": self._layout.has_units and at_top,
             "empty row": self._parser.empty,
             "repeated header": self._parser.headers,
@@ -142,6 +149,12 @@ class _Parser:
         """The rows whose quotes are closed, and the start of one whose quote may yet close."""
         if not self.layout.quoted:
             return text, b""
+        tabs = self.layout.delimiter == "\t"
+        for cell in filter(swallows_rows, self.in_quotes.finditer(text)) if tabs else ():
+            start = text.rfind(b"\n", 0, cell.start()) + 1
+            raise self._open_quote(
+                text[start : cell.start() + 1], line + text.count(b"\n", 0, start)
+            )
         hidden = self.in_quotes.sub(lambda cell: _INSIDE * len(cell[0]), text)
         if not (opening := self.opening.search(hidden)):
             return text, b""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -25,6 +25,8 @@ class Input:
     kind: Literal["protein", "dna", "listed", "symbol", "number"]
     alphabet: tuple[str, ...] = ()
     places: int = 0
+    has_words: bool = field(default=False, compare=False)
+    """Whether it is an open `symbol`, and the rules name one of several characters."""
 
     @property
     def vocabulary(self) -> tuple[str, ...]:

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from Bio.Seq import MutableSeq, Seq
 from Bio.SeqRecord import SeqRecord
 
+import rulelang
 from rulelang.data import Literal, bind, read
 from rulelang.errors import DataError
 
@@ -161,3 +163,52 @@ def test_a_duration_is_not_a_number_of_some_unit(room):
     frame = pd.DataFrame({"light": pd.to_timedelta([1], "s"), "door": ["a"]})
     with pytest.raises(DataError, match="is not a number"):
         bind(frame, room.program.inputs)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.DataFrame.to_dict,
+        lambda frame: list(frame.itertuples()),
+        lambda frame: [row for _, row in frame.iterrows()],
+        lambda frame: list(frame.to_records()),
+        lambda frame: [{"b": 1}, *frame.to_dict("records")[1:]],
+    ],
+)
+def test_rows_and_columns_keep_their_names(theory_of, form):
+    inputs = theory_of({"a": "number(0)", "b": "number(0)"}).program.inputs
+    bound = bind(form(pd.DataFrame({"b": [1, 2], "a": [0, 20]}, index=[7, 5])), inputs)
+    assert [bound.columns[name].units.tolist() for name in "ab"] == [[0, 20], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "message"),
+    [
+        ("number", {"x": "12"}, "is one value"),
+        ("number", {"x": {1, 2}}, "has no order"),
+        ("number", [{"x": 1}, {"X": 2}], "some rows have `x` and others `X`"),
+        ("number", [{"x": 1}, 2], "row 2 is not"),
+        ("number", {"x": {0: 1, 1: 2}, "y": {1: 1, 0: 2}}, "the same keys"),
+        ("protein", {"aa": "AAAAGS", "bb": "GVIVYG"}, "could be two records"),
+    ],
+)
+def test_objects_that_would_be_misread(theory_of, kind, data, message):
+    with pytest.raises(DataError, match=message):
+        bind(data, theory_of({"x": kind}).program.inputs)
+
+
+def test_a_category_may_be_null(theory_of):
+    inputs, values = theory_of({"x": "symbol"}).program.inputs, ["up", None, "down", ""]
+    for frame in (pl.DataFrame({"x": values}, {"x": pl.Categorical}), pd.DataFrame({"x": values})):
+        frame = frame.astype("category") if isinstance(frame, pd.DataFrame) else frame
+        assert bind(frame, inputs).columns["x"].tolist() == ["up", "", "down", ""]
+
+
+def test_a_string_is_words_if_the_rules_name_words():
+    log = rulelang.parse("input level : symbol. bad :- level = ERROR.")
+    assert log.predict("INFO ERROR , E")["bad"].tolist() == [0, 1, 0, 0]
+    assert log.predict({"level": "INFO ERROR"})["bad"].tolist() == [0, 1]
+    assert log.predict(["INFO", "ERROR"])["bad"].tolist() == [0, 1]
+    assert log.stream().feed("ERROR")["bad"].tolist() == [1]
+    letters = rulelang.parse("input letter : symbol. bad :- letter = E.")
+    assert letters.predict("A E")["bad"].tolist() == [0, 0, 1]

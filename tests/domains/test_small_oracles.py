@@ -6,6 +6,7 @@ Both engines run the same lowering, so their agreement says nothing of it.
 import operator
 import random
 import re
+import statistics
 from decimal import Decimal
 from fractions import Fraction
 
@@ -175,3 +176,13 @@ def test_arithmetic_is_exact_and_keeps_what_is_missing(engine):
         },
         engine,
     )
+
+
+@ENGINES
+def test_a_rolling_variance(engine):
+    def variance(x, _, at):
+        known = [cell for cell in x[max(at - 11, 0) : at + 1] if cell is not None]
+        return statistics.pvariance(known) if known else None
+
+    off = "(x@k - mean(j in -11..0: x@j))"
+    check({f"mean(k in -11..0: {off} * {off})": variance}, engine)
