@@ -27,7 +27,7 @@ from rulelang.errors import DataError
 from rulelang.program import Class, Input, Program
 from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
-from rulelang.syntax.printer import symbol_text
+from rulelang.syntax.printer import is_writable, symbol_text
 
 _KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output")
 _TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
@@ -183,7 +183,8 @@ def _example(column: Input, cells: Symbols | Numbers) -> str:
     """A rule that shows the syntax, for data with no labels."""
     if isinstance(cells, Numbers):
         return f"{column.name} > {column.name}@-1"
-    commonest = symbol_text(cells.vocabulary[int(np.bincount(cells.codes).argmax())] or "A")
+    symbol = cells.vocabulary[int(np.bincount(cells.codes).argmax())]
+    commonest = symbol_text(symbol) if is_writable(symbol) else "A"
     return f"{column.name} = {commonest}, {column.name}@-1 = {commonest}"
 
 
@@ -235,7 +236,7 @@ def _best(name: str, cells: Symbols | Numbers, votes: NDArray[np.int64]) -> _Rul
     if isinstance(cells, Symbols):
         gains = np.bincount(cells.codes, votes, len(cells.vocabulary))
         order = np.argsort(-gains, kind="stable")[:_MOST_SYMBOLS].tolist()
-        chosen = [code for code in order if gains[code] > 1 and cells.vocabulary[code]]
+        chosen = [code for code in order if gains[code] > 1 and is_writable(cells.vocabulary[code])]
         members = ", ".join(symbol_text(cells.vocabulary[code]) for code in chosen)
         body = f"{name} = {members}" if len(chosen) == 1 else f"{name} in {{{members}}}"
         return _Rule(int(gains[chosen].sum()), body)

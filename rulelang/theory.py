@@ -17,7 +17,7 @@ from rulelang.prediction import Prediction
 from rulelang.predictor import Predictor, Request, anchors, check_lengths
 from rulelang.source import Source
 from rulelang.syntax import ast, files
-from rulelang.syntax.edits import Consts, with_consts
+from rulelang.syntax.edits import Consts, text_at, with_consts
 
 if TYPE_CHECKING:
     from rulelang.extraction import Extracted
@@ -59,11 +59,12 @@ class Theory(Predictor):
         return self.sources[0].text
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the main file's text."""
+        """Write the main file's text, with the files that it includes if it would not find them."""
         from rulelang.output import replacing
 
+        text = text_at(os.fspath(path), self.sources)
         with replacing(path, "wb") as file:
-            file.write(self.text.encode())
+            file.write(text.encode())
 
     def predict(
         self,

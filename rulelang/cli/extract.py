@@ -82,7 +82,7 @@ def extract(
                 **options,
             )  # fmt: skip
         file.write(theory.text.encode())
-    _announce(output, theory, None if all_changes else _LISTED)
+    _announce(output, theory.text, theory, None if all_changes else _LISTED)
 
 
 def write_tuned(
@@ -95,6 +95,7 @@ def write_tuned(
 ) -> None:
     """`refine --keep-structure`."""
     from rulelang.output import replacing
+    from rulelang.syntax.edits import text_at
 
     for name, unset in (("method", "default"), ("members", None), ("hidden", None)):
         if options.pop(name) != unset:
@@ -107,8 +108,8 @@ def write_tuned(
             tuned = theory.tune(
                 records, progress=lambda done, said: bar.update(done, detail=said), **options
             )
-        file.write(tuned.text.encode())
-    _announce(output, tuned, None)
+        file.write((text := text_at(output, tuned.sources)).encode())
+    _announce(output, text, tuned, None)
 
 
 def check_output(output: str, theory: Theory, overwrite: bool) -> None:
@@ -128,7 +129,7 @@ def check_output(output: str, theory: Theory, overwrite: bool) -> None:
             raise RulelangError(f"{output} is the theory that these rules come from: {hint}")
 
 
-def _announce(output: str, theory: Extracted, most: int | None) -> None:
-    lines = len(theory.text.splitlines())
+def _announce(output: str, text: str, theory: Extracted, most: int | None) -> None:
+    lines = len(text.splitlines())
     print(f"{output}: {theory.rules} rule{'s' * (theory.rules != 1)} in {lines} lines\n")
     print(theory.report.text(most))

@@ -13,6 +13,8 @@ from rulelang.errors import RulelangError
 from rulelang.regexes import character, compiler, parser
 
 _MOST_REPEATS = 1000
+_MOST_RANGES = 100_000
+"""Once repeats are written out. RE2's memory runs out at about three times as many."""
 _LACKING = {
     "ASSERT": "a look-ahead or look-behind",
     "ASSERT_NOT": "a look-ahead or look-behind",
@@ -22,6 +24,8 @@ _LACKING = {
     "ATOMIC_GROUP": "an atomic group",
     "POSSESSIVE_REPEAT": "a possessive repeat",
 }
+_Part = tuple[str, int]
+"""Some text of a pattern, and how many ranges of code points it comes to."""
 
 
 class _Lacking(Exception):
@@ -32,7 +36,10 @@ def translated(pattern: re.Pattern[str]) -> str:
     """What matches the whole of a text in which the pattern is found."""
     parsed = parser.parse(pattern.pattern, pattern.flags)
     try:
-        return f"(?s:.*){_items(parsed, parsed.state.flags, True, _MOST_REPEATS)}(?s:.*)"
+        text, ranges = _items(parsed, parsed.state.flags, True, _MOST_REPEATS)
+        if ranges > _MOST_RANGES:
+            raise _Lacking(r"so many repeats of a class such as `\w` (after `(?a)` it will do)")
+        return f"(?s:.*){text}(?s:.*)"
     except _Lacking as what:
         raise RulelangError(
             f'the pattern "{pattern.pattern}" has {what}, which the patterns of ONNX lack: '
@@ -40,36 +47,41 @@ def translated(pattern: re.Pattern[str]) -> str:
         ) from None
 
 
-def _items(items: Any, flags: int, last: bool, repeats: int) -> str:
+def _items(items: Any, flags: int, last: bool, repeats: int) -> _Part:
     """They are `last` if nothing can follow them, and may repeat at most `repeats` times."""
-    parts = (
+    parts = [
         _item(operation, value, flags, last and k == len(items), repeats)
         for k, (operation, value) in enumerate(items, 1)
-    )
-    return f"(?:{''.join(parts)})"
+    ]
+    return _joined("", parts)
 
 
-def _item(operation: Any, value: Any, flags: int, last: bool, repeats: int) -> str:
+def _joined(between: str, parts: list[_Part]) -> _Part:
+    return f"(?:{between.join(text for text, _ in parts)})", sum(ranges for _, ranges in parts)
+
+
+def _item(operation: Any, value: Any, flags: int, last: bool, repeats: int) -> _Part:
     match name := str(operation):
         case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
             _, cuts = character(operation, tuple(value) if name == "IN" else value, flags)
             runs = zip(cuts[::2], cuts[1::2], strict=True)
             ranges = "".join(f"\\x{{{start:x}}}-\\x{{{stop - 1:x}}}" for start, stop in runs)
             negated = name == "NOT_LITERAL" and not flags & re.IGNORECASE
-            return f"[{'^' * negated}{ranges}]" if ranges else r"[^\x00-\x{10ffff}]"
+            text = f"[{'^' * negated}{ranges}]" if ranges else r"[^\x00-\x{10ffff}]"
+            return text, len(cuts) // 2
         case "AT":
-            return _anchor(str(value), flags, last)
+            return _anchor(str(value), flags, last), 1
         case "SUBPATTERN":
             return _items(value[3], compiler._combine_flags(flags, *value[1:3]), last, repeats)
         case "BRANCH":
-            return f"(?:{'|'.join(_items(each, flags, last, repeats) for each in value[1])})"
+            return _joined("|", [_items(each, flags, last, repeats) for each in value[1]])
         case "MAX_REPEAT" | "MIN_REPEAT":
             least, most, items = value
             endless = most == parser.MAXREPEAT
             if (written := max(1, least if endless else most)) > repeats:
                 raise _Lacking(f"a count of over {_MOST_REPEATS:,}")
-            inner = _items(items, flags, last and most == 1, repeats // written)
-            return f"{inner}{{{least},{'' if endless else most}}}"
+            inner, size = _items(items, flags, last and most == 1, repeats // written)
+            return f"{inner}{{{least},{'' if endless else most}}}", size * written
     raise _Lacking(_LACKING.get(name, name))
 
 

@@ -6,29 +6,16 @@ from collections.abc import Sequence
 
 from rulelang.extraction.changes import Change
 from rulelang.extraction.text import theory_of, tidied
-from rulelang.source import Source, Span
-from rulelang.syntax import ast
-from rulelang.syntax.edits import edited
-from rulelang.syntax.parser import parse
+from rulelang.source import Span
+from rulelang.syntax.edits import edited, in_one_file
 from rulelang.theory import Theory
 
 
 def flattened(theory: Theory) -> Theory:
     """The theory in one file: what it uses of each included one stands in place of the include."""
-    pending = list(reversed(theory.sources))
-
-    def text_of(source: Source) -> str:
-        edits = []
-        for include in parse(source).statements:
-            if isinstance(include, ast.Include):
-                stem = include.path.text.removesuffix(".rules").rpartition("/")[2]
-                loads = pending and pending[-1].name.removesuffix(".rules").endswith(stem)
-                edits.append((include.span, text_of(pending.pop()).strip() + "\n" if loads else ""))
-        return edited([source], edits)[0].text
-
     if len(theory.sources) == 1:
         return theory
-    return tidied(theory_of(text_of(pending.pop()), theory), theory)
+    return tidied(theory_of(in_one_file(theory.sources), theory), theory)
 
 
 def _places(flat: Theory, theory: Theory) -> list[Span | None]:

@@ -21,7 +21,7 @@ from rulelang.extraction.survey import reach
 from rulelang.program import LABEL, Input
 from rulelang.program.nodes import Lookup, Match, Node
 from rulelang.syntax import ast
-from rulelang.syntax.printer import symbol_text
+from rulelang.syntax.printer import is_writable, symbol_text
 from rulelang.theory import Theory
 
 BINS = 64
@@ -67,7 +67,9 @@ def at_text(offset: int) -> str:
 
 def nameable(source: Input, symbol: str) -> bool:
     """Whether a rule that names this symbol matches it alone."""
-    return symbol in "ACGT" if source.kind == "dna" else source.kind != "protein" or symbol != "*"
+    if source.kind == "dna":
+        return symbol in "ACGT"
+    return symbol != "*" if source.kind == "protein" else is_writable(symbol)
 
 
 def common_symbols(

@@ -13,7 +13,7 @@ from rulelang.errors import RulelangError
 from rulelang.output import replacing
 from rulelang.segments.classifier import Classifier
 from rulelang.syntax import ast
-from rulelang.syntax.printer import NOWHERE, statement_text
+from rulelang.syntax.printer import NOWHERE, is_writable, statement_text
 
 _MOST_POINTS, _MOST_NAMED = 4_000, 60
 
@@ -46,7 +46,7 @@ def tables(classifier: Classifier, name: str) -> str:
         pairs = tuple(
             ast.Pair(NOWHERE, ast.Symbol(NOWHERE, symbol), ast.Number(NOWHERE, Decimal(n) / 1000))
             for symbol, n in zip(symbols, units, strict=True)
-            if n
+            if n and is_writable(symbol)
         )
         table = ast.Table(NOWHERE, ast.Name(NOWHERE, f"{name}-{number}"), pairs, fixed=False)
         lines.append(statement_text(table))

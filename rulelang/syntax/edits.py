@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
-from rulelang.syntax.files import Loaded, replay
+from rulelang.syntax.files import Files, Loaded, load, replay
 
 Consts = Mapping[str, str | int | float | Decimal]
 
@@ -44,3 +44,25 @@ def edited(sources: Iterable[Source], edits: Iterable[tuple[Span, str]]) -> list
                 at = span.end
         result.append(Source(source.name, "".join(pieces) + source.text[at:]))
     return result
+
+
+def in_one_file(sources: Sequence[Source]) -> str:
+    """A theory's text, with that of each included file in the place of its `include`."""
+    includes = replay(sources).includes
+
+    def text_of(source: Source) -> str:
+        own = {span: loads for span, loads in includes.items() if span.source is source}
+        edits = [(span, text_of(each).strip() + "\n" if each else "") for span, each in own.items()]
+        return edited([source], edits)[0].text
+
+    return text_of(sources[0])
+
+
+def text_at(path: str, sources: Sequence[Source]) -> str:
+    """The main file's text if, at that path, it would include the same; else `in_one_file`."""
+    if len(sources) > 1:
+        reader = Files()
+        there = load(reader.given(path, sources[0].text), reader.resolve)
+        if there.errors or [s.text for s in there.sources] != [s.text for s in sources]:
+            return in_one_file(sources)
+    return sources[0].text

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rulelang import limits
 from rulelang.errors import TheoryError, did_you_mean
-from rulelang.source import Diagnostic, Source
+from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.parser import Parsed, parse
 
@@ -28,6 +28,8 @@ class Loaded(Parsed):
     """A theory's statements, with those of each included file in the place of its `include`."""
 
     sources: list[Source] = field(default_factory=list)
+    includes: dict[Span, Source | None] = field(default_factory=dict)
+    """What each `include` loaded: nothing, if an earlier one had."""
 
 
 def bundled_names() -> list[str]:
@@ -123,7 +125,8 @@ def load(main: Source, resolve: Resolver) -> Loaded:
                 if depth == limits.INCLUDE_DEPTH:
                     message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
                     raise TheoryError(Diagnostic(message, statement.span))
-                if included := resolve(statement):
+                loaded.includes[statement.span] = included = resolve(statement)
+                if included:
                     visit(included, depth + 1)
             except TheoryError as error:
                 loaded.errors += error.diagnostics

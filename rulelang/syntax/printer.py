@@ -39,6 +39,11 @@ def quoted(text: str) -> str:
     return '"' + re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", text) + '"'
 
 
+def is_writable(symbol: str) -> bool:
+    """Whether a rule can name this symbol of some data."""
+    return bool(symbol) and not re.search(r"[\x00-\x08\n-\x1f\x85\u2028\u2029]", symbol)
+
+
 def symbol_text(text: str) -> str:
     return text if _BARE_SYMBOL.fullmatch(text) else quoted(text)
 

@@ -124,6 +124,7 @@ def test_a_pattern_matches_what_it_does_in_python(pattern):
         (r"\bun", r"a `\b`"),
         ("a$b?", "a `$`"),
         ("(a{40}){40}", "a count of over 1,000"),
+        (r"^\w{1,500}$", "so many repeats"),
     ],
 )
 def test_a_pattern_that_onnx_lacks_is_refused(pattern, cause):

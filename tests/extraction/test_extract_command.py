@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from planted_faults import SITES, letters
 
 import rulelang
 from rulelang.cli import main
+from rulelang.extraction.checks import failing
+from rulelang.extraction.includes import flattened
 
 WRONG = SITES.replace("C: 1.0", "C: 0.2")
 
@@ -90,3 +93,43 @@ def test_an_include_is_written_out_only_if_its_numbers_change():
     Path("my.rules").write_text(main_file)
     assert run("refine my.rules d.csv --keep-structure -o flat.rules")[0] == 0
     assert Path("flat.rules").read_text().split() == SITES.split()
+
+
+def test_included_files_keep_their_order_and_follow_the_rules_to_another_folder():
+    Path("in").mkdir()
+    for name, text in {
+        "base": "input s : {A, B}. const least = 1.",
+        "hot": 'include "base.rules". class hot = H. hot :- A + A@1 > least.',
+        "more": 'include "base.rules". include "cold-base.rules". class rest = R. default rest.',
+        "cold-base": "class cold = C. cold :- B.",
+        "main": 'include "base.rules". include "hot.rules". include "more.rules".',
+    }.items():
+        Path(f"in/{name}.rules").write_text(text + "\n")
+    theory, texts = rulelang.load("in/main.rules"), [f"{n:012b}" for n in range(0, 4000, 97)]
+    texts = [text.replace("0", "A").replace("1", "B") for text in texts]
+    labels = theory.predict(texts).labels
+    Path("e.csv").write_text("s,label\n" + "".join(map("{},{}\n".format, texts, labels)))
+    assert flattened(theory).program.classes == theory.program.classes
+    for output, includes in (("in/tuned.rules", True), ("tuned.rules", False)):
+        assert run(f"refine in/main.rules e.csv --keep-structure -o {output}")[0] == 0
+        theory.save(saved := output.replace("tuned", "saved"))
+        for written in map(rulelang.load, (output, saved)):
+            assert written.predict(texts).labels == labels
+            assert ("include" in written.text) == includes
+
+
+@pytest.mark.parametrize("odd", ["", "two\nlines"])
+def test_a_symbol_that_no_rule_can_name(odd):
+    theory = rulelang.parse("input x : symbol. class y = 1. class n = 0. default n. y :- x = E1.")
+    cells = np.random.default_rng(0).choice([odd, "E1", "E2", "E3"], 1500)
+    hit = (cells == odd) ^ (np.roll(cells, 1) == "E2") ^ (np.roll(cells, -1) == "E3")
+    data = {"x": cells.tolist(), "label": hit.astype(int)}
+    rules = theory.refine(data, members=1).extract(data)
+    assert rulelang.parse(rules.text).predict(data).score().accuracy > 0.7
+
+
+def test_a_property_that_was_vacuous_already_is_kept():
+    text = 'input s : {A, B}. p :- A, B. q :- A@1. property "p": p => B. property "q": q => A@1.'
+    original, batch = rulelang.parse(text), rulelang.parse(text).predict("ABBA").batch
+    changed = rulelang.parse(text.replace("q :- A@1", "q :- A@1, B@1"))
+    assert [each.title for each in failing(changed, original, batch)] == ["q"]

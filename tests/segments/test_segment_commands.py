@@ -13,6 +13,7 @@ from safetensors.numpy import save_file
 import rulelang
 from rulelang import segments
 from rulelang.segments import storage
+from rulelang.segments.latent import tables
 
 FIT = "amino_acids --train train.csv"
 
@@ -238,3 +239,11 @@ def test_a_damaged_or_newer_file_is_refused(folder, fitted, monkeypatch):
     monkeypatch.setattr(storage, "VERSION", 0)
     with pytest.raises(rulelang.RulelangError, match="of format 1"):
         segments.load("lsa.safetensors")
+
+
+def test_latent_tables_leave_out_symbols_that_no_rule_can_name(tmp_path):
+    header = "input x : symbol. class a = A. class b = B.\n"
+    (tmp_path / "v.rules").write_text(f"{header}p :- x = P. q :- not x = P.")
+    data = {"x": ["P", "", "two\nlines", "Q"] * 6, "label": [*"AAABBBBB"] * 3}
+    text = tables(segments.fit(tmp_path / "v.rules", data, method="lsa", rank=1), "z")
+    assert set(rulelang.parse(header + text).program.tables["z-1"].entries) - {"P"} == {"Q"}
