@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from rulelang.alphabets import ALPHABETS
 from rulelang.data.options import Options
 from rulelang.data.stream import Stream
 from rulelang.data.structures import DSSP_COLUMNS, SS_HEADER, is_labelled_fasta
@@ -83,6 +84,7 @@ def _kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options)
     """Text with no mark of its format is a table, CoNLL columns or a bare sequence."""
     from rulelang.data.conll import first_rows
     from rulelang.data.layout import find_layout
+    from rulelang.data.roles import RECORD_NAMES, name_key
 
     complete = stream.ended or head.endswith("\n")
     layout = find_layout(head, complete, options)
@@ -93,6 +95,9 @@ def _kind_of_rows(head: str, lines: list[str], stream: Stream, options: Options)
             return "conll"
     elif layout.known and (layout.sample or not layout.names[0].isupper() or len(layout.names) > 1):
         return "table"
+    spelt = any(each.kind in ALPHABETS for each in options.inputs or ())
+    if spelt and len(lines) > 1 and name_key(lines[0]) in RECORD_NAMES:
+        return "table"  # of names alone, whose letters are no sequence
     _, rows = first_rows(head, complete)
     width = len(rows[0]) if rows else 0
     even = bool(rows) and 10 * sum(len(row) == width for row in rows) >= 6 * len(rows)

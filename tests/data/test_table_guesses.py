@@ -122,3 +122,8 @@ def test_a_few_words_in_a_column_named_like_sequences_are_symbols(saved):
 
 def test_a_spreadsheets_error_does_not_make_numbers_symbols(saved):
     assert survey(saved("price\n1.5\n#DIV/0!\n2.5\n")).inputs[0].kind == "number"
+
+
+def test_a_column_of_names_is_no_sequence(reads, protein):
+    with pytest.raises(DataError, match="no column for the input `aa`"):
+        reads("id\nP1\nP2\n", protein)
