@@ -273,6 +273,7 @@ def refine(
         design,
         schedule,
         vectors=vectors,
+        guarded=method == "default",
         seed=seed,
         threads=threads,
         progress=progress,

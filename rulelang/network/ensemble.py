@@ -16,7 +16,7 @@ from rulelang.network.jit import Floats, Integers
 from rulelang.network.network import Network
 from rulelang.network.settings import Design, Schedule
 from rulelang.network.threads import one_blas_thread
-from rulelang.network.training import Trainer, fit_together, prepare
+from rulelang.network.training import Trainer, fit_together, hardened, prepare
 from rulelang.program import Program
 
 _LARGEST_VOCABULARY = 50_000
@@ -83,12 +83,14 @@ def train(
     schedule: Schedule,
     *,
     vectors: NDArray[Any] | None = None,
+    guarded: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> Ensemble:
     """Fit to a class number for each row of the bound batch (-1 for none), or to probabilities.
 
+    If `guarded`, it starts again from the written rules where the softened ones end up no better.
     After Ctrl-C the result has each member's best epoch so far; if there is none, Ctrl-C stands.
     """
     network = Network(program, design, vocabularies(program, batch))
@@ -102,7 +104,17 @@ def train(
     kept = [trainer for trainer in trainers if trainer.best is not None]
     if not kept:
         raise KeyboardInterrupt
-    accuracy = float(np.mean([trainer.best_accuracy for trainer in kept]))
+    accuracy = _accuracy(kept)
+    if guarded and finished and schedule.tuning_folds:
+        with one_blas_thread, np.errstate(all="ignore"):
+            rules = Trainer(network, schedule, examples, hardened(network, start, 0.9), 0)
+            written = float(np.mean([rules.judge(tuning)[1] for _, tuning in splits]))
+        if written >= accuracy:
+            start = hardened(network, start, written)
+            trainers = [Trainer(network, schedule, examples, start, each) for each in seeds[1:]]
+            finished = fit_together(trainers, splits, threads, progress)
+            kept = [trainer for trainer in trainers if trainer.best is not None] or kept
+            accuracy = _accuracy(kept)
     report = {
         "best_epochs": [trainer.best_epoch for trainer in kept],
         "tuning_accuracy": accuracy if schedule.tuning_folds else None,
@@ -110,3 +122,7 @@ def train(
         "interrupted": not finished,
     }
     return Ensemble(network, [t.best for t in kept if t.best is not None], report)
+
+
+def _accuracy(trainers: list[Trainer]) -> float:
+    return float(np.mean([trainer.best_accuracy for trainer in trainers]))

@@ -13,7 +13,7 @@ from rulelang.errors import RulelangError
 from rulelang.network import layers
 from rulelang.network.examples import Examples, Minibatch
 from rulelang.network.jit import Floats, Integers
-from rulelang.network.network import GradientPass, Network, Pass, softmax
+from rulelang.network.network import FLOOR, GradientPass, Network, Pass, softmax
 from rulelang.network.outliers import misleading, steadied
 from rulelang.network.settings import WIDE, Schedule
 from rulelang.network.threads import one_blas_thread
@@ -24,6 +24,8 @@ _SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
 """Calibration reads about this many positions, or fewer if their units would be more than that."""
 _HOPELESS = 3
 """A member has diverged if no epoch comes within this multiple of the loss that it began with."""
+_HARD_RULE, _HARD_THRESHOLD = 25.0, 1e10
+"""What multiplies a slope to make a step of it. A threshold may be missed by a last decimal."""
 
 
 class Start(NamedTuple):
@@ -31,7 +33,23 @@ class Start(NamedTuple):
 
     weights: Floats
     steps: Floats
-    gain: float
+    gain: float | Floats
+    is_hard: bool = False
+    """Whether the rules stay as written, so that a member never ends worse than it began."""
+
+
+def hardened(network: Network, start: Start, accuracy: float) -> Start:
+    """The start that is the theory itself, as sure of each label as its `accuracy` warrants."""
+    circuit, weights = network.circuit, start.weights.copy()
+    steepness = np.full(len(circuit), _HARD_RULE)
+    steepness[circuit.rows[[*circuit.comparisons, *circuit.contests]]] = _HARD_THRESHOLD
+    sigmoids = circuit.units[:, 0] == SIGMOID
+    weights[circuit.units[sigmoids, 3]] *= steepness[sigmoids]
+    sure = float(np.clip(accuracy, 0.6, 0.999))
+    odds = sure / (1 - sure) * (len(network.program.classes) - 1)
+    gains = np.zeros(len(network.choices))  # a mirrored copy has yet to earn its say
+    gains[0] = np.log(odds) / np.log(1 + 1 / FLOOR)
+    return Start(weights, np.zeros_like(start.steps), gains, is_hard=True)
 
 
 def prepare(network: Network, examples: Examples) -> Start:
@@ -103,6 +121,7 @@ class Trainer:
         self._laws = np.zeros((3, network.size), network.dtype)
         self.weights, self.average = self._state[0], self._state[3]
         self.steps, self.home, self.pull = self._laws
+        self._is_hard = start.is_hard
         self._initialize(start)
         self.run = GradientPass(network, self.weights)
         if schedule.dropout:
@@ -214,7 +233,9 @@ class Trainer:
     def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
         """Leave in `best` the best epoch's weights on the `tuning` pieces, or else the last."""
         lowest = np.inf
-        untrained = self.judge(tuning)[0] if len(tuning) else 0
+        untrained, least = self.judge(tuning) if len(tuning) else (0, 0)
+        if self._is_hard:
+            lowest, self.best, self.best_accuracy = untrained, self.average.copy(), least
         for epoch in range(1, self.schedule.epochs + 1):
             self.epoch(pieces, stop)
             if self.done < epoch:
@@ -223,7 +244,8 @@ class Trainer:
             if len(tuning):
                 self.history.append([loss, accuracy])
             lowest = min(lowest, loss)
-            if loss <= lowest * (1 + self.schedule.tolerance):
+            is_needless = self._is_hard and accuracy <= least
+            if loss <= lowest * (1 + self.schedule.tolerance) and not is_needless:
                 self.best = self.average.copy()
                 self.best_epoch, self.best_accuracy = epoch, accuracy
             elif epoch - self.best_epoch == self.schedule.patience:

@@ -50,8 +50,9 @@ def _curve(members: Sequence[Sequence[float]], model: Model) -> str:
     for each, best in zip(members, model.training["best_epochs"], strict=False):
         points = " ".join("{},{}".format(*point(*pair)) for pair in enumerate(each, 1))
         marks.append(f'<polyline points="{points}" fill="none" stroke="{COLOURS[1]}"/>')
-        x, y = point(best, each[best - 1])
-        marks.append(f'<circle cx="{x}" cy="{y}" r="3.5" fill="{COLOURS[0]}"/>')
+        if best:  # no epoch may have bettered the written rules
+            x, y = point(best, each[best - 1])
+            marks.append(f'<circle cx="{x}" cy="{y}" r="3.5" fill="{COLOURS[0]}"/>')
     return (
         "<p>Each member's accuracy on the records held out from it. A dot marks the epoch kept.</p>"
         f'<svg id="curve" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '

@@ -187,3 +187,12 @@ def test_without_the_extra(command, monkeypatch):
     monkeypatch.delitem(sys.modules, "rulelang.export.model")
     result = command("m.safetensors", "-o", "a.onnx")
     assert result.exit_code == 2 and "pip install 'rulelang[onnx]'" in result.stderr
+
+
+def test_a_model_whose_rules_stayed_hard(tmp_path):
+    theory = rulelang.parse(f"input x : number. {CLASSES} yes :- x >= 9. yes :- yes@-1, x > 1.")
+    x = np.random.default_rng(0).integers(0, 100, 1000) / 10
+    labels = np.array(theory.predict(x).class_labels)[theory.predict(x).codes]
+    model = theory.refine({"x": x, "label": labels}, members=2, epochs=2)
+    chances = Exported(model, tmp_path).agrees(x)
+    assert chances.argmax(axis=1).tolist() == theory.predict(x).codes.tolist()
