@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Batch, Symbols, Texts, ranges
+from rulelang.data.batch import Batch, Symbols, Texts, offsets_of, ranges
 
 Numbers = NDArray[np.int64]
 _SHARED, _FEWEST_WORDS, _LONGEST_WORD = 0.01, 2, 32
@@ -112,24 +112,40 @@ def deal(
     return dealt[group]
 
 
-def in_blocks(batch: Batch, blocks: int) -> Batch:
-    """The batch with each record that is longer than its share cut into contiguous blocks.
+def in_blocks(batch: Batch, blocks: int, labelled: NDArray[np.bool_]) -> Batch:
+    """The batch with each record that has more than its share of the labels cut into blocks.
 
     State would start afresh in each, so they are for choosing labels: see `around`.
     """
-    lengths = batch.lengths
-    counts = np.clip(np.rint(lengths * blocks / max(batch.positions, 1)), 1, None).astype(np.int64)
-    counts = np.minimum(counts, np.maximum(lengths, 1))
-    records = np.repeat(np.arange(len(batch)), counts)
+    places = np.append(np.flatnonzero(labelled), batch.positions)
+    firsts = np.searchsorted(places, batch.offsets)
+    sizes = np.diff(firsts)
+    counts = np.clip(np.rint(sizes * blocks / max(firsts[-1], 1)), 1, np.maximum(sizes, 1))
+    records = np.repeat(np.arange(len(batch)), counts := counts.astype(np.int64))
     part = ranges(np.zeros(len(batch), np.int64), counts)
-    starts = batch.offsets[records] + lengths[records] * part // counts[records]
+    inner = places[firsts[records] + sizes[records] * part // counts[records]]
+    starts = np.where(part, inner, batch.offsets[records])
     names = Texts.of(map(batch.name, records.tolist()))
     return replace(batch, offsets=np.append(starts, batch.positions), headers=names, rows=None)
+
+
+def block_families(batch: Batch, blocks: Batch) -> Numbers:
+    """Blocks are kin only if their records are: a quiet log's stretches all look alike."""
+    if len(blocks) == len(batch):
+        return families(batch)
+    records = _records_at(batch, blocks.offsets[:-1])
+    before = offsets_of(blocks.lengths > 0)[:-1]  # an empty record shares its start with the next
+    part = before - before[np.searchsorted(records, records)]
+    return families(batch)[records] + len(batch) * part
+
+
+def _records_at(batch: Batch, positions: Numbers) -> Numbers:
+    return np.searchsorted(batch.offsets[:-1], positions, "right") - 1
 
 
 def around(batch: Batch, blocks: Batch, chosen: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
     """The records that the chosen blocks lie in, and which of their positions are in those."""
     starts, inside = blocks.offsets[chosen], np.zeros(batch.positions, np.bool_)
     inside[ranges(starts, blocks.lengths[chosen])] = True
-    records = np.unique(np.searchsorted(batch.offsets[:-1], starts, "right") - 1)
+    records = np.unique(_records_at(batch, starts))
     return records, inside[ranges(batch.offsets[records], batch.lengths[records])]

@@ -11,6 +11,7 @@ Every candidate is judged as printed text, on the ordinary engine.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -92,17 +93,21 @@ def extract(
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
     changes = repair.run()
 
-    merit, taught = lesson.merit, lesson
+    merit, taught, judge = lesson.plain().merit, lesson, lesson
 
     mended = text.rewrapped(text.tidied(repair.theory, original), original)
     repaired = _Draft(mended, changes, merit(mended))
     drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
-    hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - repaired.merit
+    hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - lesson.merit(mended)
     if not drafts or hope > _SMALL * _LINE_PRICE:
-        # A made-up record has no features.
-        if (missing := _ENOUGH - lesson.batch.positions) > 0 and not model.supply:
+        missing = _ENOUGH - int(lesson.batch.positions)
+        if missing > 0 and model.supply:
+            # A made-up record has no features, so only real ones can show up a fit by luck.
+            with suppress(DataError):
+                taught, judge = parted(lesson, random)
+        elif missing > 0:
             made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
-            taught = lesson.joined(Lesson(made, asked(made), lesson.anchor))
+            taught = judge = lesson.joined(Lesson(made, asked(made), lesson.anchor))
         # The mean over a record is worth learning only from many short ones.
         longest = split.fit.batch.lengths.max()
         pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
@@ -114,7 +119,7 @@ def extract(
         raise _too_few_lines(max_lines, max(least, max_lines + 1))
     price = max(_LINE_PRICE, 0.25 / len(lesson.at))
     # On few records a repair can fit by luck, which the variants show up.
-    best = max(drafts, key=lambda d: taught.merit(d.theory) - price * checks.size(d.theory))
+    best = max(drafts, key=lambda d: judge.merit(d.theory) - price * checks.size(d.theory))
 
     say.stage(0.95, 1)(0, "running the tests")
     theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)

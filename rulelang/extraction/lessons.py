@@ -15,9 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of, ranges
+from rulelang.engines import evaluate
 from rulelang.errors import DataError
-from rulelang.folds import around, deal, families, in_blocks
+from rulelang.folds import around, block_families, deal, in_blocks
 from rulelang.predictor import anchors
+from rulelang.program import LABEL
 from rulelang.theory import Theory
 
 Floats = NDArray[Any]
@@ -26,7 +28,7 @@ Indices = NDArray[np.int64]
 _BLOCK, _BLOCKS = 5_000, 20
 """Long records are sampled in blocks of the first's length, and held out in so many shares."""
 _CHANGED_BY_CUTS = 0.01
-"""If cuts change more of a theory's labels than this share, its state is too long for blocks."""
+"""State that cuts change at more than this share of the rows is too long for blocks."""
 _STRETCH = 32
 """Errors come in runs, so this many positions count as one piece of evidence."""
 _SURE = 2.5
@@ -65,6 +67,26 @@ class Lesson:
     @cached_property
     def best(self) -> float:
         return float(self.worth.max(axis=1).sum(dtype=np.float64))
+
+    @cached_property
+    def taught(self) -> NDArray[np.bool_]:
+        """The rows at which some class is worth anything."""
+        return np.asarray(self.worth.any(axis=1))
+
+    @property
+    def has_long_records(self) -> bool:
+        return not self.anchor and bool(self.batch.lengths.max(initial=0) > 4 * _BLOCK)
+
+    def plain(self) -> Lesson:
+        """With all of each row's worth on its best class, so that merit is accuracy."""
+        best = np.eye(self.worth.shape[1], dtype=np.float32)[self.worth.argmax(axis=1)]
+        return replace(self, worth=best * self.taught[:, None])
+
+    def totals(self, rows: NDArray[Any]) -> Indices:
+        """For each record, the sum of a count at each of its rows."""
+        return (
+            rows.astype(np.int64) if self.anchor else np.diff(offsets_of(rows)[self.batch.offsets])
+        )
 
     def earned(self, codes: NDArray[Any]) -> Floats:
         """The worth of a class number at each row."""
@@ -111,32 +133,41 @@ class Lesson:
         return replace(self, worth=self.worth * counted[:, None], counted=counted)
 
     def sample(self, positions: int, random: np.random.Generator) -> Lesson:
-        """Whole records with about this many positions, or all if there are no more."""
+        """Whole records with about this many positions that count, or all if there are no more."""
         if self.batch.positions <= positions:
             return self
-        order = random.permutation(len(self.batch))
-        count = np.searchsorted(np.cumsum(self.batch.lengths[order]), positions) + 1
+        order, taught = random.permutation(len(self.batch)), self.totals(self.taught)
+        order, sizes = order[taught[order] > 0], self.batch.lengths if self.anchor else taught
+        count = np.searchsorted(np.cumsum(sizes[order]), positions) + 1
         return self.take(np.sort(order[:count]))
 
     def shortened(self, positions: int, theory: Theory, random: np.random.Generator) -> Lesson:
         """A sample even of long records: blocks of them or, for the sake of state, their starts."""
-        batch = self.batch
-        if self.anchor or batch.positions <= positions or not has_long_records(batch, _BLOCK):
+        taught, batch = self.taught, self.batch
+        if self.anchor or batch.positions <= positions or not self.has_long_records:
             return self.sample(positions, random)
-        blocks, changed = self._cut(in_blocks(batch, batch.positions // _BLOCK), theory)
+        pieces = in_blocks(batch, batch.positions // _BLOCK, np.ones_like(taught))
+        blocks, changed = self._cut(pieces, theory)
         if changed <= _CHANGED_BY_CUTS:
             return blocks.sample(positions, random)
-        batch = (some := self.sample(positions, random)).batch
-        if batch.positions <= 2 * positions:
+        batch, taught = (some := self.sample(positions, random)).batch, some.taught
+        if taught.sum() <= 2 * positions:
             return some
-        heads = np.ceil(batch.lengths * (2 * positions / batch.positions)).astype(np.int64)
-        offsets = offsets_of(np.stack([heads, batch.lengths - heads], axis=1).ravel())
+        before = offsets_of(taught)
+        counts = np.diff(before[batch.offsets]) * (positions / before[-1])
+        ends = np.searchsorted(before, before[batch.offsets[:-1]] + np.ceil(counts))
+        offsets = np.sort(np.append(batch.offsets, np.maximum(ends, batch.offsets[:-1])))
         halves = some._cut(replace(bare(batch), offsets=offsets), theory)[0]
         return halves.take(np.arange(0, len(offsets) - 1, 2))
 
     def _cut(self, pieces: Batch, theory: Theory) -> tuple[Lesson, float]:
-        """The rows whose label the cuts change do not count. It gives their share too."""
-        same = np.asarray(theory.predict(pieces).codes == theory.predict(self.batch).codes)
+        """The rows whose state the cuts change do not count. It gives their share too."""
+        program, same = theory.program, np.ones(pieces.positions, np.bool_)
+        cyclic = [d.name for group in program.groups if group.direction for d in group.definitions]
+        names = list(dict.fromkeys([LABEL, *program.remembered, *cyclic]))
+        whole, cut = (evaluate(program, each, names) for each in (self.batch, pieces))
+        for name in names:
+            same &= whole[name] == cut[name]
         return replace(self, batch=pieces).only(same), 1 - float(same.mean())
 
     def joined(self, other: Lesson) -> Lesson:
@@ -148,30 +179,24 @@ def bare(batch: Batch) -> Batch:
     return Batch(batch.offsets, batch.columns, bound_to=batch.bound_to)
 
 
-def has_long_records(batch: Batch, usual: float) -> bool:
-    return bool(batch.lengths.max(initial=0) > 4 * usual)
-
-
 def parted(lesson: Lesson, random: np.random.Generator) -> tuple[Lesson, Lesson]:
-    """What to fit to, and what is held out. A record that is much of the data is in both."""
-    batch = lesson.batch
-    if lesson.anchor or not has_long_records(batch, batch.positions / _BLOCKS):
-        out = _held_out(lesson, random)
+    """What to fit to, and what is held out. A record with many of the labels is in both."""
+    batch, sizes = lesson.batch, lesson.totals(lesson.taught)
+    if lesson.anchor or sizes.max() <= 4 * sizes.sum() / _BLOCKS:
+        out = _held_out(lesson, batch, random)
         return lesson.take(np.flatnonzero(~out)), lesson.take(np.flatnonzero(out))
-    blocks = in_blocks(batch, _BLOCKS)
-    out = _held_out(replace(lesson, batch=blocks), random)
+    blocks = in_blocks(batch, _BLOCKS, lesson.taught)
+    out = _held_out(replace(lesson, batch=blocks), batch, random)
     sides = (around(batch, blocks, np.flatnonzero(side)) for side in (~out, out))
     fit, test = (lesson.take(records).only(inside) for records, inside in sides)
     return fit, test
 
 
-def _held_out(lesson: Lesson, random: np.random.Generator) -> Any:
+def _held_out(lesson: Lesson, whole: Batch, random: np.random.Generator) -> Any:
     """For each record, whether it is kept from the fitting: whole families, a tenth or a fifth."""
-    batch, counts = lesson.batch, lesson.worth.astype(np.float64)
-    if not lesson.anchor:
-        counts = np.stack([np.diff(offsets_of(each)[batch.offsets]) for each in counts.T > 0], 1)
+    batch, counts = lesson.batch, np.stack(list(map(lesson.totals, lesson.worth.T > 0)), axis=1)
     usable = np.flatnonzero(counts.any(axis=1))
-    groups, counts = families(batch)[usable], counts[usable]
+    groups, counts = block_families(whole, batch)[usable], counts[usable]
     parts = min(10 if counts.sum() > 5_000 else 5, len(np.unique(groups)))
     if parts < 2:
         raise DataError(

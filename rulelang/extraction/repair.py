@@ -27,7 +27,8 @@ from rulelang.theory import Theory
 Progress = Callable[[float, str], None]
 
 _SAMPLE = 50_000
-"""Positions enough to choose repairs by. With an anchor, five times as many are taken."""
+"""Positions enough to choose repairs by. More are taken where there is one label to a record, and
+from long records, whose errors come in bursts."""
 _ROUNDS, _LATER_ROUNDS = 12, 2
 _TRIES, _PASSES, _MISSES = 16, 8, 3
 """A round runs this many proposals at most, and stops once so many have passed, or missed."""
@@ -56,7 +57,8 @@ class Repair:
         self._original = self.theory = theory
         self._seed, self._random = seed, np.random.default_rng(seed)
         self._training = training
-        self._lesson = lesson.shortened(_SAMPLE * (5 if lesson.anchor else 1), theory, self._random)
+        more = 5 if lesson.anchor else 10 if lesson.has_long_records else 1
+        self._lesson = lesson.shortened(more * _SAMPLE, theory, self._random)
         self._progress, self._structure = progress, not keep_structure
         self._marks = self._lesson.marks(theory)
         self._brisk = False
@@ -196,22 +198,22 @@ class Repair:
 
     def _measured(self) -> list[Change]:
         effects: dict[str, float] = {}
+        plain = self._lesson.plain()
         while True:
             found = differences(self._original, self.theory)
             many = sum(each.number is not None for each in found) > _MEASURED
             for each in (each for each in found if each.text not in effects):
                 if many and each.number:
-                    effects[each.text] = self._estimated(*each.number)
+                    effects[each.text] = self._estimated(*each.number) / self._lesson.worth.sum()
                     continue
                 undone = text.applied(self.theory, each.undo)
                 marks = self._lesson.marks(undone) if undone else self._marks
-                effects[each.text] = float((self._marks - marks).sum())
-                if undone and effects[each.text] <= 1e-9:
+                effects[each.text] = plain.merit(self.theory) - plain.merit(undone or self.theory)
+                if undone and (self._marks - marks).sum() <= 1e-9:
                     self.theory, self._marks = undone, marks
                     break
             else:
-                total = float(self._lesson.worth.sum())
-                changes = [Change(e.text, e.line, effects[e.text] / total) for e in found]
+                changes = [Change(e.text, e.line, float(effects[e.text])) for e in found]
                 return sorted(changes, key=lambda change: -change.effect)
 
     def _estimated(self, const: Const, old: float) -> float:

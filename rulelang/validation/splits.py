@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of
 from rulelang.errors import DataError, RulelangError
-from rulelang.folds import Numbers, deal, families, in_blocks
+from rulelang.folds import Numbers, block_families, deal, in_blocks
 
 _FOLDS = 5
 _BLOCKS = 12
@@ -56,14 +56,14 @@ class Protocol:
             raise RulelangError(f"the test share must lie between 0 and 1, not {self.test_share}")
 
     def plan(self, batch: Batch, targets: NDArray[np.int16], anchored: bool, seed: int) -> Plan:
-        random, folds, whole = np.random.default_rng(seed), self.folds or _FOLDS, len(batch)
+        random, folds, whole = np.random.default_rng(seed), self.folds or _FOLDS, batch
         if not anchored and not self.leave_one_out and isinstance(self.together, bool):
-            batch = in_blocks(batch, _BLOCKS if self.splits else folds)
+            batch = in_blocks(batch, _BLOCKS if self.splits else folds, targets >= 0)
         sizes = np.diff(
-            offsets_of(targets >= 0)[np.arange(whole + 1) if anchored else batch.offsets]
+            offsets_of(targets >= 0)[np.arange(len(whole) + 1) if anchored else batch.offsets]
         )
         records = np.flatnonzero(sizes)
-        groups = np.unique(self._groups(batch)[records], return_inverse=True)[1]
+        groups = np.unique(self._groups(whole, batch)[records], return_inverse=True)[1]
         count = int(groups.max()) + 1
         needed = 3 if self.splits or self.leave_one_out else folds
         if count < needed:
@@ -78,15 +78,17 @@ class Protocol:
         else:
             part = deal(groups, sizes[records], folds, random)
             held, title = [part == fold for fold in range(folds)], f"{folds} folds"
-        title += f" of {len(records):,} {'records' if len(batch) == whole else 'contiguous blocks'}"
+        title += (
+            f" of {len(records):,} {'records' if len(batch) == len(whole) else 'contiguous blocks'}"
+        )
         if count < len(records):
             title += f", in {count:,} families that are kept together"
         splits = [Split(random.permutation(records[~out]), records[out]) for out in held]
         return Plan(batch, splits, title)
 
-    def _groups(self, batch: Batch) -> NDArray[Any]:
+    def _groups(self, whole: Batch, batch: Batch) -> NDArray[Any]:
         if isinstance(self.together, bool):
-            return families(batch) if self.together else np.arange(len(batch))
+            return block_families(whole, batch) if self.together else np.arange(len(batch))
         if len(self.together) != len(batch):
             raise DataError(f"`together` has {len(self.together)} keys for {len(batch)} records")
         return np.asarray(self.together)

@@ -158,10 +158,14 @@ class Study:
 
 def _checked(sizes: Sequence[int], most: int) -> Sequence[int]:
     if not sizes:
-        doubled = [5 << k for k in range(40) if 5 << k <= 0.6 * most]
+        least = 5 if most >= 17 else 1
+        doubled = [least << k for k in range(40) if least << k <= 0.6 * most]
         sizes = [*doubled, most][-_CURVE_POINTS:]
     if not all(1 <= size <= most for size in sizes):
-        raise DataError(f"a training size must be from 1 to {most}, which is all that a fold has")
+        raise DataError(
+            f"a training size must be from 1 to {most}: it counts records, or the blocks of a "
+            "long one, and that is all that a fold has"
+        )
     return sizes
 
 
