@@ -82,6 +82,8 @@ class Scope:
             left, right = name.text[: dash.start()], name.text[dash.end() :]
             if left in known and (right in known or right.isdigit()):
                 hint = f"subtraction needs spaces round it: write `{left} - {right}`"
+        if name.text in ("true", "false", "fail"):
+            hint = "a rule with no body, as in `always.`, holds everywhere"
         if len(name.text) == 1 and not hint:
             hint = f"a symbol starts with a capital: did you mean `{name.text.upper()}`?"
         return Mistake(f"no rule defines `{name.text}`", name.span, hint)
