@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import gc
 import os
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -73,6 +75,7 @@ class _Commands(click.Group):
             # Unwinding on SIGTERM removes the half-written draft of an `-o` file.
             usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
+            ctx.with_resource(_signals_kept())
         try:
             try:
                 return super().invoke(ctx)
@@ -88,6 +91,24 @@ class _Commands(click.Group):
             report(describe(error))
             _drop_output()
             ctx.exit(BAD_INPUT)
+
+
+@contextmanager
+def _signals_kept() -> Iterator[None]:
+    """Python drops what is raised in a `__del__`. If that is Ctrl-C or SIGTERM, it comes again."""
+
+    def hook(dropped: sys.UnraisableHookArgs) -> None:
+        if issubclass(dropped.exc_type, KeyboardInterrupt | SystemExit):
+            number = signal.SIGTERM if dropped.exc_type is SystemExit else signal.SIGINT
+            threading.Timer(0.02, _thread.interrupt_main, [number]).start()
+        else:
+            usual(dropped)
+
+    usual, sys.unraisablehook = sys.unraisablehook, hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 def _drop_output() -> None:

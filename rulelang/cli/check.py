@@ -7,7 +7,7 @@ import json
 import click
 
 from rulelang.cli import BAD_INPUT
-from rulelang.cli.options import engine_option, set_option
+from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option
 from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import describe, examples, report
 from rulelang.errors import TheoryError
@@ -16,11 +16,12 @@ from rulelang.theory import Theory, load_theory
 
 
 @click.command(
+    cls=TakesManyAfterOn,
     epilog=examples(
         "rulelang check theories/chou_fasman.rules",
         "rulelang check my.rules --on labelled.csv",
         "rulelang check my.rules --graph | dot -Tsvg > my.svg",
-    )
+    ),
 )
 @click.argument("theories", metavar="THEORY...", nargs=-1)
 @click.option("--strict", is_flag=True, help="Fail on warnings too, and on rules that never fire.")
@@ -28,8 +29,8 @@ from rulelang.theory import Theory, load_theory
     "--on",
     "paths",
     multiple=True,
-    metavar="DATA",
-    help="Count how often each rule fires, fires alone, and is right. May be repeated.",
+    metavar="DATA...",
+    help="Count how often each rule fires, fires alone, and is right.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print those counts as JSON.")
 @click.option(

@@ -114,7 +114,9 @@ def evaluate(
 
             data = Data(paths, reading, stack, again=True)
             keep_watching(
-                job.load, lambda loaded: job.run(loaded, data, brief=True), job.given + data.files
+                job.load,
+                lambda loaded: job.run(loaded, data, brief=True),
+                [*job.given, *data.files, *job.features.files],
             )
         elif cluster is not None:
             job.share(

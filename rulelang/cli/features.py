@@ -13,6 +13,7 @@ import click
 
 from rulelang.cli.terminal import ProgressBar, examples
 from rulelang.errors import RulelangError
+from rulelang.output.formats import format_of
 from rulelang.syntax import ast
 from rulelang.theory import Theory, load_theory
 
@@ -33,9 +34,9 @@ class Features(NamedTuple):
     @property
     def files(self) -> list[str]:
         """Those that are read, and that no output may replace."""
-        found = (
-            [Path(self.path), *Path(self.path).glob("*[._][pP][sS][sS][mM]")] if self.path else []
-        )
+        found = [Path(self.path), *Path(self.path).glob("*")] if self.path else []
+        # A profile may have any suffix, but none of our own tables'.
+        found = found[:1] + [each for each in found[1:] if format_of(each.name) in (None, "text")]
         if self.embed:
             from rulelang.features.checkpoint import FILES
 

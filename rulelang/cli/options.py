@@ -45,3 +45,23 @@ threads_option = click.option(
     metavar="N",
     help="The most threads for the engine.  [default: one per core]",
 )
+
+
+class TakesManyAfterOn(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """In `--on a.csv b.csv`, as `*.csv` gives it, both are data, if a theory came first."""
+        spread: list[str] = []
+        after_theory = False
+        for arg in args:
+            plain = arg == "-" or not (
+                arg.startswith("-") or arg.endswith((".rules", ".safetensors"))
+            )
+            if plain and spread[-2:-1] == ["--on"]:
+                after_theory = after_theory or self._has_theory(ctx, spread)
+                spread += ["--on"] * after_theory
+            spread.append(arg)
+        return super().parse_args(ctx, spread)
+
+    def _has_theory(self, ctx: click.Context, args: list[str]) -> bool:
+        theories = self.make_parser(ctx).parse_args(list(args))[0].get("theories")
+        return isinstance(theories, tuple) and bool(theories)

@@ -42,7 +42,8 @@ class Plot(NamedTuple):
         (predictor,) = options["features"].onto(predictor)
         record = record_in(open_data(paths, reading, predictor), self.record)
         asked = {"show": options["show"], "engine": options["engine"], "between": self.between}
-        with replacing(self.path, inputs=[theory, *paths, *rule_files([predictor])]) as file:
+        read = [reading["labels"] or "", *options["features"].files, *rule_files([predictor])]
+        with replacing(self.path, inputs=[theory, *paths, *read]) as file:
             plot(predictor, record, file, format, **asked)
 
 

@@ -12,7 +12,7 @@ import click
 import rulelang
 from rulelang.cli.cluster import Shared, cluster_option
 from rulelang.cli.features import Features, feature_options, following, then_option
-from rulelang.cli.options import engine_option, set_option, threads_option
+from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option, threads_option
 from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data
 from rulelang.cli.terminal import examples
@@ -21,30 +21,11 @@ from rulelang.scoring import side_by_side
 from rulelang.scoring.tables import as_text, mistake_tables
 
 _WORST = 10
-_THEORY_SUFFIXES = (".rules", ".safetensors")
-
-
-class _TakesManyAfterOn(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """In `--on a.csv b.csv`, as `*.csv` gives it, both are data, if a theory came first."""
-        spread: list[str] = []
-        after_theory = False
-        for arg in args:
-            plain = arg == "-" or not (arg.startswith("-") or arg.endswith(_THEORY_SUFFIXES))
-            if plain and spread[-2:-1] == ["--on"]:
-                after_theory = after_theory or self._has_theory(ctx, spread)
-                spread += ["--on"] * after_theory
-            spread.append(arg)
-        return super().parse_args(ctx, spread)
-
-    def _has_theory(self, ctx: click.Context, args: list[str]) -> bool:
-        theories = self.make_parser(ctx).parse_args(list(args))[0].get("theories")
-        return isinstance(theories, tuple) and bool(theories)
 
 
 @click.command(
     "score",
-    cls=_TakesManyAfterOn,
+    cls=TakesManyAfterOn,
     epilog=examples(
         "rulelang score chou_fasman --on labelled.csv",
         "rulelang score old.rules new.rules model.safetensors --on test.csv --json",

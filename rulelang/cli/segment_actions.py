@@ -26,7 +26,7 @@ from rulelang.cli.segment_options import (
 )
 from rulelang.cli.sharing import rule_files
 from rulelang.cli.terminal import ProgressBar, examples
-from rulelang.output.formats import FORMATS, default_format, write
+from rulelang.output.formats import FORMATS, default_format, delimiter_of, write
 from rulelang.output.page import Layout
 from rulelang.scoring import score, side_by_side
 from rulelang.segments import Vocabulary, evaluation, listing, storage
@@ -189,7 +189,12 @@ def relabel(
             scores = [score([each.predict(records, threads=threads)]) for each in (before, after)]
             file.write(f"{side_by_side([before.name, 'relabelled'], scores)}\n".encode())
         else:
-            write([after.predict(records, threads=threads)], format, file, Layout(after.program))
+            write(
+                [after.predict(records, threads=threads)],
+                format,
+                file,
+                Layout(after.program, delimiter=delimiter_of(output)),
+            )
 
 
 @click.command(epilog=examples("rulelang segments tables fitted.safetensors -o latent.rules"))

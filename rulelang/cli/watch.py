@@ -15,6 +15,7 @@ from rulelang.errors import RulelangError, TheoryError
 from rulelang.predictor import Predictor
 from rulelang.scoring import Score
 from rulelang.scoring.tables import movement
+from rulelang.source import Span
 
 _PAUSE = 0.05
 _Stamp = tuple[int, ...] | None
@@ -38,8 +39,8 @@ def keep_watching(
                     click.echo(movement(last, score) if last else score)
                     last = score
             except TheoryError as error:
-                places = (each.span.source.name for each in error.diagnostics if each.span)
-                stamps = _stamps(places) | stamps
+                spans = [each.span for each in error.diagnostics if each.span]
+                stamps = _stamps(path for span in spans for path in _files_of(span)) | stamps
                 if first and stamps[paths[0]] is None:
                     raise
                 report(describe(error))
@@ -52,6 +53,14 @@ def keep_watching(
             before, stamps, first = stamps, _next_change(stamps), False
             changed = ", ".join(path for path in stamps if stamps[path] != before[path])
             click.echo(f"\n[{time.strftime('%H:%M:%S')}] {changed}")
+
+
+def _files_of(error: Span) -> list[str]:
+    """The file that it is in and, if it marks a string, the included one that may be lacking."""
+    name = error.source.name
+    if not error.text.startswith(('"', "'")) or "\0" in error.text:
+        return [name]
+    return [name, os.path.join(os.path.dirname(name), error.text[1:-1])]
 
 
 def _next_change(stamps: dict[str, _Stamp]) -> dict[str, _Stamp]:

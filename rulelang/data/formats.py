@@ -70,7 +70,9 @@ def _format_of(head: str, stream: Stream, options: Options) -> str:
             ":secstr" in head or (head.count(">") == 1 and not stream.ended)
         )
         whole = lines if stream.ended else lines[: (len(lines) - 1) // 3 * 3]
-        if not len(whole) % 3 and is_labelled_fasta(whole):
+        classes = options.theory.program.classes if options.theory else ()
+        known = [label for each in classes for label in each.labels]
+        if not len(whole) % 3 and is_labelled_fasta(whole, known):
             return "labelled-fasta"
         return "ss" if paired else "fasta"
     if re.search(r"(?m)^ *<>[ \t]*\n\s*\S[ \t]+\S[ \t]*$", head):

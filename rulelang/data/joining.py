@@ -39,6 +39,8 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
             yield replace(block, labels=None, record_labels=Symbols.of(map(str.strip, found)))
         else:
             yield with_labels(replace(block, record_labels=None), Texts.of(found))
+    if len(without) == len(seen) and labels.headers is None:
+        raise DataError(f"{labels.source}: --labels takes FASTA, with a `>NAME` above each record")
     if len(without) == len(seen):
         raise DataError(
             f"{labels.source}: none of its names ({listed(names, 3)}) is the name of a record "

@@ -44,13 +44,15 @@ def _along(batch: Batch, record: int, text: str, written: Texts | None) -> str |
     for labels in (text, joined := "".join(words), words):
         if len(labels) == length:
             return labels
-    if joined in ("", UNLABELLED):
+    if joined in ("", UNLABELLED, *_BLANKS):
         return UNLABELLED * length
     if written and len(sequence := written.text(record)) == len(text):
         # Labels that are aligned with the gaps and the final stop go with them.
         pairs = zip(sequence.rstrip(GAPS).removesuffix("*"), text, strict=False)
         if len(aligned := [label for symbol, label in pairs if symbol not in GAPS]) == length:
             return aligned
+    if not written and len(ungapped := "".join(c for c in joined if c not in GAPS)) == length:
+        return ungapped
     raise mismatch(batch.record_place(record), length, len(text.strip()))
 
 

@@ -16,6 +16,7 @@ from rulelang.errors import DataError
 
 DSSP_COLUMNS = re.compile(r"^ *# +RESIDUE +AA +STRUCTURE", re.MULTILINE)
 SS_HEADER = re.compile(r">(\S+):(sequence|secstr|disorder)\s*$")
+_STATES = set("HECGIBTSLP-_?")
 
 
 class Chain(NamedTuple):
@@ -116,30 +117,42 @@ def dssp(stream: Stream) -> Iterator[Chain]:
 
 def labelled_fasta(stream: Stream) -> Iterator[Chain]:
     """Three lines to a record: the header, the sequence, and its labels."""
-    lines = ((number, line.strip()) for number, line in _lines(stream) if line.strip())
+    lines = ((number, line) for number, line in _lines(stream) if line.strip())
     for number, header in lines:
         body = [line for _, line in islice(lines, 2)]
-        if header[0] != ">" or len(body) < 2 or any(line[0] == ">" for line in body):
+        header = header.strip()
+        if header[0] != ">" or len(body) < 2 or any(line.lstrip()[0] == ">" for line in body):
             raise DataError(
                 f"{stream.name}:{number}: expected a header, a line of sequence and a line of "
                 "labels, as the file began; for plain FASTA give --data-format fasta"
             )
-        yield Chain(header[1:], *body)
-
-
-def is_labelled_fasta(lines: list[str]) -> bool:
-    """Whether each record's second line is too like a structure to be more of its sequence."""
-    records = list(zip(lines[::3], lines[1::3], lines[2::3], strict=False))
-    states = {label for _, _, labels in records for label in labels.strip()}
-    return (
-        sum(len(labels) for _, _, labels in records) >= 20
-        and all(a[0] == ">" != b[0] and len(b.strip()) == len(c.strip()) for a, b, c in records)
-        and states <= set("HECGIBTSLP-_?")
-        and bool(states & set("HE"))
-        and bool(states & set("CL-_"))
-        and not all(
-            set(sequence.upper().strip()) <= set("HECGIBTSLP-") for _, sequence, _ in records
+        sequence, labels = body[0].strip(), body[1]
+        # DSSP's label for no structure is a space, which may stand at either end.
+        yield Chain(
+            header[1:], sequence, labels if len(labels) == len(sequence) else labels.strip()
         )
+
+
+def is_labelled_fasta(lines: list[str], known: Iterable[str]) -> bool:
+    """Whether each record's second line is labels, and not more of its sequence.
+
+    Wrapped sequences seldom fill two lines exactly, and hardly ever at several widths. Otherwise
+    the letters must tell: those of DSSP, or the labels that are `known` from the theory.
+    """
+    records = list(zip(lines[::3], lines[1::3], lines[2::3], strict=False))
+    if not all(a[0] == ">" and ">" not in (b[0], c[0]) for a, b, c in records):
+        return False
+    even = [(b.strip(), c) for _, b, c in records if len(b.strip()) in (len(c), len(c.strip()))]
+    if 4 * len(even) < 3 * len(records) or sum(len(labels) for _, labels in even) < 20:
+        return False
+    if len({len(sequence) for sequence, _ in even}) > 3:
+        return True
+    symbols, states = ({*"".join(pair[k] for pair in even).upper()} - {" "} for k in (0, 1))
+    if len(states) == len(records) == 1:  # a tag of histidines may fill a line
+        return False
+    own = {label.upper() for label in known if len(label) == 1}
+    return (states <= own and not symbols <= own) or (
+        states <= _STATES and bool(states & set("HE")) and not symbols <= _STATES
     )
 
 

@@ -97,6 +97,20 @@ class Table:
         }
 
 
+def _unguarded(cells: Cells) -> Cells:
+    """Without the `'` that keeps a cell such as `--HH-` from being a formula in a spreadsheet."""
+    assert isinstance(cells, Texts)
+    starts, ends = cells.offsets[:-1], cells.offsets[1:]
+    long = np.flatnonzero(ends - starts > 1)
+    marked = long[cells.data[starts[long]] == ord("'")]
+    guarded = marked[np.isin(cells.data[starts[marked] + 1], list(b"=+-@"))]
+    if not len(guarded):
+        return cells
+    starts = starts.copy()
+    starts[guarded] += 1
+    return Texts.between(cells.data, starts, ends)
+
+
 class _Parser:
     def __init__(self, layout: Layout, heading: Heading, options: Options, head: str) -> None:
         self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
@@ -134,7 +148,10 @@ class _Parser:
                 held, size, lines = [rest] if rest else [], len(rest), text.count(b"\n")
                 text, rows = self._without_empty_rows(text, header)
             if rows:
-                yield Chunk(cells or self._parsed(text, line), partial(self._place, text, line))
+                cells = cells or self._parsed(text, line)
+                if b"'" in text and self.layout.delimiter != "\t":
+                    cells = {at: _unguarded(column) for at, column in cells.items()}
+                yield Chunk(cells, partial(self._place, text, line))
             line += lines
         if held:
             raise self._open_quote(b"".join(held), line)

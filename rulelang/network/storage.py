@@ -97,6 +97,8 @@ def _read(path: str) -> tuple[Any, dict[str, Floats]]:
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
+            if f"{_KEY} segments" in metadata:
+                raise RulelangError(f"{path} is a classifier: use it with `rulelang segments`")
             if _KEY not in metadata:
                 raise RulelangError(f"{path} is a safetensors file, but not from `rulelang refine`")
             return json.loads(metadata[_KEY]), {n: file.get_tensor(n) for n in file.keys()}  # noqa: SIM118

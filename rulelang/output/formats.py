@@ -28,6 +28,7 @@ FORMATS = {
 }
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _FOREIGN = ".json .parquet .xlsx .xls .html .svg .png .pdf .npy .rules .safetensors"
+_FOREIGN += " .bgz .zip .gtf .vcf .bam .sam .bw .wig .bedgraph .onnx .xml .docx"
 """Suffixes that promise what no format gives, so that text would be a silent surprise."""
 
 

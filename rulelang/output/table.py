@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from rulelang.data.batch import Index, Rows, offsets_of
+from rulelang.data.batch import Batch, Index, Rows, offsets_of
 from rulelang.errors import DataError, RulelangError
 from rulelang.output.cells import Cells, Words
 from rulelang.output.columns import (
@@ -45,7 +45,7 @@ class TableWriter(TrackWriter):
         columns = answer_columns(result, self.layout.shown)
         if self.heading is None:
             delimiter = self.layout.delimiter or rows.delimiter
-            header = header_row(_with_added(rows.names, columns), delimiter)
+            header = header_row(_with_added(rows.names, columns, result.batch), delimiter)
             self.head((rows.names, delimiter), header * rows.has_header)
         if rows.per_record and result.program.anchor is None:
             if self.layout.where:
@@ -70,11 +70,15 @@ class TableWriter(TrackWriter):
             self._delimiter.encode(),
         )
         missing = b"NA" if between == b" " else b""
-        added = [
-            part for _, values in columns for part in (between, field(values, escape, missing))
-        ]
+        fields = [field(values, escape, missing) for _, values in columns]
+        if result.batch.decimal == "," and between != b",":
+            fields = list(map(_with_commas, fields))
+        added = [part for each in fields for part in (between, each)]
         parts: list[Field] = [*self._own(rows, kept), *added, b"\n"]
-        if not (rows.has_header or rows.per_record or self.layout.where) and between.isspace():
+        if (
+            not (rows.has_header or rows.per_record or self.layout.where)
+            and rows.delimiter.isspace()
+        ):
             # In CoNLL columns an empty line ends each record, and here it follows the last row.
             self._write_records(page, parts)
         else:
@@ -125,10 +129,18 @@ class TableWriter(TrackWriter):
         return batch.rows
 
 
-def _with_added(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    """The table's names, then the new ones. A `label` of the table's own is the observed one."""
-    headers = list(names)
+def _with_commas(added: Field) -> Field:
+    """Numbers with the table's own decimal mark."""
+    if isinstance(added, np.ndarray) and added.ndim == 2:
+        return np.where(added == ord("."), np.uint8(ord(",")), added)
+    return added
+
+
+def _with_added(names: Sequence[str], columns: Sequence[Column], batch: Batch) -> list[str]:
+    """The table's names, then the new ones. A reader would take `label` for the observed one."""
+    headers, is_labelled = list(names), (batch.labels, batch.record_labels) != (None, None)
     for name, _ in columns:
+        name = "predicted" if name == "label" and is_labelled else name
         while name.casefold() in map(str.casefold, headers):
             name = "predicted" if name == "label" else f"{name}_"
         headers.append(name)

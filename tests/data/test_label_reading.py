@@ -118,3 +118,22 @@ def test_a_records_label_may_be_as_long_as_its_sequence(tmp_path, joined):
     options = {"labels": str(tmp_path / "b.fa")} if joined else {}
     data = rulelang.read(tmp_path / ("a.fa" if joined else "a.csv"), theory=theory, **options)
     assert theory.predict(data).score().correct == 2
+
+
+def test_three_lines_to_a_record_in_other_spellings(reads, theory_of):
+    sequence = "MKVLAAGIEE" * 2
+    for labels in ("cchhhheeec" * 2, "H" * 20, "  HHHH  E " * 2):
+        found = reads(f">a\n{sequence}\n{labels}\n>b\n{sequence}\n{labels}\n")
+        assert found[1] == ("b", sequence, labels.replace(" ", "-"))
+    topology = theory_of({"aa": "protein"}, {"membrane": "M", "loop": "I O"})
+    assert reads(f">a\n{sequence}\n{'IIMMMMMMOO' * 2}\n", topology)[0][1] == sequence
+    assert len(reads("".join(f">r{n}\n{'A' * n}\n{'x' * n}\n" for n in range(5, 9)))[0]) == 3
+    with pytest.raises(DataError, match="record `short` has 20 symbols but 19 labels"):
+        reads(f">a\n{sequence}\n{'HC' * 10}\n" * 5 + f">short\n{sequence}\n{'H' * 19}\n")
+
+
+def test_labels_that_are_absent_or_aligned(reads, saved, protein):
+    assert reads("id,seq,label\na,MKV,NA\nb,MK,HE\n", protein)[0] == ("a", "MKV", "???")
+    assert reads(">a\nMK--V\n", protein, labels=saved(">a\nHH--E\n")) == [("a", "MKV", "HHE")]
+    with pytest.raises(DataError, match="--labels takes FASTA"):
+        reads(">a\nMKV\n", protein, labels=saved("id,label\na,HHE\n"))

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -13,6 +14,7 @@ from vector_tasks import THEORY, pssm_text, written
 
 import rulelang
 from rulelang.cli import main
+from rulelang.cli.features import Features
 from rulelang.data import bind
 from rulelang.errors import DataError, RulelangError
 from rulelang.features import Supply, supply
@@ -374,3 +376,10 @@ def test_given_features_import_no_pytorch(held):
         "sys.exit(len({'torch', 'huggingface_hub'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_profile_is_an_input_whatever_its_suffix(tmp_path):
+    for name in ("a.txt", "b.mat", "c.pssm", "out.tsv"):
+        (tmp_path / name).touch()
+    found = {Path(each).name for each in Features(str(tmp_path), None).files}
+    assert found == {tmp_path.name, "a.txt", "b.mat", "c.pssm"}

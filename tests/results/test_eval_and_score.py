@@ -315,3 +315,56 @@ def test_ahead_passes_on_items_then_the_error():
     assert [next(items), next(items)] == [2, 5]
     with pytest.raises(ZeroDivisionError):
         next(items)
+
+
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_that_lands_in_a_finalizer_is_not_lost(name, code):
+    script = f"""
+import signal, time
+from rulelang.cli import data, main
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.{name})
+def work(**_):
+    Litter()
+    for _ in range(2000):
+        time.sleep(0.01)
+data.data.callback = work
+main(["data"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == code and "Traceback" not in done.stderr
+
+
+def test_a_table_that_was_written_scores_as_the_one_that_was_read(folder):
+    (folder / "d.rules").write_text(RULES.replace("coil = C", 'coil = "-"'))
+    (folder / "d.csv").write_text("id,seq,coil\nx,--GGAAGG,----HH--\ny,GGA,---\n")
+    run("eval", "d.rules", "d.csv", "-f", "table", "-o", "out.csv")
+    before, after = (run("score", "d.rules", "--on", n, "--json") for n in ("d.csv", "out.csv"))
+    assert json.loads(before.stdout)[0]["accuracy"] == json.loads(after.stdout)[0]["accuracy"] < 1
+    assert "'---" in (folder / "out.csv").read_text()
+
+
+def test_a_table_keeps_its_decimal_mark_and_its_sentences(folder):
+    (folder / "n.rules").write_text("input x : number. value half = x / 2.")
+    (folder / "n.csv").write_text("t;x\n1;-3,5\n")
+    assert run("eval", "n.rules", "n.csv", "-f", "table").stdout == "t;x;half\n1;-3,5;-1,75\n"
+    (folder / "w.rules").write_text("input word : symbol. big :- word = A.")
+    (folder / "w.conll").write_text("A O\nb O\n\nc O\n")
+    run("eval", "w.rules", "w.conll", "-f", "table", "-o", "w.csv")
+    assert (folder / "w.csv").read_text() == "A,O,1\nb,O,0\n\nc,O,0\n\n"
+
+
+def test_check_takes_several_files_after_on():
+    assert run("check", "a.rules", "--on", "data.csv", "plain.fa").stdout == (
+        run("check", "a.rules", "--on", "data.csv", "--on", "plain.fa").stdout
+    )
+
+
+def test_watch_waits_for_an_include_that_is_lacking(folder, start):
+    (folder / "main.rules").write_text('include "later.rules".')
+    process = start("eval", "main.rules", "data.csv", "--watch", stderr=subprocess.STDOUT)
+    lines = iter(process.stdout.readline, b"")
+    assert any(b"watching" in line for line in lines)
+    os.replace("a.rules", "later.rules")
+    assert any(b"accuracy" in line for line in lines)
