@@ -89,7 +89,9 @@ def extract(
     worth = labels.worth * np.array(weights, np.float32)
     chances = asked(labels.batch) if labels.said is None else labels.said
     # A row with no label is worth what the model says alone. Ties go to the label.
-    lesson = replace(labels, worth=0.501 * worth + 0.499 * chances).only(labels.counted)
+    # A model that kept the rules hard is as sure of their faults as of the rest.
+    share = 0.05 if model.training.get("hard_rules") else 0.499
+    lesson = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
     repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
     changes = repair.run()
 

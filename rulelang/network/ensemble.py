@@ -120,6 +120,7 @@ def train(
         "tuning_accuracy": accuracy if schedule.tuning_folds else None,
         "history": [trainer.history for trainer in kept],
         "interrupted": not finished,
+        "hard_rules": start.is_hard,
     }
     return Ensemble(network, [t.best for t in kept if t.best is not None], report)
 
