@@ -30,7 +30,7 @@ for figure in metrics.confusion_matrix, metrics.classification_report, metrics.m
 LARK = """import importlib.util, pathlib, lark
 folder = pathlib.Path(importlib.util.find_spec("rulelang").origin).parent
 grammar = (folder / "syntax" / "grammar.lark").read_text()
-parser = lark.Lark(grammar, parser="lalr", propagate_positions=True, cache="tables")
+parser = lark.Lark(grammar, parser="lalr", cache="tables")
 parser.parse(open("in.rules").read())"""
 
 HYPOTHESIS = """import sys, rulelang

@@ -23,7 +23,7 @@ def lark(text):
     from lark import Lark
 
     grammar = files("rulelang.syntax").joinpath("grammar.lark").read_text()
-    return partial(Lark(grammar, parser="lalr", propagate_positions=True).parse, text)
+    return partial(Lark(grammar, parser="lalr").parse, text)
 
 
 @row("`parse`", 1000, "rules", "Lark, only parsing", 10)
