@@ -66,7 +66,9 @@ def explain_blocks(
         )
     (facts,) = facts_of(meanings_of(theory), batch, engine)
     prover, model = Prover(facts), theory is not predictor
-    steps = trees([prover.named(n, at) for n in names if n != LABEL or not model], depth)
+    # Rules that training kept hard are still the written ones, so their proof is the model's too.
+    softened = model and not cast("Model", predictor).training.get("hard_rules")
+    steps = trees([prover.named(n, at) for n in names if n != LABEL or not softened], depth)
     if model and LABEL in names:
         steps.insert(0, weighed(cast("Model", predictor), facts, at))
     truth = observed(batch, program)

@@ -35,6 +35,7 @@ def weighed(model: Model, facts: Facts, at: int) -> Step:
     rules += [_rule(each, at) for each in found.rules[:_MOST] if each.weight]
     rules.sort(key=lambda step: -abs(step.details["weight"]))
     inputs = [_input(each, facts) for each in found.inputs[:_MOST] if each.weight]
+    positions = Step("positions", "", at + 1, "the positions that weighed most", because=inputs)
     scale = f"in log odds of {label.name} against {rival}"
     return Step(
         "model",
@@ -45,7 +46,7 @@ def weighed(model: Model, facts: Facts, at: int) -> Step:
         because=[
             *([_shares(found.shares, at, scale)] if found.shares else []),
             Step("rules", "", at + 1, f"the rules that weighed most, {scale}", because=rules),
-            Step("positions", "", at + 1, "the positions that weighed most", because=inputs),
+            *([positions] if inputs else []),
         ],
     )
 

@@ -80,7 +80,7 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
         chosen = pieces.take(order.between(first, stop))
         block = Block(chosen.begins, chosen.lengths)
         layers = Layers(network, weights, inputs, block)
-        rules = Rules(circuit, inputs, block, weights["rules"].T.astype(dtype))
+        rules = Rules(circuit, inputs, block, network.precisely(weights["rules"]).T.astype(dtype))
         rules.run(wanted, [x.to(dtype) for x in layers.drives()], state.cuts(chosen, block))
         chances = layers.probabilities(rules.values).reshape(-1, classes)
         place = layers.at - chosen.skips.unsqueeze(1)

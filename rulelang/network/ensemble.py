@@ -106,6 +106,8 @@ def train(
         raise KeyboardInterrupt
     accuracy = _accuracy(kept)
     if guarded and finished and schedule.tuning_folds:
+        if network.circuit.givens:  # a step must tell 20.3 from 20.300001
+            examples = Examples(network, batch, targets, schedule.piece, vectors, precise=True)
         with one_blas_thread, np.errstate(all="ignore"):
             rules = Trainer(network, schedule, examples, hardened(network, start, 0.9), 0)
             written = float(np.mean([rules.judge(tuning)[1] for _, tuning in splits]))

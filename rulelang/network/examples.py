@@ -110,7 +110,8 @@ class Examples:
     """A bound batch, made ready for one network. No piece has more than `length` rows.
 
     `targets` has a class number for each row (-1 for none), or a row of probabilities. `vectors`
-    has a row for each position, if the design reads any; it may be a mapped file.
+    has a row for each position, if the design reads any; it may be a mapped file. With `precise`,
+    numbers are trained on as doubles, as they always are labelled.
     """
 
     def __init__(
@@ -120,12 +121,13 @@ class Examples:
         targets: NDArray[Any] | None,
         length: int,
         vectors: NDArray[Any] | None = None,
+        precise: bool = False,
     ) -> None:
         circuit, self.vectors = network.circuit, vectors
         self.targets, self.anchor = targets, circuit.program.anchor
         self.frame, self.givens = circuit_inputs(circuit, batch, network.precise)
         # Labelling never chooses by the data, so that a record does not depend on its neighbours.
-        if targets is not None and np.abs(self.givens).max(initial=0) <= _LARGE:
+        if targets is not None and not precise and np.abs(self.givens).max(initial=0) <= _LARGE:
             self.givens = self.givens.astype(network.dtype, copy=False)
         self._dtype = network.dtype
         self.given_rows = circuit.given_rows

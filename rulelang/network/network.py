@@ -61,6 +61,7 @@ class Network:
         self.precise = np.dtype(np.float64 if circuit.givens else dtype)
         """The type of the circuit's values, in which one timestamp can be taken from another."""
         self.factors = {each: circuit.factors(each) for each in (self.dtype, self.precise)}
+        self._written = circuit.start(np.float64)
         choices = [copy.choices for copy in circuit.copies if copy.choices]
         self.choices = circuit.rows[np.array(choices, int).reshape(-1, len(program.classes))]
         self.drives = circuit.rows[circuit.drives]
@@ -116,6 +117,10 @@ class Network:
             shapes["output.bias"] = (classes,)
         return shapes
 
+    def precisely(self, rules: Floats) -> Floats:
+        """Rules' weights as doubles. Those that training left alone are the written numbers."""
+        return np.where(rules == self._written.astype(rules.dtype), self._written, rules)
+
     def views(self, weights: Floats) -> dict[str, Floats]:
         """The named parts of a vector of weights, sharing its memory."""
         views, at = {}, 0
@@ -164,8 +169,10 @@ class Pass:
             layers.add_rows(self.weights["links"], self.index, drives)
             values[network.drives] = 0
             values[network.drives[:, None], batch.at] = drives.T
+        rules = self.weights["rules"]
+        rules = rules if dtype == rules.dtype else network.precisely(rules)
         network.circuit.forward(
-            values, batch.frame, self.factors, self.weights["rules"], self.slopes, network.units
+            values, batch.frame, self.factors, rules, self.slopes, network.units
         )
         return values
 

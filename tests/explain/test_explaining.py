@@ -174,7 +174,7 @@ def test_a_model_names_the_position_that_decides_its_label(tmp_path):
     truth = rulelang.parse("input s : dna. class y = Y. class n = N. y :- G@2.")
     rows = zip(sequences, truth.predict(sequences).labels, strict=True)
     (path := tmp_path / "x.csv").write_text("sequence,label\n" + "\n".join(map(",".join, rows)))
-    model = truth.refine(rulelang.read(path, theory=truth), epochs=2, members=1, threads=1)
+    model = truth.refine(rulelang.read(path, theory=truth), method="fskbann", epochs=2)
     (step,) = model.explain("ACCATGTCA", position=4).steps
     rules, positions = step.because
     assert step.details["class"] == "y" and sum(step.details["probabilities"].values()) > 0.999

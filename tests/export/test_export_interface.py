@@ -190,7 +190,7 @@ def test_without_the_extra(command, monkeypatch):
 
 
 def test_a_model_whose_rules_stayed_hard(tmp_path):
-    theory = rulelang.parse(f"input x : number. {CLASSES} yes :- x >= 9. yes :- yes@-1, x > 1.")
+    theory = rulelang.parse(f"input x : number. {CLASSES} yes :- x > 8.9. yes :- yes@-1, x >= 1.1.")
     x = np.random.default_rng(0).integers(0, 100, 1000) / 10
     labels = np.array(theory.predict(x).class_labels)[theory.predict(x).codes]
     model = theory.refine({"x": x, "label": labels}, members=2, epochs=2)
