@@ -133,11 +133,11 @@ class Lesson:
         return replace(self, worth=self.worth * counted[:, None], counted=counted)
 
     def sample(self, positions: int, random: np.random.Generator) -> Lesson:
-        """Whole records with about this many positions that count, or all if there are no more."""
+        """Whole records with about this many positions, or all if there are no more."""
         if self.batch.positions <= positions:
             return self
         order, taught = random.permutation(len(self.batch)), self.totals(self.taught)
-        order, sizes = order[taught[order] > 0], self.batch.lengths if self.anchor else taught
+        order, sizes = order[taught[order] > 0], self.batch.lengths
         count = np.searchsorted(np.cumsum(sizes[order]), positions) + 1
         return self.take(np.sort(order[:count]))
 
@@ -151,12 +151,14 @@ class Lesson:
         if changed <= _CHANGED_BY_CUTS:
             return blocks.sample(positions, random)
         batch, taught = (some := self.sample(positions, random)).batch, some.taught
-        if taught.sum() <= 2 * positions:
+        if batch.positions <= 2 * positions:
             return some
-        before = offsets_of(taught)
-        counts = np.diff(before[batch.offsets]) * (positions / before[-1])
-        ends = np.searchsorted(before, before[batch.offsets[:-1]] + np.ceil(counts))
-        offsets = np.sort(np.append(batch.offsets, np.maximum(ends, batch.offsets[:-1])))
+        # Each record is run from its start, and its share of the positions past its first label.
+        places = np.flatnonzero(taught)
+        firsts = places[np.searchsorted(places, batch.offsets[:-1])]
+        shares = np.ceil(batch.lengths * (positions / batch.positions)).astype(np.int64)
+        ends = np.minimum(firsts + shares, batch.offsets[1:])
+        offsets = np.sort(np.append(batch.offsets, ends))
         halves = some._cut(replace(bare(batch), offsets=offsets), theory)[0]
         return halves.take(np.arange(0, len(offsets) - 1, 2))
 

@@ -57,7 +57,7 @@ class Repair:
         self._original = self.theory = theory
         self._seed, self._random = seed, np.random.default_rng(seed)
         self._training = training
-        more = 5 if lesson.anchor else 10 if lesson.has_long_records else 1
+        more = 5 if lesson.anchor or lesson.has_long_records else 1
         self._lesson = lesson.shortened(more * _SAMPLE, theory, self._random)
         self._progress, self._structure = progress, not keep_structure
         self._marks = self._lesson.marks(theory)

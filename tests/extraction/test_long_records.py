@@ -49,7 +49,7 @@ def test_no_label_is_both_fitted_to_and_held_out():
     assert (fit.worth.sum(axis=1) + test.worth.sum(axis=1) == 1).all() and test.worth.any()
 
 
-@pytest.mark.parametrize(("text", "records"), [(LOCAL, 5), (LATCH, 1), (CLOCK, 1)])
+@pytest.mark.parametrize(("text", "records"), [(LOCAL, 4), (LATCH, 1), (CLOCK, 1)])
 def test_a_sample_of_a_long_record_keeps_the_rules_right(text, records):
     theory, batch = labelled(text, [200_000])
     sample = lesson_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
