@@ -25,6 +25,7 @@ from rulelang.program.nodes import (
     Match,
     Not,
     Ref,
+    Table,
     hull,
 )
 from rulelang.program.walk import components, walk
@@ -182,15 +183,22 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
 
 
 def inputs(context: Context) -> tuple[Input, ...]:
-    """As declared, but for whether a string given to an open input is words or characters."""
-    declared = context.scope.inputs
-    left, worded = {name for name, each in declared.items() if each.kind == "symbol"}, set[str]()
-    for leaf in (leaf for each in context.definitions.values() for leaf in each.leaves):
-        if isinstance(leaf, Match | Lookup) and leaf.input in left - worded:
-            named = leaf.table.entries if isinstance(leaf, Lookup) else leaf.symbols
-            if not isinstance(named, re.Pattern) and any(len(symbol) > 1 for symbol in named):
-                worded.add(leaf.input)
-    return tuple(replace(each, has_words=name in worded) for name, each in declared.items())
+    """As declared, with what the rules tell of how to read them."""
+    scope = context.scope
+    named = {name: set[str]() for name, each in scope.inputs.items() if each.kind == "symbol"}
+    leaves = (leaf for each in context.definitions.values() for leaf in each.leaves)
+    tests = (leaf for leaf in leaves if isinstance(leaf, Match | Lookup) and leaf.input in named)
+    for name, test in {(t.input, t.table if isinstance(t, Lookup) else t.symbols) for t in tests}:
+        if not isinstance(test, re.Pattern):
+            named[name].update(test.entries if isinstance(test, Table) else test)
+    return tuple(
+        replace(
+            each,
+            has_words=sum(1 if len(symbol) > 1 else -1 for symbol in named.get(name, ())) > 0,
+            finest=scope.finest.get(name, 1),
+        )
+        for name, each in scope.inputs.items()
+    )
 
 
 def outputs(context: Context) -> tuple[str, ...]:

@@ -257,22 +257,14 @@ class Lowering:
             return test if comparison.relation == "=" else Not((test,), span=span)
         sides = self.amount(comparison.left), self.amount(comparison.right)
         for one, other in (sides, sides[::-1]):
-            self._refuse_if_too_fine(one, other, span)
+            self._note_if_fine(one, other)
         return amounts.compare(sides[0], comparison.relation, sides[1], span)
 
-    def _refuse_if_too_fine(self, one: Amount, other: Amount, span: Span) -> None:
+    def _note_if_fine(self, one: Amount, other: Amount) -> None:
         """`p < 5e-8` would hold for 0.0000004, which is 0 to a plain number's places."""
-        column = one.numerator
-        if not isinstance(column, Column) or column.input not in self.context.scope.plain_numbers:
-            return
-        places, limit = column.extent.scale, other.constant
-        if limit and 2 * abs(limit) * one.divisor * 10**places < 1:
-            enough = min(len(str(int(1 / abs(limit)))) + 3, limits.INPUT_DIGITS - 1)
-            raise Mistake(
-                f"`{column.input}` is read to {places} places, so a number this small is 0",
-                span,
-                f"declare `input {column.input} : number({enough}).`",
-            )
+        column, finest = one.numerator, self.context.scope.finest
+        if isinstance(column, Column) and column.input in finest and (limit := other.constant):
+            finest[column.input] = min(finest[column.input], float(abs(limit) * one.divisor))
 
     def _misnames_input(self, left: ast.Expression, right: ast.Expression) -> bool:
         """`x = A` is a slip in the input's name, not a comparison of two truth values."""

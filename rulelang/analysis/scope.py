@@ -39,8 +39,8 @@ class Scope:
     places: dict[str, Span] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     inputs: dict[str, Input] = field(default_factory=dict)
-    plain_numbers: set[str] = field(default_factory=set)
-    """The number inputs whose places are not declared."""
+    finest: dict[str, float] = field(default_factory=dict)
+    """For each number input with no declared places, the least that it is compared with."""
     sets: dict[str, ast.Symbols] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
@@ -140,7 +140,7 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             scope.inputs[name.text] = Input(name.text, "symbol")
             scope.inputs[name.text] = _input(statement)
             if scope.inputs[name.text].kind == "number" and not statement.places:
-                scope.plain_numbers.add(name.text)
+                scope.finest[name.text] = 1
         case ast.Set(name=name):
             scope.declare(name, "set")
             scope.sets[name.text] = statement.symbols

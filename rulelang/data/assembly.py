@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from rulelang.data.options import Options
 from rulelang.data.roles import Roles
 from rulelang.data.spelling import Spelling, counted, quoted, recoded
 from rulelang.errors import DataError
+from rulelang.limits import INPUT_DIGITS
 from rulelang.program import Input
 
 SAMPLE_ROWS = 100
@@ -75,9 +77,27 @@ def assemble(
 
 def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None = None) -> Column:
     if wanted.kind == "number":
-        return as_numbers(cells, wanted.places, place, decimal)
+        numbers = as_numbers(cells, wanted.places, place, decimal)
+        if 2 * wanted.finest < 10**-wanted.places:
+            _refuse_if_lost(cells, np.flatnonzero(numbers.units == 0), wanted, place, decimal)
+        return numbers
     symbols = as_symbols(cells)
     return recoded(symbols, wanted, place) if wanted.vocabulary else symbols
+
+
+def _refuse_if_lost(
+    cells: Cells, zeros: NDArray[np.int64], wanted: Input, place: Place, decimal: str | None
+) -> None:
+    """A cell that rounds to 0 must not be one that the rules would tell from 0."""
+    most = INPUT_DIGITS - 1
+    units = as_numbers(cells[zeros], most, lambda at: place(int(zeros[at])), decimal).units
+    if len(lost := np.flatnonzero(np.abs(units) >= max(round(wanted.finest * 10**most), 1))):
+        enough = min(3 - math.floor(math.log10(wanted.finest)), most)
+        raise DataError(
+            f"{place(int(zeros[lost[0]]))}: {units[lost[0]] / 10**most:g} is 0 to "
+            f"{wanted.places} places, but the rules compare it with {wanted.finest:g}; "
+            f"declare `input {wanted.name} : number({enough}).`"
+        )
 
 
 def label_column(cells: Cells) -> Symbols:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.decimals import is_number
-from rulelang.data.layout import is_token, supplied_names
+from rulelang.data.layout import is_token, possible_tokens, supplied_names
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted
@@ -101,7 +101,7 @@ def _is_header(rows: list[list[str]], options: Options) -> bool:
     inputs = options.inputs or ()
     # A sentence may start with a word that is also a name, but then its tags are in capitals.
     is_word = len(keys) == 1 or (rows[0][-1].isupper() and not rows[0][0].isupper())
-    is_word = is_word or is_token([(0, 0, row) for row in rows], 0)
+    is_word |= keys[0] in possible_tokens(options) and is_token([(0, 0, row) for row in rows], 0)
     if len(set(keys) & expected_keys(options)) >= max(len(inputs), 1):
         return not is_word or any(each.kind != "symbol" for each in inputs)
     columns = zip(*(row for row in rows if len(row) == len(keys)), strict=True)

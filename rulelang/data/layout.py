@@ -22,10 +22,11 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc].*|\w+/\w+(?<![Nn]/[Aa])|"
     r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|deg|bp|aa"
 )
-_STEPS = ("i", "n", "no", "t", "index", "row", "position", "pos", "step", "time", "day", "year")
-_COUNTERS = (*RECORD_NAMES, *_STEPS)
+_STEPS = ("i", "n", "t", "index", "row", "step", "time")
+_COUNTERS = (*RECORD_NAMES, *_STEPS, "no", "position", "pos", "day", "year")
 _CLOCK = re.compile(r"[0-3]?\d\.[0-5]\d\.?|")
 """A time, or a day and month, where a point parts them."""
+_TIME = re.compile(r"(?i)^t$|time|hour|clock|da[ty]|zeit|uhr|tag|heure|ora|tijd|tid|klo|czas")
 _LONG = 12
 """The letters that make a cell a sequence, not a name, in a table without a header."""
 
@@ -57,14 +58,15 @@ class Layout:
     def column(self, at: int) -> list[str]:
         return [row[at] for row in self.sample if at < len(row)]
 
+    def _is_clock(self, at: int) -> bool:
+        return bool(_TIME.search(self.names[at])) and all(map(_CLOCK.fullmatch, self.column(at)))
+
     def decimal(self, columns: Sequence[int]) -> str | None:
         """The mark that these columns show, or else the others."""
         every = range(len(self.names))
         if mark := decimal_mark(cell for at in columns for cell in set(self.column(at))):
             return mark
-        others = [set(self.column(at)) for at in every]
-        if self.delimiter != ",":
-            others = [cells for cells in others if not all(map(_CLOCK.fullmatch, cells))]
+        others = [set(self.column(at)) for at in every if not self._is_clock(at)]
         mark = decimal_mark(chain.from_iterable(others))
         if self.delimiter != ";" or mark == ",":
             return mark
@@ -132,7 +134,8 @@ def swallows_rows(cell: re.Match[AnyStr]) -> bool:
     if feed not in cell[0] or tab not in cell[0]:
         return False
     lines = text[text.rfind(feed, 0, cell.start()) + 1 : text.find(feed, cell.end())].split(feed)
-    return len({line.count(tab) for line in lines if line}) == 1
+    indented = any(line.startswith(tab) for line in lines[1:])  # as a stack trace is
+    return not indented and len({line.count(tab) for line in lines if line}) == 1
 
 
 def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layout | None:
@@ -148,8 +151,7 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     width = widths.most_common(1)[0][0]
     expected = expected_keys(options)
     usual = {*LABEL_NAMES, *RECORD_NAMES}
-    has_words = all(each.kind in ("symbol", "listed") for each in options.inputs or ())
-    may_be_tokens = has_words and (delimiter in "\t " or width == 1)
+    tokens = possible_tokens(options) if delimiter in "\t " or width == 1 else ()
 
     def rank(at: int) -> tuple[int, bool]:
         cells = rows[at][2]
@@ -162,7 +164,8 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
         commented = cells[0].startswith(("#", "!"))
         if len(cells) == 1 < width and at + 1 < len(rows) and delimiter != " ":
             known = 0
-        if known and may_be_tokens and len(keys & (expected | usual)) < 2 and is_token(rows, at):
+        alone = name_key(cells[0]) in tokens and len(keys & (expected | usual)) < 2
+        if known and alone and is_token(rows, at):
             known = 0
         return (known if fits or not commented else 0), fits and (known > 0 or not commented)
 
@@ -208,13 +211,24 @@ def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Layo
     )
 
 
+def possible_tokens(options: Options) -> set[str]:
+    """The names of columns that may as well be words in the data."""
+    if any(each.kind not in ("symbol", "listed") for each in options.inputs or ()):
+        return set()
+    own = {name_key(each.name) for each in options.inputs or ()}
+    return expected_keys(options) - (set() if own & {"word", "token", "form"} else own)
+
+
 def is_token(rows: Sequence[Row], at: int) -> bool:
     """Whether a row with a column's name in it is only a word of a text, with its tags."""
     cells = rows[at][2]
     others = [row for _, _, row in rows if len(row) == len(cells) and row != cells]
     if _is_unlike([cells], others):
         return False
-    if any(cell and row[k] == cell for row in others for k, cell in enumerate(cells) if k):
+    tagged = sum(
+        any(a == b != "" for a, b in zip(row[1:], cells[1:], strict=True)) for row in others
+    )
+    if tagged and 5 * tagged >= len(others):
         return True
     above = [row for _, _, row in rows[:at] if not row[0].startswith("#")]
     gaps = (a[1] + 1 < b[0] for a, b in pairwise(rows) if rows[at] not in (a, b))
@@ -251,7 +265,8 @@ def _are_units(body: list[list[str]]) -> bool:
     if all(in_brackets.fullmatch(cell) and cell[0] != under[:1] for cell, under in pairs):
         return True
     if all(not cell.strip("-") and (len(cell) > 2 or is_number(under)) for cell, under in pairs):
-        return not any("-" in later for later in body[1:])  # where it stands for a missing number
+        # A lone dash may as well be a missing number.
+        return "-" not in row or not any("-" in later for later in body[1:])
     units = [_UNIT.fullmatch(cell) for cell, under in pairs if is_number(under)]
     return bool(units) and all(units) and not any(is_number(cell) for cell in row)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, combinations
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -68,11 +68,8 @@ def _items(items: list[Any], options: Options) -> Batch:
         return _sequences(items, options)
     if isinstance(first, Batch):
         return Batch.concat(items)
-    if _named_row(first) is not None:
-        rows = list(map(_named_row, items))
-        if None in rows:
-            raise DataError(f"row {rows.index(None) + 1} is not single values by name, as row 1 is")
-        return _mapping(_by_column(rows), options)
+    if _is_row(first, options):
+        return _mapping(_by_column(items, options), options)
     if isinstance(first, Mapping) or hasattr(first, "columns") or getattr(first, "ndim", 1) == 2:
         return Batch.concat([from_object(item, options) for item in items])
     if not _is_many(first):
@@ -85,26 +82,38 @@ def _items(items: list[Any], options: Options) -> Batch:
     return _matrix(np.array(items, object), options)
 
 
-def _named_row(item: Any) -> Any:
-    """Its cells by name, if it is a dict, a named tuple, or a row of pandas, numpy or SQLite."""
-    if not isinstance(item, Mapping):
-        names = getattr(item, "_fields", None) or getattr(getattr(item, "dtype", 0), "names", None)
-        names = names or (list(item.keys()) if hasattr(item, "keys") else ())
-        is_row = names and getattr(item, "ndim", 0) < 2 and all(isinstance(n, str) for n in names)
-        if not is_row or isinstance(item, np.ndarray):
-            return None
-        item = dict(zip(names, item, strict=True))
-    return None if any(map(_is_many, item.values())) else item
+def _names_in(item: Any) -> Sequence[Any]:
+    """Those of a dict, a named tuple, or a row of pandas, numpy or SQLite."""
+    if isinstance(item, np.void):
+        return item.dtype.names or ()
+    is_keyed = hasattr(item, "keys") and getattr(item, "ndim", 1) == 1
+    return list(item.keys()) if is_keyed else getattr(item, "_fields", ())
 
 
-def _by_column(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+def _is_row(item: Any, options: Options) -> bool:
+    """Whether it is single values, which are to be told apart by name and not by order."""
+    if isinstance(item, Mapping):
+        return not any(map(_is_many, item.values()))
+    keys = {name_key(name) for name in _names_in(item) if isinstance(name, str)}
+    return bool(keys & expected_keys(options)) and not any(map(_is_many, item))
+
+
+def _by_column(items: Sequence[Any], options: Options) -> dict[Any, list[Any]]:
     """A name that some rows lack is missing there, unless they spell it in another way."""
-    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
-    partial = [name for name in columns if any(name not in row for row in rows)]
-    for a, b in combinations(partial[:100], 2):
-        if name_key(str(a)) == name_key(str(b)):
-            raise DataError(f"some rows have `{a}` and others `{b}`; spell it in one way")
-    return columns
+    rows = list(items)
+    for at, item in enumerate(rows):
+        if not isinstance(item, Mapping):
+            if not (names := _names_in(item)):
+                raise DataError(f"row {at + 1} is not values by name, as row 1 is")
+            rows[at] = dict(zip(names, item, strict=True))
+    expected, spelt = expected_keys(options), dict[str, Any]()
+    columns = dict.fromkeys(rows[0])
+    for name in dict.fromkeys(chain.from_iterable(rows)):
+        if (key := name_key(str(name))) in (*expected, *LABEL_NAMES):
+            if spelt.setdefault(key, name) != name and name not in columns:
+                raise DataError(f"some rows have `{spelt[key]}` and others `{name}`; choose one")
+            columns[name] = None
+    return {name: [row.get(name) for row in rows] for name in columns}
 
 
 def _is_many(value: object) -> bool:
@@ -200,7 +209,7 @@ def _are_records(texts: Mapping[Any, Any], options: Options) -> bool:
         return True
     for name, text in texts.items():
         usual = keys[name] in (*expected, *LABEL_NAMES, *RECORD_NAMES)
-        if not usual and re.fullmatch(r"[A-Z*]{5,}", _text(text, 1)):
+        if not usual and "seq" not in keys[column] and re.fullmatch(r"[A-Z*]{5,}", _text(text, 1)):
             raise DataError(
                 f"`{column}` and `{name}` could be two records, or two cells of one; "
                 "give a list of the sequences, or a list of one dict"

@@ -145,10 +145,10 @@ def is_labelled_fasta(lines: list[str], known: Iterable[str]) -> bool:
     even = [(b.strip(), c) for _, b, c in records if len(b.strip()) in (len(c), len(c.strip()))]
     if 4 * len(even) < 3 * len(records) or sum(len(labels) for _, labels in even) < 20:
         return False
-    if len({len(sequence) for sequence, _ in even}) > 3:
-        return True
     symbols, states = ({*"".join(pair[k] for pair in even).upper()} - {" "} for k in (0, 1))
-    if len(states) == len(records) == 1:  # a tag of histidines may fill a line
+    if len({len(sequence) for sequence, _ in even}) > 3 and len(states) < 10 and states - symbols:
+        return True
+    if len(states) == len(records) == 1 or states == {"N"}:  # a tag, or a gap in an assembly
         return False
     own = {label.upper() for label in known if len(label) == 1}
     return (states <= own and not symbols <= own) or (

@@ -102,7 +102,7 @@ def _unguarded(cells: Cells) -> Cells:
     assert isinstance(cells, Texts)
     starts, ends = cells.offsets[:-1], cells.offsets[1:]
     long = np.flatnonzero(ends - starts > 1)
-    marked = long[cells.data[starts[long]] == ord("'")]
+    marked = long[(cells.data[starts[long]] == ord("'")) > (cells.data[ends[long] - 1] == ord("'"))]
     guarded = marked[np.isin(cells.data[starts[marked] + 1], list(b"=+-@"))]
     if not len(guarded):
         return cells

@@ -26,7 +26,9 @@ class Input:
     alphabet: tuple[str, ...] = ()
     places: int = 0
     has_words: bool = field(default=False, compare=False)
-    """Whether it is an open `symbol`, and the rules name one of several characters."""
+    """Whether it is an open `symbol`, and most that the rules name have several characters."""
+    finest: float = field(default=1, compare=False)
+    """The least number but 0 that the rules compare it with, unless its places are declared."""
 
     @property
     def vocabulary(self) -> tuple[str, ...]:

@@ -210,5 +210,15 @@ def test_a_string_is_words_if_the_rules_name_words():
     assert log.predict({"level": "INFO ERROR"})["bad"].tolist() == [0, 1]
     assert log.predict(["INFO", "ERROR"])["bad"].tolist() == [0, 1]
     assert log.stream().feed("ERROR")["bad"].tolist() == [1]
-    letters = rulelang.parse("input letter : symbol. bad :- letter = E.")
+    letters = rulelang.parse("input letter : symbol. bad :- letter in {E, F, '<unk>'}.")
     assert letters.predict("A E")["bad"].tolist() == [0, 0, 1]
+
+
+def test_names_that_are_not_the_inputs_do_not_matter(theory_of):
+    inputs = theory_of({"x": "number(0)"}).program.inputs
+    series = [pd.Series([1, 2], index=["10:00", "10:01"])] * 2
+    assert bind(series, inputs).lengths.tolist() == [2, 2]
+    rows = [{"x": 1, "Note": "a"}, {"x": 2, "note": "b", "error": {"code": 3}}]
+    assert bind(rows, inputs).columns["x"].units.tolist() == [1, 2]
+    protein = theory_of({"aa": "protein"}).program.inputs
+    assert bind({"sequence": "MKV", "gene": "GAPDH"}, protein).lengths.tolist() == [3]

@@ -128,6 +128,7 @@ def test_three_lines_to_a_record_in_other_spellings(reads, theory_of):
     topology = theory_of({"aa": "protein"}, {"membrane": "M", "loop": "I O"})
     assert reads(f">a\n{sequence}\n{'IIMMMMMMOO' * 2}\n", topology)[0][1] == sequence
     assert len(reads("".join(f">r{n}\n{'A' * n}\n{'x' * n}\n" for n in range(5, 9)))[0]) == 3
+    assert len(reads("".join(f">r{n}\n{'AC' * n}\n{'CA' * n}\n" for n in range(5, 9)))[0]) == 2
     with pytest.raises(DataError, match="record `short` has 20 symbols but 19 labels"):
         reads(f">a\n{sequence}\n{'HC' * 10}\n" * 5 + f">short\n{sequence}\n{'H' * 19}\n")
 

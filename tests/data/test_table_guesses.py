@@ -2,6 +2,7 @@
 
 import pytest
 
+import rulelang
 from rulelang.data import bind, read
 from rulelang.data.survey import survey
 from rulelang.errors import DataError
@@ -59,6 +60,7 @@ def test_rows_above_the_header_are_counted(reads, heat):
         ("t;temp\n1;1.234\n2;12\n", {}, None),
         ("day;time;temp\n01.02.2024;10.30;21,125\n01.02.2024;10.45;21,250\n", {}, None),
         ("day\ttime\ttemp\n01.02.2024\t10.30\t21,125\n", {}, None),
+        ("out;temp\n21.50;412.250\n", {}, 412250),
         ("version;temp\n1.5;21,125\n", {}, None),
         ("time;temp\n10.30;21,125\n10.45;21,5\n", {}, 21125),
         ('x,temp\n10.30,"21,125"\n', {}, 21125000),
@@ -127,3 +129,31 @@ def test_a_spreadsheets_error_does_not_make_numbers_symbols(saved):
 def test_a_column_of_names_is_no_sequence(reads, protein):
     with pytest.raises(DataError, match="no column for the input `aa`"):
         reads("id\nP1\nP2\n", protein)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "when\tevent\n10:00\ta\n10:01\tb\n10:02\tevent\n",
+        "host\tweb1\nwhen\tevent\n10:00\ta\n10:01\tb\n\n10:02\tevent\n",
+        "Export\nevent\na\nb\n\nc\n",
+        'event\tnote\na\t"Traceback\n\tat f()"\nb\tx\nc\ty\n',
+        "event,n\n---,---\na,1\nb,-\nc,2\n",
+    ],
+)
+def test_a_true_header_stays_one(reads, theory_of, text):
+    ((_, events),) = reads(text, theory_of({"event": "symbol"}))
+    assert list(events[:2]) == ["a", "b"] and len(events) == 3
+
+
+def test_only_a_spreadsheets_guard_is_dropped(reads, words):
+    assert reads("word,n\n'=1+1,1\n'-',2\n's,3\n", words)[0][1] == ["=1+1", "'-'", "'s"]
+
+
+def test_a_number_that_rounding_would_hide_from_the_rules(reads):
+    theory = rulelang.parse("input p : number. const alpha = 5e-8. hit :- alpha > p.")
+    assert reads("p\n0\n1e-9\n0.5\n", theory) == [("1", [0, 0, 500_000])]
+    with pytest.raises(DataError, match=r":3: column `p`: 3e-07 is 0 .* `input p : number\(11\).`"):
+        reads("p\n0.5\n3e-7\n", theory)
+    with pytest.raises(DataError, match="position 2: 3e-07 is 0"):
+        theory.predict([0.5, 3e-7])

@@ -102,7 +102,6 @@ MISTAKES = [
     ("c :- count(k in <<0..1000000000000>>: A) > 1.", "a window may have"),
     ("<<c :- count(k in 0..9999: any(j in 0..9999: A@(j - k))) > 1.>>", "over 1,000,000 terms"),
     ("c :- " + "(" * 100 + "<<(A)>>" + ")" * 100 + ".", "nested more than 100 deep"),
-    (NUMBERS + "const alpha = 5e-8. c :- <<alpha > x@1>>.", "declare `input x : number(11).`"),
     (NUMBERS + "c :- <<x * x * x * x * x>> > 1.", "could overflow"),
     (NUMBERS + "c :- <<x * x * x * x > 1e-30>>.", "could overflow"),
 ]
