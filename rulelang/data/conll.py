@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.decimals import is_number
-from rulelang.data.layout import is_token, possible_tokens, supplied_names
+from rulelang.data.headers import is_token, possible_tokens, supplied_names
 from rulelang.data.options import Options
 from rulelang.data.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.spelling import counted

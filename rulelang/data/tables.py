@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from rulelang.data.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.cells import Cells, from_arrow
-from rulelang.data.layout import Layout, find_layout, has_quoting, swallows_rows
+from rulelang.data.layout import Layout, find_layout
 from rulelang.data.options import Notes, Options
+from rulelang.data.quoting import has_quoting, swallows_rows
 from rulelang.data.roles import assign
 from rulelang.data.spelling import counted, quoted
 from rulelang.data.stream import LINE_BYTES, Stream
