@@ -34,9 +34,10 @@ class Features(NamedTuple):
     @property
     def files(self) -> list[str]:
         """Those that are read, and that no output may replace."""
-        found = [Path(self.path), *Path(self.path).glob("*")] if self.path else []
-        # A profile may have any suffix, but none of our own tables'.
-        found = found[:1] + [each for each in found[1:] if format_of(each.name) in (None, "text")]
+        found = []
+        if self.path:  # A profile in a folder may have any suffix, but none of our own tables'.
+            inside = Path(self.path).glob("*")
+            found = [Path(self.path), *(f for f in inside if format_of(f.name) in (None, "text"))]
         if self.embed:
             from rulelang.features.checkpoint import FILES
 

@@ -68,7 +68,7 @@ def _has_spaces_in_cells(head: str) -> bool:
     """Whether tabs alone part the cells, so that `New York` is one."""
     lines = [line.strip() for line in head.split("\n")[:-1][:400] if line.strip()[:1] not in "#-"]
     widths = {line.count("\t") + 1 for line in lines}
-    return widths == {len(line.split()) for line in lines} & widths != {1} and len(widths) == 1
+    return len(widths) == 1 and widths != {1} and widths <= {len(line.split()) for line in lines}
 
 
 def read_conll(stream: Stream, options: Options) -> Iterator[Batch]:

@@ -167,12 +167,11 @@ class _Parser:
         """The rows whose quotes are closed, and the start of one whose quote may yet close."""
         if not self.layout.quoted:
             return text, b""
-        tabs = self.layout.delimiter == "\t"
-        for cell in filter(swallows_rows, self.in_quotes.finditer(text)) if tabs else ():
-            start = text.rfind(b"\n", 0, cell.start()) + 1
-            raise self._open_quote(
-                text[start : cell.start() + 1], line + text.count(b"\n", 0, start)
-            )
+        cells = self.in_quotes.finditer(text) if self.layout.delimiter == "\t" else ()
+        if stray := next(filter(swallows_rows, cells), None):
+            start = text.rfind(b"\n", 0, stray.start()) + 1
+            row = text[start : stray.start() + 1]
+            raise self._open_quote(row, line + text.count(b"\n", 0, start))
         hidden = self.in_quotes.sub(lambda cell: _INSIDE * len(cell[0]), text)
         if not (opening := self.opening.search(hidden)):
             return text, b""

@@ -146,7 +146,7 @@ def _state_rows(circuit: Circuit) -> list[int]:
     units = [
         unit
         for copy in circuit.copies
-        for d in copy.cyclic
+        for d in copy.program.cyclic
         for unit in (copy.choices if d.name == LABEL else [copy.units[d.name]])
     ]
     return sorted({row for row in circuit.rows[units].tolist() if circuit.directions[row]})

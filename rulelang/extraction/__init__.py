@@ -39,6 +39,7 @@ _WIDEST = 400
 _LINE_PRICE = 2e-4
 """The share of the labels that each learned line must put right, or else a quarter of one."""
 _SHORT, _MANY = 7_500, 12
+"""The mean over a record is learned only if none is longer, or over one of so many equal shares."""
 _ENOUGH, _MOST = 400_000, 2_000_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
 
@@ -110,7 +111,6 @@ def extract(
         elif missing > 0:
             made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
             taught = judge = lesson.joined(Lesson(made, asked(made), lesson.anchor))
-        # The mean over a record is worth learning only from many short ones.
         longest = split.fit.batch.lengths.max()
         pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
         drafts += _learned(
@@ -153,7 +153,7 @@ def tune(
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
     lesson = split.fit
-    targets = np.where(lesson.worth.any(axis=1), lesson.worth.argmax(axis=1), -1)
+    targets = np.where(lesson.taught, lesson.worth.argmax(axis=1), -1)
     if weights := class_weights_of(class_weights, original.program, targets):
         lesson = replace(lesson, worth=lesson.worth * np.array(weights, np.float32))
     given = {"epochs": epochs, "rate": rate, "pull": pull}
@@ -265,7 +265,7 @@ def _report(
     dropped: list[tuple[str, str]],
 ) -> Report:
     test = split.test
-    known = test.worth.any(axis=1)
+    known = test.taught
     said = {} if test.said is None else {"model": test.said.argmax(axis=1)}
     codes = {
         name: said[name] if name in said else np.asarray(each.predict(test.batch).codes)

@@ -92,11 +92,13 @@ class Lesson:
         """The worth of a class number at each row."""
         return np.asarray(self.worth[np.arange(len(codes)), codes], np.float64)
 
+    def codes(self, theory: Theory) -> NDArray[Any]:
+        """The theory's class number at each row."""
+        return theory.predict(self.batch, threads=1).class_codes()
+
     def marks(self, theory: Theory) -> Floats:
         """The worth of the theory's label at each row."""
-        codes = theory.predict(self.batch, threads=1).codes
-        assert codes is not None
-        return self.earned(codes)
+        return self.earned(self.codes(theory))
 
     def merit(self, theory: Theory) -> float:
         """The share of all the worth that the theory earns."""
@@ -165,8 +167,7 @@ class Lesson:
     def _cut(self, pieces: Batch, theory: Theory) -> tuple[Lesson, float]:
         """The rows whose state the cuts change do not count. It gives their share too."""
         program, same = theory.program, np.ones(pieces.positions, np.bool_)
-        cyclic = [d.name for group in program.groups if group.direction for d in group.definitions]
-        names = list(dict.fromkeys([LABEL, *program.remembered, *cyclic]))
+        names = list(dict.fromkeys([LABEL, *program.remembered, *(d.name for d in program.cyclic)]))
         whole, cut = (evaluate(program, each, names) for each in (self.batch, pieces))
         for name in names:
             same &= whole[name] == cut[name]

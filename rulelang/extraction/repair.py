@@ -198,19 +198,21 @@ class Repair:
 
     def _measured(self) -> list[Change]:
         effects: dict[str, float] = {}
-        plain = self._lesson.plain()
+        lesson, plain = self._lesson, self._lesson.plain()
+        codes = lesson.codes(self.theory)
         while True:
             found = differences(self._original, self.theory)
             many = sum(each.number is not None for each in found) > _MEASURED
             for each in (each for each in found if each.text not in effects):
                 if many and each.number:
-                    effects[each.text] = self._estimated(*each.number) / self._lesson.worth.sum()
+                    effects[each.text] = self._estimated(*each.number) / lesson.worth.sum()
                     continue
                 undone = text.applied(self.theory, each.undo)
-                marks = self._lesson.marks(undone) if undone else self._marks
-                effects[each.text] = plain.merit(self.theory) - plain.merit(undone or self.theory)
+                without = lesson.codes(undone) if undone else codes
+                lost = (plain.earned(codes) - plain.earned(without)).sum()
+                effects[each.text], marks = lost / plain.worth.sum(), lesson.earned(without)
                 if undone and (self._marks - marks).sum() <= 1e-9:
-                    self.theory, self._marks = undone, marks
+                    self.theory, self._marks, codes = undone, marks, without
                     break
             else:
                 changes = [Change(e.text, e.line, float(effects[e.text])) for e in found]

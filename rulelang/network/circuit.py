@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from rulelang.network import units as kinds
 from rulelang.network.jit import Floats, Integers
 from rulelang.network.wiring import ONE_SLOT, ONES, ZERO_SLOT, Wiring
-from rulelang.program import LABEL, Definition, Program
+from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Choose, Const, Gate, Lookup, Match, Node
 from rulelang.source import Span
 
@@ -55,10 +55,6 @@ class Copy:
     program: Program
     units: dict[str, int] = field(default_factory=dict)
     choices: list[int] = field(default_factory=list)
-
-    @property
-    def cyclic(self) -> list[Definition]:
-        return [d for group in self.program.groups if group.direction for d in group.definitions]
 
 
 class Frame(NamedTuple):

@@ -175,7 +175,7 @@ class Examples:
 
         state: dict[int, NDArray[Any]] = {}
         for copy in circuit.copies:
-            cyclic = copy.cyclic
+            cyclic = copy.program.cyclic
             exact = evaluate(copy.program, batch, [d.name for d in cyclic]) if cyclic else {}
             for d in cyclic:
                 if d.name == LABEL:

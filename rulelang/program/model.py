@@ -176,6 +176,11 @@ class Program:
         return max([1, *(-leaf.offset for d in self.definitions.values() for leaf in d.leaves)])
 
     @cached_property
+    def cyclic(self) -> list[Definition]:
+        """The definitions that carry state along a record, in either direction."""
+        return [d for group in self.groups if group.direction for d in group.definitions]
+
+    @cached_property
     def remembered(self) -> tuple[str, ...]:
         """The definitions that are read at earlier positions: the state of a forward run."""
         read = {ref.name for d in self.definitions.values() for ref in d.refs if ref.offset < 0}
