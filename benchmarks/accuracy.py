@@ -9,8 +9,8 @@ import click
 import numpy as np
 
 import rulelang
-from rulelang.folds import joined
-from rulelang.validation import crossval, curve
+from rulelang.data.families import joined
+from rulelang.learning.validation import crossval, curve
 
 threads_option = click.option("--threads", type=int, help="[default: one per core]")
 

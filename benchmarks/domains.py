@@ -24,9 +24,9 @@ import polars as pl
 from timing import best, children_time
 
 import rulelang
-from rulelang.alphabets import LETTERS
 from rulelang.data import bind
 from rulelang.data.batch import SEQUENCE, Batch, Numbers
+from rulelang.program.alphabets import LETTERS
 
 GENOMES = Path(os.environ["RULELANG_DATA"]) / "genomes"
 PROTEOME, GENOME = next(GENOMES.glob("UP0*.fasta")), next(GENOMES.glob("GCF*.fna.gz"))

@@ -7,7 +7,7 @@ group-by, since each row knows its distance from its record's ends, or nulls par
 import polars as pl
 from polars import col
 
-from rulelang.alphabets import LETTERS
+from rulelang.program.alphabets import LETTERS
 
 
 def promoters(frame):

@@ -179,7 +179,7 @@ DOMAINS = {
 
 def domains(args):
     """A set with no test part gives up a third of its families for one."""
-    from rulelang.folds import deal, families
+    from rulelang.data.families import deal, families
 
     for name in args.names or DOMAINS:
         theory, (source, other) = rulelang.load(name), DOMAINS[name]

@@ -19,9 +19,9 @@ import click
 import numpy as np
 
 import rulelang
-from rulelang.features import Embedder, Supply, checkpoint
-from rulelang.network.examples import Examples
-from rulelang.network.training import probabilities
+from rulelang.learning.features import Embedder, Supply, checkpoint
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.training import probabilities
 
 THEORY = rulelang.load("chou_fasman")
 threads_option = click.option("--threads", type=int, default=1)

@@ -27,8 +27,8 @@ import timing
 from domains import RESIDUES, proteins
 
 import rulelang
-from rulelang.alphabets import LETTERS
 from rulelang.data.batch import SEQUENCE
+from rulelang.program.alphabets import LETTERS
 
 RULELANG = [sys.executable, "-m", "rulelang"]
 CLASSES = ["helix", "sheet", "coil"]

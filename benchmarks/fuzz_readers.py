@@ -18,10 +18,12 @@ import atheris
 from fuzzing import fuzz
 
 with atheris.instrument_imports(
-    include=["rulelang.data", "rulelang.features", "rulelang.segments"]
+    include=["rulelang.data", "rulelang.learning.features", "rulelang.segments"]
 ):
-    from rulelang.data import Symbols, conll, observed, read, tables  # noqa: F401
-    from rulelang.features.pssm import COLUMNS, read_pssm
+    from rulelang.data import Symbols, observed, read
+    from rulelang.data.formats import conll  # noqa: F401
+    from rulelang.data.table import delimited  # noqa: F401
+    from rulelang.learning.features.pssm import COLUMNS, read_pssm
     from rulelang.segments.bed import cut_given, read_bed
 
 from rulelang.errors import DataError

@@ -12,7 +12,7 @@ import atheris
 from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["rulelang"]):
-    import rulelang.theory
+    import rulelang.api.theory
 
 ROOT = Path(__file__).parent.parent
 

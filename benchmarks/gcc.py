@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rulelang.alphabets import LETTERS
+from rulelang.program.alphabets import LETTERS
 
 
 @cache

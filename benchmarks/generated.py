@@ -10,8 +10,8 @@ import numpy as np
 from gcc import by_code, c_loop
 
 import rulelang
-from rulelang.alphabets import LETTERS
 from rulelang.data.batch import Batch, Numbers, Symbols
+from rulelang.program.alphabets import LETTERS
 
 RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
 CLASSES = "class hit = H. class miss = M. default miss.\n"

@@ -7,7 +7,7 @@ from domains import VOCABULARIES, records
 from gcc import c_function, c_loop
 
 import rulelang
-from rulelang.alphabets import LETTERS
+from rulelang.program.alphabets import LETTERS
 
 TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
 LONGEST = {"chou_fasman_refined": 40_000, "tidy_structure": 40_000, "chunking": 1_000}

@@ -20,12 +20,12 @@ from torch.nn import functional
 
 import rulelang
 from rulelang.data import observed
-from rulelang.network import layers, units
-from rulelang.network.ensemble import vocabularies
-from rulelang.network.examples import Examples
-from rulelang.network.network import FLOOR, Network, Pass
-from rulelang.network.recipes import recipe
-from rulelang.network.training import Trainer, fit_together, prepare, probabilities
+from rulelang.learning.network import layers, units
+from rulelang.learning.network.ensemble import vocabularies
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.network import FLOOR, Network, Pass
+from rulelang.learning.network.recipes import recipe
+from rulelang.learning.network.training import Trainer, fit_together, prepare, probabilities
 
 
 def parameter(array):

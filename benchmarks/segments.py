@@ -76,13 +76,13 @@ def speed(*metrics):
 def settings():
     """A tenth of CullPDB's families is held out. CB513 is not read."""
     import rulelang
-    from rulelang import folds
+    from rulelang.data import families
     from rulelang.segments import Vocabulary, convolution, fit
     from rulelang.segments.corpus import segments_of
 
     vocabulary = Vocabulary("amino_acids")
     data = rulelang.read("cullpdb", theory=vocabulary.theory)
-    parts = folds.deal(folds.families(data), data.lengths, 10, np.random.default_rng(0))
+    parts = families.deal(families.families(data), data.lengths, 10, np.random.default_rng(0))
     train, held = data.take(np.flatnonzero(parts)), data.take(np.flatnonzero(parts == 0))
     for name in ("amino_acids", "chemical_groups"):
         for energy in (0.8, 0.9, 0.95, 0.99):

@@ -14,9 +14,9 @@ from hypothesis.errors import NoSuchExample
 from timing import best, children_time
 
 import rulelang
-from rulelang.verify.comparing import Comparison
-from rulelang.verify.mutation import Mutation
-from rulelang.verify.proving import decide
+from rulelang.verify.comparing import Sameness
+from rulelang.verify.mutate.mutation import Mutation
+from rulelang.verify.solve.proving import decide
 from rulelang.verify.testing import try_drawn
 
 FLAGSHIP = rulelang.load("chou_fasman")
@@ -78,7 +78,7 @@ def mutants(name):
     theory, counts, began = rulelang.load(name), Counter(), time.process_time()
     for mutant, status, _ in Mutation(theory).fates():
         if status != "invalid":
-            claim = Comparison(theory.program, mutant.applied(theory).program).claim
+            claim = Sameness(theory.program, mutant.applied(theory).program).claim
             verdict = decide(claim, shortest=False).status
             counts[mutant.kind, verdict, status == "caught"] += 1
             if verdict == "unknown" or (verdict == "refuted" and status != "caught"):

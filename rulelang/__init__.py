@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulelang.api.model import Model
+    from rulelang.api.theory import Theory, load, parse
     from rulelang.cluster import Cluster
     from rulelang.data import Batch, read
     from rulelang.errors import DataError, RulelangError, TheoryError
-    from rulelang.model import Model
-    from rulelang.prediction import Prediction
-    from rulelang.theory import Theory, load, parse
-    from rulelang.validation import crossval, curve
+    from rulelang.learning.validation import crossval, curve
+    from rulelang.results.prediction import Prediction
 
 __all__ = [
     "Batch",
@@ -35,15 +35,15 @@ _HOMES = {
     "Batch": "data",
     "Cluster": "cluster",
     "DataError": "errors",
-    "Model": "model",
-    "Prediction": "prediction",
+    "Model": "api.model",
+    "Prediction": "results.prediction",
     "RulelangError": "errors",
-    "Theory": "theory",
+    "Theory": "api.theory",
     "TheoryError": "errors",
-    "crossval": "validation",
-    "curve": "validation",
-    "load": "theory",
-    "parse": "theory",
+    "crossval": "learning.validation",
+    "curve": "learning.validation",
+    "load": "api.theory",
+    "parse": "api.theory",
     "read": "data",
 }
 

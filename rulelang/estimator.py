@@ -14,15 +14,15 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from rulelang.api.theory import Theory
 from rulelang.data import Batch, Symbols, Texts, bind, observed
-from rulelang.data.assembly import label_column
-from rulelang.data.cells import from_values
 from rulelang.data.labels import UNLABELLED, class_numbers, mismatch, with_labels
+from rulelang.data.table.assembly import label_column
+from rulelang.data.table.columns import from_values
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
-from rulelang.predictor import Predictor
 from rulelang.syntax import files
 from rulelang.syntax.edits import Consts, with_consts
-from rulelang.theory import Theory, load_theory
 
 _CONST = "consts__"
 
@@ -135,7 +135,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         return int(np.count_nonzero(truth == result.codes)) / int(labelled)
 
     def _written(self) -> Theory:
-        return self.theory if isinstance(self.theory, Theory) else load_theory(self.theory)
+        return self.theory if isinstance(self.theory, Theory) else Theory.from_file(self.theory)
 
     def _bound(self, X: Any) -> Batch:
         batch = bind(X, self.theory_.program.inputs, group=self.group, label="")

@@ -11,15 +11,15 @@ from random import Random
 
 from hypothesis import strategies as st
 
+from rulelang.api.theory import Theory
 from rulelang.data import bind
 from rulelang.errors import DataError
 from rulelang.program import Program
 from rulelang.program.nodes import Ref
 from rulelang.source import Source
-from rulelang.theory import Theory, load_theory
 from rulelang.verify.claims import Claim
-from rulelang.verify.drawing import planted, shrinkable
-from rulelang.verify.planting import Aim, Planter
+from rulelang.verify.generate.drawing import planted, shrinkable
+from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.records import Record
 
 __all__ = ["sequences", "sequences_where"]
@@ -73,7 +73,7 @@ def sequences_where(
 
 
 def _loaded(theory: Theory | str | os.PathLike[str]) -> Theory:
-    return theory if isinstance(theory, Theory) else load_theory(theory)
+    return theory if isinstance(theory, Theory) else Theory.from_file(theory)
 
 
 def _least(program: Program, min_size: int, max_size: int | None) -> int:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from rulelang import loops
+from rulelang.runtime import byte_loops
 
 settings.register_profile(
     "seeded",
@@ -27,4 +27,4 @@ def public_data():
 @pytest.fixture(params=[False, True], ids=["python", "compiled"])
 def way(request, monkeypatch):
     """Runs a test with the generated loops of readers and writers, and without."""
-    monkeypatch.setattr(loops, "pays", lambda _, saving: request.param and saving > 0)
+    monkeypatch.setattr(byte_loops, "pays", lambda _, saving: request.param and saving > 0)

@@ -133,7 +133,7 @@ def test_a_drawn_sum_stays_unless_asked():
 def test_a_tree_built_by_hand_prints():
     at = printer.NOWHERE
     either = ast.Or(at, (ast.Symbol(at, "A"), ast.Symbol(at, "a b")))
-    rule = ast.Rule(at, ast.Head(at, ast.Name(at, "p"), None), ast.Not(at, either), False)
+    rule = ast.Rule(at, ast.Head(at, ast.Name(at, "p"), None), ast.Negation(at, either), False)
     assert printer.statement_text(rule) == 'p :- not (A or "a b").'
 
 

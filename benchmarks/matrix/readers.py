@@ -172,7 +172,7 @@ def splice(size):
 def features(kind, size):
     import h5py
 
-    from rulelang.features.given import Given
+    from rulelang.learning.features.given_features import GivenFeatures
 
     batch = rulelang.read({name: sequence for name, sequence, _ in inputs.spelt(size)})
     names = batch.names
@@ -198,7 +198,7 @@ def features(kind, size):
             return sum(len(np.loadtxt(f, skiprows=3, usecols=range(2, 22), ndmin=2)) for f in files)
 
     def read():
-        given = Given(name)
+        given = GivenFeatures(name)
         return sum(len(given.read(batch, record, None)) for record in range(len(batch)))
 
     return read, peer, eq

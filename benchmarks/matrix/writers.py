@@ -11,8 +11,8 @@ import inputs
 from measuring import row
 
 import rulelang
-from rulelang.output.formats import write
-from rulelang.output.page import Layout
+from rulelang.results.writers.paging import Layout
+from rulelang.results.writers.registry import write
 
 
 class Sink(RawIOBase):

@@ -8,8 +8,8 @@ from rulelang.analysis import cases, define, lints, order
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
-from rulelang.collector import paused
 from rulelang.program import Program
+from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax.files import Loaded
 from rulelang.syntax.mistakes import OPAQUE

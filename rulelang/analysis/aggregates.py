@@ -46,7 +46,7 @@ Define = Callable[[Node | Callable[[str], Node]], Ref]
 """Makes a helper definition from a body, or from a function of the helper's own name."""
 
 
-class Stretch:
+class ScannedPositions:
     """The positions that `since`, `until` or `run` covers from here."""
 
     def __init__(self, kind: str, trigger: Node, define: Define, span: Span) -> None:

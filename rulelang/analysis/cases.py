@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from decimal import Decimal
 
-from rulelang import limits
-from rulelang.alphabets import ALPHABETS
 from rulelang.analysis import symbols
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import Scope, text_of
 from rulelang.errors import did_you_mean
-from rulelang.program import LABEL, Input, Test
+from rulelang.program import LABEL, Input, Test, limits
+from rulelang.program.alphabets import ALPHABETS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -22,13 +21,13 @@ _Cell = tuple[str, Span]
 def tests(context: Context, statements: Sequence[ast.Statement]) -> tuple[Test, ...]:
     found = []
     for statement in statements:
-        if isinstance(statement, ast.Test):
+        if isinstance(statement, ast.TestStatement):
             with context.problems:
                 found.append(_test(context.scope, statement))
     return tuple(found)
 
 
-def _test(scope: Scope, test: ast.Test) -> Test:
+def _test(scope: Scope, test: ast.TestStatement) -> Test:
     if not scope.inputs or "input" in scope.excused:
         raise Reported
     inputs: dict[str, list[str | Decimal | None]] = {}
@@ -70,9 +69,9 @@ def _input(scope: Scope, column: ast.TestColumn) -> Input:
     return scope.inputs[column.name.text]
 
 
-def _cells(written: ast.Cells | ast.Word, *, whole: bool) -> list[_Cell]:
+def _cells(written: ast.CellList | ast.Word, *, whole: bool) -> list[_Cell]:
     """A list's items, or a string's characters unless it is taken `whole`."""
-    if isinstance(written, ast.Cells):
+    if isinstance(written, ast.CellList):
         return [(text_of(cell), cell.span) for cell in written.cells]
     span = written.span
     text = span.text if isinstance(written, ast.Number) else written.text
@@ -103,7 +102,7 @@ def _cell(cell: _Cell, source: Input) -> str | Decimal | None:
     return Decimal(text)
 
 
-def _subject(scope: Scope, test: ast.Test) -> str:
+def _subject(scope: Scope, test: ast.TestStatement) -> str:
     if (head := test.subject) is None or head.predicate == LABEL:
         if not scope.classes:
             hint = 'name a predicate, as in `gives p "0110"`'

@@ -5,25 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rulelang import limits
 from rulelang.analysis import amounts
 from rulelang.analysis.aggregates import Define
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.problems import Mistake, Problems
 from rulelang.analysis.scope import Scope
-from rulelang.program import LABEL, Definition, Quantity
-from rulelang.program.nodes import (
-    TRUE,
-    Compare,
-    Const,
-    Extent,
-    Lookup,
-    Node,
-    Not,
-    Pad,
-    Ref,
-    Table,
-)
+from rulelang.program import LABEL, Definition, Quantity, limits
+from rulelang.program.nodes import TRUE, Compare, Const, Extent, Lookup, Node, Not, Pad, Ref, Table
 from rulelang.program.walk import walk
 from rulelang.source import Span
 from rulelang.syntax import ast

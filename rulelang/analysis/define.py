@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from rulelang import limits
-from rulelang.analysis import amounts, reading
+from rulelang.analysis import amounts, leaves
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
 from rulelang.analysis.order import cycle_through
 from rulelang.analysis.problems import Mistake
-from rulelang.program import LABEL, Definition, Input, Property
+from rulelang.program import LABEL, Definition, Input, Property, limits
 from rulelang.program.nodes import (
     FALSE,
     ZERO,
@@ -32,7 +31,7 @@ from rulelang.program.walk import components, walk
 from rulelang.syntax import ast
 
 
-def consts(context: Context) -> list[ast.Value]:
+def consts(context: Context) -> list[ast.ValueStatement]:
     """Define the consts. Returns the values, each after those that it uses."""
     waiting = []
     declared, tables = context.scope.numbers, context.scope.tables
@@ -48,14 +47,14 @@ def consts(context: Context) -> list[ast.Value]:
                 hint = "state is made of truth values; for a running total, use `since`"
                 message = f"`{name}` depends on itself: {cycle}"
                 raise Mistake(message, uses[name][second].span, hint)
-            if isinstance(statement := declared.get(name), ast.Value):
+            if isinstance(statement := declared.get(name), ast.ValueStatement):
                 waiting.append(statement)
             elif statement:
                 _const(context, statement, uses[name])
     return waiting
 
 
-def values(context: Context, statements: Sequence[ast.Value]) -> None:
+def values(context: Context, statements: Sequence[ast.ValueStatement]) -> None:
     for statement in statements:
         name, errors = statement.name.text, context.problems.count
         amount = Lowering(context, name).amount(statement.body)
@@ -67,10 +66,10 @@ def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
     """The names that an expression uses, but for its own window indices."""
     if isinstance(expression, ast.Name):
         return {expression.text: expression}
-    if isinstance(expression, ast.Symbols):
+    if isinstance(expression, ast.SymbolSet):
         return {}
     parts = list(expression.children())
-    if isinstance(expression, ast.Scan):
+    if isinstance(expression, ast.RunningAggregate):
         parts = [part for part in parts if part is not expression.function]
     found = {text: name for part in parts for text, name in _names_in(part).items()}
     if isinstance(expression, ast.Aggregate):
@@ -81,7 +80,7 @@ def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
     return found
 
 
-def _const(context: Context, statement: ast.Const, uses: Iterable[str]) -> None:
+def _const(context: Context, statement: ast.ConstStatement, uses: Iterable[str]) -> None:
     name, errors = statement.name.text, context.problems.count
     varies = any(context.scope.kinds.get(used) == "value" for used in uses)
     amount = amounts.MISSING if varies else Lowering(context, name).amount(statement.body)
@@ -160,7 +159,9 @@ def label(context: Context) -> None:
 
 def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[Property, ...]:
     found = []
-    for number, statement in enumerate((s for s in statements if isinstance(s, ast.Property)), 1):
+    for number, statement in enumerate(
+        (s for s in statements if isinstance(s, ast.PropertyStatement)), 1
+    ):
         span, lowering = statement.span, Lowering(context, f"property {number}")
         holds, premise = lowering.truth(statement.claim), None
         if statement.premise:
@@ -178,8 +179,8 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
     source = sources[0] if len(sources) == 1 else Input("", "symbol")
     read = {name for name, _ in context.tables}
     for name in (name for name in scope.tables if name not in read):
-        reading.table(context, name, source, Lowering(context, name).amount)
-    return {name: reading.matched(context, each, source) for name, each in scope.sets.items()}
+        leaves.table(context, name, source, Lowering(context, name).amount)
+    return {name: leaves.matched(context, each, source) for name, each in scope.sets.items()}
 
 
 def inputs(context: Context) -> tuple[Input, ...]:

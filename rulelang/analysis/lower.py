@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from rulelang import limits
-from rulelang.analysis import aggregates, amounts, reading, symbols
+from rulelang.analysis import aggregates, amounts, leaves, symbols
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
 from rulelang.errors import did_you_mean
-from rulelang.program import LABEL, Input
+from rulelang.program import LABEL, Input, limits
 from rulelang.program.nodes import (
     FALSE,
     ONE,
@@ -77,7 +76,7 @@ class Lowering:
                 return self._at(subject, self.offset(offset), span)
             case ast.Number():
                 return Amount(self.context.literal(expression, self.owner))
-            case ast.Not(operand=operand):
+            case ast.Negation(operand=operand):
                 return Not((self.truth(operand),), span=span)
             case ast.And(operands=operands) | ast.Or(operands=operands):
                 both = isinstance(expression, ast.And)
@@ -98,7 +97,7 @@ class Lowering:
                 return self._sum(expression) if operators[0] in "+-" else self._product(expression)
             case ast.Aggregate():
                 return self._aggregate(expression)
-            case ast.Scan():
+            case ast.RunningAggregate():
                 return self._scan(expression)
         return self._at(expression, 0, span)
 
@@ -118,7 +117,7 @@ class Lowering:
         return int(value)
 
     def offset(self, expression: ast.Expression) -> int:
-        return reading.within_reach(self.integer(expression), expression.span)
+        return leaves.within_reach(self.integer(expression), expression.span)
 
     def _at(self, subject: ast.Expression, offset: int, span: Span) -> Lowered:
         if isinstance(subject, ast.Name):
@@ -126,7 +125,7 @@ class Lowering:
         if isinstance(subject, ast.Call):
             return self._call(subject, offset, span)
         source = self.context.scope.sole_input(span)
-        return reading.match(self.context, subject, source, offset, span)
+        return leaves.match(self.context, subject, source, offset, span)
 
     def _name(self, name: ast.Name, offset: int, span: Span) -> Lowered:
         context, scope, text = self.context, self.context.scope, name.text
@@ -143,14 +142,14 @@ class Lowering:
             predicate, offset = scope.predicate(name, offset, span)
             return self._noted(Ref(predicate, offset=offset, span=span))
         if kind == "set":
-            return reading.match(context, name, scope.sole_input(span), offset, span)
+            return leaves.match(context, name, scope.sole_input(span), offset, span)
         if kind == "table":
             return self._lookup(text, scope.sole_input(span), offset, span)
         if kind == "input" and scope.inputs[text].kind != "number":
             hint = f"test it, as in `{text} = A`, or look it up in a table"
             raise Mistake(f"`{text}` is a symbol, not a condition or a number", span, hint)
         if kind == "input":
-            return reading.column(scope.inputs[text], offset, span)
+            return leaves.column(scope.inputs[text], offset, span)
         if text not in context.consts and text not in context.values:
             raise Reported  # Its own definition has an error.
         return context.consts[text] if kind == "const" else context.value(text, offset, span)
@@ -161,7 +160,7 @@ class Lowering:
         return ref
 
     def _lookup(self, name: str, source: Input, offset: int, span: Span) -> Amount:
-        table = reading.table(self.context, name, source, Lowering(self.context, name).amount)
+        table = leaves.table(self.context, name, source, Lowering(self.context, name).amount)
         return Amount(Lookup(source.name, table, offset=offset, span=span))
 
     def _call(self, call: ast.Call, offset: int, span: Span) -> Lowered:
@@ -178,10 +177,10 @@ class Lowering:
         kind = scope.kind(name)
         if kind in ("table", "set") and not more:
             source, at = self._symbol_input(argument)
-            at = reading.within_reach(at + offset, span)
+            at = leaves.within_reach(at + offset, span)
             if kind == "table":
                 return self._lookup(name.text, source, at, span)
-            return reading.match(self.context, name, source, at, span)
+            return leaves.match(self.context, name, source, at, span)
         if kind != "predicate" or not state or span != call.span:
             hint = f"write `{name.text}` or `{name.text}@1`: rules have no variables"
             raise Mistake(f"`{name.text}` is {a(kind)}, and cannot be used like this", span, hint)
@@ -198,7 +197,7 @@ class Lowering:
         if function in ("motif", "prosite"):
             source, at = self._symbol_input(arguments[1]) if arguments[1:] else (None, 0)
             source = source or self.context.scope.sole_input(span)
-            return reading.pattern(self.context, call, source, offset + at, span)
+            return leaves.pattern(self.context, call, source, offset + at, span)
         if span != call.span:
             raise Mistake("an offset cannot follow a bracket", span, "put `@` on each name inside")
         if function == "missing" and self._names_symbols(arguments[0]):
@@ -243,9 +242,9 @@ class Lowering:
     def _symbol_test(self, subject: ast.Expression, written: ast.Expression, span: Span) -> Node:
         name, offset = self._split(subject)
         if name == ast.Name(span, LABEL):
-            return reading.label(self.context, written, offset, span)
+            return leaves.label(self.context, written, offset, span)
         source, offset = self._symbol_input(subject)
-        return reading.match(self.context, written, source, offset, span)
+        return leaves.match(self.context, written, source, offset, span)
 
     def _comparison(self, comparison: ast.Comparison) -> Node:
         span, left, right = comparison.span, comparison.left, comparison.right
@@ -269,7 +268,7 @@ class Lowering:
     def _misnames_input(self, left: ast.Expression, right: ast.Expression) -> bool:
         """`x = A` is a slip in the input's name, not a comparison of two truth values."""
         name = left.subject if isinstance(left, ast.At) else left
-        return isinstance(name, ast.Name) and isinstance(right, ast.Symbol | ast.Symbols)
+        return isinstance(name, ast.Name) and isinstance(right, ast.Symbol | ast.SymbolSet)
 
     def _sum(self, chain: ast.Arithmetic) -> Amount:
         span, terms = chain.span, [self.amount(operand) for operand in chain.operands]
@@ -363,7 +362,7 @@ class Lowering:
             self.context.freeze(weight.numerator)
         return amounts.multiply(total(terms), amounts.reciprocal(weight), span)
 
-    def _scan(self, scan: ast.Scan) -> Lowered:
+    def _scan(self, scan: ast.RunningAggregate) -> Lowered:
         span, function, inner = scan.span, scan.function.text, replace(self, aggregated=True)
         if function not in aggregates.FUNCTIONS:
             hint = did_you_mean(function, aggregates.FUNCTIONS) or ", ".join(aggregates.FUNCTIONS)
@@ -371,7 +370,7 @@ class Lowering:
         if scan.body is None and function != "count":
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
         define = self.context.scan_helpers(scan.kind, span)
-        stretch = aggregates.Stretch(scan.kind, self.truth(scan.trigger), define, span)
+        stretch = aggregates.ScannedPositions(scan.kind, self.truth(scan.trigger), define, span)
         if scan.body is None:
             return stretch.amount(function, Amount(ONE))
         if function in aggregates.NUMERIC:

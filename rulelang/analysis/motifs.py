@@ -10,11 +10,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from rulelang import limits
-from rulelang.alphabets import ALPHABETS
 from rulelang.analysis import symbols
 from rulelang.analysis.problems import Mistake
-from rulelang.program import Input
+from rulelang.program import Input, limits
+from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.nodes import Gate, Match, Node, Not, Pad
 from rulelang.source import Span
 from rulelang.syntax import ast

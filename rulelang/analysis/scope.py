@@ -7,11 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rulelang import limits
-from rulelang.alphabets import ALPHABETS
 from rulelang.analysis.problems import Mistake, Problems, Reported
 from rulelang.errors import did_you_mean
-from rulelang.program import Class, Input
+from rulelang.program import Class, Input, limits
+from rulelang.program.alphabets import ALPHABETS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -41,10 +40,10 @@ class Scope:
     inputs: dict[str, Input] = field(default_factory=dict)
     finest: dict[str, float] = field(default_factory=dict)
     """For each number input with no declared places, the least that it is compared with."""
-    sets: dict[str, ast.Symbols] = field(default_factory=dict)
+    sets: dict[str, ast.SymbolSet] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
-    numbers: dict[str, ast.Const | ast.Value] = field(default_factory=dict)
+    numbers: dict[str, ast.ConstStatement | ast.ValueStatement] = field(default_factory=dict)
     rules: dict[str, list[ast.Rule]] = field(default_factory=dict)
     heads: dict[str, dict[int | None, Span]] = field(default_factory=dict)
     classes: dict[str, Class] = field(default_factory=dict)
@@ -134,26 +133,26 @@ def declare(statements: Sequence[ast.Statement], excused: set[str], problems: Pr
 
 def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) -> None:
     match statement:
-        case ast.Input(name=name):
+        case ast.InputStatement(name=name):
             scope.declare(name, "input")
             # An input that is wrongly declared stays usable, so that its error is the only one.
             scope.inputs[name.text] = Input(name.text, "symbol")
             scope.inputs[name.text] = _input(statement)
             if scope.inputs[name.text].kind == "number" and not statement.places:
                 scope.finest[name.text] = 1
-        case ast.Set(name=name):
+        case ast.SetStatement(name=name):
             scope.declare(name, "set")
             scope.sets[name.text] = statement.symbols
-        case ast.Table(name=name):
+        case ast.TableStatement(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).extend(statement.pairs)
         case ast.Entry(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).append(statement.pair)
-        case ast.Const(name=name) | ast.Value(name=name):
-            scope.declare(name, "const" if isinstance(statement, ast.Const) else "value")
+        case ast.ConstStatement(name=name) | ast.ValueStatement(name=name):
+            scope.declare(name, "const" if isinstance(statement, ast.ConstStatement) else "value")
             scope.numbers[name.text] = statement
-        case ast.Class(name=name):
+        case ast.ClassStatement(name=name):
             if name.text in scope.classes:
                 scope.declare(name, "predicate")
             _head(scope, ast.Head(name.span, name, None))
@@ -161,13 +160,13 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
         case ast.Rule(head=head):
             _head(scope, head)
             scope.rules[head.predicate].append(statement)
-    if isinstance(statement, ast.Table | ast.Const) and statement.fixed:
+    if isinstance(statement, ast.TableStatement | ast.ConstStatement) and statement.fixed:
         scope.fixed.add(statement.name.text)
 
 
-def _input(statement: ast.Input) -> Input:
+def _input(statement: ast.InputStatement) -> Input:
     name, kind, places = statement.name.text, statement.kind, statement.places
-    if isinstance(kind, ast.Symbols):
+    if isinstance(kind, ast.SymbolSet):
         if not kind.members:
             raise Mistake("an alphabet needs at least one symbol", kind.span)
         return Input(name, "listed", tuple(dict.fromkeys(map(symbol_text, kind.members))))
@@ -212,7 +211,7 @@ def _head(scope: Scope, head: ast.Head) -> None:
     scope.rules.setdefault(head.predicate, [])
 
 
-def _class(scope: Scope, statement: ast.Class, seen: dict[str, Span]) -> None:
+def _class(scope: Scope, statement: ast.ClassStatement, seen: dict[str, Span]) -> None:
     name, others = statement.name, ast.Name(statement.span, "others")
     if len(scope.classes) == limits.CLASSES:
         raise Mistake(f"a theory may have {limits.CLASSES} classes", name.span)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from rulelang.alphabets import BASES_OF
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import symbol_text
 from rulelang.errors import did_you_mean
 from rulelang.program import Input
+from rulelang.program.alphabets import BASES_OF
 from rulelang.source import Span
 from rulelang.syntax import ast
 

@@ -16,16 +16,17 @@ from typing import Any
 
 import click
 
-from rulelang.cli.terminal import describe, examples, report
-from rulelang.collector import paused
+from rulelang.cli import terminal
+from rulelang.cli.terminal import describe, examples
 from rulelang.errors import RulelangError
+from rulelang.runtime.collector import paused
 
 COMMANDS = {
     "new": "rulelang.cli.new:new",
     "eval": "rulelang.cli.eval:evaluate",
     "score": "rulelang.cli.score:score",
     "explain": "rulelang.cli.explain:explain",
-    "report": "rulelang.cli.reporting:report",
+    "report": "rulelang.cli.report:report",
     "check": "rulelang.cli.check:check",
     "fmt": "rulelang.cli.fmt:fmt",
     "test": "rulelang.cli.test:test",
@@ -37,7 +38,7 @@ COMMANDS = {
     "lsp": "rulelang.cli.lsp:lsp",
     "segments": "rulelang.cli.segments:segments",
     "data": "rulelang.cli.data:data",
-    "cache": "rulelang.cli.features:cache",
+    "cache": "rulelang.cli.feature_options:cache",
     "completion": "rulelang.cli.completion:completion",
 }
 
@@ -85,10 +86,10 @@ class _Commands(click.Group):
             _drop_output()
             ctx.exit(_PIPE_CLOSED)
         except KeyboardInterrupt:
-            report("error: interrupted")
+            terminal.report("error: interrupted")
             ctx.exit(_INTERRUPTED)
         except (RulelangError, OSError, MemoryError) as error:
-            report(describe(error))
+            terminal.report(describe(error))
             _drop_output()
             ctx.exit(BAD_INPUT)
 

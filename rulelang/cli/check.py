@@ -6,13 +6,13 @@ import json
 
 import click
 
+from rulelang.api.theory import Theory
 from rulelang.cli import BAD_INPUT
+from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option
-from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import describe, examples, report
+from rulelang.engines.predictor import Request
 from rulelang.errors import TheoryError
-from rulelang.predictor import Request
-from rulelang.theory import Theory, load_theory
 
 
 @click.command(
@@ -72,7 +72,7 @@ def check(
     failed, counts = False, []
     for path in theories:
         try:
-            theory = load_theory(path, consts=consts)
+            theory = Theory.from_file(path, consts=consts)
         except TheoryError as error:
             report(describe(error))
             failed = True
@@ -81,7 +81,7 @@ def check(
             report(f"{warning}\n")
         failed |= strict and bool(theory.warnings)
         if graph:
-            from rulelang.explain.graph import FORMATS
+            from rulelang.explain.diagram import FORMATS
 
             click.echo(FORMATS[graph](theory.program))
         elif not as_json:

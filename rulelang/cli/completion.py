@@ -61,7 +61,7 @@ def _starting(words: Iterable[str], start: str) -> list[CompletionItem]:
 
 
 def _names(ctx: click.Context) -> list[str]:
-    from rulelang.theory import load
+    from rulelang.api.theory import load
 
     # click reads no argument while an option waits for its value, and leaves them in `args`.
     try:

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from rulelang.cli.cluster import Shared, cluster_option
-from rulelang.cli.features import Features, training_feature_options
+from rulelang.cli.cluster_options import Shared, cluster_option
+from rulelang.cli.data_options import Reading, data_options, read_data
+from rulelang.cli.feature_options import Features, training_feature_options
 from rulelang.cli.options import set_option, split_names
-from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.refine import training_options
 from rulelang.cli.terminal import ProgressBar, examples
 
@@ -82,10 +82,10 @@ def crossval(
     Under each class stands its recall, and under r(class) its correlation coefficient. The spread
     is the standard deviation of the accuracy from fold to fold.
     """
-    from rulelang import validation
-    from rulelang.theory import load_theory
+    from rulelang.api.theory import Theory
+    from rulelang.learning import validation
 
-    theory = load_theory(theory_path, consts=consts)
+    theory = Theory.from_file(theory_path, consts=consts)
     with ExitStack() as stack:
         runner: Any = validation
         if cluster is None:

@@ -13,18 +13,18 @@ from typing import IO, Any
 import click
 
 import rulelang
-from rulelang.cli.cluster import Shared, cluster_option
-from rulelang.cli.features import Features, feature_options, following, then_option
+from rulelang.api.jobs import Comparing, Labelling, Make, reads_alike
+from rulelang.cli.cluster_options import Shared, cluster_option
+from rulelang.cli.data_options import Reading, data_options
+from rulelang.cli.feature_options import Features, feature_options, following, then_option
 from rulelang.cli.options import engine_option, set_option, split_names, threads_option
-from rulelang.cli.plot import Plot, plot_options
-from rulelang.cli.reading import Reading, data_options
+from rulelang.cli.plot_option import Plot, plot_options
 from rulelang.cli.sharing import Data, rule_files
 from rulelang.cli.terminal import ProgressBar, examples, wants_colour
-from rulelang.jobs import Comparing, Labelling, Make, reads_alike
-from rulelang.output.formats import FORMATS, default_format, delimiter_of
-from rulelang.output.packing import packed
-from rulelang.predictor import Predictor
-from rulelang.scoring import Score
+from rulelang.engines.predictor import Predictor
+from rulelang.results.scoring import Score
+from rulelang.results.writers.packing import packed
+from rulelang.results.writers.registry import FORMATS, default_format, delimiter_of
 
 _ROW_FORMATS = ("text", "tsv", "csv", "jsonl")
 

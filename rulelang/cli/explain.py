@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 import rulelang
-from rulelang.cli.features import Features, feature_options
+from rulelang.cli.data_options import Reading, data_options, open_data
+from rulelang.cli.feature_options import Features, feature_options
 from rulelang.cli.options import engine_option, set_option, split_names
-from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import examples, note, wants_colour
 from rulelang.explain import explain_blocks, theory_of
 from rulelang.explain.steps import DEEPEST, DEPTH

@@ -16,7 +16,7 @@ def export(model_path: str, output: str) -> None:
     The file gives the model's labels and probabilities in onnxruntime, from C#, Java, JavaScript
     or C. Needs the extra `onnx`.
     """
-    from rulelang.model import load_model
+    from rulelang.api.model import load_model
 
     model = load_model(model_path)
     model.export(output)

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulelang.cli.features import Features, feature_options
-from rulelang.cli.reading import Reading, data_options, read_data
+from rulelang.cli.data_options import Reading, data_options, read_data
+from rulelang.cli.feature_options import Features, feature_options
 from rulelang.cli.terminal import ProgressBar, examples
 from rulelang.errors import RulelangError
 
 if TYPE_CHECKING:
-    from rulelang.extraction import Extracted
-    from rulelang.theory import Theory
+    from rulelang.api.theory import Extracted, Theory
 
 _LISTED = 20
 
@@ -67,8 +66,8 @@ def extract(
     where they earn their lines. DATA are labelled records, usually those that the model was
     trained on.
     """
-    from rulelang.model import load_model
-    from rulelang.output import replacing
+    from rulelang.api.model import load_model
+    from rulelang.runtime.replacing import replacing
 
     (model,) = features.onto(load_model(model_path))
     check_output(output, model.theory, overwrite)
@@ -94,7 +93,7 @@ def write_tuned(
     options: dict[str, Any],
 ) -> None:
     """`refine --keep-structure`."""
-    from rulelang.output import replacing
+    from rulelang.runtime.replacing import replacing
     from rulelang.syntax.edits import text_at
 
     for name, unset in (("method", "default"), ("members", None), ("hidden", None)):

@@ -12,7 +12,7 @@ import click
 from rulelang.cli import BAD_INPUT, FAILED
 from rulelang.cli.terminal import describe, examples, report
 from rulelang.errors import RulelangError
-from rulelang.output import replacing
+from rulelang.runtime.replacing import replacing
 from rulelang.source import Source
 from rulelang.syntax.files import Files, source_of
 from rulelang.syntax.formatter import formatted

@@ -7,7 +7,7 @@ import shlex
 
 import click
 
-from rulelang.cli.reading import Reading, data_options
+from rulelang.cli.data_options import Reading, data_options
 from rulelang.cli.terminal import examples, note
 from rulelang.errors import RulelangError
 
@@ -26,10 +26,10 @@ from rulelang.errors import RulelangError
 @data_options
 def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> None:
     """Write NAME.rules, with the inputs and classes found in the data and a rule to start from."""
+    from rulelang.cli.scaffold import draft
     from rulelang.data import Literal
     from rulelang.data.survey import survey
-    from rulelang.output import replacing
-    from rulelang.scaffold import draft
+    from rulelang.runtime.replacing import replacing
 
     options, path = dict(reading), f"{name.removesuffix('.rules')}.rules"
     sequences = options.pop("sequences")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
+from rulelang.api.theory import Theory
 from rulelang.cli.options import set_option
 from rulelang.cli.terminal import examples
 from rulelang.cli.test import finish, junit_option
-from rulelang.theory import Theory, load_theory
 
 _IDLE = {
     "dead": "it can never fire",
@@ -50,13 +50,13 @@ def prove(
     It also names the rules that can never fire, and those that others make redundant. Exits with 1
     if a property is refuted, and with 3 if one is unknown.
     """
-    from rulelang.verify.formulas import solver_module
     from rulelang.verify.outcomes import Outcome, tally
-    from rulelang.verify.proofs import prove_property, prove_same
+    from rulelang.verify.solve.formulas import solver_module
+    from rulelang.verify.solve.questions import prove_property, prove_same
 
     solver_module()
-    theories = {path: load_theory(path, consts=consts) for path in paths}
-    theirs = [load_theory(other)] if other else []
+    theories = {path: Theory.from_file(path, consts=consts) for path in paths}
+    theirs = [Theory.from_file(other)] if other else []
     suites: dict[str, list[Outcome]] = {path: [] for path in theories}
     for path, theory in theories.items():
         outcomes, program = suites[path], theory.program
@@ -76,7 +76,7 @@ def prove(
 def _rules(theory: Theory, timeout: float) -> str:
     """List the rules that do nothing, and sum them up."""
     from rulelang.verify.display import counted
-    from rulelang.verify.proofs import idle_rules
+    from rulelang.verify.solve.questions import idle_rules
 
     found = idle_rules(theory.program, timeout)
     for rule, status in found:

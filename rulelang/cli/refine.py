@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.extract import overwrite_option, write_tuned
-from rulelang.cli.features import Features, training_feature_options
+from rulelang.cli.feature_options import Features, training_feature_options
 from rulelang.cli.options import set_option
-from rulelang.cli.reading import Reading, data_options, read_data
 from rulelang.cli.terminal import ProgressBar, examples, note
 
 _INTERRUPTED = 130
@@ -103,11 +103,11 @@ def refine(
     Settings that you leave out are chosen from the size of the data. Ctrl-C keeps the best model
     so far.
     """
-    from rulelang.model import check_name
-    from rulelang.output import replacing
-    from rulelang.theory import load_theory
+    from rulelang.api.model import check_name
+    from rulelang.api.theory import Theory
+    from rulelang.runtime.replacing import replacing
 
-    theory = load_theory(theory_path, consts=consts)
+    theory = Theory.from_file(theory_path, consts=consts)
     if keep_structure:
         if any(features):
             raise click.UsageError("rules read no features, so --keep-structure takes none")

@@ -10,15 +10,15 @@ from typing import Any
 import click
 
 import rulelang
-from rulelang.cli.cluster import Shared, cluster_option
-from rulelang.cli.features import Features, feature_options, following, then_option
+from rulelang.api.jobs import reads_alike, score_all
+from rulelang.cli.cluster_options import Shared, cluster_option
+from rulelang.cli.data_options import Reading, data_options
+from rulelang.cli.feature_options import Features, feature_options, following, then_option
 from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option, threads_option
-from rulelang.cli.reading import Reading, data_options
 from rulelang.cli.sharing import Data
 from rulelang.cli.terminal import examples
-from rulelang.jobs import reads_alike, score_all
-from rulelang.scoring import side_by_side
-from rulelang.scoring.tables import as_text, mistake_tables
+from rulelang.results.scoring import side_by_side
+from rulelang.results.scoring.tables import as_text, mistake_tables
 
 _WORST = 10
 

@@ -11,11 +11,11 @@ from contextlib import ExitStack, closing
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rulelang.cli.reading import Reading, open_data
+from rulelang.api.jobs import Job
+from rulelang.cli.data_options import Reading, open_data
 from rulelang.data import Batch
-from rulelang.jobs import Job
-from rulelang.predictor import Predictor
-from rulelang.streams import ahead, reuse_memory, thread_count
+from rulelang.engines.predictor import Predictor
+from rulelang.runtime.threads import ahead, reuse_memory, thread_count
 
 _LARGE = 4 << 20
 """The bytes of input from which the compiler and threads are sure to pay."""

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rulelang.api.theory import Theory
 from rulelang.cli import FAILED, UNKNOWN
+from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.options import set_option
-from rulelang.cli.reading import Reading, data_options, open_data
 from rulelang.cli.terminal import ProgressBar, examples, note
-from rulelang.theory import Theory, load_theory
 
 if TYPE_CHECKING:
     from rulelang.verify.outcomes import Outcome
@@ -77,7 +77,7 @@ def test(
     real = bool(data or reading["sequences"])
     if real and mutate:
         raise click.UsageError("--mutate draws its own records, so it cannot go with --on")
-    theories = {path: load_theory(path, consts=consts) for path in paths}
+    theories = {path: Theory.from_file(path, consts=consts) for path in paths}
     suites = {}
     for path, theory in theories.items():
         program = theory.program
@@ -98,7 +98,7 @@ def test(
 
 
 def _mutate(path: str, theory: Theory, count: int, seed: int) -> None:
-    from rulelang.verify.mutation import Mutation
+    from rulelang.verify.mutate.mutation import Mutation
 
     mutation, fates = Mutation(theory, count, seed), Counter[str]()
     if not mutation.can_prove:
@@ -123,7 +123,7 @@ def finish(
     inputs: Sequence[str],
 ) -> None:
     """Write the XML, if it is wanted, and exit with the code of the worst outcome."""
-    from rulelang.output import replacing
+    from rulelang.runtime.replacing import replacing
     from rulelang.verify import outcomes
 
     if junit:

@@ -11,10 +11,10 @@ import click
 
 from rulelang.cli.sharing import rule_files
 from rulelang.cli.terminal import describe, note, report
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError, TheoryError
-from rulelang.predictor import Predictor
-from rulelang.scoring import Score
-from rulelang.scoring.tables import movement
+from rulelang.results.scoring import Score
+from rulelang.results.scoring.tables import movement
 from rulelang.source import Span
 
 _PAUSE = 0.05

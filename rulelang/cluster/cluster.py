@@ -12,27 +12,27 @@ from functools import partial
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, Self
 
-from rulelang.chained import Chained
+from rulelang.api.chained import Chained
+from rulelang.api.jobs import Job, Labelling, Make, reads_alike, score_all
+from rulelang.api.model import Model
+from rulelang.api.theory import Theory
 from rulelang.cluster import spool
 from rulelang.cluster.local import Local
 from rulelang.cluster.parts import Part, Work, options_for
-from rulelang.cluster.shipping import ClusterError, Source, release, sources_of
-from rulelang.data.options import Notes, Options, Progress, log_note
+from rulelang.cluster.shipping import ClusterError, DataSource, release, sources_of
+from rulelang.data.read_options import Notes, Options, Progress, log_note
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
-from rulelang.features import Supply
-from rulelang.jobs import Job, Labelling, Make, reads_alike, score_all
-from rulelang.model import Model
-from rulelang.output.formats import FORMATS, default_format, delimiter_of
-from rulelang.output.packing import packed
-from rulelang.predictor import Predictor
-from rulelang.scoring import Score
-from rulelang.scoring.scorer import Counts
-from rulelang.streams import reuse_memory, thread_count
-from rulelang.theory import Theory
-from rulelang.validation import Comparison, Curve, study
+from rulelang.learning.features import Supply
+from rulelang.learning.validation import Comparison, Curve, study
+from rulelang.results.scoring import Score
+from rulelang.results.scoring.scorer import Counts
+from rulelang.results.writers.packing import packed
+from rulelang.results.writers.registry import FORMATS, default_format, delimiter_of
+from rulelang.runtime.threads import reuse_memory, thread_count
 
 if TYPE_CHECKING:
-    from rulelang.cluster.link import Link
+    from rulelang.cluster.connection import Connection
 
 _BLOCKS, _FEW_BLOCKS = 16, 2
 """The most blocks in a part, and in one whose format spends a line on each position."""
@@ -50,7 +50,7 @@ class Cluster:
     def __init__(self, where: Any = "local", *, notes: Notes = log_note) -> None:
         self._where = os.fspath(where) if isinstance(where, os.PathLike) else where
         self._notes, self._stack = notes, ExitStack()
-        self._connected: Link | None = None
+        self._connected: Connection | None = None
         self._entered = False
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class Cluster:
         self._stack.close()
 
     @property
-    def _link(self) -> Link:
+    def _link(self) -> Connection:
         """Made at the first job, once that is known to be one that a cluster can do."""
         if not self._entered:
             raise RuntimeError("use a Cluster in a `with` statement")
@@ -72,12 +72,12 @@ class Cluster:
                 self._stack = stack.pop_all()
         return self._connected
 
-    def _connect(self, stack: ExitStack) -> Link:
+    def _connect(self, stack: ExitStack) -> Connection:
         where, workers = self._where, _local_workers(self._where)
         if not find_spec("distributed") or (workers and not find_spec("cryptography")):
             raise ClusterError("a cluster needs Dask: pip install 'rulelang[cluster]'")
         local = stack.enter_context(closing(Local(workers))) if workers else None
-        from rulelang.cluster.link import Link, briefly, connect
+        from rulelang.cluster.connection import Connection, briefly, connect
 
         client = where
         if isinstance(where, str):
@@ -89,7 +89,7 @@ class Cluster:
                 client = connect(where)
             stack.callback(briefly, client.close)
         wanted, tend = (None, local.tend) if local else (release(), lambda: None)
-        link = stack.enter_context(closing(Link(client, self._notes, wanted, tend)))
+        link = stack.enter_context(closing(Connection(client, self._notes, wanted, tend)))
         link.await_workers(workers or 1)
         return link
 
@@ -205,7 +205,7 @@ def _is_one_stream(job: Job, models: Sequence[Model]) -> bool:
     return joins or len(set(map(reads_alike, job.predictors))) > 1
 
 
-def _at(labels: Source | None, reading: Mapping[str, Any]) -> dict[str, Any]:
+def _at(labels: DataSource | None, reading: Mapping[str, Any]) -> dict[str, Any]:
     return {**reading, "labels": labels and labels.what}
 
 

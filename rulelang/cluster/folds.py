@@ -6,17 +6,17 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rulelang.cluster.shipping import ClusterError, Source
+from rulelang.api.theory import Theory
+from rulelang.cluster.shipping import ClusterError, DataSource
 from rulelang.cluster.worker import Task
 from rulelang.data import read
-from rulelang.data.options import Notes
+from rulelang.data.read_options import Notes
 from rulelang.errors import RulelangError
-from rulelang.scoring.scorer import Counts
-from rulelang.theory import Theory
-from rulelang.validation.study import Outline, Progress, Study
+from rulelang.learning.validation.study import Outline, Progress, Study
+from rulelang.results.scoring.scorer import Counts
 
 if TYPE_CHECKING:
-    from rulelang.cluster.link import Run
+    from rulelang.cluster.connection import Run
 
 _preparing = threading.Lock()
 
@@ -27,8 +27,8 @@ class Folds:
     def __init__(
         self,
         theory: Theory,
-        sources: Sequence[Source],
-        labels: Source | None,
+        sources: Sequence[DataSource],
+        labels: DataSource | None,
         reading: Mapping[str, Any],
         options: Mapping[str, Any],
     ) -> None:

@@ -16,13 +16,13 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from rulelang.cluster.link import Run
-from rulelang.cluster.parts import Before, Outcome, Part, count_records, do_part, find_cuts
-from rulelang.cluster.shipping import ClusterError, Source
+from rulelang.api.jobs import Job
+from rulelang.cluster.connection import Run
+from rulelang.cluster.parts import Before, Part, PartResult, count_records, do_part, find_cuts
+from rulelang.cluster.ranges import ByteRange, Tally, divisible_format, grain
+from rulelang.cluster.shipping import ClusterError, DataSource
 from rulelang.cluster.spool import Output, fetch
-from rulelang.data.options import Notes, Options, Progress
-from rulelang.data.ranges import Range, Tally, divisible_format, grain
-from rulelang.jobs import Job
+from rulelang.data.read_options import Notes, Options, Progress
 
 _PARTS_PER_THREAD = 16
 """With fewer, workers would stand idle for long while the last parts end."""
@@ -33,7 +33,7 @@ _AHEAD = 3
 _JOINS, _LOSSES = 3, 3
 
 
-def divide(run: Run, sources: Sequence[Source], options: Options, blocks: int) -> list[Part]:
+def divide(run: Run, sources: Sequence[DataSource], options: Options, blocks: int) -> list[Part]:
     """The parts, each of at most that many blocks unless its source or record cannot be cut."""
     share = sum(each.size for each in sources) // (run.threads * _PARTS_PER_THREAD)
     step = grain(options) * min(max(share // grain(options), 1), blocks)
@@ -51,7 +51,7 @@ def divide(run: Run, sources: Sequence[Source], options: Options, blocks: int) -
     for number, source in enumerate(sources):
         if inner := sorted(cuts[number] - {source.size}):
             bounds = zip([0, *inner], [*inner, None], strict=True)
-            parts += [Part((source,), number, Range(formats[number], *each)) for each in bounds]
+            parts += [Part((source,), number, ByteRange(formats[number], *each)) for each in bounds]
         else:
             parts.append(Part((source,), number))
     return parts
@@ -102,7 +102,7 @@ class InOrder:
     def _take(self) -> bool:
         """Whether the next part's outcome stood. If not, what takes its place has been queued."""
         part, before, future = self._begun[0]
-        outcome: Outcome = self._run.result(future)
+        outcome: PartResult = self._run.result(future)
         if outcome.needs_numbers or not self._guessed_right(before, outcome):
             self._recall()
             if outcome.needs_numbers:
@@ -132,7 +132,7 @@ class InOrder:
         self._tally, self._ranged, self._noted = Tally(), 0, 0
         return True
 
-    def _guessed_right(self, before: Before, outcome: Outcome) -> bool:
+    def _guessed_right(self, before: Before, outcome: PartResult) -> bool:
         numbered = self._records > 0 if before.records is None else before.records == self._records
         heading = before.heading or outcome.assumed
         return numbered and (heading == self._heading or outcome.heading is None)
@@ -150,13 +150,13 @@ class InOrder:
             parts[at] = parts[at]._replace(records=records, counted=True)
         self._coming = deque(parts)
 
-    def _widened(self, part: Part, failed: Range) -> Part:
+    def _widened(self, part: Part, failed: ByteRange) -> Part:
         if failed.stop is not None and part.joined < _JOINS:
             following = self._drop_next().range
             assert following
             wider = failed._replace(stop=following.stop)
             return Part(part.sources, part.number, wider, joined=part.joined + 1)
-        rest: Range | None = failed
+        rest: ByteRange | None = failed
         while rest and rest.stop is not None:
             rest = self._drop_next().range
         return Part(part.sources, part.number, skip=self._ranged)

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.cluster.shipping import ClusterError, Source
+from rulelang.api.jobs import Make
+from rulelang.cluster.ranges import ByteRange, Tally, cut_before, read_range
+from rulelang.cluster.shipping import ClusterError, DataSource
 from rulelang.cluster.spool import Spool
 from rulelang.cluster.worker import Task
 from rulelang.data import Batch, read_blocks
-from rulelang.data.options import Options
-from rulelang.data.ranges import Range, Tally, cut_before, read_range
+from rulelang.data.read_options import Options
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
-from rulelang.jobs import Make
-from rulelang.predictor import Predictor
 
 
 class Work(NamedTuple):
@@ -25,7 +25,7 @@ class Work(NamedTuple):
 
     make: Make
     reading: Mapping[str, Any]
-    labels: Source | None
+    labels: DataSource | None
     engine: str
     threads: int
     same_blocks: bool
@@ -35,10 +35,10 @@ class Work(NamedTuple):
 class Part(NamedTuple):
     """Whole sources less their first `skip` records, or else a range of one."""
 
-    sources: tuple[Source, ...]
+    sources: tuple[DataSource, ...]
     number: int
     """Which source of the job it starts in."""
-    range: Range | None = None
+    range: ByteRange | None = None
     skip: int = 0
     counted: bool = False
     records: int | None = None
@@ -56,7 +56,7 @@ class Before(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class PartResult:
     output: Any
     records: int = 0
     notes: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ def options_for(predictor: Predictor, reading: Mapping[str, Any]) -> Options:
     return Options(predictor.program.inputs, theory=predictor, **reading)
 
 
-def find_cuts(task: Task, source: Source, format: str, marks: range) -> list[int]:
+def find_cuts(task: Task, source: DataSource, format: str, marks: range) -> list[int]:
     _check([source])
     with open(source.what, "rb") as file:
         cuts = [cut_before(file, format, mark, marks.step) for mark in marks]
@@ -85,7 +85,7 @@ def find_cuts(task: Task, source: Source, format: str, marks: range) -> list[int
 
 
 def count_records(task: Task, part: Part) -> int | None:
-    outcome, predictor = Outcome(None), task.shared.make(_spool(task)).predictors[0]
+    outcome, predictor = PartResult(None), task.shared.make(_spool(task)).predictors[0]
     _check([*part.sources, task.shared.labels])
     try:
         for _ in _blocks(task, part, 0, outcome, predictor):
@@ -95,9 +95,9 @@ def count_records(task: Task, part: Part) -> int | None:
     return outcome.records
 
 
-def do_part(task: Task, part: Part, before: Before) -> Outcome:
+def do_part(task: Task, part: Part, before: Before) -> PartResult:
     work: Work = task.shared
-    outcome = Outcome(spool := _spool(task))
+    outcome = PartResult(spool := _spool(task))
     job = work.make(spool)
     spool.clear()
     if job.writer:
@@ -113,7 +113,7 @@ def do_part(task: Task, part: Part, before: Before) -> Outcome:
             job.run(read, work.engine, work.threads)
         outcome.counts = job.counts()
     except _Unnumbered:
-        return Outcome(None, needs_numbers=True)
+        return PartResult(None, needs_numbers=True)
     except ClusterError:
         raise
     except RulelangError as error:
@@ -129,14 +129,14 @@ def _spool(task: Task) -> Spool:
     return Spool(task.folder, task.address, task.shared.piece)
 
 
-def _check(sources: Sequence[Source | None]) -> None:
+def _check(sources: Sequence[DataSource | None]) -> None:
     for source in sources:
         if source and source.stamp:
             source.stamp.check()
 
 
 def _blocks(
-    task: Task, part: Part, before: int | None, outcome: Outcome, predictor: Predictor
+    task: Task, part: Part, before: int | None, outcome: PartResult, predictor: Predictor
 ) -> Generator[Batch, None, None]:
     """The part's blocks, with their records numbered through the whole job."""
     work: Work = task.shared

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from rulelang.data.reading import Located, is_public, size_of
 from rulelang.errors import DataError, RulelangError
-from rulelang.features.given import Given
+from rulelang.learning.features.given_features import GivenFeatures
 
 _ENDS = 1 << 16
 
@@ -69,14 +69,14 @@ class Stamp(NamedTuple):
             )
 
 
-class Source(NamedTuple):
+class DataSource(NamedTuple):
     """`what` is for `read_blocks`. Only a file has a stamp."""
 
     what: Any
     stamp: Stamp | None = None
 
     @classmethod
-    def of(cls, given: Any) -> Source:
+    def of(cls, given: Any) -> DataSource:
         if is_public(given):
             return cls(given)
         if size_of(given) is None:
@@ -102,13 +102,13 @@ class Source(NamedTuple):
         return self.stamp.size if self.stamp else 0
 
 
-def sources_of(data: Any, reading: Mapping[str, Any]) -> tuple[list[Source], Source | None]:
+def sources_of(data: Any, reading: Mapping[str, Any]) -> tuple[list[DataSource], DataSource | None]:
     """The data's sources, and that of the labels if they are apart."""
     given: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not given:
         raise DataError("no data were given")
     labels = reading.get("labels")
-    return list(map(Source.of, given)), None if labels is None else Source.of(labels)
+    return list(map(DataSource.of, given)), None if labels is None else DataSource.of(labels)
 
 
 def dumps(value: object) -> bytes:
@@ -119,13 +119,13 @@ def dumps(value: object) -> bytes:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Given) and isinstance(value.source, str):
+        if isinstance(value, GivenFeatures) and isinstance(value.source, str):
             return _reopened, (value.name, Stamp.of(os.path.realpath(value.source)))
         return NotImplemented
 
 
-def _reopened(name: str, stamp: Stamp) -> Given:
+def _reopened(name: str, stamp: Stamp) -> GivenFeatures:
     stamp.check()
-    given = Given(stamp.path)
+    given = GivenFeatures(stamp.path)
     given.name = name
     return given

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from rulelang.cluster.shipping import ClusterError, release
-from rulelang.streams import reuse_memory
+from rulelang.runtime.threads import reuse_memory
 
 _unpacking = threading.Lock()
 

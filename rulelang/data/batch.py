@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress, count, pairwise
 from typing import Any, TypeVar
@@ -374,3 +374,17 @@ def _join(
         for part, size, keep in zip(parts, sizes, kept, strict=True)
     ]
     return type(filled[0]).concat(filled)
+
+
+def whole_records(blocks: Iterable[Batch]) -> Iterator[Batch]:
+    """The same stream, in blocks that cut no record."""
+    held: list[Batch] = []
+    for block in blocks:
+        whole = len(block) - block.unfinished
+        if whole or not (held or block.unfinished):
+            yield Batch.concat([*held, block.records(0, whole) if block.unfinished else block])
+            held = []
+        if block.unfinished:
+            held.append(block.records(whole, len(block)))
+    if held:
+        yield replace(Batch.concat(held), unfinished=False)

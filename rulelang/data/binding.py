@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.alphabets import ALPHABETS, BASES_OF, LETTERS
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
-from rulelang.data.fasta import from_first_record, read_fasta
-from rulelang.data.options import Notes, Options, log_note
-from rulelang.data.spelling import THREE_LETTER, Spelling, foreign_symbol, quoted, sequence_input
-from rulelang.data.stream import Stream
+from rulelang.data.formats.fasta import from_first_record, read_fasta
+from rulelang.data.read_options import Notes, Options, log_note
+from rulelang.data.sequences import THREE_LETTER, Spelling, foreign_symbol, quoted, sequence_input
+from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
 from rulelang.program import Input
+from rulelang.program.alphabets import ALPHABETS, BASES_OF, LETTERS
 
 SAMPLE = 10_000
 """How many symbols at the start of a source tell DNA from protein."""
@@ -72,8 +72,8 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
 
 def _labels_among(columns: Mapping[str, Column], options: Options, source: str) -> Symbols | None:
     """The labels of a table that was read before its theory was known."""
-    from rulelang.data.assembly import label_column, sampler
-    from rulelang.data.roles import find_label
+    from rulelang.data.table.assembly import label_column, sampler
+    from rulelang.data.table.roles import find_label
 
     cells = list(columns.values())
     found = find_label(list(columns), sampler(cells.__getitem__), options, source)
@@ -112,7 +112,7 @@ def from_string(text: str, inputs: Sequence[Input] | None, notes: Notes, source:
             f"{'give it without --sequence' if source else 'read it with `rulelang.read`'}"
         )
     if spelling.vocabulary and (b"\n" in data or b"\r" in data):
-        stream = Stream(io.BytesIO(), source or "the text", len(data) + 1)
+        stream = TextInput(io.BytesIO(), source or "the text", len(data) + 1)
         stream.head = from_first_record(data.replace(b"\r", b"\n"), notes, stream.name)
         batch = replace(Batch.concat(list(read_fasta(stream, spelling))), source=source)
     else:
@@ -150,7 +150,7 @@ def _column_for(wanted: Input, batch: Batch, alone: bool, given: Mapping[str, st
             f"{batch.source or 'the data'}: this is one sequence of symbols, but the theory needs "
             f"a table with a column for `{wanted.name}`"
         )
-    from rulelang.data.roles import find_input
+    from rulelang.data.table.roles import find_input
 
     names = list(batch.columns)
     return names[find_input(wanted, names, given.get(wanted.name), batch.source or "the data")]
@@ -162,8 +162,8 @@ def _converted(column: Column, wanted: Input, batch: Batch) -> Column:
             return column
     elif wanted.kind == "symbol" or column.vocabulary == (wanted.vocabulary or None):
         return column
-    from rulelang.data.assembly import input_column
-    from rulelang.data.decimals import decimal_mark
+    from rulelang.data.table.assembly import input_column
+    from rulelang.data.table.decimals import decimal_mark
 
     written = column.vocabulary if isinstance(column, Symbols) and wanted.kind == "number" else ()
     own = decimal_mark(written[:1000])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.loops import copying
+from rulelang.runtime.byte_loops import copying
 
 
 def gather(

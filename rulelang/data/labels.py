@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Symbols, Texts
-from rulelang.data.spelling import GAPS, characters, code_points, counted, listed, quoted
+from rulelang.data.sequences import GAPS, characters, code_points, counted, listed, quoted
 from rulelang.errors import DataError
 from rulelang.program import Program
 

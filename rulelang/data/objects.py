@@ -13,12 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.assembly import SAMPLE_ROWS, Chunk, Heading, assemble, input_column, sampler
 from rulelang.data.batch import SEQUENCE, Batch, Texts, offsets_of
-from rulelang.data.cells import Cells, as_texts, from_values
-from rulelang.data.options import Options
-from rulelang.data.roles import LABEL_NAMES, RECORD_NAMES, assign, expected_keys, name_key
-from rulelang.data.spelling import Spelling, listed, sequence_input
+from rulelang.data.read_options import Options
+from rulelang.data.sequences import Spelling, listed, sequence_input
+from rulelang.data.table.assembly import (
+    SAMPLE_ROWS,
+    Chunk,
+    Heading,
+    assemble,
+    input_column,
+    sampler,
+)
+from rulelang.data.table.columns import Cells, as_texts, from_values
+from rulelang.data.table.roles import LABEL_NAMES, RECORD_NAMES, assign, expected_keys, name_key
 from rulelang.errors import DataError
 from rulelang.program import Input
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rulelang.cache import cache_folder
 from rulelang.errors import DataError
+from rulelang.runtime.cache import cache_folder
 
 HOST = "https://raw.githubusercontent.com"
 """Where the files come from, unless `RULELANG_MIRROR` names a server with the same paths."""

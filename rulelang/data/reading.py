@@ -10,17 +10,17 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from rulelang.data import structures
 from rulelang.data.batch import Batch
 from rulelang.data.binding import bind_source, from_string
-from rulelang.data.fasta import from_first_record, read_fasta
-from rulelang.data.fastq import read_fastq
-from rulelang.data.formats import detect
-from rulelang.data.joining import join_labels
-from rulelang.data.options import FORMATS, HasProgram, Notes, Options, Progress, log_note
+from rulelang.data.formats import structures
+from rulelang.data.formats.detect import detect
+from rulelang.data.formats.fasta import from_first_record, read_fasta
+from rulelang.data.formats.fastq import read_fastq
+from rulelang.data.label_file import join_labels
 from rulelang.data.public import SETS, fetch
-from rulelang.data.spelling import LABELS, Spelling, sequence_input
-from rulelang.data.stream import Stream
+from rulelang.data.read_options import FORMATS, HasProgram, Notes, Options, Progress, log_note
+from rulelang.data.sequences import LABELS, Spelling, sequence_input
+from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError, did_you_mean
 from rulelang.program import Input
 
@@ -143,7 +143,10 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
         yield from ((block, 0) for block in _bound([batch], options, live=False))
         return
     name, opened = _open(source)
-    with opened as file, closing(Stream(file, name, options.block_size, options.overlap)) as stream:
+    with (
+        opened as file,
+        closing(TextInput(file, name, options.block_size, options.overlap)) as stream,
+    ):
         reached = None
         for block in _bound(_read_stream(stream, options), options, stream.live):
             seekable = not stream.live and not file.closed and file.seekable()
@@ -163,24 +166,24 @@ def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Ba
     return bind_source(blocks, options.inputs, options.trust_alphabet, live)
 
 
-def _read_stream(stream: Stream, options: Options) -> Iterator[Batch]:
+def _read_stream(stream: TextInput, options: Options) -> Iterator[Batch]:
     kind = detect(stream, options)
     if kind == "table":
-        from rulelang.data.tables import read_table
+        from rulelang.data.table.delimited import read_table
 
         return read_table(stream, options)
     if kind == "parquet":
-        from rulelang.data.parquet import read_parquet
+        from rulelang.data.formats.parquet import read_parquet
 
         return read_parquet(stream.file, stream.name, options)
     if kind == "conll":
-        from rulelang.data.conll import read_conll
+        from rulelang.data.formats.conll import read_conll
 
         return read_conll(stream, options)
     return _read_sequences(kind, stream, options)
 
 
-def _read_sequences(kind: str, stream: Stream, options: Options) -> Iterator[Batch]:
+def _read_sequences(kind: str, stream: TextInput, options: Options) -> Iterator[Batch]:
     spelling = Spelling(sequence_input(options.inputs, stream.name))
     if kind in _CHAINS:
         yield from structures.batches(_CHAINS[kind](stream), stream, spelling)

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.alphabets import LETTERS
 from rulelang.data.batch import Batch, Symbols
 from rulelang.data.binding import looks_like_dna
-from rulelang.data.decimals import MISSING, decimal_mark, is_number, parse
 from rulelang.data.labels import UNLABELLED
 from rulelang.data.reading import Source, joined, read_blocks
-from rulelang.limits import INPUT_DIGITS
+from rulelang.data.table.decimals import MISSING, decimal_mark, is_number, parse
 from rulelang.program import Input
+from rulelang.program.alphabets import LETTERS
+from rulelang.program.limits import INPUT_DIGITS
 
 CELLS, ROWS = 1_000_000, 200_000
 """Reading stops at the first block that starts past this many cells and this many positions."""

@@ -13,13 +13,13 @@ from rulelang.source import Source, Span
 from rulelang.syntax import ast
 
 _KINDS: dict[type, str] = {
-    ast.Input: "input",
-    ast.Class: "class",
-    ast.Set: "set",
-    ast.Table: "table",
+    ast.InputStatement: "input",
+    ast.ClassStatement: "class",
+    ast.SetStatement: "set",
+    ast.TableStatement: "table",
     ast.Entry: "table",
-    ast.Const: "const",
-    ast.Value: "value",
+    ast.ConstStatement: "const",
+    ast.ValueStatement: "value",
     ast.Rule: "predicate",
 }
 _BUILT_IN = ("abs", "missing", "motif", "prosite")
@@ -48,7 +48,7 @@ class Names:
         self._labels = {
             label.text
             for statement in statements
-            if isinstance(statement, ast.Class)
+            if isinstance(statement, ast.ClassStatement)
             for label in statement.labels
             if not isinstance(label, ast.Number)
         }
@@ -72,20 +72,20 @@ class Names:
         if name := declared(statement):
             yield Mention(Thing(name.text), name.span, declares=True)
         match statement:
-            case ast.Input() | ast.Class() | ast.Set():
+            case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
                 return
-            case ast.Test():
+            case ast.TestStatement():
                 yield from self._in_test(statement)
             case _:
                 for child in statement.children():
                     if child is not name and not isinstance(child, ast.Head):
                         yield from self._in(child, {})
 
-    def _in_test(self, test: ast.Test) -> Iterator[Mention]:
+    def _in_test(self, test: ast.TestStatement) -> Iterator[Mention]:
         names = [column.name for column in test.columns if column.name]
         if test.subject and test.subject.predicate != "label":
             names.append(test.subject.name)
-        elif isinstance(test.expected, ast.Cells):
+        elif isinstance(test.expected, ast.CellList):
             # A class's name may stand for its label.
             cells = (cell for cell in test.expected.cells if isinstance(cell, ast.Name))
             names += [
@@ -98,11 +98,11 @@ class Names:
         match node:
             case ast.Name(text=text) if text in indices or text in self.declarations:
                 yield Mention(indices.get(text, Thing(text)), node.span)
-            case ast.Symbols():
+            case ast.SymbolSet():
                 return
             case ast.Pair(value=value):
                 children = [value]
-            case ast.Scan(function=function):
+            case ast.RunningAggregate(function=function):
                 children = [child for child in children if child is not function]
             case ast.Call(name=name, arguments=(ast.Name(text=state),)) if (
                 state in _STATES and self.kind(name.text) in ("predicate", "class")

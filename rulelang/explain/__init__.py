@@ -11,6 +11,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 from rulelang.data import Batch, bind, observed
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
 from rulelang.explain import finding
 from rulelang.explain.explanation import Explanation
@@ -19,19 +21,17 @@ from rulelang.explain.meanings import Meanings
 from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
 from rulelang.explain.weights import weighed
-from rulelang.predictor import Predictor
 from rulelang.program import LABEL
-from rulelang.theory import Theory
 
 if TYPE_CHECKING:
-    from rulelang.model import Model
+    from rulelang.learning.base_model import BaseModel
 
 __all__ = ["Explanation", "Step", "explain", "explain_blocks", "meanings_of", "theory_of"]
 
 
-def theory_of(predictor: Predictor) -> Theory:
+def theory_of(predictor: Predictor) -> BaseTheory:
     """A theory itself, or the one that a model was refined from."""
-    return predictor if isinstance(predictor, Theory) else cast("Model", predictor).theory
+    return predictor if isinstance(predictor, BaseTheory) else cast("BaseModel", predictor).theory
 
 
 meanings_of = lru_cache(maxsize=4)(Meanings)
@@ -67,10 +67,10 @@ def explain_blocks(
     (facts,) = facts_of(meanings_of(theory), batch, engine)
     prover, model = Prover(facts), theory is not predictor
     # Rules that training kept hard are still the written ones, so their proof is the model's too.
-    softened = model and not cast("Model", predictor).training.get("hard_rules")
+    softened = model and not cast("BaseModel", predictor).training.get("hard_rules")
     steps = trees([prover.named(n, at) for n in names if n != LABEL or not softened], depth)
     if model and LABEL in names:
-        steps.insert(0, weighed(cast("Model", predictor), facts, at))
+        steps.insert(0, weighed(cast("BaseModel", predictor), facts, at))
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])
     return Explanation(

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from rulelang.data import Batch, observed
 from rulelang.engines import Engines
+from rulelang.engines.predictor import anchors
 from rulelang.engines.stream import Stream
 from rulelang.explain.steps import as_plain
 from rulelang.explain.wording import counted, line
-from rulelang.predictor import anchors
 from rulelang.program import Program
 from rulelang.program.nodes import Gate, Node, Ref
 from rulelang.program.walk import components
-from rulelang.scoring.tables import Table, as_text, percent
-from rulelang.verify.claims import Rule, extended, rules_of
+from rulelang.results.scoring.tables import TextTable, as_text, percent
+from rulelang.verify.claims import CompiledRule, extended, rules_of
 
 
 class RuleCoverage(NamedTuple):
@@ -32,7 +32,7 @@ class RuleCoverage(NamedTuple):
     positions that are no row: those away from an anchor.
     """
 
-    rule: Rule
+    rule: CompiledRule
     fires: int
     alone: int
     for_class: str | None
@@ -54,10 +54,10 @@ class Coverage:
     unit: str
 
     @property
-    def never(self) -> list[Rule]:
+    def never(self) -> list[CompiledRule]:
         return [each.rule for each in self.rules if not each.anywhere]
 
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         heading = ["rule", "fires", "coverage", "alone", "precision", "for", ""]
         rows = [
             [
@@ -73,7 +73,9 @@ class Coverage:
         ]
         kept = [n for n in range(len(heading)) if n < 4 or any(row[n] for row in rows)]
         align = "".join("<>>>><<"[n] for n in kept)
-        return Table(align, [heading[n] for n in kept], [[row[n] for n in kept] for row in rows])
+        return TextTable(
+            align, [heading[n] for n in kept], [[row[n] for n in kept] for row in rows]
+        )
 
     def summary(self) -> str:
         size, places = counted(self.rows, self.unit), [line(each.span) for each in self.never]

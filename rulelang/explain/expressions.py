@@ -98,7 +98,7 @@ class Expressions(ABC):
             case ast.Or(operands=parts):
                 chosen = [next(p for p in parts if self.holds(p, where))] if true else parts
                 return proof("or", "", lambda: [self.condition(each, where) for each in chosen])
-            case ast.Not(operand=operand):
+            case ast.Negation(operand=operand):
                 if seen := self._seen(self.meanings.lower(operand, where.indices), operand, plain):
                     return proof("test", seen)
                 return proof("not", "", lambda: [self.condition(operand, plain)])
@@ -111,7 +111,7 @@ class Expressions(ABC):
             case ast.Aggregate():
                 remark, find = self._witness(expression, plain, true)
                 return proof("window", remark, find, **self._window(expression, plain))
-            case ast.Scan():
+            case ast.RunningAggregate():
                 remark, find, more = self._scan(expression, plain)
                 return proof("scan", remark, find, **more)
         if seen := self._seen(lowered, expression, plain):
@@ -148,7 +148,7 @@ class Expressions(ABC):
     def _seen(self, lowered: Any, expression: ast.Expression, where: Where) -> str:
         """What a test of one input sees, or "" if the expression is no such test."""
         test = lowered.operands[0] if isinstance(lowered, Not) else lowered
-        if isinstance(expression, ast.Not | ast.Aggregate | ast.AtLeast):
+        if isinstance(expression, ast.Negation | ast.Aggregate | ast.AtLeast):
             return ""
         if isinstance(test, Match | Known):
             return self._stands(test.input, where.at + test.offset)
@@ -234,7 +234,7 @@ class Expressions(ABC):
             yield self.condition(expression, where)
         elif isinstance(expression, ast.Aggregate):
             yield proof("window", **self._window(expression, where))
-        elif isinstance(expression, ast.Scan):
+        elif isinstance(expression, ast.RunningAggregate):
             remark, find, more = self._scan(expression, where)
             yield proof("scan", remark, find, **more)
         elif isinstance(expression, ast.Arithmetic | ast.Negative):
@@ -308,7 +308,7 @@ class Expressions(ABC):
         return remark, lambda: [self.condition(aggregate.body, inner)]
 
     def _scan(
-        self, scan: ast.Scan, where: Where
+        self, scan: ast.RunningAggregate, where: Where
     ) -> tuple[str, Callable[[], list[Proof]], dict[str, Any]]:
         """The positions that a scan covers, and the proof of what bounds them."""
         held = self.facts.results[self.meanings.triggers[id(scan), where.indices]]

@@ -16,11 +16,11 @@ from rulelang.analysis.lower import Lowered, Lowering
 from rulelang.analysis.problems import Problems
 from rulelang.analysis.scope import declare
 from rulelang.engines import Engines
+from rulelang.engines.base_theory import BaseTheory
 from rulelang.explain.state import links_of
 from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Compare, Gate, Node, Scan
 from rulelang.syntax import ast, printer
-from rulelang.theory import Theory
 from rulelang.verify.claims import extended
 
 Indices = tuple[tuple[str, int], ...]
@@ -44,7 +44,7 @@ class _Once(Lowering):
         key = id(expression), tuple(self.indices.items())
         if key not in self.context.lowered:
             self.context.lowered[key] = super().lower(expression)
-            if isinstance(expression, ast.Scan):
+            if isinstance(expression, ast.RunningAggregate):
                 name = self.context.triggers[key] = f"trigger {len(self.context.triggers)}"
                 self.context.helper(name, self.truth(expression.trigger), expression.span)
         return self.context.lowered[key]
@@ -54,7 +54,7 @@ class _Once(Lowering):
 
 
 class Meanings:
-    def __init__(self, theory: Theory) -> None:
+    def __init__(self, theory: BaseTheory) -> None:
         problems = Problems([])
         self.scope = scope = declare(theory.statements, set(), problems)
         self._context = context = _Context(scope, problems)
@@ -62,13 +62,13 @@ class Meanings:
         context.definitions.update(theory.program.definitions)
         context.values.update(theory.program.values)
         context.scanned.update(name for name in context.definitions if _is_scan_helper(name))
-        self.values: dict[str, ast.Value | ast.Strength] = {
-            **{name: s for name, s in scope.numbers.items() if isinstance(s, ast.Value)},
+        self.values: dict[str, ast.ValueStatement | ast.Strength] = {
+            **{name: s for name, s in scope.numbers.items() if isinstance(s, ast.ValueStatement)},
             **{f"strength({name})": each for name, each in scope.strengths.items()},
         }
         rules = [rule for each in scope.rules.values() for rule in each]
         for body in filter(None, (each.body for each in [*rules, *self.values.values()])):
-            if any(isinstance(node, ast.Scan) for node in body.descendants()):
+            if any(isinstance(node, ast.RunningAggregate) for node in body.descendants()):
                 self.lower(body)
         program = replace(theory.program, groups=order.groups(context))
         self.triggers = context.triggers

@@ -146,7 +146,7 @@ class Prover(Expressions):
     def _foremost(self, parts: Sequence[ast.Expression], where: Where) -> ast.Expression:
         """The first condition that holds and is not a negation, if there is one."""
         true = [each for each in parts if self.holds(each, where)]
-        first = next((each for each in true if not isinstance(each, ast.Not)), true[0])
+        first = next((each for each in true if not isinstance(each, ast.Negation)), true[0])
         joins = isinstance(first, ast.And | ast.Or)
         return self._foremost(vars(first)["operands"], where) if joins else first
 

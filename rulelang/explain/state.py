@@ -23,7 +23,7 @@ _MOST_LINKS = 16
 """For one predicate. State that is carried in yet other ways is proved a position at a time."""
 
 
-class Link(NamedTuple):
+class Carry(NamedTuple):
     """Where the helper `holds` is true, a `rule` derives its head from `target@offset`."""
 
     holds: str
@@ -37,12 +37,12 @@ class Trail(NamedTuple):
 
     origin: str
     start: int
-    taken: Counter[Link]
+    taken: Counter[Carry]
 
 
-def links_of(program: Program) -> tuple[dict[str, list[Link]], dict[str, Node]]:
+def links_of(program: Program) -> tuple[dict[str, list[Carry]], dict[str, Node]]:
     """The links from each definition of a cycle, and the bodies of their helpers."""
-    links: dict[str, list[Link]] = {}
+    links: dict[str, list[Carry]] = {}
     bodies: dict[str, Node] = {}
     for direction, definitions in program.groups:
         names = {d.name for d in definitions if d.kind == "predicate" or _class_of(d.name)}
@@ -53,7 +53,7 @@ def links_of(program: Program) -> tuple[dict[str, list[Link]], dict[str, Node]]:
                 ways = [(r.span, way) for r in d.body.children for way in _ways(r, names)]  # type: ignore[misc]
             for rule, way in ways[:_MOST_LINKS]:
                 bodies[helper := f"link {len(bodies)}"] = Gate(way, "all")
-                links.setdefault(d.name, []).append(Link(helper, way[0].name, way[0].offset, rule))
+                links.setdefault(d.name, []).append(Carry(helper, way[0].name, way[0].offset, rule))
     return links, bodies
 
 
@@ -75,7 +75,7 @@ def _ways(rule: Node, names: Collection[str]) -> list[tuple[Any, ...]]:
     return ways[rule]
 
 
-def followed(links: Mapping[str, Sequence[Link]], results: Results, name: str, at: int) -> Trail:
+def followed(links: Mapping[str, Sequence[Carry]], results: Results, name: str, at: int) -> Trail:
     """The trail from a predicate that is true. If it carries itself, that is as far as it goes."""
     own = [link for link in links.get(name, ()) if link.target == name]
     if any(results[link.holds][at] for link in own):

@@ -10,8 +10,8 @@ from rulelang.explain.steps import Step
 from rulelang.program import LABEL
 
 if TYPE_CHECKING:
-    from rulelang.model import Model
-    from rulelang.network.influence import InputWeight, RuleWeight
+    from rulelang.learning.base_model import BaseModel
+    from rulelang.learning.network.influence import InputWeight, RuleWeight
 
 _MOST = 8
 """How many parts of the theory, and how many positions, are listed."""
@@ -23,7 +23,7 @@ _SHARED = {
 }
 
 
-def weighed(model: Model, facts: Facts, at: int) -> Step:
+def weighed(model: BaseModel, facts: Facts, at: int) -> Step:
     found, classes = model.influence(facts.batch, at), model.program.classes
     label, rival = classes[found.label], classes[found.rival].name
     chances = dict(zip((c.name for c in classes), found.probabilities.tolist(), strict=True))

@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from rulelang import limits
+from rulelang.program import limits
 from rulelang.source import Span
 
 _EXACT, _ROUNDED = Context(prec=limits.BITS), Context(prec=6)

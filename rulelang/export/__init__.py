@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from rulelang.errors import RulelangError
 
 if TYPE_CHECKING:
-    from rulelang.network.ensemble import Ensemble
+    from rulelang.learning.network.ensemble import Ensemble
 
 
 def to_onnx(ensemble: Ensemble, name: str, piece: int) -> bytes:
     """The contents of the file. A record is labelled in pieces of about `piece` positions."""
     try:
-        from rulelang.export.model import serialized
+        from rulelang.export.onnx_file import serialized
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != "onnx":
             raise

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.export.graph import Tensor
-from rulelang.network.examples import SHARES, cropped, overlaps
-from rulelang.network.network import Network
+from rulelang.export.onnx_graph import Tensor
+from rulelang.learning.network.examples import SHARES, cropped, overlaps
+from rulelang.learning.network.network import Network
 
 
 class Pieces(NamedTuple):

@@ -1,9 +1,9 @@
 """Rules back out of a model.
 
-    lessons    what the rules are fitted to: labels, and the model's probabilities
-    repair     the smallest changes to the user's theory (survey, numbers, rules, literals)
-    learning   new tables, windows and cues, if they earn their lines (signals, student, wording)
-    changes    what differs from the original, and checks: which of its tests still hold
+    targets    what the rules are fitted to: labels, and the model's probabilities
+    repair/    the smallest changes to the user's theory, and a list of them
+    distil/    new tables, windows and cues, if they earn their lines
+    checks     which of the theory's tests and properties still hold
 
 Every candidate is judged as printed text, on the ordinary engine.
 """
@@ -18,19 +18,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.data import Batch, bind, observed
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
-from rulelang.extraction import checks, includes, text
-from rulelang.extraction.changes import Change
-from rulelang.extraction.learning import Learner, declarations
-from rulelang.extraction.lessons import Floats, Lesson, parted, variants
-from rulelang.extraction.repair import Progress, Repair
-from rulelang.extraction.report import Extracted, Report
-from rulelang.model import ClassWeights, Model, check_setting, class_weights_of, labelled
-from rulelang.predictor import Predictor
+from rulelang.extraction import checks, editing, includes
+from rulelang.extraction.distil.learner import Learner, declarations
+from rulelang.extraction.repair.diff import Change
+from rulelang.extraction.repair.search import Progress, Repair
+from rulelang.extraction.summary import Report
+from rulelang.extraction.targets import Floats, Targets, parted, variants
+from rulelang.learning.base_model import BaseModel
+from rulelang.learning.refining import ClassWeights, check_setting, class_weights_of, labelled
 from rulelang.program import Program
-from rulelang.theory import Theory
 
-__all__ = ["Change", "Extracted", "Report", "extract", "tune"]
+__all__ = ["Change", "Report", "extract", "tune"]
 
 ROOM = 90
 """The most lines that learned rules add, unless `max_lines` says otherwise."""
@@ -47,19 +48,19 @@ _ENOUGH, _MOST = 400_000, 2_000_000
 class _Split(NamedTuple):
     """The records to fit to, and those to report on, whose worth is their labels alone."""
 
-    fit: Lesson
-    test: Lesson
+    fit: Targets
+    test: Targets
     held_out: bool
 
 
 class _Draft(NamedTuple):
-    theory: Theory
+    theory: BaseTheory
     changes: list[Change]
     merit: float
 
 
 def extract(
-    model: Model,
+    model: BaseModel,
     data: Any,
     *,
     max_lines: int | None = None,
@@ -67,7 +68,7 @@ def extract(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Extracted:
+) -> tuple[BaseTheory, Report]:
     """Rules that do what the model does on labelled records. `docs/extracting.md` says how.
 
     The report's figures are from the records `on`, or else from a part of the data held out.
@@ -75,8 +76,8 @@ def extract(
     check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
     check_setting("seed", seed, 0, 2**63, whole=True)
     original, random = includes.flattened(model.theory), np.random.default_rng(seed)
-    least = text.lines(declarations(original)) + len(original.program.classes) + 3
-    if max_lines is not None and max_lines < min(least, text.lines(original)):
+    least = editing.lines(declarations(original)) + len(original.program.classes) + 3
+    if max_lines is not None and max_lines < min(least, editing.lines(original)):
         raise _too_few_lines(max_lines, least)
     say = _Stages(progress)
 
@@ -92,25 +93,27 @@ def extract(
     # A row with no label is worth what the model says alone. Ties go to the label.
     # A model that kept the rules hard is as sure of their faults as of the rest.
     share = 0.05 if model.training.get("hard_rules") else 0.499
-    lesson = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
-    repair = Repair(original, lesson, seed, say.stage(0.1, 0.4))
+    targets = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
+    repair = Repair(original, targets, seed, say.stage(0.1, 0.4))
     changes = repair.run()
 
-    merit, taught, judge = lesson.plain().merit, lesson, lesson
+    merit, taught, judge = targets.plain().merit, targets, targets
 
-    mended = text.rewrapped(text.tidied(repair.theory, original), original)
+    mended = editing.rewrapped(editing.tidied(repair.theory, original), original)
     repaired = _Draft(mended, changes, merit(mended))
     drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
-    hope = lesson.earned(chances.argmax(axis=1)).sum() / lesson.worth.sum() - lesson.merit(mended)
+    hope = targets.earned(chances.argmax(axis=1)).sum() / targets.worth.sum() - targets.merit(
+        mended
+    )
     if not drafts or hope > _SMALL * _LINE_PRICE:
-        missing = _ENOUGH - int(lesson.batch.positions)
+        missing = _ENOUGH - int(targets.batch.positions)
         if missing > 0 and model.supply:
             # A made-up record has no features, so only real ones can show up a fit by luck.
             with suppress(DataError):
-                taught, judge = parted(lesson, random)
+                taught, judge = parted(targets, random)
         elif missing > 0:
-            made = variants(lesson, min(missing, 40 * lesson.batch.positions), random)
-            taught = judge = lesson.joined(Lesson(made, asked(made), lesson.anchor))
+            made = variants(targets, min(missing, 40 * targets.batch.positions), random)
+            taught = judge = targets.joined(Targets(made, asked(made), targets.anchor))
         longest = split.fit.batch.lengths.max()
         pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
         drafts += _learned(
@@ -119,7 +122,7 @@ def extract(
     if not drafts:
         assert max_lines
         raise _too_few_lines(max_lines, max(least, max_lines + 1))
-    price = max(_LINE_PRICE, 0.25 / len(lesson.at))
+    price = max(_LINE_PRICE, 0.25 / len(targets.at))
     # On few records a repair can fit by luck, which the variants show up.
     best = max(drafts, key=lambda d: judge.merit(d.theory) - price * checks.size(d.theory))
 
@@ -127,11 +130,11 @@ def extract(
     theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)
     changes = includes.relined(best.changes, original, model.theory)
     scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
-    return Extracted(theory, _report(scored, split, changes, dropped))
+    return theory, _report(scored, split, changes, dropped)
 
 
 def tune(
-    theory: Theory,
+    theory: BaseTheory,
     data: Any,
     *,
     on: Any = None,
@@ -141,7 +144,7 @@ def tune(
     pull: float | None = None,
     class_weights: ClassWeights = None,
     progress: Progress | None = None,
-) -> Extracted:
+) -> tuple[BaseTheory, Report]:
     """The theory with its numbers fitted to labelled records, and nothing else changed."""
     check_setting("seed", seed, 0, 2**63, whole=True)
     check_setting("epochs", epochs, 1, 100_000, whole=True)
@@ -152,20 +155,20 @@ def tune(
     if not original.program.weights:
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
-    lesson = split.fit
-    targets = np.where(lesson.taught, lesson.worth.argmax(axis=1), -1)
-    if weights := class_weights_of(class_weights, original.program, targets):
-        lesson = replace(lesson, worth=lesson.worth * np.array(weights, np.float32))
+    targets = split.fit
+    classes = np.where(targets.taught, targets.worth.argmax(axis=1), -1)
+    if weights := class_weights_of(class_weights, original.program, classes):
+        targets = replace(targets, worth=targets.worth * np.array(weights, np.float32))
     given = {"epochs": epochs, "rate": rate, "pull": pull}
     training = {name: value for name, value in given.items() if value is not None}
     say = _Stages(progress).stage(0, 1)
-    repair = Repair(original, lesson, seed, say, keep_structure=True, **training)
+    repair = Repair(original, targets, seed, say, keep_structure=True, **training)
     changes = includes.relined(repair.run(), original, theory)
     broken = checks.failing(repair.theory, original, split.test.batch) if changes else []
     reason = "kept as they are, but they do not hold"
     scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
     report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
-    return Extracted(includes.restored(repair.theory, original, theory), report)
+    return includes.restored(repair.theory, original, theory), report
 
 
 class _Stages:
@@ -180,33 +183,33 @@ def _too_few_lines(most: int, least: int) -> RulelangError:
     return RulelangError(f"no rules for this theory fit in {most} lines: allow at least {least}")
 
 
-def _labels(batch: Batch, targets: Any, program: Program) -> Lesson:
-    worth = targets[:, None] == np.arange(len(program.classes))
-    return Lesson(batch, worth.astype(np.float32), program.anchor)
+def _labels(batch: Batch, classes: Any, program: Program) -> Targets:
+    worth = classes[:, None] == np.arange(len(program.classes))
+    return Targets(batch, worth.astype(np.float32), program.anchor)
 
 
 def _split(
-    theory: Theory,
+    theory: BaseTheory,
     data: Any,
     on: Any,
     random: np.random.Generator,
     ask: Callable[[Batch], Floats | None] = lambda _: None,
 ) -> _Split:
-    program, (batch, targets) = theory.program, labelled(theory, data)
-    lesson = replace(_labels(batch, targets, program), said=ask(batch))
+    program, (batch, classes) = theory.program, labelled(theory, data)
+    targets = replace(_labels(batch, classes, program), said=ask(batch))
     if on is not None:
         others = bind(on, program.inputs, theory=theory)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
-        return _Split(lesson, replace(_labels(others, known, program), said=ask(others)), False)
-    return _Split(*parted(lesson, random), True)
+        return _Split(targets, replace(_labels(others, known, program), said=ask(others)), False)
+    return _Split(*parted(targets, random), True)
 
 
 def _learned(
     repaired: _Draft,
-    original: Theory,
-    lesson: Lesson,
-    merit: Callable[[Theory], float],
+    original: BaseTheory,
+    targets: Targets,
+    merit: Callable[[BaseTheory], float],
     max_lines: int | None,
     seed: int,
     pooled: bool,
@@ -219,12 +222,12 @@ def _learned(
     if max_lines is not None and room < max_lines / 3:
         bare = declarations(original)
         gone = Change("all the written rules dropped, for lack of room", None, 0.0)
-        plans.append((_Draft(bare, [gone], merit(original)), max_lines - text.lines(bare)))
+        plans.append((_Draft(bare, [gone], merit(original)), max_lines - editing.lines(bare)))
     plans.sort(key=lambda plan: plan[1])
-    drafts, learners, spent, total = [], dict[Theory, Learner](), 0, sum(n for _, n in plans)
+    drafts, learners, spent, total = [], dict[BaseTheory, Learner](), 0, sum(n for _, n in plans)
     for base, lines in plans:
         if base.theory not in learners:
-            learners[base.theory] = Learner(base.theory, lesson, seed, pooled)
+            learners[base.theory] = Learner(base.theory, targets, seed, pooled)
 
         def progress(done: float, spent: int = spent, lines: int = lines) -> None:
             say((spent + done * lines) / total, "learning new rules")
@@ -241,18 +244,18 @@ def _learned(
 
 
 def _with_checks_that_hold(
-    theory: Theory, original: Theory, lesson: Lesson, max_lines: int | None
-) -> tuple[Theory, list[tuple[str, str]]]:
+    theory: BaseTheory, original: BaseTheory, targets: Targets, max_lines: int | None
+) -> tuple[BaseTheory, list[tuple[str, str]]]:
     no_room = "dropped for lack of room"
     dropped = []
     if not checks.checks_of(theory):
         dropped = [(checks.title_of(each), no_room) for each in checks.checks_of(original)]
-    broken = checks.failing(theory, original, lesson.batch) if theory.text != original.text else []
+    broken = checks.failing(theory, original, targets.batch) if theory.text != original.text else []
     dropped += [(checks.title_of(each), "dropped, as they no longer hold") for each in broken]
     theory = checks.without(theory, broken, original)
     left = checks.checks_of(theory)
     fitting = theory
-    while max_lines is not None and text.lines(fitting) > max_lines and left:
+    while max_lines is not None and editing.lines(fitting) > max_lines and left:
         dropped.append((checks.title_of(left.pop()), no_room))
         fitting = checks.without(theory, checks.checks_of(theory)[len(left) :], original)
     return fitting, dropped

@@ -10,26 +10,27 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
 from rulelang.engines import evaluate
-from rulelang.extraction import text
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.extraction import editing
 from rulelang.program import Program, Property
 from rulelang.syntax import ast
-from rulelang.theory import Theory
+from rulelang.syntax.printer import keyword
 from rulelang.verify.claims import judged
 from rulelang.verify.records import batch_of
 from rulelang.verify.testing import draw_records, mismatches
 
-Check = ast.Test | ast.Property
+Check = ast.TestStatement | ast.PropertyStatement
 
 
-def checks_of(theory: Theory) -> list[Check]:
+def checks_of(theory: BaseTheory) -> list[Check]:
     return [each for each in theory.statements if isinstance(each, Check)]
 
 
 def title_of(check: Check) -> str:
-    return f'{type(check).__name__.lower()} "{check.title}"'
+    return f'{keyword(check)} "{check.title}"'
 
 
-def failing(theory: Theory, original: Theory, batch: Batch) -> list[Check]:
+def failing(theory: BaseTheory, original: BaseTheory, batch: Batch) -> list[Check]:
     """Properties are tried on the records, and then on those that `rulelang test` would draw.
 
     One whose premise can no longer be met fails too, unless it never could be.
@@ -69,11 +70,11 @@ def _holding(
     return holding, [each for each in holding if each.premise and not ever(found[each.premise])]
 
 
-def without(theory: Theory, checks: Sequence[Check], original: Theory) -> Theory:
+def without(theory: BaseTheory, checks: Sequence[Check], original: BaseTheory) -> BaseTheory:
     """The theory without these checks, nor what only they used."""
-    return text.tidied(text.edited_theory(theory, map(text.removal, checks)), original)
+    return editing.tidied(editing.edited_theory(theory, map(editing.removal, checks)), original)
 
 
-def size(theory: Theory) -> int:
+def size(theory: BaseTheory) -> int:
     """Its lines, leaving out tests and properties: those are the first to make room."""
-    return text.lines(without(theory, checks_of(theory), theory))
+    return editing.lines(without(theory, checks_of(theory), theory))

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rulelang.extraction.changes import Change
-from rulelang.extraction.text import theory_of, tidied
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.extraction.editing import theory_of, tidied
+from rulelang.extraction.repair.diff import Change
 from rulelang.source import Span
 from rulelang.syntax.edits import edited, in_one_file
-from rulelang.theory import Theory
 
 
-def flattened(theory: Theory) -> Theory:
+def flattened(theory: BaseTheory) -> BaseTheory:
     """The theory in one file: what it uses of each included one stands in place of the include."""
     if len(theory.sources) == 1:
         return theory
     return tidied(theory_of(in_one_file(theory.sources), theory), theory)
 
 
-def _places(flat: Theory, theory: Theory) -> list[Span | None]:
+def _places(flat: BaseTheory, theory: BaseTheory) -> list[Span | None]:
     """Where each statement of the flat theory stands in the main file, if it does."""
     own = {each: each.span for each in theory.statements if each.span.source is theory.sources[0]}
     return [own.get(each) for each in flat.statements]
 
 
-def relined(changes: Sequence[Change], flat: Theory, theory: Theory) -> list[Change]:
+def relined(changes: Sequence[Change], flat: BaseTheory, theory: BaseTheory) -> list[Change]:
     """The changes with the main file's line numbers."""
     if flat is theory:
         return list(changes)
@@ -37,7 +37,7 @@ def relined(changes: Sequence[Change], flat: Theory, theory: Theory) -> list[Cha
     return [change._replace(line=lines.get(change.line or 0)) for change in changes]
 
 
-def restored(tuned: Theory, flat: Theory, theory: Theory) -> Theory:
+def restored(tuned: BaseTheory, flat: BaseTheory, theory: BaseTheory) -> BaseTheory:
     """The flat theory's new numbers in the main file, unless some are in an included one."""
     edits = []
     for old, new, place in zip(
@@ -47,4 +47,4 @@ def restored(tuned: Theory, flat: Theory, theory: Theory) -> Theory:
             if not place or flat is theory:
                 return tuned
             edits.append((place, new.span.text))
-    return Theory.from_sources(edited(theory.sources, edits))
+    return BaseTheory.from_sources(edited(theory.sources, edits))

@@ -1,6 +1,6 @@
 """The checked and ordered theory that every back end reads."""
 
-from rulelang.program.model import (
+from rulelang.program.definitions import (
     LABEL,
     Class,
     Definition,

@@ -22,7 +22,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from rulelang import limits
+from rulelang.program import limits
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -12,27 +12,27 @@ from string import Template
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from rulelang.data import Batch, bind
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError
 from rulelang.explain import finding, meanings_of, theory_of
 from rulelang.explain.coverage import Coverage, coverage
 from rulelang.explain.wording import counted
-from rulelang.predictor import Predictor
-from rulelang.report import records, training
-from rulelang.report.records import Records, packed
+from rulelang.report import record_data, training_history
+from rulelang.report.record_data import Records, packed
 from rulelang.report.tracks import COLOURS, class_colours
-from rulelang.scoring import Score
-from rulelang.scoring.tables import as_html, percent, score_tables
+from rulelang.results.scoring import Score
+from rulelang.results.scoring.tables import as_html, percent, score_tables
 from rulelang.syntax.mistakes import KEYWORDS
-from rulelang.theory import Theory
 
 if TYPE_CHECKING:
-    from rulelang.model import Model
+    from rulelang.learning.base_model import BaseModel
 
 _HERE = Path(__file__).parent
 _WIDEST_MATRIX = 30
 
 
-class Report(NamedTuple):
+class ReportPage(NamedTuple):
     html: str
     left_out: list[str]
     """What the page does not show, as it says itself."""
@@ -46,7 +46,7 @@ def report(
     explained: int | None = None,
     engine: str = "auto",
     progress: Callable[[float], None] = lambda _: None,
-) -> Report:
+) -> ReportPage:
     """`first` names the records to show before all others. `explained` positions get proofs."""
     program, theory = predictor.program, theory_of(predictor)
     batch = bind(data, program.inputs, theory=predictor)
@@ -60,7 +60,7 @@ def report(
     score = result.score() if shown.labelled.any() else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
     sections = _scores(score) if score else {}
-    sections |= training.sections(cast("Model", predictor)) if is_model else {}
+    sections |= training_history.sections(cast("BaseModel", predictor)) if is_model else {}
     sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
     sizes = {"record": len(batch), "position": batch.positions}
     tiles = {unit + "s" * (n != 1): f"{n:,}" for unit, n in sizes.items()}
@@ -87,7 +87,7 @@ def report(
     }
     left_out = _left_out(shown, batch, theory)
     name = predictor.name + " (model)" * is_model
-    return Report(_filled(name, batch, tiles, sections, left_out, index, details), left_out)
+    return ReportPage(_filled(name, batch, tiles, sections, left_out, index, details), left_out)
 
 
 def _filled(
@@ -151,8 +151,8 @@ def _coverage(covered: Coverage) -> str:
     )
 
 
-def _left_out(shown: Records, batch: Batch, theory: Theory) -> list[str]:
-    def part(counts: records.Counts) -> str:
+def _left_out(shown: Records, batch: Batch, theory: BaseTheory) -> list[str]:
+    def part(counts: record_data.Totals) -> str:
         return f"{counted(counts.positions, 'position')} in {counted(counts.records, 'record')}"
 
     whole, notes = batch.positions, []

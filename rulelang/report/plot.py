@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from rulelang.data import Batch, observed
 from rulelang.data.batch import Symbols
+from rulelang.engines.predictor import Predictor, Request
 from rulelang.errors import DataError, RulelangError
 from rulelang.explain import finding, meanings_of, theory_of
 from rulelang.explain.wording import printable
-from rulelang.predictor import Predictor, Request
 from rulelang.program.nodes import COMPARISONS
 from rulelang.report import tracks
 
@@ -165,7 +165,7 @@ class _Panel:
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
 
-    def curve(self, axes: Any, curve: tracks.Curve, numbers: NDArray[np.float64]) -> None:
+    def curve(self, axes: Any, curve: tracks.NumberTrack, numbers: NDArray[np.float64]) -> None:
         numbers, (red, blue) = numbers[self.part], tracks.COLOURS[:2]
         starts = np.arange(0, len(numbers), self._bin)
         low, high = np.fmin.reduceat(numbers, starts), np.fmax.reduceat(numbers, starts)

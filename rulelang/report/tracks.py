@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from rulelang.analysis.amounts import Amount
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import Engines
+from rulelang.engines.predictor import Request
 from rulelang.explain.meanings import Meanings
-from rulelang.predictor import Request
 from rulelang.program import LABEL, Quantity
 from rulelang.program.nodes import ONE, Node
 from rulelang.syntax import ast
@@ -27,7 +27,7 @@ MOST_CURVES = 10
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-class Curve(NamedTuple):
+class NumberTrack(NamedTuple):
     """A number that rules compare, with each (relation, threshold) that they compare it to."""
 
     title: str
@@ -55,9 +55,9 @@ def class_colours(meanings: Meanings, present: Collection[int] = ()) -> list[str
     return [colours.get(number, PALE) for number in range(len(classes))]
 
 
-def curves_of(meanings: Meanings, values: Sequence[str]) -> list[Curve]:
+def curves_of(meanings: Meanings, values: Sequence[str]) -> list[NumberTrack]:
     """The named values, then each number that a rule compares with a fixed one."""
-    curves = {name: Curve(name, meanings.value(name), []) for name in values}
+    curves = {name: NumberTrack(name, meanings.value(name), []) for name in values}
     rules = (rule for each in meanings.scope.rules.values() for rule in each)
     for comparison in (each for rule in rules for each in _comparisons(rule)):
         if not meanings.compares_numbers(comparison):
@@ -66,7 +66,9 @@ def curves_of(meanings: Meanings, values: Sequence[str]) -> list[Curve]:
         for side, other, way in ((left, right, relation), (right, left, _MIRRORED.get(relation))):
             amount, limit = (_amount(meanings.lower(each)) for each in (side, other))
             if amount.constant is None and limit.constant is not None:
-                curve = curves.setdefault(text := meanings.text(side), Curve(text, amount, []))
+                curve = curves.setdefault(
+                    text := meanings.text(side), NumberTrack(text, amount, [])
+                )
                 if (threshold := (way or relation, float(limit.constant))) not in curve.limits:
                     curve.limits.append(threshold)
     return list(curves.values())
@@ -86,7 +88,11 @@ def _comparisons(syntax: ast.Syntax) -> Iterator[ast.Comparison]:
 
 
 def tracks_of(
-    meanings: Meanings, batch: Batch, curves: Sequence[Curve], truths: Sequence[str], engine: str
+    meanings: Meanings,
+    batch: Batch,
+    curves: Sequence[NumberTrack],
+    truths: Sequence[str],
+    engine: str,
 ) -> Tracks:
     bodies: dict[str, Node] = {}
     values = {}

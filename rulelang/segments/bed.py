@@ -14,18 +14,18 @@ import numpy as np
 
 from rulelang.data import Batch, Symbols
 from rulelang.data.batch import ranges
-from rulelang.data.spelling import counted, quoted
-from rulelang.data.stream import Stream
+from rulelang.data.sequences import counted, quoted
+from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError, did_you_mean
+from rulelang.results.spans import Stretch
+from rulelang.results.strands import COMPLEMENT
 from rulelang.segments.cutting import Segments, cut
-from rulelang.spans import Stretch
-from rulelang.strands import COMPLEMENT
 
 _HEADINGS = ("track", "browser")
 _BLOCK = 1 << 20
 
 
-class Given(NamedTuple):
+class GivenSpans(NamedTuple):
     """As in BED, `start` counts from 0 and `end` is not included."""
 
     place: str
@@ -36,10 +36,10 @@ class Given(NamedTuple):
     minus: bool = False
 
 
-def read_bed(path: str | os.PathLike[str]) -> Iterator[Given]:
+def read_bed(path: str | os.PathLike[str]) -> Iterator[GivenSpans]:
     name = os.fspath(path)
     with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
-        pieces = Stream(file, name, _BLOCK).lines()
+        pieces = TextInput(file, name, _BLOCK).lines()
         lines = (line for piece in pieces for line in piece.decode().split("\n")[:-1])
         for number, line in enumerate(lines, 1):
             cells = [cell.strip() for cell in line.split("\t" if "\t" in line.strip() else None)]
@@ -53,15 +53,17 @@ def read_bed(path: str | os.PathLike[str]) -> Iterator[Given]:
                 )
             record, start, end, *rest = cells
             place = f"{name}, line {number}"
-            yield Given(place, record, int(start), int(end), "".join(rest[:1]), rest[2:3] == ["-"])
+            yield GivenSpans(
+                place, record, int(start), int(end), "".join(rest[:1]), rest[2:3] == ["-"]
+            )
 
 
-def from_stretches(stretches: Iterable[Stretch]) -> Iterator[Given]:
+def from_stretches(stretches: Iterable[Stretch]) -> Iterator[GivenSpans]:
     for number, (record, name, start, end) in enumerate(stretches, 1):
-        yield Given(f"span {number}", str(record), start - 1, end, name)
+        yield GivenSpans(f"span {number}", str(record), start - 1, end, name)
 
 
-def cut_given(batch: Batch, spans: Iterable[Given]) -> Segments:
+def cut_given(batch: Batch, spans: Iterable[GivenSpans]) -> Segments:
     """A span on the minus strand of DNA is read as its reverse complement."""
     names, lengths = batch.names, batch.lengths.tolist()
     number_of, uses = {name: at for at, name in enumerate(names)}, Counter(names)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.errors import DataError
-from rulelang.scoring import Score
+from rulelang.results.scoring import Score
 from rulelang.segments.arrays import Floats, Ints
 from rulelang.segments.cutting import Segments
 

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rulelang.api.theory import Theory
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
-from rulelang.scoring import Score
+from rulelang.results.scoring import Score
 from rulelang.segments import convolution
 from rulelang.segments.arrays import Floats, Ints
 from rulelang.segments.classified import Classified
 from rulelang.segments.corpus import Spans, class_names, labelled, segments_of
 from rulelang.segments.cutting import Segments
 from rulelang.segments.documents import Documents, columns, with_ngrams
+from rulelang.segments.fit_settings import ENERGY, Settings
 from rulelang.segments.neighbours import Index, Votes
-from rulelang.segments.settings import ENERGY, Settings
 from rulelang.segments.space import Space
 from rulelang.segments.vocabulary import Vocabulary
-from rulelang.theory import Theory
 
 if TYPE_CHECKING:
-    from rulelang.predictor import Predictor
+    from rulelang.engines.predictor import Predictor
 
 MOST_NEIGHBOURS = 1_000
 
@@ -198,12 +198,12 @@ class Classifier:
         plot(self, os.fspath(path), axes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from rulelang.output import replacing
-        from rulelang.segments import storage
+        from rulelang.runtime.replacing import replacing
+        from rulelang.segments import classifier_file
 
-        storage.check_name(os.fspath(path))
+        classifier_file.check_name(os.fspath(path))
         with replacing(path, "wb") as file:
-            file.write(storage.dumps(self))
+            file.write(classifier_file.dumps(self))
 
 
 def fit(

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import offsets_of, ranges
-from rulelang.network.threads import one_blas_thread
+from rulelang.runtime.threads import one_blas_thread
 from rulelang.segments.arrays import CELLS, Floats, Ints, pieces
 from rulelang.segments.documents import Documents
 

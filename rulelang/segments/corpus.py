@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from rulelang.data import Batch, Symbols, observed
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
-from rulelang.output.page import Layout
-from rulelang.prediction import Prediction
-from rulelang.predictor import Predictor
 from rulelang.program import Program
+from rulelang.results.prediction import Prediction
+from rulelang.results.spans import Runs, SpanFinder, Stretch
+from rulelang.results.writers.paging import Layout
 from rulelang.segments import bed
 from rulelang.segments.cutting import Segments, commonest, cut, cut_runs, labelled_runs, runs_of
 from rulelang.segments.vocabulary import Vocabulary
-from rulelang.spans import Runs, SpanFinder, Stretch
 
 Spans = str | os.PathLike[str] | Predictor | Iterable[Stretch] | None
 """A BED file, a theory or model whose spans to take, or spans as `Prediction.spans` gives them."""

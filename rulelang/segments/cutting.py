@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Column, Symbols, offsets_of, ranges
-from rulelang.prediction import Prediction
 from rulelang.program import Program
+from rulelang.results.prediction import Prediction
+from rulelang.results.spans import Runs, SpanFinder
 from rulelang.segments.arrays import Ints, hashed
-from rulelang.spans import Runs, SpanFinder
 
 
 @dataclass(frozen=True, eq=False)

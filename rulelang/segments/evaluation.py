@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulelang.api.theory import Theory
 from rulelang.errors import DataError, RulelangError
-from rulelang.scoring import Score
-from rulelang.scoring.tables import Table, as_html, as_text, percent
+from rulelang.results.scoring import Score
+from rulelang.results.scoring.tables import TextTable, as_html, as_text, percent
 from rulelang.segments.classifier import Classifier
 from rulelang.segments.corpus import labelled, segments_of
-from rulelang.segments.settings import Settings
+from rulelang.segments.fit_settings import Settings
 from rulelang.segments.vocabulary import Vocabulary
-from rulelang.theory import Theory
 
 PAPER_VOCABULARIES = ("amino_acids", "chemical_groups", "amino_acid_types")
 _MEASURES = ("precision", "recall")
@@ -97,7 +97,7 @@ class Evaluation:
     def _repr_html_(self) -> str:
         return as_html(self._tables())
 
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> list[TextTable]:
         draws = len(self.rows[0].scores)
         tables = [self._overview()] if draws == 1 else []
         for measure in _MEASURES:
@@ -108,13 +108,13 @@ class Evaluation:
                     if each.scores[0].names == names
                 ]
                 heading = [f"{measure}, %", "", "", *names, "micro", "macro"]
-                tables.append(Table("<<<" + ">" * (len(names) + 2), heading, rows))
+                tables.append(TextTable("<<<" + ">" * (len(names) + 2), heading, rows))
         if draws > 1:
             remark = f"Each figure is per segment: the mean of {draws} draws ± their deviation."
-            tables.append(Table("<", (), [[remark]]))
+            tables.append(TextTable("<", (), [[remark]]))
         return tables
 
-    def _overview(self) -> Table:
+    def _overview(self) -> TextTable:
         heading = ["vocabulary", "method", "data", "k", "rank", "segments", "accuracy", "baseline"]
         rows = [
             [
@@ -126,7 +126,7 @@ class Evaluation:
             for each in self.rows
             for score in each.scores
         ]
-        return Table("<<<>>>>>", heading, rows)
+        return TextTable("<<<>>>>>", heading, rows)
 
 
 def _cell(figures: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulelang.data import Symbols
 from rulelang.errors import RulelangError
-from rulelang.output import replacing
+from rulelang.runtime.replacing import replacing
 from rulelang.segments.classifier import Classifier
 from rulelang.syntax import ast
 from rulelang.syntax.printer import NOWHERE, is_writable, statement_text
@@ -48,7 +48,9 @@ def tables(classifier: Classifier, name: str) -> str:
             for symbol, n in zip(symbols, units, strict=True)
             if n and is_writable(symbol)
         )
-        table = ast.Table(NOWHERE, ast.Name(NOWHERE, f"{name}-{number}"), pairs, fixed=False)
+        table = ast.TableStatement(
+            NOWHERE, ast.Name(NOWHERE, f"{name}-{number}"), pairs, fixed=False
+        )
         lines.append(statement_text(table))
     return "\n".join(lines) + "\n"
 

@@ -7,14 +7,14 @@ from typing import IO
 
 import numpy as np
 
-from rulelang.output.cells import Words
-from rulelang.output.columns import Column, distinct, pick, printable, separated
-from rulelang.output.formats import writer
-from rulelang.output.page import Layout
-from rulelang.output.rows import RowWriter
-from rulelang.prediction import Decimals
 from rulelang.program import Program
-from rulelang.scoring.tables import Table, as_text
+from rulelang.results.prediction import Decimals
+from rulelang.results.scoring.tables import TextTable, as_text
+from rulelang.results.writers.fields import Words
+from rulelang.results.writers.page_columns import Column, distinct, pick, printable, separated
+from rulelang.results.writers.paging import Layout
+from rulelang.results.writers.registry import writer
+from rulelang.results.writers.rows import RowWriter
 from rulelang.segments.arrays import Floats
 from rulelang.segments.classified import Classified, Neighbour, Segment
 from rulelang.segments.cutting import Segments
@@ -108,7 +108,7 @@ def _text(result: Classified) -> str:
                 yield [f"  like {record}", *cells, f"{near.similarity:.3f}", *[""] * len(extra)]
 
     heading = ["record", "at", "segment", "label", "share", *extra]
-    return as_text([Table("<><<>" + "<" * len(extra), heading, list(rows()))])
+    return as_text([TextTable("<><<>" + "<" * len(extra), heading, list(rows()))])
 
 
 def _cells(each: Segment | Neighbour) -> list[str]:

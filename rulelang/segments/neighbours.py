@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import offsets_of, ranges
-from rulelang.network.threads import one_blas_thread
+from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.segments.arrays import CELLS, Floats, Ints, blocks, distinct, hashed, pieces
-from rulelang.streams import thread_count
 
 Keys = NDArray[np.uint64]
 

@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data import Batch
-from rulelang.data.batch import ranges
+from rulelang.data.batch import ranges, whole_records
 from rulelang.data.labels import class_numbers
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
-from rulelang.model import whole_records
-from rulelang.prediction import Prediction
-from rulelang.predictor import Predictor
+from rulelang.results.prediction import Prediction
+from rulelang.results.spans import ChunkFinder
 from rulelang.segments.classifier import Classifier
 from rulelang.segments.corpus import predicted_runs
 from rulelang.segments.cutting import cut_runs
-from rulelang.spans import ChunkFinder
 
 
 class Relabelled(Predictor):

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.api.theory import Theory
 from rulelang.data import Batch, Symbols, bind
 from rulelang.data.labels import class_numbers
 from rulelang.engines import Engines
+from rulelang.engines.predictor import Request
 from rulelang.errors import DataError, RulelangError, did_you_mean
-from rulelang.predictor import Request
 from rulelang.program import Class, Definition, Group, Input, Program, Quantity
 from rulelang.program.nodes import Lookup, Match, Node
 from rulelang.segments.arrays import CELLS, Floats, pieces
 from rulelang.segments.documents import Documents, columns, tokens_of
 from rulelang.syntax import ast
-from rulelang.theory import Theory, load_theory
 
 _MOST_CLASSES = 255
 
@@ -28,7 +28,7 @@ class Vocabulary:
     """By default the words are all that nothing else in the theory uses, but for its classes."""
 
     def __init__(self, theory: Theory | str | os.PathLike[str], words: Sequence[str] = ()) -> None:
-        self.theory = theory if isinstance(theory, Theory) else load_theory(theory)
+        self.theory = theory if isinstance(theory, Theory) else Theory.from_file(theory)
         self.name, program = self.theory.name, self.theory.program
         self.program = replace(program, classes=program.classes or (Class("any", ("?",), True),))
         """For the readers, which look for labels only where there are classes."""
@@ -90,7 +90,7 @@ class Vocabulary:
             return program
         met = labels.compacted().vocabulary
         if any(each.kind == "protein" for each in program.inputs):
-            dssp = replace(program, classes=load_theory("amino_acids").program.classes)
+            dssp = replace(program, classes=Theory.from_file("amino_acids").program.classes)
             if class_numbers(met, dssp).min(initial=0) >= -1:
                 return dssp
         blank = class_numbers(met, program) == -1
@@ -133,7 +133,7 @@ class Vocabulary:
 
 def _unused(theory: Theory) -> list[str]:
     program = theory.program
-    bodies = ast.Rule | ast.Value | ast.Strength | ast.Const
+    bodies = ast.Rule | ast.ValueStatement | ast.Strength | ast.ConstStatement
     used = {
         node.text
         for statement in theory.statements
@@ -146,7 +146,9 @@ def _unused(theory: Theory) -> list[str]:
     declared = (
         each.head.predicate if isinstance(each, ast.Rule) else each.name.text
         for each in theory.statements
-        if isinstance(each, ast.Rule | ast.Set | ast.Table | ast.Entry | ast.Value)
+        if isinstance(
+            each, ast.Rule | ast.SetStatement | ast.TableStatement | ast.Entry | ast.ValueStatement
+        )
     )
     return [name for name in declared if name in free]
 

@@ -59,7 +59,7 @@ Word = Name | Symbol | Number
 
 
 @dataclass(frozen=True)
-class Symbols(Expression):
+class SymbolSet(Expression):
     """`{K, R}`"""
 
     members: tuple[Word, ...]
@@ -82,7 +82,7 @@ class Call(Expression):
 
 
 @dataclass(frozen=True)
-class Not(Expression):
+class Negation(Expression):
     operand: Expression
 
 
@@ -161,7 +161,7 @@ class Aggregate(Expression):
 
 
 @dataclass(frozen=True)
-class Scan(Expression):
+class RunningAggregate(Expression):
     """`kind(trigger: function body)`, where the kind is `since`, `until` or `run`."""
 
     kind: str
@@ -171,14 +171,14 @@ class Scan(Expression):
 
 
 @dataclass(frozen=True)
-class Input(Statement):
+class InputStatement(Statement):
     name: Name
-    kind: Name | Symbols
+    kind: Name | SymbolSet
     places: Number | None
 
 
 @dataclass(frozen=True)
-class Class(Statement):
+class ClassStatement(Statement):
     name: Name
     labels: tuple[Word, ...]
 
@@ -204,9 +204,9 @@ class Include(Statement):
 
 
 @dataclass(frozen=True)
-class Set(Statement):
+class SetStatement(Statement):
     name: Name
-    symbols: Symbols
+    symbols: SymbolSet
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,7 @@ class Pair(Syntax):
 
 
 @dataclass(frozen=True)
-class Table(Statement):
+class TableStatement(Statement):
     name: Name
     pairs: tuple[Pair, ...]
     fixed: bool
@@ -231,14 +231,14 @@ class Entry(Statement):
 
 
 @dataclass(frozen=True)
-class Const(Statement):
+class ConstStatement(Statement):
     name: Name
     body: Expression
     fixed: bool
 
 
 @dataclass(frozen=True)
-class Value(Statement):
+class ValueStatement(Statement):
     name: Name
     body: Expression
 
@@ -271,7 +271,7 @@ class Rule(Statement):
 
 
 @dataclass(frozen=True)
-class Cells(Syntax):
+class CellList(Syntax):
     """`[DT, NN]`"""
 
     cells: tuple[Word, ...]
@@ -282,19 +282,19 @@ class TestColumn(Syntax):
     """`name = cells`. The name is left out where the theory has one input."""
 
     name: Name | None
-    cells: Cells | Word
+    cells: CellList | Word
 
 
 @dataclass(frozen=True)
-class Test(Statement):
+class TestStatement(Statement):
     title: str
     columns: tuple[TestColumn, ...]
     subject: Head | None
-    expected: Cells | Word
+    expected: CellList | Word
 
 
 @dataclass(frozen=True)
-class Property(Statement):
+class PropertyStatement(Statement):
     title: str
     premise: Expression | None
     claim: Expression

@@ -8,8 +8,8 @@ from typing import Any
 
 from lark import Token, Tree
 
-from rulelang import limits
 from rulelang.errors import TheoryError
+from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 
@@ -86,8 +86,8 @@ class Builder:
             return ast.Number(span, operand.value.copy_negate() if sign == "-" else operand.value)
         return ast.Negative(span, operand) if sign == "-" else operand
 
-    def _symbols(self, span: Span, *members: ast.Word) -> ast.Symbols:
-        return ast.Symbols(span, members)
+    def _symbols(self, span: Span, *members: ast.Word) -> ast.SymbolSet:
+        return ast.SymbolSet(span, members)
 
     def _brackets(self, _: Span, inner: ast.Expression) -> ast.Expression:
         return inner
@@ -100,8 +100,8 @@ class Builder:
     def _conjunction(self, span: Span, *operands: ast.Expression) -> ast.And:
         return ast.And(span, operands)
 
-    def _negation(self, span: Span, operand: ast.Expression) -> ast.Not:
-        return ast.Not(span, operand)
+    def _negation(self, span: Span, operand: ast.Expression) -> ast.Negation:
+        return ast.Negation(span, operand)
 
     def _comparison(
         self, span: Span, left: ast.Expression, relation: Token, right: ast.Expression
@@ -187,19 +187,21 @@ class Builder:
         trigger: ast.Expression,
         function: Token,
         body: ast.Expression | None,
-    ) -> ast.Scan:
-        return ast.Scan(span, str(kind), trigger, self._named(function), body)
+    ) -> ast.RunningAggregate:
+        return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body)
 
-    def _input(self, span: Span, name: Token, kind: Any, places: Token | None = None) -> ast.Input:
-        return ast.Input(
+    def _input(
+        self, span: Span, name: Token, kind: Any, places: Token | None = None
+    ) -> ast.InputStatement:
+        return ast.InputStatement(
             span,
             self._named(name),
             self._named(kind) if isinstance(kind, Token) else kind,
             self._number(self.span(places), places) if places else None,
         )
 
-    def _class(self, span: Span, name: Token, *labels: ast.Word) -> ast.Class:
-        return ast.Class(span, self._named(name), labels)
+    def _class(self, span: Span, name: Token, *labels: ast.Word) -> ast.ClassStatement:
+        return ast.ClassStatement(span, self._named(name), labels)
 
     def _default(self, span: Span, name: Token) -> ast.Default:
         return ast.Default(span, self._named(name))
@@ -213,25 +215,27 @@ class Builder:
     def _include(self, span: Span, path: Token) -> ast.Include:
         return ast.Include(span, self._quoted(None, path))
 
-    def _set(self, span: Span, name: Token, symbols: ast.Symbols) -> ast.Set:
-        return ast.Set(span, self._named(name), symbols)
+    def _set(self, span: Span, name: Token, symbols: ast.SymbolSet) -> ast.SetStatement:
+        return ast.SetStatement(span, self._named(name), symbols)
 
     def _pair(self, span: Span, key: ast.Word, value: ast.Expression) -> ast.Pair:
         return ast.Pair(span, key, value)
 
-    def _table(self, span: Span, fixed: Token | None, name: Token, *pairs: ast.Pair) -> ast.Table:
-        return ast.Table(span, self._named(name), pairs, bool(fixed))
+    def _table(
+        self, span: Span, fixed: Token | None, name: Token, *pairs: ast.Pair
+    ) -> ast.TableStatement:
+        return ast.TableStatement(span, self._named(name), pairs, bool(fixed))
 
     def _entry(self, span: Span, name: Token, key: ast.Word, value: ast.Expression) -> ast.Entry:
         return ast.Entry(span, self._named(name), ast.Pair(span, key, value))
 
     def _const(
         self, span: Span, fixed: Token | None, name: Token, body: ast.Expression
-    ) -> ast.Const:
-        return ast.Const(span, self._named(name), body, bool(fixed))
+    ) -> ast.ConstStatement:
+        return ast.ConstStatement(span, self._named(name), body, bool(fixed))
 
-    def _value(self, span: Span, name: Token, body: ast.Expression) -> ast.Value:
-        return ast.Value(span, self._named(name), body)
+    def _value(self, span: Span, name: Token, body: ast.Expression) -> ast.ValueStatement:
+        return ast.ValueStatement(span, self._named(name), body)
 
     def _strength(self, span: Span, name: Token, body: ast.Expression) -> ast.Strength:
         return ast.Strength(span, self._named(name), body)
@@ -251,22 +255,22 @@ class Builder:
     ) -> ast.Rule:
         return ast.Rule(span, head, body, neck == "::-")
 
-    def _list(self, span: Span, *cells: ast.Word) -> ast.Cells:
-        return ast.Cells(span, cells)
+    def _list(self, span: Span, *cells: ast.Word) -> ast.CellList:
+        return ast.CellList(span, cells)
 
-    def _column(self, span: Span, name: Token, cells: ast.Cells | ast.Word) -> ast.TestColumn:
+    def _column(self, span: Span, name: Token, cells: ast.CellList | ast.Word) -> ast.TestColumn:
         return ast.TestColumn(span, self._named(name), cells)
 
-    def _test(self, span: Span, title: Token, *parts: Any) -> ast.Test:
+    def _test(self, span: Span, title: Token, *parts: Any) -> ast.TestStatement:
         *given, subject, expected = parts
         columns = tuple(
             part if isinstance(part, ast.TestColumn) else ast.TestColumn(part.span, None, part)
             for part in given
         )
-        return ast.Test(span, self._quoted(None, title).text, columns, subject, expected)
+        return ast.TestStatement(span, self._quoted(None, title).text, columns, subject, expected)
 
     def _property(
         self, span: Span, title: Token, first: ast.Expression, second: ast.Expression | None = None
-    ) -> ast.Property:
+    ) -> ast.PropertyStatement:
         premise, claim = (first, second) if second else (None, first)
-        return ast.Property(span, self._quoted(None, title).text, premise, claim)
+        return ast.PropertyStatement(span, self._quoted(None, title).text, premise, claim)

@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"([+-]?)([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 def with_consts(loaded: Loaded, consts: Consts | None) -> Loaded:
     if not consts or loaded.errors:
         return loaded
-    declared = {s.name.text: s for s in loaded.statements if isinstance(s, ast.Const)}
+    declared = {s.name.text: s for s in loaded.statements if isinstance(s, ast.ConstStatement)}
     edits = []
     for name, value in consts.items():
         if name not in declared:

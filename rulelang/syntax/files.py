@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rulelang import limits
 from rulelang.errors import TheoryError, did_you_mean
+from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.parser import Parsed, parse

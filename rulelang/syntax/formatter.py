@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from rulelang.collector import paused
 from rulelang.errors import TheoryError
+from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, layout, printer
 from rulelang.syntax.mistakes import OPAQUE
@@ -110,8 +110,8 @@ def _text(
     doc = printer.statement_doc(statement, columns)
     _place(doc, inner, statement.span.source)
     text = layout.laid_out(doc, width)
-    plain = isinstance(statement, ast.Property) or (
-        isinstance(statement, ast.Test) and "\n" in text
+    plain = isinstance(statement, ast.PropertyStatement) or (
+        isinstance(statement, ast.TestStatement) and "\n" in text
     )
     return _text(statement, inner, (0, 0), width) if plain and any(columns) else text
 
@@ -165,7 +165,7 @@ def _columns(statements: Sequence[ast.Statement]) -> list[tuple[int, int]]:
     sizes = [
         (
             len(printer.opening(each)) + getattr(each, "frozen", False),
-            len(layout.flat(printer.given(each))) if isinstance(each, ast.Test) else 0,
+            len(layout.flat(printer.given(each))) if isinstance(each, ast.TestStatement) else 0,
         )
         for each in statements
     ]

@@ -12,9 +12,9 @@ from typing import Any
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
-from rulelang.cache import cache_folder
-from rulelang.collector import paused
 from rulelang.errors import TheoryError
+from rulelang.runtime.cache import cache_folder
+from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, mistakes
 from rulelang.syntax.build import Builder

@@ -55,22 +55,22 @@ def opening(statement: ast.Statement) -> str:
             return _head(head)
         case ast.Entry(name=name, pair=pair):
             return f"{name.text}({one_line(pair.key)})"
-        case ast.Test(title=title) | ast.Property(title=title):
-            return f"{_keyword(statement)} {quoted(title)}:"
+        case ast.TestStatement(title=title) | ast.PropertyStatement(title=title):
+            return f"{keyword(statement)} {quoted(title)}:"
         case ast.Initially(names=names):
             return f"initially {', '.join(name.text for name in names)}"
         case ast.Anchor(position=subject) | ast.Include(path=subject):
             text = quoted(subject.text) if isinstance(subject, ast.Symbol) else one_line(subject)
-            return f"{_keyword(statement)} {text}"
+            return f"{keyword(statement)} {text}"
     fixed = "fixed " * getattr(statement, "fixed", False)
-    return f"{fixed}{_keyword(statement)} {vars(statement)['name'].text}"
+    return f"{fixed}{keyword(statement)} {vars(statement)['name'].text}"
 
 
-def _keyword(statement: ast.Statement) -> str:
-    return type(statement).__name__.lower()
+def keyword(statement: ast.Statement) -> str:
+    return type(statement).__name__.removesuffix("Statement").lower()
 
 
-def given(test: ast.Test) -> Doc:
+def given(test: ast.TestStatement) -> Doc:
     """A test's inputs."""
     columns = [[f"{c.name.text} = " if c.name else "", _cells(c.cells)] for c in test.columns]
     return _chain(test.columns, columns)
@@ -83,18 +83,20 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
         case ast.Rule(body=ast.Expression() as body, frozen=frozen):
             neck = " ::- " if frozen else " :- "
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
-        case ast.Input(kind=kind, places=places):
+        case ast.InputStatement(kind=kind, places=places):
             return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
-        case ast.Class(labels=labels) if labels:
+        case ast.ClassStatement(labels=labels) if labels:
             return [start, " = ", _words(labels), "."]
-        case ast.Table(pairs=pairs):
+        case ast.TableStatement(pairs=pairs):
             entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
             return [start, " = {", _chain(pairs, entries, fills=True), "}."]
-        case ast.Set(symbols=body) | ast.Value(body=body) | ast.Strength(body=body):
+        case (
+            ast.SetStatement(symbols=body) | ast.ValueStatement(body=body) | ast.Strength(body=body)
+        ):
             return [start, " = ", _doc(body), "."]
-        case ast.Const(body=body) | ast.Entry(pair=ast.Pair(value=body)):
+        case ast.ConstStatement(body=body) | ast.Entry(pair=ast.Pair(value=body)):
             return [start, " = ", _doc(body, _SUM), "."]
-        case ast.Test(columns=written, subject=subject, expected=expected):
+        case ast.TestStatement(columns=written, subject=subject, expected=expected):
             inputs = given(statement)
             inputs = [inputs, " " * (columns[1] - len(flat(inputs)))]
             result = [f"{_head(subject)} " if subject else "", _cells(expected), "."]
@@ -103,7 +105,7 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
                 (written[-1].span.end, (subject or expected).span.start),
             ]
             return Chain([start, inputs, result], ["", "gives"], gaps, True, INDENT)
-        case ast.Property(premise=premise, claim=claim):
+        case ast.PropertyStatement(premise=premise, claim=claim):
             sides = [premise, claim] if premise else [claim]
             claimed = _chain(sides, [_doc(side) for side in sides], ["=>"] * bool(premise))
             gaps = [(statement.span.start, sides[0].span.start)]
@@ -115,8 +117,8 @@ def _head(head: ast.Head) -> str:
     return head.predicate + "(output)" * (head.offset is None and head.span.text.endswith(")"))
 
 
-def _cells(cells: ast.Cells | ast.Word) -> Doc:
-    if not isinstance(cells, ast.Cells):
+def _cells(cells: ast.CellList | ast.Word) -> Doc:
+    if not isinstance(cells, ast.CellList):
         return _doc(cells)
     words = ["?" if cell.span.text == "?" else _doc(cell) for cell in cells.cells]
     return ["[", _chain(cells.cells, words, fills=True), "]"]
@@ -142,7 +144,7 @@ def _binding(expression: ast.Expression) -> int:
     match expression:
         case ast.And() | ast.Or():
             return _BODY
-        case ast.Not():
+        case ast.Negation():
             return _LITERAL
         case ast.Comparison() | ast.Membership() | ast.Matches():
             return _COMPARISON
@@ -169,7 +171,7 @@ def _bare(expression: ast.Expression) -> Doc:
             return text
         case ast.Symbol(text=text, span=span):
             return quoted(text) if span.text[:1] in ('"', "'") else symbol_text(text)
-        case ast.Symbols(members=members):
+        case ast.SymbolSet(members=members):
             return ["{", _words(members), "}"]
         case ast.At(subject=subject, offset=offset):
             inner = offset.operand if isinstance(offset, ast.Negative) else offset
@@ -179,7 +181,7 @@ def _bare(expression: ast.Expression) -> Doc:
             return [name.text, _arguments(arguments, name.text in ("min", "max"))]
         case ast.AtLeast(count=count, operands=operands):
             return [_doc(count), " of ", _arguments(operands)]
-        case ast.Not(operand=operand):
+        case ast.Negation(operand=operand):
             return ["not ", _doc(operand, _LITERAL)]
         case ast.And(operands=operands) | ast.Or(operands=operands):
             joints = ["," if isinstance(expression, ast.And) else "or"] * (len(operands) - 1)
@@ -200,7 +202,7 @@ def _bare(expression: ast.Expression) -> Doc:
             if len(ranges) > 1 or ranges[0].weight:
                 window = ["{", window, "}"]
             return [f"{function}({index.text} in ", window, ": ", _doc(body), ")"]
-        case ast.Scan(kind=kind, trigger=trigger, function=function, body=term):
+        case ast.RunningAggregate(kind=kind, trigger=trigger, function=function, body=term):
             start = _doc(trigger)
             return [f"{kind}(", start, f": {function.text}", [" ", _doc(term)] if term else "", ")"]
     raise TypeError(expression)

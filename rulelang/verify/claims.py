@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
 from rulelang.engines import Engines
-from rulelang.predictor import anchors
+from rulelang.engines.predictor import anchors
 from rulelang.program import Definition, Group, Program
 from rulelang.program.nodes import Node
 from rulelang.source import Span
@@ -32,7 +32,7 @@ def excerpt(span: Span) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-class Rule(NamedTuple):
+class CompiledRule(NamedTuple):
     """`gates` has the body once, or once for each round of a same-position cycle, in order."""
 
     head: str
@@ -44,14 +44,14 @@ class Rule(NamedTuple):
         return excerpt(self.span)
 
 
-def rules_of(program: Program) -> list[Rule]:
+def rules_of(program: Program) -> list[CompiledRule]:
     """By predicate, in the order of the source."""
     rounds: dict[str, list[tuple[Node, ...]]] = {name: [] for name in program.predicates}
     for name, definition in program.definitions.items():
         if definition.kind == "predicate":
             rounds[name.partition("#")[0]].append(definition.body.children)
     return [
-        Rule(head, gates[0].span, gates)
+        CompiledRule(head, gates[0].span, gates)
         for head, bodies in rounds.items()
         for gates in zip(*bodies, strict=True)
         if gates[0].span

@@ -33,10 +33,10 @@ class RulesFile(pytest.File):
     program: Program
 
     def collect(self) -> Iterator[pytest.Item]:
-        from rulelang.theory import load_theory
+        from rulelang.engines.base_theory import BaseTheory
 
         try:
-            self.program = load_theory(self.path).program
+            self.program = BaseTheory.from_file(self.path).program
         except RulelangError as error:
             raise self.CollectError(str(error)) from None
         seen = Counter[str]()
@@ -62,7 +62,7 @@ class RulesFile(pytest.File):
 
     def outcome(self, case: Test | Property) -> Outcome:
         from rulelang.program import Property
-        from rulelang.verify.proofs import prove_property
+        from rulelang.verify.solve.questions import prove_property
 
         if not isinstance(case, Property):
             return self._tested[case.span]

@@ -18,7 +18,7 @@ from rulelang.verify.records import Record
 _SAME = "the same"
 
 
-class Comparison:
+class Sameness:
     """Theories behave the same if their labels and class predicates agree; or else their outputs.
 
     What the two define alike, from like parts, is kept once: `shared` has those names.

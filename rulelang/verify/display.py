@@ -7,7 +7,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from rulelang.engines import evaluate
-from rulelang.predictor import Request
+from rulelang.engines.predictor import Request
 from rulelang.program import LABEL, Input, Program
 from rulelang.verify.claims import Counterexample
 from rulelang.verify.records import Cell, Record, batch_of, text_of

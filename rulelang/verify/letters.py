@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from rulelang.alphabets import BASES_OF
 from rulelang.program import Input, Program
+from rulelang.program.alphabets import BASES_OF
 from rulelang.program.nodes import Lookup, Match
-from rulelang.regexes import Pattern
+from rulelang.program.regexes import Pattern
 from rulelang.verify.patterns import samples
 
 _UNUSUAL = {"protein": "XBZJUO*", "dna": "".join(BASES_OF)[4:][::-1] + "*"}

@@ -17,7 +17,7 @@ from functools import cache, lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from rulelang.regexes import Pattern, character, compiled, compiler, parser
+from rulelang.program.regexes import Pattern, character, compiled, compiler, parser
 
 _MOST_STATES = 2_000
 _PLAIN = string.ascii_lowercase + string.ascii_uppercase + string.digits + string.punctuation + " "

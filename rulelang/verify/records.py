@@ -7,9 +7,8 @@ from decimal import Context, Decimal
 
 import numpy as np
 
-from rulelang import limits
 from rulelang.data.batch import Batch, Column, Numbers, Symbols, code_type, offsets_of
-from rulelang.program import Input, Test
+from rulelang.program import Input, Test, limits
 
 Cell = str | Decimal | None
 """A symbol, a number, or None for a missing number."""

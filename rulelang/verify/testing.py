@@ -17,12 +17,12 @@ from rulelang.engines.stream import Stream
 from rulelang.program import Program, Property, Test
 from rulelang.program.nodes import Ref
 from rulelang.verify import display
-from rulelang.verify.claims import Claim, Counterexample, Rule, extended, judged, rules_of
+from rulelang.verify.claims import Claim, CompiledRule, Counterexample, extended, judged, rules_of
 from rulelang.verify.display import counted
+from rulelang.verify.generate.planting import Aim, Planter
+from rulelang.verify.generate.shrinking import shrunk
 from rulelang.verify.outcomes import Outcome
-from rulelang.verify.planting import Aim, Planter
 from rulelang.verify.records import Record, batch_of, record_in, record_of
-from rulelang.verify.shrinking import shrunk
 
 EXAMPLES = 100
 """How many records are drawn to break each property, by default."""
@@ -70,7 +70,7 @@ def draw_records(
     program: Program, examples: int = EXAMPLES, seed: int = 0, progress: Progress | None = None
 ) -> list[Record]:
     """Records to break each property, and fewer to meet each premise and to fire each rule."""
-    from rulelang.verify.drawing import drawn, planted
+    from rulelang.verify.generate.drawing import drawn, planted
 
     planter, random, found = Planter(program), Random(seed), []
     aims = [(Aim(Ref(each.holds), False), examples) for each in program.properties]
@@ -98,7 +98,7 @@ class Trial(NamedTuple):
     """What came of the properties on some records, and at how many positions each rule fired."""
 
     outcomes: list[Outcome]
-    coverage: list[tuple[Rule, int]]
+    coverage: list[tuple[CompiledRule, int]]
     records: int
     positions: int
 

@@ -32,10 +32,10 @@ def folder(tmp_path, monkeypatch, proteins):
 @pytest.fixture
 def written(monkeypatch):
     """The parts whose output was taken, with blocks so small that these files have several."""
-    from rulelang.cli import cluster, reading
+    from rulelang.cli import cluster_options, data_options
     from rulelang.cluster.ordering import InOrder
 
-    given, take, parts = reading.given_sources, InOrder._take, []
+    given, take, parts = data_options.given_sources, InOrder._take, []
 
     def spy(self):
         part = self._begun[0].part
@@ -43,7 +43,7 @@ def written(monkeypatch):
             parts.append(part)
         return stood
 
-    for module in (cluster, reading):
+    for module in (cluster_options, data_options):
         monkeypatch.setattr(
             module, "given_sources", lambda paths, each: given(paths, {**each, "block_size": BLOCK})
         )

@@ -17,8 +17,8 @@ import pytest
 from cluster_support import BLOCK, Servers, run, until
 
 import rulelang
+from rulelang.api.jobs import Labelling
 from rulelang.cluster import spool
-from rulelang.jobs import Labelling
 
 pytest.importorskip("distributed")
 dask, psutil = pytest.importorskip("dask"), pytest.importorskip("psutil")
@@ -96,13 +96,13 @@ def test_a_lost_scheduler(folder, own):
 
 @pytest.mark.parametrize("error", [ConnectionResetError, RuntimeError])
 def test_a_call_that_is_the_first_to_meet_a_lost_scheduler(folder, own, error):
-    from rulelang.cluster.link import Link
+    from rulelang.cluster.connection import Connection
 
     def broken():
         own.scheduler.kill()
         raise error("in Dask's own words")
 
-    with own.client() as client, closing(Link(client, print, None, lambda: None)) as link:
+    with own.client() as client, closing(Connection(client, print, None, lambda: None)) as link:
         with pytest.raises(ZeroDivisionError):
             link.call(lambda: 1 / 0)
         with pytest.raises(rulelang.RulelangError, match=f"lost the scheduler at {own.address}"):

@@ -5,11 +5,11 @@ import pytest
 from cluster_support import BLOCK, THEORY, fasta, sequences, table
 
 import rulelang
+from rulelang.cluster.ranges import ByteRange, Tally, cut_before, divisible_format, read_range
 from rulelang.data import read_blocks
-from rulelang.data.options import Options
-from rulelang.data.ranges import Range, Tally, cut_before, divisible_format, read_range
+from rulelang.data.batch import whole_records
+from rulelang.data.read_options import Options
 from rulelang.data.reading import Located
-from rulelang.model import whole_records
 
 RECORDS = sequences(6000)
 FASTQ = "".join(f"@r{k}\n{s}\n+\n{'@+'[k % 2] * len(s)}\n" for k, s in enumerate(RECORDS))
@@ -33,7 +33,7 @@ def in_ranges(path, theory, step):
         cuts = list(filter(None, (cut_before(file, format, mark, step) for mark in marks)))
     assert len(cuts) > 2
     for bounds in zip([0, *cuts], [*cuts, None], strict=True):
-        yield from read_range(source, Range(format, *bounds), options, Tally(), True)
+        yield from read_range(source, ByteRange(format, *bounds), options, Tally(), True)
 
 
 @pytest.mark.parametrize("kind", TEXTS)

@@ -9,7 +9,7 @@ from cluster_support import BLOCK, THEORY, fasta, run, sequences, structure, tab
 
 import rulelang
 from rulelang.cluster import spool
-from rulelang.output.formats import FORMATS
+from rulelang.results.writers.registry import FORMATS
 
 
 @pytest.mark.parametrize("format", FORMATS)

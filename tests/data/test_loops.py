@@ -6,12 +6,12 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulelang import loops
 from rulelang.data import Texts
-from rulelang.data.decimals import as_numbers
+from rulelang.data.table import digits
+from rulelang.data.table.decimals import as_numbers
 from rulelang.errors import DataError
-from rulelang.loops import digits
-from rulelang.loops.scanning import places
+from rulelang.runtime import byte_loops
+from rulelang.runtime.byte_loops.scanning import places
 
 CELLS = st.one_of(
     st.from_regex(r"-?[0-9]{0,9}([.,][059]{0,9})?", fullmatch=True),
@@ -33,7 +33,7 @@ def test_places_are_numpys(way, size, share, step):
 )
 def test_numbers_and_their_errors_do_not_depend_on_the_loop(cells, decimals, mark):
     def outcome(compiled):
-        with patch.object(loops, "pays", lambda _, saving: compiled and saving > 0):
+        with patch.object(byte_loops, "pays", lambda _, saving: compiled and saving > 0):
             try:
                 found = as_numbers(Texts.of(["7.", *cells])[1:], decimals, str, mark)
             except DataError as error:
@@ -52,6 +52,6 @@ def test_the_loop_reads_plain_cells_itself():
 
 def test_a_loop_is_compiled_once_the_work_so_far_would_have_paid():
     loop = object()
-    assert not any(loops.pays(loop, 1_000) for _ in range(10_000))
-    answers = [loops.pays(loop, 1_000_000) for _ in range(10)]
-    assert not answers[0] and answers[-1] and not loops.pays(loop, 1_000)
+    assert not any(byte_loops.pays(loop, 1_000) for _ in range(10_000))
+    answers = [byte_loops.pays(loop, 1_000_000) for _ in range(10)]
+    assert not answers[0] and answers[-1] and not byte_loops.pays(loop, 1_000)

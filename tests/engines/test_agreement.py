@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from llvmlite import binding
 
 import rulelang
-from rulelang import jit
 from rulelang.data.batch import Batch
 from rulelang.engines import Engines, evaluate
-from rulelang.engines.native import layout, shares, tiles
+from rulelang.engines.native import scratch, shares, tiles
 from rulelang.engines.native.copies import Slots
 from rulelang.engines.native.plan import plan
 from rulelang.engines.native.simplify import Sizes
 from rulelang.engines.native.stages import Stages
 from rulelang.engines.stream import Stream
+from rulelang.runtime import llvm
 
 EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "25"))
 LEVELS = {"": None, "x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2"}
@@ -72,7 +72,7 @@ def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, 
     """Tiles are made small, so that some lie inside a record, and some guesses at a seam fail."""
     batch = data.draw(batches(theory.program, TILE_EDGES, max_records=2))
     with (
-        mock.patch("rulelang.engines.native.sized", lambda p, n: layout.sized(p, n) if n else 128),
+        mock.patch("rulelang.engines.native.sized", lambda p, n: scratch.sized(p, n) if n else 128),
         mock.patch.object(shares, "WARM_UP", warm_up),
     ):
         assert_engines_agree(theory, batch, ["label"], threads)
@@ -85,7 +85,7 @@ def test_engines_agree_where_backward_state_is_guessed(theory, data, threads):
     batch = data.draw(batches(theory.program, TILE_EDGES, max_records=2))
 
     def sized(made, longest):
-        return 2 * made.seam if made.is_guess else layout.sized(made, longest)
+        return 2 * made.seam if made.is_guess else scratch.sized(made, longest)
 
     with (
         mock.patch.multiple("rulelang.engines.native", sized=sized, is_too_long=lambda *_: True),
@@ -151,9 +151,9 @@ def test_the_code_for_avx_512_compiles():
     """Not every machine can run it, so it is also turned into assembly."""
     if not binding.get_host_cpu_features().get("sse2"):
         pytest.skip("this LLVM may have no x86 target")
-    jit.processor()
+    llvm.processor()
     made = plan(rulelang.load("chou_fasman").program.pruned(["label"]), ["label"], Sizes(), True)
-    places = layout.Layout(made, layout.sized(made, 0))
+    places = scratch.ScratchLayout(made, scratch.sized(made, 0))
     slots = Slots(made, ())
     text = tiles.text(made, places, slots) + Stages(made, places, slots, 64).text()
     machine = binding.Target.from_default_triple().create_target_machine(cpu="x86-64-v4")

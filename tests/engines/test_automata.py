@@ -10,8 +10,8 @@ from test_paths import CLASSES, assert_agree, records
 
 import rulelang
 from rulelang.engines import Engines
-from rulelang.engines.native.layout import TILE
 from rulelang.engines.native.plan import plan
+from rulelang.engines.native.scratch import TILE
 from rulelang.engines.native.simplify import Sizes
 from rulelang.engines.stream import Stream
 

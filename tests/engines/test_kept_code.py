@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rulelang import jit
+from rulelang.runtime import llvm
 
 
 @pytest.fixture
@@ -18,13 +18,13 @@ def folder(tmp_path, monkeypatch):
 
 def stored(number):
     text = f"define void @run(ptr %cell) {{\n  store i64 {number}, ptr %cell\n  ret void\n}}"
-    jit.compiled(text, "run", [ctypes.c_void_p])(ctypes.byref(cell := ctypes.c_int64()))
+    llvm.compiled(text, "run", [ctypes.c_void_p])(ctypes.byref(cell := ctypes.c_int64()))
     return cell.value
 
 
 def test_kept_code_is_not_compiled_again(folder, monkeypatch):
     assert (stored(1), stored(2)) == (1, 2)
-    monkeypatch.setattr(jit, "_keep", lambda *made: again.append(made))
+    monkeypatch.setattr(llvm, "_keep", lambda *made: again.append(made))
     again = []
     assert (stored(1), stored(2), again) == (1, 2, [])
 
@@ -52,9 +52,9 @@ def test_a_damaged_file_is_made_again(folder, size):
 def test_a_folder_that_others_can_write_to_is_not_used(folder):
     stored(4)
     (path,) = folder.iterdir()
-    assert jit._recall(path.name)
+    assert llvm._recall(path.name)
     folder.chmod(0o777)
-    assert jit._recall(path.name) is None
+    assert llvm._recall(path.name) is None
     assert (stored(4), stored(5), list(folder.iterdir())) == (4, 5, [path])
 
 
@@ -64,6 +64,6 @@ def test_no_folder_is_needed(folder):
 
 
 def test_the_folder_stays_small(folder, monkeypatch):
-    monkeypatch.setattr(jit, "_MOST_KEPT", 4)
+    monkeypatch.setattr(llvm, "_MOST_KEPT", 4)
     assert [stored(number) for number in range(10)] == list(range(10))
     assert 2 <= len(list(folder.iterdir())) <= 4

@@ -9,8 +9,8 @@ from test_agreement import LEVELS
 
 import rulelang
 from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of
-from rulelang.engines.native import kernel, layout
-from rulelang.engines.native.layout import TILE
+from rulelang.engines.native import kernel, scratch
+from rulelang.engines.native.scratch import TILE
 
 CLASSES = "class hit = H. class miss = M. default miss."
 LONG = 60_000
@@ -116,7 +116,7 @@ def test_outputs_that_are_stored_past_the_cache(level, monkeypatch):
     if level and not binding.get_host_cpu_features().get(LEVELS[level]):
         pytest.skip(f"this processor is not {level}")
     monkeypatch.setenv("RULELANG_CPU", level)
-    monkeypatch.setattr(layout, "_CACHED_OUTPUT", 0)
+    monkeypatch.setattr(scratch, "_CACHED_OUTPUT", 0)
     theory = rulelang.parse(f"input s : dna. {CLASSES} p :- {{A, G}}. hit :- p or C.")
     with mock.patch.object(kernel, "compiled", wraps=kernel.compiled) as compiled:
         for lengths in ([0], [63], [64], [65], [TILE], [5, 0, 9 * TILE + 1]):

@@ -48,7 +48,7 @@ class Checker:
         for each in theory.statements:
             if isinstance(each, ast.Rule):
                 self.rules[each.head.predicate].append(each)
-            elif isinstance(each, ast.Value):
+            elif isinstance(each, ast.ValueStatement):
                 self.values[each.name.text] = each
             elif isinstance(each, ast.Strength):
                 self.values[f"strength({each.name.text})"] = each

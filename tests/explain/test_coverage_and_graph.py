@@ -14,7 +14,7 @@ import rulelang
 from rulelang.cli import main
 from rulelang.data import read_blocks
 from rulelang.explain.coverage import coverage
-from rulelang.explain.graph import Edge, dot, edges, kinds, mermaid
+from rulelang.explain.diagram import Edge, dot, edges, kinds, mermaid
 from rulelang.syntax import ast
 
 THEORY = """input s : dna.

@@ -13,7 +13,7 @@ from exported import Exported, refined
 
 import rulelang
 from rulelang.cli import main
-from rulelang.export.patterns import translated
+from rulelang.export.re2 import translated
 
 CLASSES = "class yes = Y, Z. class no = N. default no. "
 MIXED = f"""
@@ -178,13 +178,13 @@ def test_the_command_on_bad_input(command, tmp_path, model, output, message):
 
 
 def test_a_model_too_large_for_one_file(command, monkeypatch):
-    monkeypatch.setattr("rulelang.export.graph._LARGEST", 1000)
+    monkeypatch.setattr("rulelang.export.onnx_graph._LARGEST", 1000)
     assert "2 GB" in command("m.safetensors", "-o", "a.onnx").stderr
 
 
 def test_without_the_extra(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "rulelang.export.model")
+    monkeypatch.delitem(sys.modules, "rulelang.export.onnx_file")
     result = command("m.safetensors", "-o", "a.onnx")
     assert result.exit_code == 2 and "pip install 'rulelang[onnx]'" in result.stderr
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.data import bind
-from rulelang.network.examples import Examples
-from rulelang.network.network import Network
-from rulelang.network.recipes import METHODS
-from rulelang.network.training import probabilities
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.network import Network
+from rulelang.learning.network.recipes import METHODS
+from rulelang.learning.network.training import probabilities
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
@@ -50,7 +50,8 @@ def test_generated_theories(tmp_path_factory, data):
     lengths = st.integers(anchor, 12) | st.sampled_from([65, 200, 700])
     batch = bind(data.draw(batches(program, lengths)), program.inputs)
     with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
-        patch.setattr("rulelang.model._PIECE", 32)
+        patch.setattr("rulelang.learning.base_model.PIECE", 32)
+        patch.setattr("rulelang.api.model.PIECE", 32)
         try:
             model = refined(theory, training, method=method)
         except rulelang.RulelangError as error:
@@ -114,7 +115,7 @@ open :- B@1. open :- open@-7, C@0, D@1.
 
 
 def test_state_crosses_the_cuts_of_long_records(tmp_path, monkeypatch):
-    monkeypatch.setattr("rulelang.export.model._BLOCK", 100_000)
+    monkeypatch.setattr("rulelang.export.onnx_file._BLOCK", 100_000)
     records = texts("ABCD", [9000, 40, 5000, 900, 700], p=[0.001, 0.001, 0.498, 0.5])
     Exported(refined(rulelang.parse(LONG_MEMORY), records[1:]), tmp_path).agrees(records)
 

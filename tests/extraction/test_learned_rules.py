@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 from planted_faults import labelled_by, letters, quick_model
 
 import rulelang
-from rulelang.extraction import learning, text
-from rulelang.extraction.lessons import Lesson
-from rulelang.extraction.means import record_means
-from rulelang.extraction.repair import Repair
-from rulelang.extraction.rounding import Rounding
-from rulelang.extraction.student import INSIDE, Student
-from rulelang.extraction.wording import Wording
-from rulelang.network.network import softmax
+from rulelang.extraction import editing
+from rulelang.extraction.distil.learner import Learner
+from rulelang.extraction.distil.means import record_means
+from rulelang.extraction.distil.rounding import Rounding
+from rulelang.extraction.distil.rule_text import Wording
+from rulelang.extraction.distil.student import INSIDE, Student
+from rulelang.extraction.repair.search import Repair
+from rulelang.extraction.targets import Targets
+from rulelang.learning.network.network import softmax
 
 HEADER = "input s : {A, B, C, D, E, F}.\nclass up = U.\nclass down = D.\ndefault down.\n"
 TRUTH = HEADER + (
@@ -36,7 +37,7 @@ def task():
 def test_what_no_repair_can_say_is_learned_beside_the_written_rules(task):
     model, data, fresh = task
     extracted = model.extract(data, max_lines=32, on=fresh)
-    assert text.lines(extracted) <= 32 and not extracted.warnings
+    assert editing.lines(extracted) <= 32 and not extracted.warnings
     assert extracted.report.accuracy["rules"] == extracted.predict(fresh).score().accuracy > 0.9
     assert extracted.changes[0].text.startswith("learned and added")
     assert "% A guess.\n" in extracted.text and "up-by-rule :- " in extracted.text
@@ -45,32 +46,32 @@ def test_what_no_repair_can_say_is_learned_beside_the_written_rules(task):
 def test_few_lines_leave_only_learned_rules(task):
     model, data, fresh = task
     extracted = model.extract(data, max_lines=11)
-    assert text.lines(extracted) <= 11
+    assert editing.lines(extracted) <= 11
     scores = [each.predict(fresh).score().accuracy for each in (model.theory, extracted)]
     assert scores[1] > scores[0] + 0.05
     with pytest.raises(rulelang.RulelangError, match="fit in 3 lines: allow at least"):
         model.extract(data, max_lines=3)
 
 
-def student_of(theory, lesson, steps, room=40):
-    learner = learning.Learner(theory, lesson, 0)
+def student_of(theory, targets, steps, room=40):
+    learner = Learner(theory, targets, 0)
     random = np.random.default_rng(0)
-    student = Student(learner._signals, learner._shape(room), bool(lesson.anchor), 0, random)
+    student = Student(learner._signals, learner._shape(room), bool(targets.anchor), 0, random)
     student.train(steps, lambda done: None)
     return learner, student
 
 
-def random_lesson(theory, batch):
+def random_targets(theory, batch):
     classes = len(theory.program.classes)
     rows = len(batch) if theory.program.anchor else batch.positions
     labels = np.random.default_rng(0).integers(classes, size=rows)
-    return Lesson(batch, np.eye(classes, dtype=np.float32)[labels], theory.program.anchor)
+    return Targets(batch, np.eye(classes, dtype=np.float32)[labels], theory.program.anchor)
 
 
 def test_the_students_gradient_is_right():
     theory = rulelang.parse(WRITTEN)
-    lesson = random_lesson(theory, theory.predict(letters(9, 40, 0, "ABCDEF")).batch)
-    _, student = student_of(theory, lesson, 0)
+    targets = random_targets(theory, theory.predict(letters(9, 40, 0, "ABCDEF")).batch)
+    _, student = student_of(theory, targets, 0)
 
     def run():
         student._random = np.random.default_rng(1)
@@ -118,15 +119,15 @@ def test_the_printed_rules_are_the_student(anchor):
         }
         for n in random.integers(4, 40, 300)
     ]
-    lesson = random_lesson(theory, theory.predict(records).batch)
-    learner, student = student_of(theory, lesson, 100, room=60)
+    targets = random_targets(theory, theory.predict(records).batch)
+    learner, student = student_of(theory, targets, 100, room=60)
     wording = Wording(student, Rounding(student, 0), "abc", learner._taken, learner._aliases)
     printed = learner._with(wording.text(brief=False))
 
     # The student reports each row's worth, so numbering the rows there tells which it ran on.
     signals, agreed = student.signals, []
     signals.worth[signals.at, 0] = np.arange(1, len(signals.at) + 1)
-    codes = printed.predict(lesson.batch).codes
+    codes = printed.predict(targets.batch).codes
     for _ in range(8):
         scores, worth = student.forward()
         rows = worth[0].astype(int)
@@ -139,7 +140,7 @@ def test_learned_rules_may_stand_beside_rules_that_read_the_label():
     theory, random = rulelang.parse(MIXED), np.random.default_rng(0)
     record = {"word": random.choice(["x", "y"], 400), "size": random.normal(9, 2, 400).round(1)}
     batch = theory.predict({**record, "base": random.choice(list("ACGT"), 400)}).batch
-    learner, student = student_of(theory, random_lesson(theory, batch), 30)
+    learner, student = student_of(theory, random_targets(theory, batch), 30)
     printed, _ = learner._fitted(student, 40)
     assert 'a-by-rule :- label@-1 = b, word = "x".' in printed.text
 
@@ -147,7 +148,7 @@ def test_learned_rules_may_stand_beside_rules_that_read_the_label():
 def test_readings_that_were_never_looked_ahead_in_stay_so():
     theory = rulelang.parse("input x : number. class a. class b. default b. a :- x > x@-1.")
     batch = theory.predict({"x": np.random.default_rng(0).normal(size=500).round(2)}).batch
-    learner, student = student_of(theory, random_lesson(theory, batch), 30)
+    learner, student = student_of(theory, random_targets(theory, batch), 30)
     printed, _ = learner._fitted(student, 40)
     assert printed.rules > 3 and printed.program.lookahead == 0
 
@@ -157,8 +158,8 @@ def test_a_record_that_is_rich_in_a_class_tips_its_positions():
     theory = rulelang.parse(theory.text + "\nstrength down = 0.")
     truth = rulelang.parse(theory.text.replace("10 * vote", "vote + 4 * run(not pad: mean vote)"))
     found = truth.predict(letters(300, 15, 0, "ABC"))
-    lesson = Lesson(found.batch, 0.1 + 0.8 * np.eye(2)[found.codes], None)
-    ((weight,), shift) = record_means(theory, lesson, ["vote"], 1)[0]
+    targets = Targets(found.batch, 0.1 + 0.8 * np.eye(2)[found.codes], None)
+    ((weight,), shift) = record_means(theory, targets, ["vote"], 1)[0]
     term = f"10 * vote + run(not pad: mean {weight:f} * vote) + {shift:f}"
     fitted = rulelang.parse(theory.text.replace("10 * vote", term))
     agreement = [
@@ -173,11 +174,11 @@ def test_any_theory_can_be_repaired_and_added_to(data):
     theory = data.draw(theories(max_layers=2))
     batch = data.draw(batches(theory.program, st.integers(0, 90), max_records=6))
     assume(batch.positions > 30 and len(theory.program.classes) > 1)
-    lesson = random_lesson(theory, replace(batch, bound_to=theory.program.inputs))
-    repair = Repair(theory, lesson, 0, lambda done, said: None, epochs=1)
+    targets = random_targets(theory, replace(batch, bound_to=theory.program.inputs))
+    repair = Repair(theory, targets, 0, lambda done, said: None, epochs=1)
     changes = repair.run()
-    gain = (lesson.marks(repair.theory) - lesson.marks(theory)).sum()
+    gain = (targets.marks(repair.theory) - targets.marks(theory)).sum()
     assert gain > 0 if changes else gain == 0
-    learner, student = student_of(repair.theory, lesson, 10)
+    learner, student = student_of(repair.theory, targets, 10)
     if found := learner._fitted(student, 40):
-        assert len(found[0].predict(lesson.batch).codes) == batch.positions
+        assert len(found[0].predict(targets.batch).codes) == batch.positions

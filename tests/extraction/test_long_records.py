@@ -7,7 +7,7 @@ import pytest
 
 import rulelang
 from rulelang.data import Symbols, bind
-from rulelang.extraction.lessons import Lesson, parted
+from rulelang.extraction.targets import Targets, parted
 
 CLASSES = "input s : {A, B, C, D}. class on = 1. class off = 0. default off.\n"
 LATCH = (
@@ -24,8 +24,8 @@ def labelled(text, lengths):
     return theory, replace(batch, labels=Symbols(theory.predict(batch).codes, ("1", "0")))
 
 
-def lesson_of(theory, batch):
-    return Lesson(batch, np.eye(2, dtype=np.float32)[theory.predict(batch).codes], None)
+def targets_of(theory, batch):
+    return Targets(batch, np.eye(2, dtype=np.float32)[theory.predict(batch).codes], None)
 
 
 @pytest.mark.parametrize(
@@ -45,14 +45,14 @@ def test_a_wrong_number_is_mended_from_one_record():
 
 
 def test_no_label_is_both_fitted_to_and_held_out():
-    fit, test = parted(lesson_of(*labelled(LATCH, [5_000])), np.random.default_rng(0))
+    fit, test = parted(targets_of(*labelled(LATCH, [5_000])), np.random.default_rng(0))
     assert (fit.worth.sum(axis=1) + test.worth.sum(axis=1) == 1).all() and test.worth.any()
 
 
 @pytest.mark.parametrize(("text", "records"), [(LOCAL, 4), (LATCH, 1), (CLOCK, 1)])
 def test_a_sample_of_a_long_record_keeps_the_rules_right(text, records):
     theory, batch = labelled(text, [200_000])
-    sample = lesson_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
+    sample = targets_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
     assert sample.merit(theory) == 1 and len(sample.batch) == records
     assert 19_000 < sample.worth.sum() <= sample.batch.positions <= 40_000
 
@@ -90,7 +90,7 @@ def test_the_fault_is_found_wherever_the_labels_are(span):
 
 def test_cuts_are_judged_by_the_state_and_not_by_the_label_alone():
     theory, batch = labelled(f"{CLASSES}const n = 90000. on :- since(pad@-1: count) > n.", [90_000])
-    sample = lesson_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
+    sample = targets_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
     assert len(sample.batch) == 1
 
 

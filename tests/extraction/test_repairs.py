@@ -12,10 +12,10 @@ from planted_faults import (
 )
 
 import rulelang
-from rulelang.extraction import numbers, rules
-from rulelang.extraction.changes import differences
-from rulelang.extraction.lessons import Lesson
-from rulelang.extraction.survey import flip_gains, values_of
+from rulelang.extraction.repair import numbers, rules
+from rulelang.extraction.repair.diff import differences
+from rulelang.extraction.repair.sensitivity import flip_gains, values_of
+from rulelang.extraction.targets import Targets
 
 RECORDS = {
     SITES: lambda seed: letters(100, seed=seed),
@@ -103,14 +103,14 @@ def test_a_survey_prices_a_rule_as_the_engine_does():
     """Without state, and with one reader of a predicate, the flips do not interact."""
     theory = rulelang.parse(SITES.replace("site :- box, {A, G}@-3.\n", ""))
     batch = theory.predict(letters(20, 33)).batch
-    lesson = Lesson(batch, np.random.default_rng(0).random((batch.positions, 2)), None)
+    targets = Targets(batch, np.random.default_rng(0).random((batch.positions, 2)), None)
     program = theory.program
     box = rules.heads(program)["box"]
-    values = values_of(program, lesson, [box])
-    gains = flip_gains(program, lesson, [box], values)[box]
+    values = values_of(program, targets, [box])
+    gains = flip_gains(program, targets, [box], values)[box]
     always = spoiled(theory.text, "box   :- T@-1, A@0, not C@1.", "box.")
     assert gains[~values[box]].sum() == pytest.approx(
-        (lesson.marks(always) - lesson.marks(theory)).sum()
+        (targets.marks(always) - targets.marks(theory)).sum()
     )
 
 
@@ -119,15 +119,15 @@ def test_a_profile_is_what_the_engine_finds_for_every_value(relation):
     text = SITES.replace("> 4.5", f"{relation} 4.5")
     theory = rulelang.parse(text)
     batch = theory.predict(letters(8, 30)).batch
-    lesson = Lesson(batch, np.random.default_rng(0).random((batch.positions, 2)), None)
+    targets = Targets(batch, np.random.default_rng(0).random((batch.positions, 2)), None)
     program = theory.program
-    values = values_of(program, lesson, numbers.watched(program))
-    gains = flip_gains(program, lesson, numbers.comparisons(program), values)
-    profiles = numbers.Numbers(theory, lesson, values, gains).profiles
+    values = values_of(program, targets, numbers.watched(program))
+    gains = flip_gains(program, targets, numbers.comparisons(program), values)
+    profiles = numbers.NumberRepairs(theory, targets, values, gains).profiles
     profile = profiles[program.tables["stacking"].entry("C")]
     for value in (0.3, 0.9, 1.0, 1.1, 1.5):
-        marks = lesson.marks(spoiled(text, "C: 1.0", f"C: {value}"))
-        assert profile.gain(value) == pytest.approx((marks - lesson.marks(theory)).sum(), abs=1e-9)
+        marks = targets.marks(spoiled(text, "C: 1.0", f"C: {value}"))
+        assert profile.gain(value) == pytest.approx((marks - targets.marks(theory)).sum(), abs=1e-9)
 
 
 def test_tuning_changes_numbers_and_nothing_else():

@@ -16,8 +16,8 @@ from vector_tasks import THEORY, written
 import rulelang
 from rulelang.cli import main
 from rulelang.errors import RulelangError
-from rulelang.features import Embedder, checkpoint, store
-from rulelang.features.embedder import pieces
+from rulelang.learning.features import Embedder, checkpoint, store
+from rulelang.learning.features.embedder import pieces
 
 real = pytest.mark.skipif(
     not (find_spec("torch") and find_spec("huggingface_hub")), reason="needs the extra `embed`"
@@ -62,7 +62,7 @@ def test_pieces_keep_each_position_once_and_away_from_the_cuts(length, context):
 @real
 def test_the_vectors_are_those_of_transformers(small):
     transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
-    from rulelang.features.esm import Esm
+    from rulelang.learning.features.esm import Esm
 
     folder, sequence = small.weights[0].parent, CRAMBIN + "XUB"
     tokens = transformers.AutoTokenizer.from_pretrained(folder)(sequence, return_tensors="pt")

@@ -14,15 +14,15 @@ from vector_tasks import THEORY, pssm_text, written
 
 import rulelang
 from rulelang.cli import main
-from rulelang.cli.features import Features
+from rulelang.cli.feature_options import Features
 from rulelang.data import bind
 from rulelang.errors import DataError, RulelangError
-from rulelang.features import Supply, supply
-from rulelang.features.pssm import COLUMNS, read_pssm
-from rulelang.network.ensemble import vocabularies
-from rulelang.network.examples import Examples
-from rulelang.network.network import GradientPass, Network
-from rulelang.network.settings import Design
+from rulelang.learning.features import Supply, supply
+from rulelang.learning.features.pssm import COLUMNS, read_pssm
+from rulelang.learning.network.ensemble import vocabularies
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.network import GradientPass, Network
+from rulelang.learning.network.settings import Design
 
 QUICK = {"members": 1, "epochs": 20, "rate": 0.02}
 theory = rulelang.parse(THEORY)

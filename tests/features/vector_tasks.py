@@ -3,7 +3,7 @@
 import numpy as np
 
 import rulelang
-from rulelang.features.pssm import COLUMNS
+from rulelang.learning.features.pssm import COLUMNS
 
 THEORY = """
 input residue : protein.

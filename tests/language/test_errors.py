@@ -3,7 +3,7 @@
 import pytest
 
 import rulelang
-from rulelang import limits
+from rulelang.program import limits
 
 HEADER = "input s : protein. class c = C.\n"
 NUMBERS = "input x : number.\n"

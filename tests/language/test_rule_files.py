@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import rulelang
-from rulelang import limits
+from rulelang.program import limits
 from rulelang.source import Source
 from rulelang.syntax.parser import parse
 

@@ -8,15 +8,15 @@ import rulelang
 from rulelang.data import bind
 from rulelang.data.batch import ranges
 from rulelang.engines import evaluate
-from rulelang.network.compiler import compile_program
-from rulelang.network.ensemble import vocabularies
-from rulelang.network.examples import Examples
-from rulelang.network.hard import evaluate_hard
-from rulelang.network.mirror import mirror
-from rulelang.network.network import Network
-from rulelang.network.settings import Design
-from rulelang.network.training import probabilities
+from rulelang.learning.network.compiler import compile_program
+from rulelang.learning.network.ensemble import vocabularies
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.hard import evaluate_hard
+from rulelang.learning.network.network import Network
+from rulelang.learning.network.settings import Design
+from rulelang.learning.network.training import probabilities
 from rulelang.program import LABEL
+from rulelang.program.passes import mirror
 
 SHORT = st.integers(0, 12)
 

@@ -8,12 +8,12 @@ from small_tasks import FLAWED, labelled_rows, records, sequences, write
 import rulelang
 from rulelang.cli import main
 from rulelang.data import bind, observed
+from rulelang.data.families import families, joined
 from rulelang.errors import DataError, RulelangError
-from rulelang.folds import families, joined
-from rulelang.scoring import Score
-from rulelang.validation import Comparison, crossval, curve, study
-from rulelang.validation.comparison import student_quantile
-from rulelang.validation.splits import Protocol
+from rulelang.learning.validation import Comparison, crossval, curve, study
+from rulelang.learning.validation.comparison import student_quantile
+from rulelang.learning.validation.splits import Protocol
+from rulelang.results.scoring import Score
 
 THEORY = rulelang.parse(FLAWED)
 

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.data import bind
-from rulelang.network import layers, units
-from rulelang.network.ensemble import vocabularies
-from rulelang.network.examples import Examples
-from rulelang.network.network import GradientPass, Network
-from rulelang.network.settings import Design, Schedule
-from rulelang.network.training import Trainer, prepare
+from rulelang.learning.network import layers, units
+from rulelang.learning.network.ensemble import vocabularies
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.network import GradientPass, Network
+from rulelang.learning.network.settings import Design, Schedule
+from rulelang.learning.network.training import Trainer, prepare
 
 DEEP = Design(
     links=True,

@@ -13,12 +13,13 @@ import rulelang
 from rulelang.cli import main
 from rulelang.data import bind, observed
 from rulelang.errors import DataError, RulelangError
-from rulelang.network import storage, training
-from rulelang.network.ensemble import train, tuning_splits, vocabularies
-from rulelang.network.examples import Examples
-from rulelang.network.network import Network
-from rulelang.network.settings import Design, Schedule
-from rulelang.prediction import Prediction
+from rulelang.learning import model_file
+from rulelang.learning.network import training
+from rulelang.learning.network.ensemble import train, tuning_splits, vocabularies
+from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.network import Network
+from rulelang.learning.network.settings import Design, Schedule
+from rulelang.results.prediction import Prediction
 
 QUICK = {"epochs": 2, "members": 2}
 
@@ -102,7 +103,7 @@ def rewritten(path, change):
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     change(header, tensors)
     contents = {k: v for k, v in header.items() if k not in ("version", "sha256")}
-    header["sha256"] = storage._digest(tensors, contents)
+    header["sha256"] = model_file._digest(tensors, contents)
     save_file(tensors, path, {"rulelang": json.dumps(header)})
 
 
@@ -221,7 +222,7 @@ def test_a_threshold_in_lux_is_found_from_one_long_record():
     schedule = Schedule(batch=100, piece=100, rate=0.05, sharpness=(1, 20), tuning_folds=0)
     targets = observed(data, theory.program)
     ensemble = train(theory.program, data, targets, Design(gates="logic"), schedule)
-    written, trained = rulelang.model.Model(theory, ensemble, "").rule_weights()["lit"]
+    written, trained = rulelang.Model(theory, ensemble, "").rule_weights()["lit"]
     assert (written, trained) == (150, pytest.approx(400, abs=5))
 
 

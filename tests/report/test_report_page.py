@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import rulelang
 from rulelang.cli import main
 from rulelang.explain import meanings_of
-from rulelang.report import records, tracks
+from rulelang.report import record_data, tracks
 from rulelang.report.page import report
 
 FLAGSHIP = rulelang.load("chou_fasman")
@@ -158,7 +158,7 @@ def test_a_model_has_its_curve_and_its_changes(opened, labelled):
 
 
 def test_a_long_record_is_shown_in_part(monkeypatch):
-    monkeypatch.setattr(records, "LONGEST", 50)
+    monkeypatch.setattr(record_data, "LONGEST", 50)
     made = report(FLAGSHIP, "AGS" * 100, explained=5)
     assert "Sequences and labels are shown for 50 positions in 1 record." in made.left_out
 

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 import rulelang
 from rulelang.cli import main
 from rulelang.data.batch import Batch, Symbols, offsets_of
-from rulelang.output.formats import write
-from rulelang.output.page import Layout
-from rulelang.prediction import Prediction
+from rulelang.results.prediction import Prediction
+from rulelang.results.writers.paging import Layout
+from rulelang.results.writers.registry import write
 
 THREE = rulelang.parse(
     "input s : protein. class helix = H. class sheet = E. class coil = C. default coil."

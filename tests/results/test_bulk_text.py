@@ -4,10 +4,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulelang.output.cells import Cells, Words, spelled
-from rulelang.output.joining import joined
-from rulelang.output.numerals import decimals, integers, spaced
-from rulelang.prediction import Decimals
+from rulelang.results.prediction import Decimals
+from rulelang.results.writers.fields import Cells, Words, joined, spelled
+from rulelang.results.writers.numerals import decimals, integers, spaced
 
 TEXT = st.text(max_size=5) | st.integers(0, 300).map(lambda size: ("abcdefg" * 50)[:size])
 COUNTS = st.integers(0, 2**63 - 1) | st.sampled_from([0, 9, 10, 9999, 10_000, 10**18])

@@ -15,8 +15,8 @@ from results_support import run
 
 from rulelang.cli import COMMANDS, sharing
 from rulelang.cli.terminal import ProgressBar
-from rulelang.output import packing
-from rulelang.streams import ahead, fork
+from rulelang.results.writers import packing
+from rulelang.runtime.threads import ahead, fork
 
 RULES = """input s : protein.
 class helix = H. class coil = C. default coil.

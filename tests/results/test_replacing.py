@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from rulelang import RulelangError
-from rulelang.output import replacing
+from rulelang.runtime.replacing import replacing
 
 
 @pytest.fixture

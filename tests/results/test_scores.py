@@ -10,8 +10,14 @@ from results_support import THREE, cut, labelled
 from xopen import xopen
 
 import rulelang
-from rulelang.scoring import Score, Scorer, score
-from rulelang.scoring.differences import FIRST, NEITHER, SECOND, UNLABELLED, Comparison
+from rulelang.results.scoring import Score, Scorer, score
+from rulelang.results.scoring.differences import (
+    FIRST,
+    NEITHER,
+    SECOND,
+    UNLABELLED,
+    DifferenceFinder,
+)
 
 TAGS = ["O", "B-NP", "I-NP", "B-VP", "I-VP", "E-NP", "S-NP"]
 CUTS = st.lists(st.integers(0, 90), max_size=30)
@@ -239,7 +245,7 @@ def test_the_published_conll_2000_baseline(public_data):
 def test_differences_however_either_stream_is_cut(pair, one, two):
     truth, first = pair
     second = [list(reversed(labels)) for labels in first]
-    comparison = Comparison(THREE.program, THREE.program)
+    comparison = DifferenceFinder(THREE.program, THREE.program)
     streams = cut(labelled(truth, first), one), cut(labelled(truth, second), two)
     found = [
         (each.block.batch.first_record + record, start, end, right)

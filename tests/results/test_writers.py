@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from results_support import THREE, cut, written
 
 import rulelang
-from rulelang import strands
 from rulelang.data import Texts, bind
-from rulelang.output.formats import format_of, write
-from rulelang.output.page import Layout
+from rulelang.results import strands
+from rulelang.results.writers.paging import Layout
+from rulelang.results.writers.registry import format_of, write
 
 pytestmark = pytest.mark.usefixtures("way")
 

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 import rulelang
 from rulelang import segments
-from rulelang.segments import storage
+from rulelang.segments import classifier_file
 from rulelang.segments.latent import tables
 
 FIT = "amino_acids --train train.csv"
@@ -236,7 +236,7 @@ def test_a_damaged_or_newer_file_is_refused(folder, fitted, monkeypatch):
         save_file({"keys": file.get_tensor("keys")}, "other.safetensors")
     with pytest.raises(rulelang.RulelangError, match="is not a classifier"):
         segments.load("other.safetensors")
-    monkeypatch.setattr(storage, "VERSION", 0)
+    monkeypatch.setattr(classifier_file, "VERSION", 0)
     with pytest.raises(rulelang.RulelangError, match="of format 1"):
         segments.load("lsa.safetensors")
 

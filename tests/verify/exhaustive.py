@@ -8,9 +8,9 @@ from generated import ALPHABETS
 
 import rulelang
 from rulelang.verify.claims import Claim
-from rulelang.verify.planting import Planter
-from rulelang.verify.proving import decide
+from rulelang.verify.generate.planting import Planter
 from rulelang.verify.records import batch_of
+from rulelang.verify.solve.proving import decide
 
 NUMBERS = [None, Decimal(0), Decimal(1), Decimal("-0.25"), Decimal(100)]
 

@@ -1,7 +1,7 @@
 import rulelang
-from rulelang.verify import mutation
-from rulelang.verify.mutants import mutants_of
-from rulelang.verify.mutation import Mutation
+from rulelang.verify.mutate import mutation
+from rulelang.verify.mutate.mutants import mutants_of
+from rulelang.verify.mutate.mutation import Mutation
 from rulelang.verify.testing import mismatches
 
 THEORY = """input s : protein.

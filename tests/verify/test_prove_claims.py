@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.engines.reference import ReferenceEngine
-from rulelang.verify import proving
-from rulelang.verify.formulas import Formulas
-from rulelang.verify.planting import Planter
-from rulelang.verify.proofs import idle_rules, prove_property
-from rulelang.verify.proving import decide
+from rulelang.verify.generate.planting import Planter
 from rulelang.verify.records import text_of
+from rulelang.verify.solve import proving
+from rulelang.verify.solve.formulas import Formulas
+from rulelang.verify.solve.proving import decide
+from rulelang.verify.solve.questions import idle_rules, prove_property
 
 PROTEIN = "input s : protein.\n"
 ON = PROTEIN + "on :- C. on :- on@-1, not P. seen :- C. seen :- seen@-1. "

@@ -5,10 +5,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rulelang
-from rulelang.verify.comparing import Comparison
-from rulelang.verify.mutants import mutants_of
-from rulelang.verify.proofs import prove_same
+from rulelang.verify.comparing import Sameness
+from rulelang.verify.mutate.mutants import mutants_of
 from rulelang.verify.records import batch_of
+from rulelang.verify.solve.questions import prove_same
 
 PROTEIN = "input s : protein. "
 CLASSES = PROTEIN + "class a = A. class b = B. "
@@ -107,7 +107,7 @@ def test_the_papers_text_is_the_flagship(public_data):
 def test_a_mutant_is_the_same_only_if_it_predicts_the_same(theory, data):
     mutant = data.draw(st.sampled_from(mutants_of(theory))).applied(theory)
     assume(mutant)
-    claim = Comparison(theory.program, mutant.program).claim
+    claim = Sameness(theory.program, mutant.program).claim
     verdict, _ = check(claim, timeout=1)
     example = verdict.counterexample
     records = [example.record] if example else every_record(theory.program, 200)

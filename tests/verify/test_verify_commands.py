@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import rulelang
 from rulelang.cli import main
 from rulelang.syntax.files import bundled_names
-from rulelang.verify.proofs import prove_property
+from rulelang.verify.solve.questions import prove_property
 from rulelang.verify.testing import run_tests, try_drawn, try_records
 
 FALSE_PROPERTY = Path(__file__).parents[2] / "examples" / "false_property.rules"
@@ -183,7 +183,7 @@ def test_the_plugin_costs_other_projects_nothing(tmp_path):
     (tmp_path / "udev.rules").write_text('SUBSYSTEM=="usb", MODE="0666"\n')
     (tmp_path / "test_other.py").write_text(
         "import sys\ndef test_light():\n"
-        "    assert not {'numpy', 'lark', 'hypothesis', 'rulelang.theory'} & set(sys.modules)\n"
+        "    assert not {'numpy', 'lark', 'hypothesis', 'rulelang.api.theory'} & set(sys.modules)\n"
     )
     result = pytest_in(tmp_path)
     assert result.returncode == 0, result.stdout

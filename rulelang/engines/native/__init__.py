@@ -9,18 +9,17 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rulelang import limits
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
-from rulelang.engines.native.anchored import at_anchor
 from rulelang.engines.native.kernel import Kernel, WrongGuessError
-from rulelang.engines.native.layout import is_streamed, is_too_long, sized
 from rulelang.engines.native.plan import Plan, plan
+from rulelang.engines.native.scratch import is_streamed, is_too_long, sized
 from rulelang.engines.native.simplify import Sizes
-from rulelang.jit import processor
-from rulelang.program import Program
+from rulelang.program import Program, limits
+from rulelang.program.anchoring import at_anchor
 from rulelang.program.nodes import Column, Leaf, Scan
 from rulelang.program.walk import walk
+from rulelang.runtime.llvm import processor
 
 # Data sizes are rounded up to these powers of 2, so that few kernels serve all batches.
 _NUMBER_BITS = (14, 30, 38, 46, 54, 60)

@@ -12,8 +12,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from rulelang.engines.native.function import Function
-from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import Plan
+from rulelang.engines.native.scratch import ScratchLayout
 
 _MOST_ARRAYS = 6
 _AHEAD = 512
@@ -111,7 +111,7 @@ class _Cell(NamedTuple):
     most: int = 0
 
 
-def fill(plan: Plan, layout: Layout, slots: Slots, helpers: dict[str, str]) -> list[str]:
+def fill(plan: Plan, layout: ScratchLayout, slots: Slots, helpers: dict[str, str]) -> list[str]:
     cells = {
         c.name: _Cell(plan.buffers[c.name].bits, slots.bits[c.name], c.blank, c.is_recoded, c.most)
         for c in plan.channels
@@ -119,13 +119,17 @@ def fill(plan: Plan, layout: Layout, slots: Slots, helpers: dict[str, str]) -> l
     return _calls(cells, plan.gap, layout, slots, helpers)
 
 
-def drain(plan: Plan, layout: Layout, slots: Slots, helpers: dict[str, str]) -> list[str]:
+def drain(plan: Plan, layout: ScratchLayout, slots: Slots, helpers: dict[str, str]) -> list[str]:
     cells = {name: _Cell(slots.bits[name], slots.bits[name]) for name in plan.outputs.values()}
     return _calls(cells, plan.gap, layout, slots, helpers)
 
 
 def _calls(
-    cells: Mapping[str, _Cell], gap: int, layout: Layout, slots: Slots, helpers: dict[str, str]
+    cells: Mapping[str, _Cell],
+    gap: int,
+    layout: ScratchLayout,
+    slots: Slots,
+    helpers: dict[str, str],
 ) -> list[str]:
     calls, names = [], list(cells)
     for first in range(0, len(names), _MOST_ARRAYS):

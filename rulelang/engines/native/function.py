@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rulelang.engines.native.layout import Layout
+from rulelang.engines.native.scratch import ScratchLayout
 
 
 class Function:
@@ -41,7 +41,7 @@ class Function:
         )
         return self.pure(f"call {kind} @llvm.{name}({', '.join(f'{kind} {o}' for o in operands)})")
 
-    def address(self, layout: Layout, name: str, offset: int = 0) -> str:
+    def address(self, layout: ScratchLayout, name: str, offset: int = 0) -> str:
         """Where position `%at + offset` of a buffer is."""
         bits, base, start = layout.buffers[name].bits, "%scratch", layout.starts[name]
         if name in layout.ports:  # No stage changes a port.

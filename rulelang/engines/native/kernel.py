@@ -15,12 +15,12 @@ from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past
 from rulelang.engines.native import tiles
 from rulelang.engines.native.copies import Slots
-from rulelang.engines.native.layout import WRONG_GUESS, Layout
 from rulelang.engines.native.plan import STEP, Plan
-from rulelang.engines.native.shares import Share, Stream, shares
+from rulelang.engines.native.scratch import WRONG_GUESS, ScratchLayout
+from rulelang.engines.native.shares import GappedRecords, Share, shares
 from rulelang.engines.native.stages import Stages
-from rulelang.jit import Processor, compiled
-from rulelang.streams import thread_count
+from rulelang.runtime.llvm import Processor, compiled
+from rulelang.runtime.threads import thread_count
 
 _WORTH_A_THREAD = 1 << 21
 """In positions times operations."""
@@ -37,7 +37,7 @@ class Kernel:
     """`wide` names the open inputs whose codes are int32."""
 
     def __init__(self, plan: Plan, room: int, wide: Sequence[str], target: Processor) -> None:
-        self._plan, self._layout, self._slots = plan, Layout(plan, room), Slots(plan, wide)
+        self._plan, self._layout, self._slots = plan, ScratchLayout(plan, room), Slots(plan, wide)
         text = tiles.text(plan, self._layout, self._slots)
         text += Stages(plan, self._layout, self._slots, target.shuffle).text()
         parameters = (c_void_p, c_void_p, *[c_int64] * 5, c_char_p)
@@ -64,7 +64,7 @@ class Kernel:
         arrays += [*outputs, *[offsets] * self._plan.anchored]
         addresses = struct.pack(f"{len(arrays)}P", *map(_address, arrays))
         offsets = np.array([0, rows], np.int64) if self._is_pointwise else offsets
-        stream = Stream(offsets, self._plan.gap)
+        stream = GappedRecords(offsets, self._plan.gap)
 
         def run(scratch: Scratch, begin: int, end: int, keep: bool) -> None:
             places = stream.record(begin), begin, end, keep and stream.position(end)

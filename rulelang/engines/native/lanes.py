@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.function import Function
-from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import STEP, Latch, Plan, width
+from rulelang.engines.native.scratch import ScratchLayout
 from rulelang.engines.native.simplify import MOST_SHUFFLED
 from rulelang.program import nodes as n
 from rulelang.program.walk import walk
@@ -23,7 +23,7 @@ _CONDITIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _SHUFFLES = {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}
 
 
-class Value(NamedTuple):
+class Operand(NamedTuple):
     """An LLVM operand, and the bits in each of its lanes: 1 for a truth value."""
 
     text: str
@@ -35,14 +35,14 @@ class Lanes:
     """Emits the step that starts at position `%at` of the tile in `%scratch`."""
 
     def __init__(
-        self, code: Function, plan: Plan, layout: Layout, lanes: int, shuffle: int
+        self, code: Function, plan: Plan, layout: ScratchLayout, lanes: int, shuffle: int
     ) -> None:
         self._code, self._plan, self._layout = code, plan, layout
         self._lanes, self._shuffle = lanes, min(shuffle, max(lanes, 16))
         self._word = min(lanes, STEP)
         self._mask = f"i{lanes}" if lanes <= STEP else f"<{lanes // STEP} x i{STEP}>"
-        self._values: dict[n.Node, Value] = {}
-        self._defined: dict[str, Value] = {}
+        self._values: dict[n.Node, Operand] = {}
+        self._defined: dict[str, Operand] = {}
 
     def define(self, name: str, watch: bool = False) -> str | None:
         """Evaluate and store a definition. If watched, returns whether its buffer changed."""
@@ -52,7 +52,7 @@ class Lanes:
                 made = self._latch(node, name) if isinstance(node, Latch) else self._node(node)
                 self._values[node] = made
         bits = 1 if bounds.truth else width(bounds)
-        value = Value(self._cast(body, bits), bits, bounds.low < 0)
+        value = Operand(self._cast(body, bits), bits, bounds.low < 0)
         self._defined[name], changed = value, None
         if watch:
             old = self._load(name, 0)
@@ -72,7 +72,7 @@ class Lanes:
     def _address(self, name: str, offset: int) -> str:
         return self._code.address(self._layout, name, offset)
 
-    def _load(self, name: str, offset: int) -> Value:
+    def _load(self, name: str, offset: int) -> Operand:
         bits, code = self._plan.buffers[name].bits, self._code
 
         def load(at: int) -> str:
@@ -82,9 +82,9 @@ class Lanes:
 
         if bits > 1 or not (shift := offset % self._word):
             bounds = self._plan.bounds.get(name)
-            return Value(load(offset), bits, bounds is not None and bounds.low < 0)
+            return Operand(load(offset), bits, bounds is not None and bounds.low < 0)
         words = load(offset - shift + self._word), load(offset - shift), self._words(shift)
-        return Value(code.intrinsic("fshr", self._mask, words), 1)
+        return Operand(code.intrinsic("fshr", self._mask, words), 1)
 
     def _words(self, number: int) -> str:
         return str(number) if self._lanes == self._word else self._splat(number, self._word)
@@ -103,7 +103,7 @@ class Lanes:
             return self._splat(node.units, bits)
         return self._resized(self._values[node], bits)
 
-    def _resized(self, value: Value, bits: int) -> str:
+    def _resized(self, value: Operand, bits: int) -> str:
         if value.bits == bits:
             return value.text
         if value.bits == 1:
@@ -116,7 +116,7 @@ class Lanes:
         kind = self._type(bits)
         return reduce(lambda a, b: self._code(f"{operation} {kind} {a}, {b}"), operands)
 
-    def _node(self, node: n.Node) -> Value:
+    def _node(self, node: n.Node) -> Operand:
         code, bits = self._code, 1 if node.extent.truth else width(node.extent)
         match node:
             case n.Ref(name=name, offset=offset):
@@ -145,10 +145,10 @@ class Lanes:
                 wide, sign, terms = self._comparable(node.operands)
                 name, vector = sign + extreme, self._type(wide)
                 best = reduce(lambda a, b: code.intrinsic(name, vector, (a, b)), terms)
-                text = self._resized(Value(best, wide, sign == "s"), bits)
+                text = self._resized(Operand(best, wide, sign == "s"), bits)
             case _:
                 raise TypeError(node)
-        return Value(text, bits, node.extent.low < 0)
+        return Operand(text, bits, node.extent.low < 0)
 
     def _select(self, flags: str, a: str, b: str, bits: int) -> str:
         kind = self._type(bits)
@@ -164,7 +164,7 @@ class Lanes:
             [self._cast(each, bits) for each in operands],
         )
 
-    def _latch(self, latch: Latch, name: str) -> Value:
+    def _latch(self, latch: Latch, name: str) -> Operand:
         """In `start + keep + before`, the carry into each bit is the state one step back."""
         code, mask = self._code, self._mask
 
@@ -178,7 +178,7 @@ class Lanes:
             "xor", 1, [start, keep, self._folded("add", 1, [start, keep, before])]
         )
         kept = self._folded("and", 1, [keep, carries])
-        return Value(oriented(self._folded("or", 1, [start, kept])), 1)
+        return Operand(oriented(self._folded("or", 1, [start, kept])), 1)
 
     def _coded(self, leaf: Coded, bits: int) -> str:
         code, entries = self._code, leaf.entries
@@ -208,7 +208,7 @@ class Lanes:
         planes = []
         for shift in range(0, bits, 8):
             if any(plane := [value >> shift & 255 for value in values]):
-                wide = self._resized(Value(self._shuffled(codes, plane), 8), bits)
+                wide = self._resized(Operand(self._shuffled(codes, plane), 8), bits)
                 planes.append(self._folded("shl", bits, [wide, self._splat(shift, bits)]))
         return self._folded("or", bits, planes)
 

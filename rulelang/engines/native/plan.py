@@ -18,7 +18,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from rulelang.collector import paused
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.automata import Automata, Automaton
 from rulelang.engines.native.channels import Channel, Coded
@@ -27,6 +26,7 @@ from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
 from rulelang.program import Program
 from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Not, Operation, Ref, Scan
 from rulelang.program.walk import components, rewrite_all, walk
+from rulelang.runtime.collector import paused
 
 STEP = 64
 """Tiles and margins are multiples of this many positions."""

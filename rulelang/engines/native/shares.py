@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import Plan
+from rulelang.engines.native.scratch import ScratchLayout
 
 WARM_UP = 1 << 14
 """The positions that state is given to forget how it started."""
 
 
-class Stream:
+class GappedRecords:
     """Records with a gap after each."""
 
     def __init__(self, offsets: NDArray[np.int64], gap: int) -> None:
@@ -52,7 +52,7 @@ class Share(NamedTuple):
     is_guess: bool = False
 
 
-def shares(stream: Stream, plan: Plan, layout: Layout, threads: int) -> list[Share]:
+def shares(stream: GappedRecords, plan: Plan, layout: ScratchLayout, threads: int) -> list[Share]:
     room, ideal = layout.room, [stream.end * n // threads for n in range(threads)]
     if plan.halo is None or plan.is_guess:
         cuts = {stream.start(stream.record(place)) for place in ideal}

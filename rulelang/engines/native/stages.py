@@ -15,8 +15,8 @@ from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.copies import Slots
 from rulelang.engines.native.function import Function
 from rulelang.engines.native.lanes import Lanes
-from rulelang.engines.native.layout import Layout
 from rulelang.engines.native.plan import Plan, Stage
+from rulelang.engines.native.scratch import ScratchLayout
 from rulelang.program.nodes import Ref, Scan
 
 _UNPREDICTABLE = "!unpredictable !{}"
@@ -46,7 +46,7 @@ define internal i1 @{name}(ptr noalias %scratch, i64 %at) nounwind {{
 
 
 class Stages:
-    def __init__(self, plan: Plan, layout: Layout, slots: Slots, shuffle: int) -> None:
+    def __init__(self, plan: Plan, layout: ScratchLayout, slots: Slots, shuffle: int) -> None:
         self._plan, self._layout, self._shuffle = plan, layout, shuffle
         self._declarations, self._bits = dict.fromkeys(tiles.DECLARATIONS), slots.bits
 

@@ -8,10 +8,10 @@ the caller's arrays.
 
 from __future__ import annotations
 
-from rulelang.engines.native import copies, rows
+from rulelang.engines.native import copies, record_lanes
 from rulelang.engines.native.function import Function, blocks
-from rulelang.engines.native.layout import OVERRUN, WRONG_GUESS, Layout
 from rulelang.engines.native.plan import STEP, Plan
+from rulelang.engines.native.scratch import OVERRUN, WRONG_GUESS, ScratchLayout
 
 # Runs the stream from `%begin` to `%end`. It writes no output from the position `%stop` on.
 # `%arrays` holds the addresses that `copies.Slots` lists.
@@ -139,7 +139,7 @@ DECLARATIONS = (
 )
 
 
-def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
+def text(plan: Plan, layout: ScratchLayout, slots: copies.Slots) -> str:
     """The function `@run`, and all that it needs but the stages and `DECLARATIONS`."""
     buffers = [plan.buffers[channel.name] for channel in plan.channels]
     run = _RUN.format(
@@ -159,7 +159,7 @@ def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
         wrong_guess=WRONG_GUESS,
     )
     helpers: dict[str, str] = {}
-    fill = rows.fill if plan.anchored else copies.fill
+    fill = record_lanes.fill if plan.anchored else copies.fill
     bodies = [
         ("fill", _TRANSFER, fill(plan, layout, slots, helpers)),
         ("drain", _TRANSFER, copies.drain(plan, layout, slots, helpers)),
@@ -171,7 +171,7 @@ def text(plan: Plan, layout: Layout, slots: copies.Slots) -> str:
     return "".join([run, *functions, *helpers.values()])
 
 
-def _point(layout: Layout, slots: copies.Slots) -> list[str]:
+def _point(layout: ScratchLayout, slots: copies.Slots) -> list[str]:
     pieces = []
     for name, n in layout.coming.items():
         code, cell = Function({}, f"p{n}."), f"i{slots.bits[name]}"
@@ -189,7 +189,7 @@ def _point(layout: Layout, slots: copies.Slots) -> list[str]:
     return pieces
 
 
-def _check(layout: Layout) -> list[str]:
+def _check(layout: ScratchLayout) -> list[str]:
     """Hold the last tile's guesses against this one's first positions, and leave this one's."""
     pieces = []
     for n, (name, seam) in enumerate(layout.seams.items()):
@@ -208,7 +208,7 @@ def _check(layout: Layout) -> list[str]:
     return pieces
 
 
-def _slide(plan: Plan, layout: Layout) -> list[str]:
+def _slide(plan: Plan, layout: ScratchLayout) -> list[str]:
     """Move the end of each buffer's settled positions into its margin."""
     moves, blanks = [], {channel.name: channel.blank for channel in plan.channels}
     for n, (name, margin) in enumerate(layout.margins.items()):

@@ -1,0 +1,1 @@
+"""The public Theory and Model, whose methods call the back ends."""

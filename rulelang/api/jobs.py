@@ -1,0 +1,225 @@
+"""What `eval` and `score` do with a stream of blocks, wherever it runs.
+
+A job writes to its file and keeps counts. The counts of consecutive streams add up, so one job can
+stand for many that each read a part of the data.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import IO, Any
+
+from rulelang.data import Batch
+from rulelang.engines.predictor import Predictor
+from rulelang.errors import DataError
+from rulelang.results.scoring import Score, Scorer
+from rulelang.results.writers.paging import Layout, Writer
+from rulelang.results.writers.registry import writer
+from rulelang.runtime.threads import ahead, fork
+
+Read = Callable[[Predictor], Iterable[Batch]]
+"""Reads the data anew, bound to a predictor's inputs."""
+
+
+def reads_alike(predictor: Predictor) -> object:
+    """Predictors for which this is equal can share one reading of the data."""
+    program = predictor.program
+    return program.inputs, program.classes, program.anchor
+
+
+class Job(ABC):
+    predictors: Sequence[Predictor]
+    writer: Writer | None = None
+
+    @abstractmethod
+    def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None: ...
+
+    @abstractmethod
+    def counts(self) -> Any:
+        """What `merge` takes."""
+
+    @abstractmethod
+    def merge(self, counts: Any) -> None:
+        """Add the counts of a job that read the records after this one's."""
+
+    @abstractmethod
+    def finish(self) -> Any:
+        """Write what follows the last record, and give the result."""
+
+
+class Labelling(Job):
+    """With `brief` the score is not written, and with `quiet` labelled records are not.
+
+    With `overlap`, the engine runs in a thread of its own while the last block is written.
+    """
+
+    writer: Writer
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        format: str,
+        file: IO[bytes],
+        *,
+        show: Sequence[str] = (),
+        overlap: bool = False,
+        brief: bool = False,
+        quiet: bool = False,
+        **layout: Any,
+    ) -> None:
+        program, self.predictors = predictor.program, [predictor]
+        shown = tuple(show) or (() if program.classes else program.outputs)
+        self._layout = Layout(program, shown, **layout)
+        self._needed = self._layout.needed()
+        self.writer = writer(format, file, self._layout)
+        self._scorer = Scorer(program) if program.classes and (brief or format == "text") else None
+        self._overlap, self._brief, self._quiet = overlap, brief, quiet
+
+    def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
+        (predictor,), scorer = self.predictors, self._scorer
+        blocks = read(predictor)
+        if self._layout.strands:
+            from rulelang.results.strands import both_strands
+
+            blocks = both_strands(blocks, predictor.program)
+        with ExitStack() as stack:
+            results = predictor.predict_blocks(
+                blocks, show=self._needed, engine=engine, threads=threads
+            )
+            if self._overlap:
+                results = stack.enter_context(closing(ahead(results)))
+            for result in results:
+                if scorer:
+                    scorer.add(result)
+                if not (self._quiet and scorer and scorer.labelled):
+                    self.writer.write(result)
+                    self.writer.file.flush()
+
+    def counts(self) -> Any:
+        return self._scorer and self._scorer.counts()
+
+    def merge(self, counts: Any) -> None:
+        if self._scorer:
+            self._scorer.merge(counts)
+
+    def finish(self) -> Score | None:
+        if not (self._scorer and self._scorer.labelled):
+            return None
+        score = self._scorer.result()
+        if not self._brief:
+            self.writer.file.write(f"\n{score}\n".encode())
+        return score
+
+
+class Comparing(Job):
+    """Lists the spans where two predictors differ, in a format of rows."""
+
+    writer: Writer
+
+    def __init__(
+        self, predictors: Sequence[Predictor], names: tuple[str, str], format: str, file: IO[bytes]
+    ) -> None:
+        from rulelang.results.scoring.differences import DifferenceFinder
+
+        first, second = self.predictors = predictors
+        self._comparison, self._names = DifferenceFinder(first.program, second.program), names
+        self.writer = writer(format, file, Layout(first.program))
+
+    def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
+        from rulelang.results.writers.difference_table import difference_columns
+        from rulelang.results.writers.rows import RowWriter
+
+        (first, second), rows = self.predictors, self.writer
+        assert isinstance(rows, RowWriter)
+        streams: Sequence[Iterable[Batch]]
+        if reads_alike(first) == reads_alike(second):
+            streams = fork(read(first), 2)
+        else:
+            streams = [read(first), read(second)]
+        results = [
+            each.predict_blocks(blocks, engine=engine, threads=threads)
+            for each, blocks in zip(self.predictors, streams, strict=True)
+        ]
+        for found in self._comparison.run(*results):
+            if len(found.records) or rows.name != "text":
+                rows.write_columns(difference_columns(found, self._names, second.program))
+                rows.file.flush()
+
+    def counts(self) -> Any:
+        return self._comparison.rows, self._comparison.differing
+
+    def merge(self, counts: Any) -> None:
+        self._comparison.rows += counts[0]
+        self._comparison.differing += counts[1]
+
+    def finish(self) -> None:
+        from rulelang.results.writers.difference_table import difference_summary
+
+        if self.writer.name == "text":
+            unit = "positions" if self.predictors[0].program.anchor is None else "records"
+            summary = difference_summary(self._comparison, self._names, unit)
+            gap = "\n" * bool(self._comparison.differing.any())
+            self.writer.file.write(f"{gap}{summary}\n".encode())
+
+
+class Scoring(Job):
+    """Scores predictors that read alike, on one reading of the data. It writes nothing."""
+
+    def __init__(
+        self, predictors: Sequence[Predictor], file: object = None, *, worst: int = 0
+    ) -> None:
+        self.predictors = predictors
+        self._scorers = [Scorer(each.program, worst=worst) for each in predictors]
+
+    def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
+        branches = fork(read(self.predictors[0]), len(self.predictors))
+        pending = {
+            branch: (predictor.predict_blocks(branch, engine=engine, threads=threads), scorer)
+            for branch, predictor, scorer in zip(
+                branches, self.predictors, self._scorers, strict=True
+            )
+        }
+        while pending:
+            branch = max(pending, key=lambda each: len(each.unread))  # the one furthest behind
+            results, scorer = pending[branch]
+            if (result := next(results, None)) is None:
+                del pending[branch]
+            elif result.batch.labels is None and result.batch.record_labels is None:
+                raise DataError(
+                    f"{result.batch.source} has no observed labels to score against: "
+                    "name their column with --label, or their file with --labels"
+                )
+            else:
+                scorer.add(result)
+
+    def counts(self) -> Any:
+        return [each.counts() for each in self._scorers]
+
+    def merge(self, counts: Any) -> None:
+        for scorer, each in zip(self._scorers, counts, strict=True):
+            scorer.merge(each)
+
+    def finish(self) -> list[Scorer]:
+        return self._scorers
+
+
+Make = Callable[[Any], Job]
+"""Makes a job that writes to the given file."""
+
+
+def score_all(
+    predictors: Sequence[Predictor], run: Callable[[Make], list[Scorer]], worst: int = 0
+) -> list[Scorer]:
+    """Each predictor's scorer. `run` does one job for each group that reads alike."""
+    groups: dict[object, list[int]] = {}
+    for at, predictor in enumerate(predictors):
+        Scorer(predictor.program)  # refuses a theory with no class before any data are read
+        groups.setdefault(reads_alike(predictor), []).append(at)
+    found: dict[int, Scorer] = {}
+    for group in groups.values():
+        scorers = run(partial(Scoring, [predictors[at] for at in group], worst=worst))
+        found.update(zip(group, scorers, strict=True))
+    return [found[at] for at in range(len(predictors))]

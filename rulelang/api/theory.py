@@ -1,0 +1,109 @@
+"""The public Theory, and the two ways to get one: `load` and `parse`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rulelang.api.labeller import Labeller
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.errors import RulelangError
+from rulelang.source import Source
+from rulelang.syntax import files
+from rulelang.syntax.edits import Consts, with_consts
+
+if TYPE_CHECKING:
+    from rulelang.api.live import Live
+    from rulelang.api.model import Model
+    from rulelang.extraction import Change, Report
+
+
+class Theory(BaseTheory, Labeller):
+    """A checked theory. It does not change once made, and may be shared between threads."""
+
+    def stream(self, **options: Any) -> Live:
+        """A stream to `feed` a record to, piece by piece.
+
+        options: `show`, `engine` and `threads`, as for `predict`.
+        """
+        from rulelang.api.live import Live
+
+        return Live(self, **options)
+
+    def refine(self, data: Any, **options: Any) -> Model:
+        """Compile the theory to a network, and train that. After Ctrl-C, the best model so far.
+
+        data: labelled records, in any form that `predict` takes.
+        features: a vector for each position: a file's path, or arrays by record name.
+        embed: an ESM-2 model, by size ("35M"), Hub name or folder, whose embeddings are read too.
+        method: "default", or one of the published methods in `docs/refining.md`.
+        seed: fixes every random choice.
+        epochs: the most passes over the data.
+        members: how many networks are trained and averaged.
+        hidden: the width of the added layers.
+        rate: the learning rate.
+        pull: how strongly the theory's numbers are held to their written values.
+        class_weights: "balanced", or a weight for each class by name.
+        threads: how many to use; by default, one for each core.
+        progress: called with the share done and a remark.
+
+        Settings that are left out are chosen to suit the data.
+        """
+        from rulelang.api.model import Model
+        from rulelang.learning.refining import refine
+
+        return Model.of(refine(self, data, **options))
+
+    def tune(self, data: Any, **options: Any) -> Extracted:
+        """This theory with its numbers fitted to labelled records, and nothing else changed.
+
+        data: labelled records, in any form that `predict` takes.
+        on: other labelled records to report on. Without them, a tenth of `data` is held out.
+        seed, epochs, rate, pull, class_weights, progress: as for `refine`.
+        """
+        from rulelang.extraction import tune
+
+        return Extracted(*tune(self, data, **options))
+
+
+class Extracted(Theory):
+    """A theory like any other, with a `report` of how it came from the original."""
+
+    def __init__(self, theory: BaseTheory, report: Report) -> None:
+        super().__init__(files.replay(theory.sources))
+        self.report = report
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return Theory.from_sources, ([Source(each.name, each.text) for each in self.sources],)
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        """What changed, the largest first."""
+        return self.report.changes
+
+
+def load(path: str | os.PathLike[str], *, consts: Consts | None = None) -> Any:
+    """A Theory or a Model, from its file.
+
+    path: a `.rules` file, the name of a bundled theory, or a model's `.safetensors` file.
+    consts: new values for some of a theory's consts, by name.
+    """
+    if not (name := os.fspath(path)).endswith(".safetensors"):
+        return Theory.from_file(name, consts)
+    from rulelang.api.model import load_model
+
+    if consts:
+        raise RulelangError(f"{name} is a model, whose numbers are trained and cannot be set")
+    return load_model(name)
+
+
+def parse(text: str, *, name: str = "<theory>", consts: Consts | None = None) -> Theory:
+    """A Theory, from its text.
+
+    text: the statements.
+    name: what messages call it. Included files are looked for beside it, then among the bundled.
+    consts: new values for some of its consts, by name.
+    """
+    reader = files.Files()
+    return Theory(with_consts(files.load(reader.given(name, text), reader.resolve), consts))

@@ -1,0 +1,256 @@
+"""Makes Batches of a table's rows, whatever the table was read from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import SEQUENCE, Batch, Column, Place, Rows, Symbols, Texts
+from rulelang.data.labels import UNLABELLED, with_labels
+from rulelang.data.read_options import Options
+from rulelang.data.sequences import Spelling, counted, quoted, recoded
+from rulelang.data.table.columns import Cells, as_symbols, as_texts
+from rulelang.data.table.decimals import as_numbers
+from rulelang.data.table.roles import Roles
+from rulelang.errors import DataError
+from rulelang.program import Input
+from rulelang.program.limits import INPUT_DIGITS
+
+SAMPLE_ROWS = 100
+"""How many rows of a frame tell what its columns are for."""
+
+_NONE = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a table."""
+
+    cells: Mapping[int, Cells]
+    place: Place
+    """The file and line of a row."""
+    starts: NDArray[np.int64] | None = None
+    """The rows that start a record, where the format marks them."""
+    closed: bool = False
+    """Whether the last row is known to end its record."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What is known of a table before its rows."""
+
+    source: str
+    names: Sequence[str]
+    roles: Roles
+    delimiter: str = ","
+    has_header: bool = True
+    decimal: str | None = None
+
+    def wanted(self, options: Options) -> list[int]:
+        """The columns that a Chunk must hold."""
+        return list(range(len(self.names))) if options.keep_rows else self.roles.used
+
+    def cell(self, chunk: Chunk, at: int) -> Place:
+        return lambda row: f"{chunk.place(row)}: column {quoted(self.names[at])}"
+
+    def rows(self, chunk: Chunk, options: Options) -> Rows | None:
+        if not options.keep_rows:
+            return None
+        cells = tuple(as_texts(chunk.cells[at]) for at in range(len(self.names)))
+        return Rows(
+            tuple(self.names), cells, self.roles.per_record, self.delimiter, self.has_header
+        )
+
+
+def assemble(
+    heading: Heading, chunks: Iterable[Chunk], options: Options, live: bool = False
+) -> Iterator[Batch]:
+    if heading.roles.per_record:
+        return whole_rows(heading, chunks, options, spellings_for(heading, options))
+    blocks = _positions(heading, chunks, options)
+    return blocks if live else _at_record_ends(blocks)
+
+
+def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None = None) -> Column:
+    if wanted.kind == "number":
+        numbers = as_numbers(cells, wanted.places, place, decimal)
+        if 2 * wanted.finest < 10**-wanted.places:
+            _refuse_if_lost(cells, np.flatnonzero(numbers.units == 0), wanted, place, decimal)
+        return numbers
+    symbols = as_symbols(cells)
+    return recoded(symbols, wanted, place) if wanted.vocabulary else symbols
+
+
+def _refuse_if_lost(
+    cells: Cells, zeros: NDArray[np.int64], wanted: Input, place: Place, decimal: str | None
+) -> None:
+    """A cell that rounds to 0 must not be one that the rules would tell from 0."""
+    most = INPUT_DIGITS - 1
+    units = as_numbers(cells[zeros], most, lambda at: place(int(zeros[at])), decimal).units
+    if len(lost := np.flatnonzero(np.abs(units) >= max(round(wanted.finest * 10**most), 1))):
+        enough = min(3 - math.floor(math.log10(wanted.finest)), most)
+        raise DataError(
+            f"{place(int(zeros[lost[0]]))}: {units[lost[0]] / 10**most:g} is 0 to "
+            f"{wanted.places} places, but the rules compare it with {wanted.finest:g}; "
+            f"declare `input {wanted.name} : number({enough}).`"
+        )
+
+
+def label_column(cells: Cells) -> Symbols:
+    """An empty cell is unlabelled."""
+    labels = as_symbols(cells)
+    return Symbols.of(label or UNLABELLED for label in labels.vocabulary)[labels.codes]
+
+
+def spellings_for(heading: Heading, options: Options) -> dict[str, Spelling]:
+    inputs = {each.name: each for each in options.inputs or ()}
+    return {name: Spelling(inputs.get(name)) for name in heading.roles.inputs}
+
+
+def whole_rows(
+    heading: Heading, chunks: Iterable[Chunk], options: Options, spellings: Mapping[str, Spelling]
+) -> Iterator[Batch]:
+    """The blocks of a table in which each row is a record."""
+    roles = heading.roles
+    records = 0
+    for chunk in chunks:
+        written = {name: as_texts(chunk.cells[at]).packed() for name, at in roles.inputs.items()}
+        names = None if roles.name is None else _names(chunk.cells[roles.name])
+        blank = Batch(_NONE, {}, names, source=heading.source, first_record=records, named=True)
+        spelt = {}
+        for name, texts in written.items():
+            spelt[name] = spellings[name].spell(replace(blank, offsets=texts.offsets), texts.data)
+        batch = next(iter(spelt.values()))
+        for name, other in spelt.items():
+            if len(unequal := np.flatnonzero(other.lengths != batch.lengths)):
+                row = int(unequal[0])
+                raise DataError(
+                    f"{heading.cell(chunk, roles.inputs[name])(row)} has "
+                    f"{counted(other.lengths[row], 'symbol')}, not {batch.lengths[row]}"
+                )
+        columns = {name: each.columns[SEQUENCE] for name, each in spelt.items()}
+        batch = replace(batch, columns=columns, rows=heading.rows(chunk, options))
+        if roles.label is not None and roles.one_label:
+            batch = replace(batch, record_labels=label_column(chunk.cells[roles.label]))
+        elif roles.label is not None:
+            batch = with_labels(
+                batch, as_texts(chunk.cells[roles.label]), next(iter(written.values()))
+            )
+        records += len(batch)
+        if len(batch):
+            yield batch
+    for spelling in spellings.values():
+        spelling.report(options.notes, heading.source)
+
+
+def _names(cells: Cells) -> Texts:
+    texts = as_texts(cells).packed()
+    if len(texts.data) and (texts.data.min() <= ord(" ") or texts.data.max() > ord("~")):
+        return Texts.of(" ".join(name.split()) for name in as_symbols(texts).tolist())
+    return texts
+
+
+def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> Iterator[Batch]:
+    """A block for each chunk. Its last record is unfinished unless the format says that it ends."""
+    roles = heading.roles
+    inputs = {each.name: each for each in options.inputs or ()}
+    groups = None if roles.name is None else _Groups()
+    tail: Batch | None = None
+    """No positions, at the end of the record that is unfinished."""
+    records = 0
+    for chunk in chunks:
+        size = len(next(iter(chunk.cells.values()), ()))
+        if not size and (tail is None or not chunk.closed):
+            continue
+        starts, names = _NONE if chunk.starts is None else chunk.starts, None
+        if groups and roles.name is not None:
+            starts, names = groups.starts(chunk.cells[roles.name], heading.cell(chunk, roles.name))
+            if tail is not None and tail.headers is not None:
+                names = Texts.concat([tail.headers, names])
+        if tail is not None or not len(starts) or starts[0]:
+            starts = np.append(0, starts)
+        columns: dict[str, Column] = {}
+        for name, at in roles.inputs.items():
+            wanted = inputs.get(name, Input(name, "symbol"))
+            place = heading.cell(chunk, at)
+            columns[name] = input_column(chunk.cells[at], wanted, place, heading.decimal)
+        block = Batch(
+            np.append(starts, size),
+            columns,
+            names,
+            None if roles.label is None else label_column(chunk.cells[roles.label]),
+            source=heading.source,
+            first_record=records,
+            first_position=0 if tail is None else tail.first_position,
+            unfinished=not chunk.closed,
+            rows=heading.rows(chunk, options),
+            named=True,
+            decimal=heading.decimal,
+        )
+        records += len(block) - block.unfinished
+        tail = block.cut(size)[1] if block.unfinished else None
+        yield block
+    if tail is not None:
+        yield replace(tail, unfinished=False)
+
+
+class _Groups:
+    """A record is a run of rows with one name. Rows are never reordered."""
+
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+        self.last: str | None = None
+
+    def starts(self, cells: Cells, place: Place) -> tuple[NDArray[np.int64], Texts]:
+        if not len(cells):
+            return _NONE, Texts.of([])
+        column = as_symbols(cells)
+        starts = np.flatnonzero(np.append(True, column.codes[1:] != column.codes[:-1]))
+        names = column[starts].tolist()
+        if names[0] == self.last:
+            starts, names = starts[1:], names[1:]
+        for row, name in zip(starts.tolist(), names, strict=True):
+            if not name:
+                raise DataError(f"{place(row)} is empty, so the row is in no record")
+            if name in self.seen:
+                raise DataError(
+                    f"{place(row)}: {quoted(name)} comes again after other records; "
+                    "sort the table so that each record's rows are together"
+                )
+            self.seen.add(name)
+            self.last = name
+        return starts, _names(Texts.of(names))
+
+
+def _at_record_ends(blocks: Iterable[Batch]) -> Iterator[Batch]:
+    """Moves each block's unfinished record to the next block, unless it fills that one too."""
+    held = None
+    for block in blocks:
+        if held is not None and len(block) == 1 and block.unfinished:
+            yield held
+        elif held is not None and not block.positions:
+            block = replace(held, unfinished=False)
+        elif held is not None:
+            block = Batch.concat([_compacted(held), block])
+        last = len(block) - block.unfinished
+        held = block.records(last, last + 1) if block.unfinished else None
+        if last:
+            yield block.records(0, last)
+
+
+def _compacted(batch: Batch) -> Batch:
+    """Without this, the words of every block would be handed on to the next."""
+    columns = {
+        name: column.compacted() if isinstance(column, Symbols) and column.is_wide else column
+        for name, column in batch.columns.items()
+    }
+    return replace(batch, columns=columns)
+
+
+def sampler(column: Callable[[int], Cells]) -> Callable[[int], list[str]]:
+    """The first cells of any column, as text."""
+    return lambda at: as_symbols(column(at)[:SAMPLE_ROWS]).tolist()

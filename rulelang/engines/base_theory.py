@@ -1,0 +1,125 @@
+"""What the back ends need of a theory: its text, its Program, and the engines that run it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Self
+
+from rulelang.analysis import analyse
+from rulelang.data import Batch, bind
+from rulelang.engines import Engines
+from rulelang.engines.contract import Past, Results
+from rulelang.engines.predictor import Predictor, Request, anchors, check_lengths
+from rulelang.engines.stream import Stream
+from rulelang.errors import RulelangError
+from rulelang.results.prediction import Prediction
+from rulelang.runtime.replacing import replacing
+from rulelang.source import Source
+from rulelang.syntax import ast, files
+from rulelang.syntax.edits import Consts, text_at, with_consts
+
+
+class BaseTheory(Predictor):
+    """A checked theory. The public `Theory` adds the methods that call other back ends."""
+
+    def __init__(self, loaded: files.Loaded) -> None:
+        self.program, self.warnings = analyse(loaded)
+        self.sources = tuple(loaded.sources)
+        """The text of each file, the main one first."""
+        self.statements = tuple(loaded.statements)
+        self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
+        self._engines = Engines(self.program)
+
+    @classmethod
+    def from_sources(cls, sources: Sequence[Source]) -> Self:
+        """The theory that another's `sources` make, perhaps edited. It reads no file."""
+        return cls(files.replay(sources))
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], consts: Consts | None = None) -> Self:
+        """The theory in a `.rules` file or of a bundled name, with new values for some consts."""
+        if (name := os.fspath(path)).endswith(".safetensors"):
+            raise RulelangError(f"{name} is a model, but this needs a theory")
+        reader = files.Files()
+        return cls(with_consts(files.load(reader.open(name), reader.resolve), consts))
+
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Any, ...]]:
+        return self.from_sources, ([Source(each.name, each.text) for each in self.sources],)
+
+    def __repr__(self) -> str:
+        classes = ", ".join(each.name for each in self.program.classes) or "none"
+        return f"<Theory {self.name}: {self.rules} rules; classes: {classes}>"
+
+    @property
+    def rules(self) -> int:
+        """How many rules it has."""
+        return sum(isinstance(statement, ast.Rule) for statement in self.statements)
+
+    @property
+    def text(self) -> str:
+        """The main file's text."""
+        return self.sources[0].text
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the theory to `path`, with any included file that it would not find from there."""
+        text = text_at(os.fspath(path), self.sources)
+        with replacing(path, "wb") as file:
+            file.write(text.encode())
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        show: Sequence[str] = (),
+        engine: str = "auto",
+        threads: int | None = None,
+    ) -> Prediction:
+        request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
+        results = self._rows(batch, request.wanted, None, engine, threads)
+        return request.prediction(batch, results)
+
+    def _rows(
+        self,
+        batch: Batch,
+        wanted: Sequence[str],
+        past: Past | None,
+        engine: str,
+        threads: int | None,
+    ) -> Results:
+        """The results at each position, or at each record's anchor."""
+        if (anchor := self.program.anchor) is None:
+            return self._engines.run(batch, wanted, past, engine, threads)
+        check_lengths(batch, anchor)
+        if (found := self._engines.run_anchors(batch, wanted, engine, threads)) is not None:
+            return found
+        results, rows = (
+            self._engines.run(batch, wanted, past, engine, threads),
+            anchors(batch, anchor),
+        )
+        return {name: column[rows] for name, column in results.items()}
+
+    def predict_blocks(
+        self,
+        blocks: Iterable[Batch],
+        *,
+        show: Sequence[str] = (),
+        engine: str = "auto",
+        threads: int | None = None,
+    ) -> Iterator[Prediction]:
+        feed = self.feeder(show, engine, threads)
+        return (found for found in map(feed, blocks) if found is not None)
+
+    def feeder(
+        self, show: Sequence[str], engine: str, threads: int | None
+    ) -> Callable[[Batch], Prediction | None]:
+        request = Request(self.program, show)
+        run = partial(self._rows, engine=engine, threads=threads)
+        stream = Stream(self.program, run, request.wanted)
+
+        def feed(block: Batch) -> Prediction | None:
+            settled = stream.feed(bind(block, self.program.inputs, theory=self))
+            return settled and request.prediction(*settled)
+
+        return feed

@@ -1,0 +1,112 @@
+"""What a theory and a model have in common: both label records."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelang.data import Batch, bind
+from rulelang.engines.contract import Results
+from rulelang.errors import DataError, RulelangError, did_you_mean
+from rulelang.program import LABEL, Program
+from rulelang.results.prediction import Decimals, Prediction, Shown
+
+
+class Predictor(ABC):
+    program: Program
+    name: str
+
+    @abstractmethod
+    def predict_blocks(
+        self,
+        blocks: Iterable[Batch],
+        *,
+        show: Sequence[str] = (),
+        engine: str = "auto",
+        threads: int | None = None,
+    ) -> Iterator[Prediction]:
+        """Label a stream of blocks. Each position comes out once, as soon as it is settled."""
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        show: Sequence[str] = (),
+        engine: str = "auto",
+        threads: int | None = None,
+    ) -> Prediction:
+        """Label every position of some records.
+
+        data: a string, a list of them, records from `read`, arrays or a data frame.
+        show: the names of predicates and values to keep beside the labels.
+        engine: "auto", "reference" or "native". All give the same answers.
+        threads: how many to use; by default, one for each core.
+        """
+        batch = replace(bind(data, self.program.inputs, theory=self), unfinished=False)
+        found = self.predict_blocks([batch], show=show, engine=engine, threads=threads)
+        return Prediction.concat(list(found))
+
+
+class Request:
+    """The names that a user asked to see, and the definitions that give them."""
+
+    def __init__(self, program: Program, show: Sequence[str]) -> None:
+        self._program = program
+        names = [show] if isinstance(show, str) else show
+        self.names = tuple(dict.fromkeys(names or (() if program.classes else program.outputs)))
+        self.parts = tuple(part for name in self.names for part in self._parts(name))
+        """The definitions of the shown names."""
+        self.wanted = (LABEL, *self.parts) if program.classes else self.parts
+
+    def _parts(self, name: str) -> list[str]:
+        program = self._program
+        if name in program.values:
+            return program.values[name].parts
+        if name not in program.predicates:
+            known = [*program.predicates, *program.values]
+            hint = did_you_mean(name, known) or f"it has {', '.join(known[:20]) or 'none'}"
+            raise RulelangError(f"the theory has no predicate or value `{name}`: {hint}")
+        return [name]
+
+    def prediction(self, batch: Batch, results: Results) -> Prediction:
+        """The prediction that results make: those at the anchors alone, if there is an anchor."""
+        shown = {name: self._shown(name, results) for name in self.names}
+        return Prediction(self._program, batch, results.get(LABEL), shown)
+
+    def _shown(self, name: str, results: Results) -> Shown:
+        if name not in self._program.values:
+            return results[name]
+        _, divisor, denominator, known = self._program.values[name]
+        top, bottom = self._units(name, denominator, 1, results), divisor
+        if denominator:
+            bottom = self._units(denominator, name, divisor, results)
+        else:
+            bottom *= 10 ** self._program.definitions[name].body.extent.scale
+        return Decimals(top, bottom, results[known] if known else None)
+
+    def _units(self, part: str, other: str | None, factor: int, results: Results) -> Any:
+        """One side of a quotient as whole numbers: times a factor and the other side's units."""
+        definitions = self._program.definitions
+        factor *= 10 ** definitions[other].body.extent.scale if other else 1
+        units = results[part].astype(np.int64) if results[part].dtype == bool else results[part]
+        if factor == 1:
+            return units
+        largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
+        return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
+
+
+def anchors(batch: Batch, anchor: int) -> Any:
+    """Where each record's anchor lies in the batch's columns."""
+    check_lengths(batch, anchor)
+    return batch.offsets[:-1] + (anchor - 1)
+
+
+def check_lengths(batch: Batch, anchor: int) -> None:
+    if (lengths := batch.lengths).min(initial=anchor) < anchor:
+        short = int(np.argmax(lengths < anchor))
+        place, length = batch.record_place(short), lengths[short]
+        raise DataError(f"{place} has {length} positions, too few for the anchor at {anchor}")

@@ -1,0 +1,1 @@
+"""New rules for what a model knows and no repair can say."""

@@ -1,0 +1,1 @@
+"""The smallest changes to the user's theory that make it fit the labels."""

@@ -1,0 +1,231 @@
+"""The smallest changes to a theory that make it fit the targets.
+
+Each round surveys the theory, prices every single repair, and runs the most promising on the
+engine. One is taken if it gains more than its price, and more than chance would. Where single
+repairs leave much unexplained, all the numbers are trained together. Last, each change is undone
+in turn, to measure it, and stays undone if later ones have made it needless.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.extraction import editing
+from rulelang.extraction.editing import Edit, Proposal
+from rulelang.extraction.repair import conditions, numbers, rules
+from rulelang.extraction.repair.descent import descend
+from rulelang.extraction.repair.diff import Change, differences
+from rulelang.extraction.repair.sensitivity import everywhere, flip_gains, values_of
+from rulelang.extraction.targets import Targets
+from rulelang.learning.network.settings import Schedule
+from rulelang.program.nodes import Const
+
+Progress = Callable[[float, str], None]
+
+_SAMPLE = 50_000
+"""Positions enough to choose repairs by. More are taken where there is one label to a record, and
+from long records, whose errors come in bursts."""
+_ROUNDS, _LATER_ROUNDS = 12, 2
+_TRIES, _PASSES, _MISSES = 16, 8, 3
+"""A round runs this many proposals at most, and stops once so many have passed, or missed."""
+_BRISK = 0.15
+"""A repair pays well if it gains this share of what is left to gain."""
+_FEW = 4
+_PRICE = 0.008
+"""A repair must gain this share of what is left to gain, for itself and for each term it adds."""
+_MEASURED = 10
+"""With more changed numbers than this, their effects are read from their profiles."""
+
+
+class Repair:
+    """With `keep_structure`, only numbers change. `training` overrides parts of the Schedule."""
+
+    def __init__(
+        self,
+        theory: BaseTheory,
+        targets: Targets,
+        seed: int,
+        progress: Progress,
+        *,
+        keep_structure: bool = False,
+        **training: Any,
+    ) -> None:
+        self._original = self.theory = theory
+        self._seed, self._random = seed, np.random.default_rng(seed)
+        self._training = training
+        more = 5 if targets.anchor or targets.has_long_records else 1
+        self._targets = targets.shortened(more * _SAMPLE, theory, self._random)
+        self._progress, self._structure = progress, not keep_structure
+        self._marks = self._targets.marks(theory)
+        self._brisk = False
+        self._surveyed: tuple[BaseTheory, numbers.NumberRepairs, list[Proposal]] | None = None
+
+    def run(self) -> list[Change]:
+        """Leaves the result in `theory`, and returns its changes, the largest first."""
+        first = self._survey()[0] if self._left > 0 else None
+        for done in range(_ROUNDS):
+            before = self.theory, self._marks
+            going = self._rounds(1, 0.4 * done / _ROUNDS, 0.4)
+            if not going or not self._brisk:
+                break
+        if first and self._left > 0:
+            # Repairs have stopped paying well. If the numbers are all a little off, they will
+            # only distort the theory: it is then better to start again by training those.
+            greedy, (self.theory, self._marks) = (self.theory, self._marks), before
+            if self._train(self._original, first, 0.4, 0.6):
+                self._rounds(_LATER_ROUNDS, 0.6, 0.9)
+                if self._marks.sum() < greedy[1].sum():
+                    self.theory, self._marks = greedy
+            else:
+                self.theory, self._marks = greedy
+                self._rounds(2 * _LATER_ROUNDS * going, 0.6, 0.8)
+                if self._left > 0 and self.theory is not self._original:
+                    self._train(self.theory, self._survey()[0], 0.8, 0.9)
+        self._progress(0.9, "measuring the changes")
+        return self._measured()
+
+    @property
+    def _left(self) -> float:
+        return round(self._targets.best - float(self._marks.sum()), 6)
+
+    @property
+    def _price(self) -> float:
+        return max(_PRICE * self._left, 0.5)
+
+    def _rounds(self, count: int, start: float, stop: float) -> bool:
+        """Whether there may be more to find."""
+        for done in range(count):
+            self._progress(start + (stop - start) * done / count, "repairing the rules")
+            if self._left <= 0 or not self._round():
+                return False
+        return True
+
+    def _survey(self) -> tuple[numbers.NumberRepairs, list[Proposal]]:
+        theory, targets, program = self.theory, self._targets, self.theory.program
+        if self._surveyed and self._surveyed[0] is theory:
+            return self._surveyed[1:]
+        sites, watched = numbers.comparisons(program), numbers.watched(program)
+        if self._structure:
+            sites += rules.heads(program).values()
+            watched += rules.watched(program)
+        values = values_of(program, targets, watched)
+        gains = flip_gains(program, targets, sites, values)
+        profiles = numbers.NumberRepairs(theory, targets, values, gains)
+        proposals = list(profiles.proposals(self._structure))
+        if self._structure:
+            columns = conditions.columns(theory, targets, everywhere(theory, targets))
+            found = rules.RuleRepairs(theory, targets, values, columns, self._price, self._random)
+            proposals += found.proposals(gains)
+        self._surveyed = theory, profiles, proposals
+        return profiles, proposals
+
+    def _round(self) -> bool:
+        """Take the best repair; if it is a small one, also others that still keep their promise."""
+        base, price = self.theory, self._price
+
+        def merit(proposal: Proposal) -> float:
+            return proposal.gain - price * max(1 + proposal.size, 0.5)
+
+        distinct = {tuple(p.edits): p for p in self._survey()[1] if merit(p) > 0}
+        ranked = sorted(distinct.values(), key=merit, reverse=True)
+        tried = []
+        for proposal in ranked[:_TRIES]:
+            if trial := self._tried(base, list(proposal.edits), proposal, merit):
+                tried.append(trial)
+            if len(tried) == _PASSES:
+                break
+        if not tried:
+            return False
+        tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
+        self._brisk = tried[0][0].gain >= _BRISK * self._left
+        first, self.theory, self._marks = tried[0]
+        if self._brisk:
+            return True
+        taken, misses = list(first.edits), 0
+        measured = {id(trial[0].edits): trial[0] for trial in tried}
+        for proposal in (measured.get(id(p.edits), p) for p in ranked[:_TRIES]):
+            if misses == _MISSES or self._left <= 0:
+                break
+            if not editing.overlap(proposal.edits, taken):
+                trial = self._tried(base, [*taken, *proposal.edits], proposal, merit)
+                if trial and trial[0].gain > 0.75 * proposal.gain:
+                    _, self.theory, self._marks = trial
+                    taken += proposal.edits
+                else:
+                    misses += 1
+        return True
+
+    def _tried(
+        self,
+        base: BaseTheory,
+        edits: list[Edit],
+        asked: Proposal,
+        merit: Callable[[Proposal], float],
+    ) -> tuple[Proposal, BaseTheory, Any] | None:
+        """The proposal with its true gain, and what it leads to, if that is worth having."""
+        if not (theory := editing.applied(base, edits)):
+            return None
+        marks = self._targets.marks(theory)
+        found = asked._replace(gain=float((marks - self._marks).sum()))
+        # A few long runs of errors are little evidence, but not if they are much of all there is.
+        telling = found.gain >= min(self._left - 1e-6, max(_BRISK * self._left, _FEW))
+        if merit(found) > 0 and (telling or self._targets.is_sure(marks - self._marks)):
+            return found, theory, marks
+        return None
+
+    def _train(
+        self, base: BaseTheory, profiles: numbers.NumberRepairs, start: float, stop: float
+    ) -> bool:
+        """Take `base` with all its numbers trained, if that beats the theory so far."""
+        if not profiles.profiles:
+            return False
+        targets = self._targets
+        step = int(np.clip(len(targets.at) // 50, 8, 1024))
+        schedule = Schedule(
+            epochs=16, batch=step, piece=max(step // 2, 64), rate=0.02, pull=0.02, sharpness=(1, 4)
+        )
+        trained = descend(
+            base.program,
+            targets,
+            replace(schedule, **self._training),
+            self._seed,
+            lambda done: self._progress(start + (stop - start) * done, "tuning the numbers"),
+        )
+        edits = profiles.rounded(trained)
+        price = self._price * (1 + len(edits) / 20)
+        trial = self._tried(base, edits, Proposal(0, 0, edits), lambda p: p.gain - price)
+        if trial:
+            _, self.theory, self._marks = trial
+        return trial is not None
+
+    def _measured(self) -> list[Change]:
+        effects: dict[str, float] = {}
+        targets, plain = self._targets, self._targets.plain()
+        codes = targets.codes(self.theory)
+        while True:
+            found = differences(self._original, self.theory)
+            many = sum(each.number is not None for each in found) > _MEASURED
+            for each in (each for each in found if each.text not in effects):
+                if many and each.number:
+                    effects[each.text] = self._estimated(*each.number) / targets.worth.sum()
+                    continue
+                undone = editing.applied(self.theory, each.undo)
+                without = targets.codes(undone) if undone else codes
+                lost = (plain.earned(codes) - plain.earned(without)).sum()
+                effects[each.text], marks = lost / plain.worth.sum(), targets.earned(without)
+                if undone and (self._marks - marks).sum() <= 1e-9:
+                    self.theory, self._marks, codes = undone, marks, without
+                    break
+            else:
+                changes = [Change(e.text, e.line, float(effects[e.text])) for e in found]
+                return sorted(changes, key=lambda change: -change.effect)
+
+    def _estimated(self, const: Const, old: float) -> float:
+        self._structure = False
+        profile = self._survey()[0].profiles.get(const)
+        return -profile.gain(old) if profile else 0.0

@@ -1,0 +1,242 @@
+"""A Batch as a network reads it: coded columns, cut into pieces that can be drawn in any order.
+
+A piece is a whole record, unless the record is long. Then each piece overlaps its neighbours by
+all that a position can see, and where it starts, the state of the rules' cycles is what the exact
+engine says it is. So time and memory stay bounded, and no state is lost at a cut.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
+from rulelang.engines.predictor import anchors
+from rulelang.learning.network.circuit import Circuit, Frame
+from rulelang.learning.network.layers import UNKNOWN
+from rulelang.program import LABEL
+from rulelang.program.limits import RECORD_LENGTH
+from rulelang.runtime.translator import Floats, Integers
+
+if TYPE_CHECKING:
+    from rulelang.learning.network.network import Network
+
+
+_CHUNK = 2048
+SHARES = 16
+"""Where pieces overlap by much, they grow, up to this share of their record."""
+_LARGE = 1 << 16
+"""Up to this a float32 has digits enough for the difference of two inputs, and trains faster."""
+
+
+def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]:
+    ends = np.cumsum(sizes)
+    if not len(ends):
+        return []
+    count = max(1, round(ends[-1] / size))
+    cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count) + 1)
+    return np.split(pieces, cuts[cuts < len(pieces)])
+
+
+def overlaps(network: Network) -> tuple[int, int]:
+    """How many positions at a cut hold given state, and how many a piece reads beyond its own."""
+    margin = network.circuit.reach + 1
+    return margin, margin + network.circuit.reach + network.design.reach
+
+
+def cropped(network: Network, anchor: int) -> int:
+    """How much of a record the label at its anchor can depend on."""
+    if network.circuit.directions.any():
+        return RECORD_LENGTH
+    return anchor + max(network.circuit.reach, network.design.reach)
+
+
+def symbols_of(batch: Batch, name: str) -> Symbols:
+    column = batch.columns[name]
+    assert isinstance(column, Symbols)
+    return column
+
+
+def circuit_inputs(circuit: Circuit, batch: Batch, dtype: DTypeLike) -> tuple[Frame, Floats]:
+    """The bound batch's whole records as a Frame, and the values of the circuit's givens."""
+    columns = [symbols_of(batch, name) for name in circuit.symbol_inputs]
+    codes = np.array([c.codes for c in columns], np.int32).reshape(len(columns), batch.positions)
+    pieces = np.zeros((len(batch), 4), np.int64)
+    pieces[:, 0], pieces[:, 1] = batch.offsets[:-1], batch.offsets[1:]
+    givens = np.empty((len(circuit.givens), batch.positions), dtype)
+    for row, (_, name, known) in zip(givens, circuit.givens, strict=True):
+        column = batch.columns[name]
+        assert isinstance(column, Numbers)
+        if known:
+            row[:] = column.known
+        elif givens.dtype == object:
+            row[:] = column.units.astype(object) * Fraction(1, 10**column.places)
+        else:
+            row[:] = column.units / 10**column.places
+    return Frame(pieces, codes, *circuit.symbol_slots([c.vocabulary for c in columns])), givens
+
+
+@dataclass
+class Minibatch:
+    """Some pieces, end to end. Its *rows* are its positions, or its anchors."""
+
+    frame: Frame
+    ids: Integers
+    given_rows: Integers
+    givens: Floats
+    """What those rows of the circuit hold beforehand: number inputs, and state at the cuts."""
+    at: Integers
+    """Each row's position."""
+    bounds: Integers
+    """The start and stop of each row's piece."""
+    owners: Integers
+    """Each row's piece, as a column."""
+    origins: Integers
+    """Each row's row in the whole batch, or -1 where it only overlaps another piece."""
+    vectors: Floats | None = None
+    """The outside vector of each position."""
+
+    @property
+    def positions(self) -> int:
+        return int(self.ids.shape[1])
+
+
+class Examples:
+    """A bound batch, made ready for one network. No piece has more than `length` rows.
+
+    `targets` has a class number for each row (-1 for none), or a row of probabilities. `vectors`
+    has a row for each position, if the design reads any; it may be a mapped file. With `precise`,
+    numbers are trained on as doubles, as they always are labelled.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        batch: Batch,
+        targets: NDArray[Any] | None,
+        length: int,
+        vectors: NDArray[Any] | None = None,
+        precise: bool = False,
+    ) -> None:
+        circuit, self.vectors = network.circuit, vectors
+        self.targets, self.anchor = targets, circuit.program.anchor
+        self.frame, self.givens = circuit_inputs(circuit, batch, network.precise)
+        # Labelling never chooses by the data, so that a record does not depend on its neighbours.
+        if targets is not None and not precise and np.abs(self.givens).max(initial=0) <= _LARGE:
+            self.givens = self.givens.astype(network.dtype, copy=False)
+        self._dtype = network.dtype
+        self.given_rows = circuit.given_rows
+        self.ids = np.empty_like(self.frame.codes)
+        for k, (name, index) in enumerate(zip(circuit.symbol_inputs, network.ids, strict=True)):
+            known = [index.get(symbol, UNKNOWN) for symbol in symbols_of(batch, name).vocabulary]
+            np.take(np.array(known, np.int32), self.frame.codes[k], out=self.ids[k])
+        self.rows = batch.positions if self.anchor is None else len(batch)
+        self.records: Integers
+        self.firsts: Integers
+        """Each piece's first row that is its own. It has `sizes` such rows."""
+        self.sizes: Integers
+        self.state: list[NDArray[Any]] = []
+        if self.anchor is None:
+            self._cut(network, batch, length)
+        else:
+            self._crop(network, batch, self.anchor)
+
+    def _cut(self, network: Network, batch: Batch, length: int) -> None:
+        margin, overlap = overlaps(network)
+        most = np.clip(batch.lengths // SHARES, length, max(length, 4 * overlap))
+        counts = -(-batch.lengths // most)
+        self.records = np.repeat(np.arange(len(batch)), counts)
+        part = ranges(np.zeros(len(batch), np.int64), counts)
+        start: Any = batch.offsets[self.records]
+        stop: Any = batch.offsets[self.records + 1]
+        self.firsts = start + (stop - start) * part // counts[self.records]
+        self.sizes = start + (stop - start) * (part + 1) // counts[self.records] - self.firsts
+        self.begins = np.maximum(self.firsts - overlap, start)
+        ends = np.minimum(self.firsts + self.sizes + overlap, stop)
+        self.lengths = ends - self.begins
+        self.margins = np.stack([self.begins > start, ends < stop], axis=1) * margin
+        if self.margins.any():
+            self._find_state(network.circuit, batch)
+
+    def _crop(self, network: Network, batch: Batch, anchor: int) -> None:
+        anchors(batch, anchor)
+        self.records = self.firsts = np.arange(len(batch))
+        self.sizes, self.margins = np.ones(len(batch), np.int64), np.zeros((len(batch), 2), int)
+        self.begins = batch.offsets[:-1]
+        self.lengths = np.minimum(batch.lengths, cropped(network, anchor))
+
+    def _find_state(self, circuit: Circuit, batch: Batch) -> None:
+        from rulelang.engines import evaluate
+
+        state: dict[int, NDArray[Any]] = {}
+        for copy in circuit.copies:
+            cyclic = copy.program.cyclic
+            exact = evaluate(copy.program, batch, [d.name for d in cyclic]) if cyclic else {}
+            for d in cyclic:
+                if d.name == LABEL:
+                    for number, unit in enumerate(copy.choices):
+                        state[circuit.rows[unit]] = exact[LABEL] == number
+                else:
+                    scale, value = d.body.extent.scale, exact[d.name]
+                    state[circuit.rows[copy.units[d.name]]] = value / 10**scale if scale else value
+        # The other units of a cycle are not computed in the margin, so they need some value.
+        cycles = np.flatnonzero(circuit.directions)
+        self.given_rows = np.concatenate([self.given_rows, cycles])
+        self.state = [
+            state.get(row, np.broadcast_to(0, batch.positions)) for row in cycles.tolist()
+        ]
+
+    def __len__(self) -> int:
+        """The number of pieces."""
+        return len(self.begins)
+
+    def labelled(self) -> Integers:
+        """How many rows of each piece have a target."""
+        assert self.targets is not None
+        has = self.targets >= 0 if self.targets.ndim == 1 else self.targets.any(axis=1)
+        before = offsets_of(np.asarray(has))
+        counts: Integers = before[self.firsts + self.sizes] - before[self.firsts]
+        return counts
+
+    def batches(self, pieces: Integers, rows: int) -> Sequence[Integers]:
+        """The pieces in their order, in groups of about that many rows."""
+        return _grouped(pieces, self.sizes[pieces], rows)
+
+    def chunks(self, pieces: Integers) -> Sequence[Integers]:
+        """The pieces in groups that a forward pass can keep in the cache."""
+        return _grouped(pieces, self.lengths[pieces], _CHUNK if self.anchor is None else 8 * _CHUNK)
+
+    def take(self, pieces: Integers) -> Minibatch:
+        lengths = self.lengths[pieces]
+        index, offsets = ranges(self.begins[pieces], lengths), offsets_of(lengths)
+        table = np.empty((len(pieces), 4), np.int64)
+        table[:, 0], table[:, 1], table[:, 2:] = offsets[:-1], offsets[1:], self.margins[pieces]
+        givens = self.givens.take(index, axis=1)
+        if self.state:
+            givens = np.concatenate(
+                [givens, np.array([each[index] for each in self.state], givens.dtype)]
+            )
+        origins: Integers
+        if self.anchor is None:
+            at, owners, origins = (
+                np.arange(len(index)),
+                np.arange(len(pieces)).repeat(lengths),
+                index,
+            )
+            if (lengths != self.sizes[pieces]).any():
+                place = index - self.firsts[pieces][owners]
+                origins = np.where((place >= 0) & (place < self.sizes[pieces][owners]), index, -1)
+        else:
+            at, owners, origins = offsets[:-1] + self.anchor - 1, np.arange(len(pieces)), pieces
+        frame = self.frame._replace(pieces=table, codes=self.frame.codes.take(index, axis=1))
+        bounds = table[:, :2].take(owners, axis=0)
+        ids = self.ids.take(index, axis=1)
+        batch = Minibatch(frame, ids, self.given_rows, givens, at, bounds, owners[:, None], origins)
+        if self.vectors is not None:
+            batch.vectors = np.asarray(self.vectors.take(index, axis=0), self._dtype)
+        return batch

@@ -1,0 +1,153 @@
+"""What each method builds and how it trains it, given the theory and the size of the data."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulelang.data.batch import Batch, Symbols
+from rulelang.errors import RulelangError, did_you_mean
+from rulelang.learning.network.compiler import compile_program
+from rulelang.learning.network.settings import WIDE, Design, Schedule
+from rulelang.program import Program
+
+METHODS = ("default", "fskbann", "ann", "no-rules")
+_PLENTY = 100_000
+"""Labels enough for a deep network."""
+_SCARCE = 500
+_MANY = 500
+"""Symbols enough to be words."""
+_PIECE = 1024
+_STEEPNESS = 1.5
+_WIDEST_ANCHORED = 64
+_PAPER_WINDOW, _PAPER_HIDDEN = 6, 28
+
+
+def recipe(
+    method: str, program: Program, batch: Batch, rows: int, vectors: int = 0
+) -> tuple[Design, Schedule]:
+    """`rows` is how many labels there are to learn from, and `vectors` the features' width."""
+    if method not in METHODS:
+        hint = did_you_mean(method, METHODS) or f"there are {', '.join(METHODS)}"
+        raise RulelangError(f"there is no method `{method}`: {hint}")
+    if program.anchor is not None:
+        design, schedule = _anchored(program, program.anchor, batch, rows)
+    else:
+        design, schedule = _along(batch, rows)
+        design = replace(design, mirrored=any(group.direction for group in program.groups))
+        if vectors >= WIDE:
+            design, schedule = _on_embeddings(design, schedule, rows)
+    if method in ("fskbann", "ann"):
+        design, schedule = _paper(design, schedule, program.anchor is not None)
+    if method in ("ann", "no-rules"):
+        design = replace(design, rules=False, links=False, mirrored=False)
+        schedule = replace(schedule, output_rate=1)
+    return replace(design, vectors=vectors), schedule
+
+
+def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Design, Schedule]:
+    """An embedding has already read the context, so the network is shallow and soon trained."""
+    layers = (7, 1), (3, 2), (3, 4)
+    design = replace(design, embedding=64, activation="relu", width=64, layers=layers, pooled=())
+    return design, replace(
+        schedule,
+        epochs=round(_between(rows, {20_000: 15, 200_000: 8, 1_000_000: 6, 20_000_000: 2})),
+        decay=2 * schedule.decay,
+        dropout=0.2,
+        input_dropout=0.25,
+        members=5,
+    )
+
+
+def _between(rows: int, points: dict[int, float]) -> float:
+    """A setting that changes smoothly with the order of magnitude of the data."""
+    return float(np.interp(np.log(rows), np.log(list(points)), list(points.values())))
+
+
+def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
+    lengths = np.sort(batch.lengths)
+    typical = int(lengths[np.searchsorted(np.cumsum(lengths), batch.positions / 2)])
+    few_and_long = typical > _PIECE or len(batch) < 3
+    words = any(
+        isinstance(c, Symbols) and len(c.vocabulary) > _MANY for c in batch.columns.values()
+    )
+    dilations: tuple[int, ...]
+    first, dilations = (11, (2, 4)) if rows < _PLENTY else (7, (2, 4, 1, 8, 16, 2))
+    if words:
+        first, dilations = 3, (1, 2) if rows < _PLENTY else (1, 2, 4)
+    layers = ((first, 1), *((3, step) for step in dilations if step <= max(typical // 4, 2)))
+    width = 16 * round(_between(rows, {20_000: 2, 200_000: 4, 2_000_000: 4, 10_000_000: 6}))
+    design = Design(
+        steepness=_STEEPNESS,
+        embedding=width if words else 32,
+        width=width,
+        layers=layers,
+        pooled=() if few_and_long else (1,) if len(layers) < 6 else (2, 5),
+    )
+    step = round(_between(rows, {1000: 128, 20_000: 512, 200_000: 1024, 1_000_000: 2048}))
+    return design, Schedule(
+        epochs=round(_between(rows, {20_000: 30, 200_000: 12, 1_000_000: 12, 20_000_000: 2})),
+        batch=step,
+        piece=max(min(step // 4, rows // 20), 1) if few_and_long else _PIECE,
+        rate=_between(rows, {20_000: 0.005, 1_000_000: 0.004}),
+        rule_rate=3,
+        feature_rate=0.3,
+        decay=float(np.exp(_between(rows, {20_000: 0, 1_000_000: -2.7}))),
+        pull=0.1,
+        dropout=_between(rows, {20_000: 0.2, 1_000_000: 0.03}),
+        input_dropout=_between(rows, {20_000: 0.15, 1_000_000: 0.03}),
+        averaging=_between(rows, {20_000: 1, 1_000_000: 0.5}),
+        tolerance=_between(rows, {20_000: 0.02, 1_000_000: 0.002}),
+        patience=8,
+        members=6 if rows < _PLENTY else 4 if not words else 2,
+        tuning_folds=round(_between(rows, {20_000: 10, 1_000_000: 50})),
+    )
+
+
+def _anchored(program: Program, anchor: int, batch: Batch, rows: int) -> tuple[Design, Schedule]:
+    after = int(np.median(batch.lengths)) - anchor
+    window = -min(anchor - 1, _WIDEST_ANCHORED), min(max(after, 0), _WIDEST_ANCHORED)
+    # From few records, adjusting the rules' own units does better than growing new ones.
+    scarce = rows < _SCARCE and compile_program(program, links=True).pliable
+    design = Design(
+        links=scarce,
+        steepness=_STEEPNESS,
+        window=window,
+        embedding=16 * round(_between(rows, {3000: 2, 100_000: 8})),
+        activation="relu",
+    )
+    return design, Schedule(
+        epochs=round(_between(rows, {100: 30, 3000: 15, 1_000_000: 5})),
+        batch=round(_between(rows, {100: 16, 3000: 64, 100_000: 256})),
+        rate=0.005,
+        rule_rate=3,
+        output_rate=_between(rows, {100: 0.05, _SCARCE: 1}) if scarce else 1,
+        decay=_between(rows, {100: 0.3, 3000: 2, 30_000: 0.3, 300_000: 0.05}),
+        pull=0.1,
+        dropout=0.2,
+        input_dropout=_between(rows, {3000: 0.15, 100_000: 0.03}),
+        tolerance=_between(rows, {100: 1, 3000: 0.1, 100_000: 0.01}),
+        patience=8,
+        members=5,
+        tuning_folds=10,
+    )
+
+
+def _paper(design: Design, schedule: Schedule, anchored: bool) -> tuple[Design, Schedule]:
+    """One network with one layer of sigmoid units on a window, stopped early on a tuning set."""
+    design = Design(
+        links=True,
+        mirrored=design.mirrored,
+        window=design.window if anchored else (-_PAPER_WINDOW, _PAPER_WINDOW),
+        embedding=_PAPER_HIDDEN,
+        activation="sigmoid",
+    )
+    return design, Schedule(
+        epochs=30,
+        batch=schedule.batch,
+        piece=schedule.piece,
+        rate=0.01,
+        patience=5,
+        tuning_folds=schedule.tuning_folds,
+    )

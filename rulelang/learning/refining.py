@@ -1,0 +1,135 @@
+"""Refining: from a theory and labelled records to a trained model."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data import Batch, bind, observed
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.predictor import Predictor
+from rulelang.errors import DataError, RulelangError, did_you_mean
+from rulelang.learning.base_model import BaseModel
+from rulelang.learning.features.supply import Supply
+from rulelang.learning.network.ensemble import train
+from rulelang.learning.network.recipes import recipe
+from rulelang.program import Program
+
+ClassWeights = str | Mapping[str, float] | None
+
+
+def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
+    """The bound data and their class numbers, if there is something to learn from them."""
+    program = theory.program
+    if len(program.classes) < 2:
+        raise RulelangError(
+            f"{theory.name} has {'one class' if program.classes else 'no classes'}, so there is "
+            "nothing to learn: declare at least two, as in `class helix = H.`"
+        )
+    batch = replace(bind(data, program.inputs, theory=theory), unfinished=False)
+    targets, where = observed(batch, program), batch.source or "the data"
+    if targets is None or not (targets >= 0).any():
+        raise DataError(f"no labels were found in {where}, and training needs them")
+    if len(present := np.flatnonzero(np.bincount(targets[targets >= 0]))) == 1:
+        name = program.classes[present[0]].name
+        raise DataError(f"every label in {where} is of class `{name}`: training needs two classes")
+    return batch, targets
+
+
+def refine(
+    theory: BaseTheory,
+    data: Any,
+    *,
+    features: Any = None,
+    embed: Any = None,
+    method: str = "default",
+    seed: int = 0,
+    epochs: int | None = None,
+    members: int | None = None,
+    hidden: int | None = None,
+    rate: float | None = None,
+    pull: float | None = None,
+    class_weights: ClassWeights = None,
+    threads: int | None = None,
+    progress: Callable[[float, str], None] | None = None,
+) -> BaseModel:
+    """Train a model from the theory and labelled records. `Theory.refine` explains the options."""
+    batch, targets = labelled(theory, data)
+    program, rows = theory.program, int((targets >= 0).sum())
+    design, schedule = recipe(method, program, batch, rows)
+    check_setting("seed", seed, 0, 2**63, whole=True)
+    check_setting("epochs", epochs, 1, 100_000, whole=True)
+    check_setting("members", members, 1, 1000, whole=True)
+    check_setting("hidden", hidden, 1, 4096, whole=True)
+    check_setting("rate", rate, 1e-9, 1e9)
+    check_setting("pull", pull, 0, 100)
+    given: dict[str, Any] = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
+    given["class_weights"] = class_weights_of(class_weights, program, targets)
+    vectors = None
+    if supply := Supply.of(features, embed, batch):
+        vectors = supply.rows(batch, threads)
+        design, schedule = recipe(method, program, batch, rows, vectors.shape[1])
+    schedule = replace(schedule, **{name: v for name, v in given.items() if v is not None})
+    if hidden:
+        design = (
+            replace(design, width=hidden) if design.layers else replace(design, embedding=hidden)
+        )
+
+    ensemble = train(
+        program,
+        batch,
+        targets,
+        design,
+        schedule,
+        vectors=vectors,
+        guarded=method == "default",
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
+    ensemble.report.update(
+        method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
+    )
+    if supply:
+        ensemble.report["features"] = supply.needs(design.vectors)
+    if ensemble.report["interrupted"]:
+        warnings.warn("training was interrupted: the model is the best so far", stacklevel=3)
+    model = BaseModel(
+        theory, ensemble, f"{theory.name} ({'refined' if method == 'default' else method})"
+    )
+    # The given features were those of the training records, so the model does not keep them.
+    return model.with_features(embed=supply.embedder) if supply else model
+
+
+def check_setting(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
+    kinds = (int, np.integer) if whole else (int, float, np.integer, np.floating)
+    if value is not None and not (isinstance(value, kinds) and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise RulelangError(f"`{name}` must be {kind} from {low:g} to {high:g}, not {value!r}")
+
+
+def class_weights_of(
+    given: ClassWeights, program: Program, targets: NDArray[np.int16]
+) -> tuple[float, ...] | None:
+    """Scaled so that the mean weight of a label is 1."""
+    if given is None:
+        return None
+    names = [each.name for each in program.classes]
+    shares = np.bincount(targets[targets >= 0], minlength=len(names)) / (targets >= 0).sum()
+    if isinstance(given, str):
+        if given != "balanced":
+            raise RulelangError(f"class weights are `balanced` or CLASS=NUMBER, not `{given}`")
+        weights = 1 / np.where(shares > 0, shares, 1)
+    else:
+        for name, weight in given.items():
+            if name not in names:
+                hint = did_you_mean(name, names) or f"it has {', '.join(names)}"
+                raise RulelangError(f"the theory has no class `{name}` to weight: {hint}")
+            check_setting(f"the weight of {name}", weight, 1e-6, 1e6)
+        weights = np.array([given.get(name, 1) for name in names], float)
+    return tuple((weights / (weights @ shares)).tolist())

@@ -1,0 +1,189 @@
+"""The Program: a checked and ordered theory. Every back end reads this and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from rulelang.program.alphabets import ALPHABETS, LETTERS
+from rulelang.program.nodes import Const, Leaf, Node, Ref, Scan, Table
+from rulelang.program.walk import walk
+from rulelang.source import Span
+
+LABEL = "label"
+"""The name of the definition whose body is the `Choose` node. Only a theory with classes has it."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that the theory reads. `alphabet` is empty for an open `symbol` and a `number`."""
+
+    name: str
+    kind: Literal["protein", "dna", "listed", "symbol", "number"]
+    alphabet: tuple[str, ...] = ()
+    places: int = 0
+    has_words: bool = field(default=False, compare=False)
+    """Whether it is an open `symbol`, and most that the rules name have several characters."""
+    finest: float = field(default=1, compare=False)
+    """The least number but 0 that the rules compare it with, unless its places are declared."""
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        """The vocabulary of this input's column in a bound Batch, where the alphabet is closed."""
+        return LETTERS if self.kind in ALPHABETS else self.alphabet
+
+
+@dataclass(frozen=True)
+class Class:
+    """`labels[0]` is the label printed. Its predicate is the definition of the same name."""
+
+    name: str
+    labels: tuple[str, ...]
+    takes_others: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A name for a node's value at every position.
+
+    A predicate's body is `Gate(rules, "any")`, and each rule is `Gate(conditions, "all")` with the
+    rule's span. A helper is a definition that analysis added; its name cannot be written in a
+    theory. A same-position cycle is unrolled: `p#1`, `p#2` are predicates for the rounds before
+    the last, which is `p`.
+    """
+
+    name: str
+    body: Node
+    kind: Literal["predicate", "value", "label", "helper"]
+    span: Span | None = None
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return [node for node in walk(self.body) if isinstance(node, Leaf)]
+
+    @cached_property
+    def refs(self) -> list[Ref]:
+        return [leaf for leaf in self.leaves if isinstance(leaf, Ref)]
+
+
+class Group(NamedTuple):
+    """Definitions that are evaluated together, in order, at each position in turn.
+
+    `direction` is 0 for a lone definition that does not read itself. Otherwise the group is a
+    cycle, or a Scan, and runs forward (1) or backward (-1): it reads its own definitions only at
+    positions already passed, or earlier in the group at this position.
+    """
+
+    direction: int
+    definitions: tuple[Definition, ...]
+
+
+class Quantity(NamedTuple):
+    """The definitions of a `value`, which is `numerator / (divisor * denominator)` where `known`.
+
+    Without a denominator it is 1, and without `known` the value is never missing. A strength is
+    the value named `strength(helix)`.
+    """
+
+    numerator: str
+    divisor: int = 1
+    denominator: str | None = None
+    known: str | None = None
+
+    @property
+    def parts(self) -> list[str]:
+        return [name for name in (self.numerator, self.denominator, self.known) if name]
+
+
+class Property(NamedTuple):
+    """`holds` names a definition that must always be true; `premise` the left side of its `=>`."""
+
+    title: str
+    holds: str
+    premise: str | None
+    span: Span
+
+
+class Test(NamedTuple):
+    """One record, and what `subject` (`LABEL` or a predicate) must be along it, or at the anchor.
+
+    A number input's cell is None where it is missing. `expected` holds class numbers, or 0 and 1,
+    with None where the test does not say.
+    """
+
+    title: str
+    inputs: Mapping[str, Sequence[str | Decimal | None]]
+    subject: str
+    expected: tuple[int | None, ...]
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    inputs: tuple[Input, ...]
+    classes: tuple[Class, ...]
+    groups: tuple[Group, ...]
+    """Each group comes after all that it reads."""
+    predicates: tuple[str, ...]
+    """The user's predicates, classes included, in source order."""
+    values: Mapping[str, Quantity]
+    tables: Mapping[str, Table]
+    sets: Mapping[str, frozenset[str]]
+    outputs: tuple[str, ...]
+    """The predicates and values that nothing else uses: the output of a theory with no class."""
+    weights: Mapping[Const, str]
+    """The numbers that training may change, each with a name such as `helix-former(K)`."""
+    anchor: int | None = None
+    """The position, from 1, whose label is the record's."""
+    properties: tuple[Property, ...] = ()
+    tests: tuple[Test, ...] = ()
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """All definitions by name, in the order of the groups."""
+        return {d.name: d for group in self.groups for d in group.definitions}
+
+    def pruned(self, wanted: Iterable[str]) -> Program:
+        """This program with only the groups that the wanted definitions need."""
+        needed, kept = set(wanted), []
+        for group in reversed(self.groups):
+            if any(d.name in needed for d in group.definitions):
+                kept.append(group)
+                needed.update(ref.name for d in group.definitions for ref in d.refs)
+        return replace(self, groups=tuple(reversed(kept)))
+
+    @cached_property
+    def lookahead(self) -> int | None:
+        """How many later positions a definition can depend on, or None if there is no bound."""
+        if any(group.direction < 0 for group in self.groups):
+            return None
+        reach: dict[str, int] = {}
+        for group in self.groups:
+            ahead = 0
+            for definition in group.definitions:
+                for leaf in definition.leaves:
+                    beyond = reach.get(leaf.name, 0) if isinstance(leaf, Ref) else 0
+                    ahead = max(ahead, leaf.offset + beyond)
+            reach.update((d.name, ahead) for d in group.definitions)
+        return max(reach.values(), default=0)
+
+    @cached_property
+    def lookback(self) -> int:
+        """How far back any one leaf reads: at least 1, for a Scan's last value."""
+        return max([1, *(-leaf.offset for d in self.definitions.values() for leaf in d.leaves)])
+
+    @cached_property
+    def cyclic(self) -> list[Definition]:
+        """The definitions that carry state along a record, in either direction."""
+        return [d for group in self.groups if group.direction for d in group.definitions]
+
+    @cached_property
+    def remembered(self) -> tuple[str, ...]:
+        """The definitions that are read at earlier positions: the state of a forward run."""
+        read = {ref.name for d in self.definitions.values() for ref in d.refs if ref.offset < 0}
+        return tuple(
+            name for name, d in self.definitions.items() if name in read or isinstance(d.body, Scan)
+        )

@@ -1,0 +1,1 @@
+"""Predictions, and what is made of them: spans, scores and output files."""

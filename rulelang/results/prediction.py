@@ -1,0 +1,272 @@
+"""What a theory or a model says of a batch. Making one costs nothing; its views are lazy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from rulelang.data.batch import Batch, Index, Symbols
+from rulelang.errors import RulelangError, did_you_mean
+from rulelang.program import Program
+
+if TYPE_CHECKING:
+    from rulelang.results.scoring import Score
+    from rulelang.results.spans import Stretch
+
+
+@dataclass(frozen=True, eq=False)
+class Decimals:
+    """Exact values: `numerator / denominator` where `known`, and missing elsewhere."""
+
+    numerator: NDArray[Any]
+    denominator: int | NDArray[Any] = 1
+    known: NDArray[np.bool_] | None = None
+
+    @classmethod
+    def concat(cls, parts: Sequence[Decimals]) -> Decimals:
+        """Consecutive parts of one value as one."""
+        denominator, known = parts[0].denominator, parts[0].known
+        if isinstance(denominator, np.ndarray):
+            denominator = np.concatenate([part.denominator for part in parts])
+        if known is not None:
+            known = np.concatenate([part.present for part in parts])
+        return cls(np.concatenate([part.numerator for part in parts]), denominator, known)
+
+    def __len__(self) -> int:
+        return len(self.numerator)
+
+    def __getitem__(self, index: Index) -> Decimals:
+        below = self.denominator
+        return Decimals(
+            self.numerator[index],
+            below[index] if isinstance(below, np.ndarray) else below,
+            None if self.known is None else self.known[index],
+        )
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.ones(len(self), np.bool_) if self.known is None else self.known
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """The values as floats, with NaN for the missing."""
+        below = np.where(self.present, np.asarray(self.denominator, np.float64), np.nan)
+        return np.asarray(self.numerator.astype(np.float64) / below, dtype)
+
+    def tolist(self) -> list[Fraction | None]:
+        below = np.broadcast_to(np.asarray(self.denominator), len(self))
+        cells = zip(self.numerator.tolist(), below.tolist(), self.present.tolist(), strict=True)
+        return [Fraction(int(top), int(bottom)) if known else None for top, bottom, known in cells]
+
+
+Shown = NDArray[np.bool_] | Decimals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """The answers for a bound batch, in rows: one per position, or one per record with an anchor.
+
+    `codes` holds each row's class number, in declared order, and is None for a theory with no
+    class. `shown` holds the predicates and exact values that were asked for. A model also gives
+    `probabilities`, with a column per class.
+    """
+
+    program: Program
+    batch: Batch
+    codes: NDArray[np.uint8] | None
+    shown: Mapping[str, Shown] = field(default_factory=dict)
+    probabilities: NDArray[np.floating[Any]] | None = None
+
+    @classmethod
+    def concat(cls, parts: Sequence[Prediction]) -> Prediction:
+        """Consecutive predictions of one stream as one."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            parts[0].program,
+            Batch.concat([part.batch for part in parts]),
+            _joined([part.codes for part in parts]),
+            {name: _joined([part.shown[name] for part in parts]) for name in parts[0].shown},
+            _joined([part.probabilities for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        """The number of records."""
+        return len(self.batch)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.program.classes)
+
+    @property
+    def class_labels(self) -> tuple[str, ...]:
+        """The label that is printed for each class."""
+        return tuple(each.labels[0] for each in self.program.classes)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """Record i has the rows `offsets[i]` up to `offsets[i + 1]`."""
+        return self.batch.offsets if self.program.anchor is None else np.arange(len(self) + 1)
+
+    @property
+    def rows(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def index(self) -> Index:
+        """Where the rows lie in the batch's columns."""
+        anchor = self.program.anchor
+        return slice(None) if anchor is None else self.batch.offsets[:-1] + (anchor - 1)
+
+    def places(self, rows: Index = slice(None)) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each row's record in the batch, from 0, and its position in that record, from 1."""
+        if isinstance(rows, np.ndarray) and self.program.anchor is None:
+            records = np.searchsorted(self.offsets, rows, "right") - 1
+            before = (records == 0) * self.batch.first_position
+            return records, rows - self.offsets[records] + before + 1
+        sizes = np.diff(self.offsets)
+        records = np.repeat(np.arange(len(self)), sizes)
+        if self.program.anchor is not None:
+            return records[rows], np.full(len(self), self.program.anchor)[rows]
+        positions = np.arange(1, self.rows + 1)
+        positions -= np.repeat(self.offsets[:-1], sizes)
+        if self.batch.first_position:
+            positions[: self.offsets[1]] += self.batch.first_position
+        return records[rows], positions[rows]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each record's name."""
+        return self.batch.names
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """Each record's labels: a string if all labels are one character, else a list.
+
+        With an anchor, each record has one label.
+        """
+        codes, labels = self.class_codes(), self.class_labels
+        flat: Sequence[str]
+        if self.program.anchor is None and all(len(label) == 1 for label in labels):
+            flat = Symbols(codes, labels).text()
+        else:
+            flat = np.array(labels, object).take(codes).tolist()
+        if self.program.anchor is not None:
+            return list(flat)
+        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def class_codes(self) -> NDArray[np.uint8]:
+        """`codes`, for a use that cannot do without classes."""
+        if self.codes is None:
+            raise RulelangError(
+                "the theory has no `class`, so it gives no labels; it shows "
+                + (", ".join(f"`{name}`" for name in self.shown) or "nothing")
+            )
+        return self.codes
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A shown predicate's truth at each row, or a shown value as floats (NaN if missing)."""
+        if name in self.shown:
+            return np.asarray(self.shown[name])
+        if not isinstance(name, str):
+            raise TypeError("a Prediction is indexed by a shown name; records are in `.labels`")
+        known = [*self.program.predicates, *self.program.values]
+        if name in known:
+            raise RulelangError(f"`{name}` was not kept: predict with show=[{name!r}]")
+        raise RulelangError(f"the theory has no `{name}`. {did_you_mean(name, known)}".strip())
+
+    def holds(self, name: str) -> NDArray[np.bool_]:
+        """The rows that are labelled with a class, or where a shown predicate is true."""
+        if name in self.classes:
+            return np.equal(self.class_codes(), self.classes.index(name))
+        if name in self.program.values:
+            raise RulelangError(f"`{name}` is a value; only a class or a predicate can hold")
+        return self[name]
+
+    def pieces(self, rows: int) -> Iterator[Prediction]:
+        """This prediction as a stream of blocks with at most that many rows."""
+        if self.rows > rows:
+            for start in range(0, self.rows, rows):
+                yield self.between(start, min(start + rows, self.rows))
+        elif len(self):
+            yield self
+
+    def between(self, start: int, stop: int) -> Prediction:
+        """Rows `start` up to `stop` as a block of their own, sharing this one's memory.
+
+        An empty record goes with the row after it, and those at the end with the last row.
+        """
+        if self.program.anchor is not None:
+            batch = self.batch.records(start, stop)
+        else:
+            first, end = np.searchsorted(self.offsets[:-1], [start, stop]).tolist()
+            first -= bool(self.offsets[first] > start)
+            batch = self.batch.records(first, len(self) if stop == self.rows else end)
+            base = int(self.offsets[first])
+            if stop - base < batch.positions:
+                batch = batch.cut(stop - base)[0]
+            if start > base:
+                batch = _without_first(batch, start - base)
+        return self._select(batch, slice(start, stop))
+
+    def records(self, start: int, stop: int) -> Prediction:
+        """Records `start` up to `stop`, sharing this prediction's memory."""
+        rows = slice(self.offsets[start], self.offsets[stop])
+        return self._select(self.batch.records(start, stop), rows)
+
+    def _select(self, batch: Batch, rows: slice) -> Prediction:
+        return Prediction(
+            self.program,
+            batch,
+            None if self.codes is None else self.codes[rows],
+            {name: column[rows] for name, column in self.shown.items()},
+            None if self.probabilities is None else self.probabilities[rows],
+        )
+
+    def score(self) -> Score:
+        """How the labels compare with the observed ones."""
+        from rulelang.results.scoring import score
+
+        return score([self])
+
+    def spans(self, *names: str) -> list[Stretch]:
+        """The runs of the named classes and shown predicates; by default, of each class."""
+        from rulelang.results.spans import stretches
+
+        return stretches(self, names)
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """The columns of the TSV format, as a "pandas" or "polars" frame."""
+        from rulelang.results.writers.frames import frame
+
+        return frame(self, library)
+
+    def __repr__(self) -> str:
+        from rulelang.results.writers.notebook import summary
+
+        return summary(self)
+
+    def _repr_html_(self) -> str:
+        from rulelang.results.writers.notebook import html
+
+        return html(self)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if parts[0] is None:
+        return None
+    return Decimals.concat(parts) if isinstance(parts[0], Decimals) else np.concatenate(parts)
+
+
+def _without_first(batch: Batch, positions: int) -> Batch:
+    """The batch without that many positions of its first record."""
+    part = batch._select(
+        slice(None), slice(positions, None), np.maximum(batch.offsets - positions, 0)
+    )
+    return replace(part, first_position=batch.first_position + positions)

@@ -1,0 +1,116 @@
+"""Counting a stream of predictions against its observed labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data import observed
+from rulelang.errors import DataError, RulelangError
+from rulelang.program import Program
+from rulelang.results.prediction import Prediction
+from rulelang.results.scoring.figures import ChunkScore, Score
+from rulelang.results.scoring.sov import Overlaps
+from rulelang.results.scoring.wrong_labels import Mistakes, WrongRecord, WrongSpan
+from rulelang.results.spans import ChunkFinder
+
+_ROWS = 1 << 17
+"""Rows counted at a time, so that the working arrays stay in cache."""
+
+
+class Counts(NamedTuple):
+    """All that a Scorer keeps of whole records. They are whole numbers, so they add up exactly."""
+
+    confusion: NDArray[np.int64]
+    chunks: NDArray[np.int64]
+    overlaps: tuple[list[Counter[int]], NDArray[np.int64]] | None
+    mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
+
+
+class Scorer:
+    """Give it each prediction of a stream in turn. It also keeps the `worst` few mistakes."""
+
+    def __init__(self, program: Program, *, worst: int = 0) -> None:
+        if not program.classes:
+            raise RulelangError("the theory has no `class`, so it has no labels to score")
+        self._program, size = program, len(program.classes)
+        self._confusion = np.zeros((size, size), np.int64)
+        self._overlaps = Overlaps(size) if program.anchor is None else None
+        self._chunks = ChunkFinder.of(program), ChunkFinder.of(program)
+        self._types = self._chunks[0].types if self._chunks[0] else ()
+        self._chunk_counts = np.zeros((3, len(self._types)), np.int64)
+        self.mistakes = Mistakes(program, worst) if worst else None
+
+    @property
+    def labelled(self) -> bool:
+        """Whether any observed label has come yet."""
+        return bool(self._confusion.any())
+
+    def add(self, prediction: Prediction) -> None:
+        if prediction.batch.labels is None and prediction.batch.record_labels is None:
+            return
+        for block in prediction.pieces(_ROWS):
+            if (truth := observed(block.batch, self._program)) is not None:
+                self._count(block, truth)
+
+    def _count(self, block: Prediction, truth: NDArray[np.int16]) -> None:
+        size, codes = len(self._confusion), block.class_codes()
+        cells = (truth + 1).astype(np.intp) * size + codes
+        self._confusion += np.bincount(cells, minlength=size * (size + 1))[size:].reshape(size, -1)
+        # An unlabelled position ends a predicted segment, as it does an observed one.
+        predicted = (codes | truth >> 15).astype(np.int16, copy=False)
+        if self._overlaps:
+            self._overlaps.add(block, truth, predicted)
+        if self.mistakes:
+            self.mistakes.add(block, truth, predicted)
+        if self._chunks[0] and self._chunks[1]:
+            real, found = self._chunks[0].add(block, truth), self._chunks[1].add(block, predicted)
+            _, one, two = np.intersect1d(real.starts, found.starts, True, return_indices=True)
+            same = (real.ends[one] == found.ends[two]) & (real.values[one] == found.values[two])
+            for row, types in enumerate([real.values, found.values, real.values[one[same]]]):
+                self._chunk_counts[row] += np.bincount(types, minlength=len(self._types))
+
+    def counts(self) -> Counts:
+        overlaps, mistakes = self._overlaps, self.mistakes
+        return Counts(
+            self._confusion,
+            self._chunk_counts,
+            (overlaps.above, overlaps.below) if overlaps else None,
+            (mistakes.records, mistakes.spans) if mistakes else None,
+        )
+
+    def merge(self, later: Counts) -> None:
+        """As if the records that another scorer counted had come next."""
+        self._confusion += later.confusion
+        self._chunk_counts += later.chunks
+        if self._overlaps and later.overlaps:
+            self._overlaps.merge(*later.overlaps)
+        if self.mistakes and later.mistakes:
+            self.mistakes.merge(*later.mistakes)
+
+    def result(self) -> Score:
+        if not self.labelled:
+            raise DataError("the data have no observed labels to score against")
+        counts = (ChunkScore(*column) for column in self._chunk_counts.T.tolist())
+        return Score(
+            tuple(each.name for each in self._program.classes),
+            self._confusion.copy(),
+            "positions" if self._program.anchor is None else "records",
+            self._overlaps.totals() if self._overlaps else (),
+            dict(zip(self._types, counts, strict=True)),
+        )
+
+
+def score(predictions: Iterable[Prediction]) -> Score:
+    """The score of a stream. Predictions by theories with the same classes may be pooled."""
+    scorer = None
+    for prediction in predictions:
+        scorer = scorer or Scorer(prediction.program)
+        scorer.add(prediction)
+    if scorer is None:
+        raise DataError("there are no records to score")
+    return scorer.result()

@@ -1,0 +1,185 @@
+"""Scores as small tables, for a terminal or a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from rulelang.results.scoring.figures import Score
+from rulelang.results.scoring.wrong_labels import Mistakes
+
+_WIDEST_MATRIX = 10
+"""With more classes, the commonest confusions are listed in place of the matrix."""
+
+
+class TextTable(NamedTuple):
+    """`align` has a `<` or a `>` for each column. A table may have no heading."""
+
+    align: str
+    heading: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def as_text(tables: Iterable[TextTable]) -> str:
+    return "\n\n".join(map(_text, tables))
+
+
+def _text(table: TextTable) -> str:
+    rows = [list(map(_printable, row)) for row in (table.heading, *table.rows) if row]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    formats = [f"{side}{width}" for side, width in zip(table.align, widths, strict=True)]
+    return "\n".join("  ".join(map(format, row, formats)).rstrip() for row in rows)
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else "?" for each in text)
+
+
+def as_html(tables: Iterable[TextTable]) -> str:
+    from html import escape
+
+    def row(tag: str, cells: Sequence[str], align: str) -> str:
+        sides = ("left" if side == "<" else "right" for side in align)
+        return "".join(
+            f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=False)
+        )
+
+    return "".join(
+        f"<table><thead><tr>{row('th', heading, align)}</tr></thead><tbody>"
+        + "".join(f"<tr>{row('td', cells, align)}</tr>" for cells in rows)
+        + "</tbody></table>"
+        for align, heading, rows in tables
+    )
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}%"
+
+
+def score_tables(score: Score) -> list[TextTable]:
+    overall = [
+        [
+            "accuracy",
+            percent(score.accuracy),
+            f"{score.correct:,} of {score.positions:,} {score.unit}",
+        ],
+        ["baseline", percent(score.baseline), f"always {score.commonest}"],
+    ]
+    if spans := score.spans:
+        counts = (
+            f"{spans.correct:,} of {spans.observed:,} spans, with {spans.predicted:,} predicted"
+        )
+        overall.append(["span F1", f"{100 * spans.f1:.2f}", counts])
+    elif score.sov is not None:
+        overall.append(["SOV'99", percent(score.sov), ""])
+    tables = [TextTable("<><", (), overall), _classes(score), _confusion(score)]
+    return [*tables, _chunks(score)] if score.spans else tables
+
+
+def _classes(score: Score) -> TextTable:
+    heading = ["class", "observed", "predicted", "precision", "recall", "correlation", "SOV'99"]
+    rows = [
+        [
+            name,
+            f"{each.observed:,}",
+            f"{each.predicted:,}",
+            percent(each.precision),
+            percent(each.recall),
+            f"{each.mcc:.2f}",
+            percent(each.sov),
+        ]
+        for name, each in score.classes.items()
+    ]
+    width = len(heading) - (score.sov is None or score.spans is not None)
+    return TextTable("<>>>>>>"[:width], heading[:width], [row[:width] for row in rows])
+
+
+def _confusion(score: Score) -> TextTable:
+    named = list(zip(score.names, score.confusion.tolist(), strict=True))
+    if len(named) <= _WIDEST_MATRIX:
+        rows = [[name, *(f"{count:,}" for count in counts)] for name, counts in named]
+        return TextTable("<" + ">" * len(named), ["observed \\ predicted", *score.names], rows)
+    cells = [
+        (count, name, other)
+        for name, counts in named
+        for other, count in zip(score.names, counts, strict=True)
+        if count and other != name
+    ]
+    cells = sorted(cells, key=lambda cell: -cell[0])[:_WIDEST_MATRIX]
+    rows = [[name, other, f"{count:,}"] for count, name, other in cells]
+    return TextTable("<<>", ["observed", "most often mistaken for", score.unit], rows)
+
+
+def _chunks(score: Score) -> TextTable:
+    rows = [
+        [name, f"{each.observed:,}", f"{each.predicted:,}"]
+        + [f"{100 * figure:.2f}" for figure in (each.precision, each.recall, each.f1)]
+        for name, each in [*score.chunk_types.items(), ("all", score.spans)]
+        if each
+    ]
+    return TextTable(
+        "<>>>>>", ["spans", "observed", "predicted", "precision", "recall", "F1"], rows
+    )
+
+
+def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
+    """The figures by which scores are compared, each with the way to print it."""
+    figures: dict[str, tuple[float, Callable[[float], str]]] = {
+        score.unit: (score.positions, "{:,}".format),
+        "accuracy": (score.accuracy, percent),
+        "baseline": (score.baseline, percent),
+    }
+    if score.spans:
+        for title in ("precision", "recall", "F1"):
+            figure = 100 * getattr(score.spans, title.lower())
+            figures[f"span {title}"] = figure, "{:.2f}".format
+    elif score.sov is not None:
+        figures["SOV'99"] = score.sov, percent
+    for name, each in score.classes.items():
+        figures[f"{name} precision"] = each.precision, percent
+        figures[f"{name} recall"] = each.recall, percent
+        figures[f"{name} correlation"] = each.mcc, "{:.2f}".format
+    return figures
+
+
+def side_by_side(names: Sequence[str], scores: Sequence[Score]) -> str:
+    """A column of figures for each score."""
+    columns = [_figures(score) for score in scores]
+    rows = [
+        [title, *(each[title][1](each[title][0]) if title in each else "" for each in columns)]
+        for title in dict.fromkeys(title for column in columns for title in column)
+    ]
+    return _text(TextTable("<" + ">" * len(scores), ["", *names], rows))
+
+
+def movement(before: Score, after: Score) -> str:
+    """The new figures, and how far each has moved."""
+    old, rows = _figures(before), []
+    for title, (figure, show) in _figures(after).items():
+        change = figure - old[title][0] if title in old else 0
+        moved = f"{'+' if change > 0 else '-'}{show(abs(change))}" if change else ""
+        rows.append([title, show(figure), moved])
+    gained = after.correct - before.correct
+    rows.insert(1, ["correct", f"{after.correct:,}", f"{gained:+,}" if gained else "no change"])
+    return _text(TextTable("<>>", (), rows))
+
+
+def mistake_tables(mistakes: Mistakes, score: Score) -> list[TextTable]:
+    if not mistakes.spans:
+        return [TextTable("<", (), [["no label is wrong"]])]
+    if score.unit == "records":
+        rows = [[each.record, each.observed, each.predicted] for each in mistakes.spans]
+        return [TextTable("<<<", ["wrong records", "observed", "predicted"], rows)]
+    records = [
+        [name, f"{wrong:,}", f"{positions:,}", percent(1 - wrong / positions)]
+        for name, wrong, positions in mistakes.records
+    ]
+    spans = [
+        [name, f"{start}-{end}", f"{end - start + 1:,}", observed, predicted]
+        for name, start, end, observed, predicted in mistakes.spans
+    ]
+    return [
+        TextTable("<>>>", ["worst records", "wrong", "positions", "accuracy"], records),
+        TextTable("<>><<", ["longest wrong spans", "at", "length", "observed", "predicted"], spans),
+    ]

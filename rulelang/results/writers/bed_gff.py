@@ -1,0 +1,102 @@
+"""Spans as BED and GFF3."""
+
+from __future__ import annotations
+
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.errors import RulelangError
+from rulelang.results.spans import SpanFinder
+from rulelang.results.writers.fields import Field, Words
+from rulelang.results.writers.page_columns import percent_encoded, printable, separated
+from rulelang.results.writers.paging import Layout, Page, Writer
+
+_SEQUENCE_ID = percent_encoded(":^*$@!+?|")
+_ATTRIBUTE = percent_encoded(" !\"#$'()*+/:<>?@[\\]^`{|}")
+
+
+class _SpanWriter(Writer):
+    filters = True
+    page_cells = 1 << 21
+
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        super().__init__(file, layout)
+        program = layout.program
+        names = layout.where or [name for name in layout.shown if name not in program.values]
+        values = [name for name in layout.shown if name in program.values and program.classes]
+        if values or not (names or program.classes):
+            raise RulelangError(
+                f"the {self.name} format holds spans of classes and predicates, not values: "
+                "name one with --where"
+            )
+        self._finder = SpanFinder(program, names)
+
+    def write_page(self, page: Page) -> None:
+        runs = self._finder.add(page.result)
+        records, *places = runs.located(page.result)
+        start, end = (page.forward(records, each) for each in places)
+        strand: Field = b"+" if any(i.kind == "dna" for i in self.layout.program.inputs) else b"."
+        if page.mirror is not None:
+            strand = Words.of("+-", page.mirror[records] > 0)
+        fields = self.fields(
+            Words(page.names, records),
+            np.minimum(start, end),
+            np.maximum(start, end),
+            Words.of(self._finder.names, runs.values),
+            strand,
+        )
+        self.put(len(records), fields)
+
+    def fields(
+        self,
+        record: Words,
+        start: NDArray[np.int64],
+        end: NDArray[np.int64],
+        name: Words,
+        strand: Field,
+    ) -> list[Field]:
+        raise NotImplementedError
+
+
+class BedWriter(_SpanWriter):
+    """Six columns. A start counts from 0, and an end is not included."""
+
+    name = "bed"
+
+    def fields(
+        self,
+        record: Words,
+        start: NDArray[np.int64],
+        end: NDArray[np.int64],
+        name: Words,
+        strand: Field,
+    ) -> list[Field]:
+        record = Words(printable(record.cells), record.codes)
+        return separated([record, start - 1, end, name, b"0", strand], b"\t")
+
+
+class Gff3Writer(_SpanWriter):
+    """A type must be a Sequence Ontology term, so each span is a `region` with a `Name`."""
+
+    name = "gff3"
+
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        super().__init__(file, layout)
+        file.write(b"##gff-version 3\n")
+
+    def fields(
+        self,
+        record: Words,
+        start: NDArray[np.int64],
+        end: NDArray[np.int64],
+        name: Words,
+        strand: Field,
+    ) -> list[Field]:
+        record, name = (
+            Words(_SEQUENCE_ID(record.cells), record.codes),
+            Words(_ATTRIBUTE(name.cells), name.codes),
+        )
+        columns = [record, b"rulelang\tregion", start, end, b".", strand, b"."]
+        return [*separated(columns, b"\t", b"\tName="), name, b"\n"]

@@ -1,0 +1,178 @@
+"""A page as named columns with a cell for each row, and the ways to spell a cell."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Index, Numbers, Symbols
+from rulelang.results.prediction import Decimals, Prediction
+from rulelang.results.spans import ChunkFinder
+from rulelang.results.writers.fields import Cells, Field, Words, among
+from rulelang.results.writers.numerals import decimals
+from rulelang.results.writers.paging import Layout, Page
+
+Values = Words | Decimals | NDArray[Any]
+"""Text, exact numbers, or an array of truth values, counts or probabilities."""
+Column = tuple[str, Values]
+Escape = Callable[[Cells], Cells]
+
+_PROBABILITY_UNITS = 10_000
+_NUMBER = re.compile(r"[+-][\d.,]*([eE][+-]?\d+)?")
+_CONTROL = bytes(range(32))
+
+
+def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
+    records, positions = page.result.places(rows)
+    return [
+        ("record", Words(page.names, records)),
+        ("position", page.forward(records, positions)),
+        *strand_column(page, records),
+    ]
+
+
+def strand_column(page: Page, records: NDArray[np.int64]) -> list[Column]:
+    return [] if page.mirror is None else [("strand", Words.of("+-", page.mirror[records] > 0))]
+
+
+def input_columns(result: Prediction) -> list[Column]:
+    def values(column: Symbols | Numbers) -> Values:
+        if isinstance(column, Symbols):
+            return Words.of(column.vocabulary, column.codes)
+        return Decimals(column.units, 10**column.places, column.known)
+
+    names = (each.name for each in result.program.inputs)
+    return [(name, values(result.batch.columns[name][result.index])) for name in names]
+
+
+def answer_columns(result: Prediction, shown: Iterable[str]) -> list[Column]:
+    """The label, the shown names, and a model's probabilities."""
+    columns: list[Column] = [(name, result.shown[name]) for name in shown]
+    if result.codes is not None:
+        columns.insert(0, ("label", Words.of(result.class_labels, result.codes)))
+    if result.probabilities is not None:
+        chances = zip(result.classes, result.probabilities.T, strict=True)
+        columns += [(f"p({name})", column) for name, column in chances]
+    return columns
+
+
+def row_columns(page: Page, shown: Iterable[str], rows: Index = slice(None)) -> list[Column]:
+    """The columns of the TSV format."""
+    cells = input_columns(page.result) + answer_columns(page.result, shown)
+    columns = place_columns(page, rows) + pick(cells, rows)
+    names = distinct(name for name, _ in columns)
+    return [(name, values) for name, (_, values) in zip(names, columns, strict=True)]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with `_` added to any that was already taken."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)
+
+
+def kept_rows(result: Prediction, layout: Layout) -> Index:
+    if not layout.where:
+        return slice(None)
+    chunks, kept = ChunkFinder.of(result.program), np.zeros(result.rows, np.bool_)
+    for name in layout.where:
+        if chunks and name in chunks.types and name not in result.shown:
+            kept |= chunks.inside(name, result.class_codes())
+        else:
+            kept |= result.holds(name)
+    return np.flatnonzero(kept)
+
+
+def pick(columns: Sequence[Column], rows: Index) -> list[Column]:
+    return [
+        (
+            name,
+            Words(values.cells, values.codes[rows]) if isinstance(values, Words) else values[rows],
+        )
+        for name, values in columns
+    ]
+
+
+def length(values: Values) -> int:
+    return len(values.codes if isinstance(values, Words) else values)
+
+
+def field(
+    values: Values,
+    escape: Escape = lambda cells: cells,
+    missing: bytes = b"",
+    truth: Sequence[str] = "01",
+) -> Field:
+    if isinstance(values, Words):
+        return Words(escape(values.cells), values.codes)
+    if isinstance(values, Decimals):
+        return decimals(values, missing)
+    if values.dtype == bool:
+        return Words.of(truth, values)
+    if values.dtype.kind == "f":
+        units = np.rint(values * _PROBABILITY_UNITS).astype(np.int64)
+        return decimals(Decimals(units, _PROBABILITY_UNITS))
+    return values
+
+
+def separated(fields: Iterable[Field], between: bytes, end: bytes = b"\n") -> list[Field]:
+    parted = [part for each in fields for part in (between, each)]
+    return [*parted[1:], end]
+
+
+def delimited(delimiter: str) -> Escape:
+    """Quoting as in RFC 4180. A CSV is for spreadsheets too, so there no text starts a formula."""
+
+    def in_quotes(text: str) -> str:
+        return '"' + text.replace('"', '""') + '"'
+
+    def escape(cells: Cells) -> Cells:
+        if delimiter == " " or _is_plain(cells, delimiter):
+            return cells
+        if delimiter == "\t":
+            return cells.rewritten(cells.containing(b"\t\r\n") | cells.starting(b'"'), in_quotes)
+        signed = cells.starting(b"+-")
+        if signed.any():
+            signed &= cells.count(~among(cells.data, b"0123456789.,")) > 1
+        cells = cells.rewritten(signed | cells.starting(b"=@\t\r"), _not_a_formula)
+        return cells.rewritten(cells.containing(f'{delimiter}"\r\n'.encode()), in_quotes)
+
+    return escape
+
+
+def _is_plain(cells: Cells, delimiter: str) -> bool:
+    """A quick look for what may need escaping, which a column of numbers seldom has."""
+    text = cells.data.tobytes()
+    return not any(byte in text for byte in f'{delimiter}"\t\r\n=@+-'.encode())
+
+
+def _not_a_formula(text: str) -> str:
+    return text if _NUMBER.fullmatch(text) else f"'{text}"
+
+
+def in_json(cells: Cells) -> Cells:
+    """The inside of a JSON string."""
+    special = cells.containing(_CONTROL + b'"\\')
+    return cells.rewritten(special, lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
+
+
+def percent_encoded(safe: str) -> Escape:
+    """All but letters, digits, `_.-` and the `safe` characters become `%XX`."""
+    unsafe = bytes(byte for byte in range(256) if len(quote(bytes([byte]), safe)) > 1) + b"~"
+    return lambda cells: cells.rewritten(
+        cells.containing(unsafe), lambda text: quote(text, safe).replace("~", "%7E")
+    )
+
+
+def printable(cells: Cells) -> Cells:
+    """Text that cannot move a terminal's cursor."""
+    return Cells(np.maximum(cells.data, 32), cells.starts, cells.lengths)

@@ -1,7 +1,0 @@
-"""How predicted labels compare with observed ones."""
-
-from rulelang.scoring.figures import ChunkScore, ClassScore, Score
-from rulelang.scoring.scorer import Scorer, score
-from rulelang.scoring.tables import side_by_side
-
-__all__ = ["ChunkScore", "ClassScore", "Score", "Scorer", "score", "side_by_side"]

@@ -1,6 +1,0 @@
-"""Cross-validation: the rules and the networks, measured on records that they did not train on."""
-
-from rulelang.validation.comparison import Comparison, Curve
-from rulelang.validation.running import crossval, curve
-
-__all__ = ["Comparison", "Curve", "crossval", "curve"]

@@ -1,0 +1,160 @@
+"""Drawing records in which a chosen condition is likely to hold.
+
+Random residues would never spell a motif of twelve. So a record starts as open cells, and the
+condition is traced down to them: `all` needs every operand, `any` picks one, a symbol test narrows
+its cell, and a comparison shares its threshold out among its terms. What is still open is then
+filled at random. Nothing here is exact, and nothing need be: an engine judges every record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from math import inf
+from random import Random
+from time import monotonic
+from typing import NamedTuple
+
+from rulelang.errors import RulelangError
+from rulelang.program import LABEL, Input, Program, limits
+from rulelang.program import nodes as n
+from rulelang.program.walk import walk
+from rulelang.verify.claims import rules_of
+from rulelang.verify.generate.sketch import Sketch, SketchPlan
+from rulelang.verify.letters import letters_of
+from rulelang.verify.records import LARGEST, Cell, Record, number_of
+
+_LONGEST_SCAN = 5_000
+_TRIES = 3
+_CHEAP = 40
+"""The steps after which a failed sketch is kept, as a near miss, and not begun again."""
+
+
+class Aim(NamedTuple):
+    """A truth to bring about. With `anywhere`, it need not be at the anchor."""
+
+    node: n.Node
+    truth: bool = True
+    anywhere: bool = False
+
+
+class Planter:
+    """Draws records for one program."""
+
+    def __init__(self, program: Program) -> None:
+        if (program.anchor or 0) > limits.OFFSET:
+            raise RulelangError(f"records are drawn for an anchor of at most {limits.OFFSET:,}")
+        self.program, self.letters = program, letters_of(program)
+        self.rules = [Aim(rule.gates[-1], anywhere=True) for rule in rules_of(program)]
+        self._reaches = _reaches(program)
+        self._needs = cache(self._need)
+        nodes = list(walk(*(definition.body for definition in program.definitions.values())))
+        written = {node.value for node in nodes if isinstance(node, n.Const)}
+        numbers = {s.name: _numbers(written, s.places) for s in program.inputs if not s.alphabet}
+        self._plan = SketchPlan(program, self.letters, numbers, steps=200 + 3 * len(nodes))
+        if LABEL in program.definitions:
+            label = n.Ref(LABEL, program.definitions[LABEL].body.extent)
+            classes = range(len(program.classes))
+            self.rules += [Aim(n.Compare((label, n.Const(number)), "=")) for number in classes]
+
+    def against(
+        self, holds: str, count: int, seed: int = 0, length: int = 0, deadline: float = inf
+    ) -> list[Record]:
+        """Records drawn to break a claim, all of one length if that is given. One at the least."""
+        random, aim, records = Random(seed), Aim(n.Ref(holds), False), list[Record]()
+        while len(records) < count and not (records and monotonic() > deadline):
+            records.append(self.record(random, aim, length, length or None))
+        return records
+
+    def record(
+        self, random: Random, aim: Aim | None = None, least: int = 0, most: int | None = None
+    ) -> Record:
+        """A record that is not empty. Without an aim, it aims at any of the rules."""
+        aim = aim or random.choice(self.rules or [Aim(n.TRUE)])
+        anchor, (back, ahead, scans) = self.program.anchor, self._needs(aim.node)
+        for _ in range(_TRIES):
+            stretch = random.choice([random.choice(scans), scans[-1]]) if scans else 0
+            before, after = (_room(random, reach, stretch) for reach in (back, ahead))
+            at = before
+            if anchor and not (aim.anywhere and random.random() < 0.5):
+                at = anchor - 1
+            length = max(at + after + 1, least, anchor or 1)
+            if most is not None and length > most:
+                length = max(most, anchor or 1)
+                at = at if anchor and at < length else random.randrange(length)
+            sketch = Sketch(self._plan, random, length, [*scans, *[stretch] * 2 * len(scans)])
+            if sketch.force(aim.node, aim.truth, at) or sketch.spent > _CHEAP:
+                break
+        sketch.follow_up()
+        sketch.allow(_CHEAP)
+        for _ in range(random.choice([0, 0, 1, 2]) if self.rules else 0):
+            sketch.attempt(random.choice(self.rules).node, True, random.randrange(length))
+        return tuple(zip(*(self._filled(sketch, s) for s in self.program.inputs), strict=True))
+
+    def _need(self, node: n.Node) -> tuple[int, int, list[int]]:
+        back, ahead, scans = _reach([node], self._reaches)
+        return back, ahead, sorted(scans or ())
+
+    def _filled(self, sketch: Sketch, source: Input) -> list[Cell]:
+        random, name, places = sketch.random, source.name, range(sketch.length)
+        if source.kind == "number":
+            gaps = random.choice([0, 0, 0.05, 0.4])
+            units = [sketch.pick_number(name, at, gaps) for at in places]
+            return [None if each is None else number_of(each, source.places) for each in units]
+        letters = self.letters[name]
+        pool = random.choice([letters.usual] * 4 + [letters.distinct, letters.symbols])
+        if random.random() < 0.4:
+            pool = random.choices(pool, k=random.randint(1, 3))
+        cells: list[Cell] = list(random.choices(pool, k=sketch.length))
+        for at in places:
+            if (allowed := sketch.cells.get((name, at))) and cells[at] not in allowed:
+                options = [symbol for symbol in letters.usual if symbol in allowed]
+                cells[at] = random.choice(options or sorted(allowed))
+        return cells
+
+
+def _room(random: Random, reach: int, stretch: int) -> int:
+    """How many positions to leave on one side of the aim: mostly enough, sometimes too few."""
+    kind = random.random()
+    if kind < 0.2:
+        return random.randint(0, reach)
+    spare = random.choice([0, 0, 1, 2, 3, 5, 8]) if kind < 0.96 else random.randint(10, 100)
+    return reach + spare + (stretch if random.random() < 0.8 else 0)
+
+
+_Reach = tuple[int, int, set[int] | None]
+"""How far something reads back and ahead; and if it has state, the lengths worth leaving for it."""
+
+
+def _reaches(program: Program) -> dict[str, _Reach]:
+    reaches: dict[str, _Reach] = {}
+    for direction, definitions in program.groups:
+        back, ahead, sizes = _reach([definition.body for definition in definitions], reaches)
+        if direction:
+            # A cycle needs room for what starts it, and for what started the cycles that it reads.
+            sizes = {1, *(sizes or ()), min(2 * (back + ahead), _LONGEST_SCAN)}
+        reaches.update((definition.name, (back, ahead, sizes)) for definition in definitions)
+    return reaches
+
+
+def _reach(roots: Sequence[n.Node], reaches: dict[str, _Reach]) -> _Reach:
+    back, ahead, scanned, sizes = 0, 0, False, {1}
+    for node in walk(*roots):
+        if isinstance(node, n.Leaf):
+            inner = reaches.get(node.name) if isinstance(node, n.Ref) else None
+            behind, beyond, scans = inner or (0, 0, None)
+            back, ahead = max(back, behind - node.offset), max(ahead, beyond + node.offset)
+            scanned |= scans is not None
+            sizes |= scans or set()
+        elif isinstance(node, n.Const) and abs(node.value) <= _LONGEST_SCAN:
+            sizes.add(int(abs(node.value)))
+        scanned |= isinstance(node, n.Scan)
+    return back, ahead, sizes if scanned else None
+
+
+def _numbers(written: set[Fraction], places: int) -> list[int]:
+    """The units worth giving a number input: each number of the theory, and its neighbours."""
+    centres = {int(value * 10**places) for value in (*written, 0, 1, -1, 10, 1000)}
+    steps = (0, 1, -1, 10**places, -(10**places))
+    return sorted({c + step for c in centres for step in steps if abs(c + step) <= LARGEST})

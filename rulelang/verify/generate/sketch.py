@@ -1,0 +1,390 @@
+"""A record under construction, whose cells are narrowed until conditions are likely to hold."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from math import inf
+from random import Random
+from typing import Any, NamedTuple
+
+from rulelang.program import Program
+from rulelang.program import nodes as n
+from rulelang.verify.letters import Letters
+from rulelang.verify.records import LARGEST
+from rulelang.verify.solve.unrolling import state_of
+
+_DEEPEST = 100
+_MOST_VARIANTS = 64
+_HOPS = 1
+"""How many steps of a cycle are followed at once. The rest wait, or the search would explode."""
+_FOLLOW_UP = 150
+_SCAN_STEPS = 20
+"""The further work allowed for each position of a scan."""
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+
+
+_Reads = tuple[tuple[n.Table, int], ...]
+"""The tables that a sum looks one cell up in, each with its weight."""
+
+
+class SketchPlan:
+    """What the sketches for one program share. `steps` is the work that one may do."""
+
+    def __init__(
+        self,
+        program: Program,
+        letters: Mapping[str, Letters],
+        numbers: Mapping[str, Sequence[int]],
+        steps: int,
+    ) -> None:
+        self.program, self.numbers, self.steps = program, numbers, steps
+        self.symbols = {name: frozenset(each.symbols) for name, each in letters.items()}
+        self.state = state_of(program)
+        self.accepted = cache(self._accepted)
+        self.levels = lru_cache(maxsize=4096)(self._levels)
+
+    def _accepted(self, match: n.Match) -> frozenset[str]:
+        return frozenset(filter(match.accepts, self.symbols[match.input]))
+
+    def _levels(
+        self, allowed: frozenset[str], reads: _Reads
+    ) -> tuple[list[int], list[frozenset[str]]]:
+        """The scores that some weighted tables give a cell, in order, and the symbols for each."""
+        symbols: dict[int, set[str]] = {}
+        for symbol in allowed:
+            score = sum(weight * table.units(symbol) for table, weight in reads)
+            symbols.setdefault(score, set()).add(symbol)
+        return sorted(symbols), [frozenset(symbols[score]) for score in sorted(symbols)]
+
+
+class _Term(NamedTuple):
+    """A part of a sum. `choose` makes it lie between two bounds, or near them, and gives it.
+
+    If it must miss, its third argument is the side to miss on: above (1), below (-1) or either.
+    """
+
+    low: int
+    high: int
+    choose: Callable[[float, float, int], int]
+
+
+@dataclass
+class _Sum:
+    """One side of a comparison less the other, which should go up (`lean` 1), down, or neither.
+
+    To keep a maximum down, every operand must be: `variant` says which one this sum takes.
+    """
+
+    lean: int
+    variant: int = 0
+    variants: int = 1
+    constant: int = 0
+    terms: list[_Term] = field(default_factory=list)
+    reads: dict[tuple[str, int], _Reads] = field(default_factory=dict)
+    weights: dict[tuple[str, int], int] = field(default_factory=dict)
+
+
+class Sketch:
+    def __init__(
+        self, plan: SketchPlan, random: Random, length: int, stretches: Sequence[int]
+    ) -> None:
+        self.random, self.length = random, length
+        self.cells: dict[tuple[Any, int], Any] = {}
+        """By position: an input's symbols or range, a definition's truth, a scan's length."""
+        self._plan, self._stretches = plan, stretches
+        self._trail: list[tuple[tuple[Any, int], Any]] = []
+        self.spent = self._depth = 0
+        self._limit, self._hops = plan.steps, 0
+        self._put_off: deque[tuple[n.Ref, bool, int]] = deque()
+
+    def allow(self, steps: int) -> None:
+        """Set how much more work may be done."""
+        self._limit = self.spent + steps
+
+    def _set(self, key: tuple[Any, int], value: Any) -> None:
+        self._trail.append((key, self.cells.get(key)))
+        self.cells[key] = value
+
+    def _undo(self, mark: int) -> None:
+        while len(self._trail) > mark:
+            key, value = self._trail.pop()
+            self.cells[key] = value
+
+    def attempt(self, node: n.Node, truth: bool, at: int) -> bool:
+        """`force`, but a failure leaves nothing changed."""
+        mark = len(self._trail)
+        if not (done := self.force(node, truth, at)):
+            self._undo(mark)
+        return done
+
+    def force(self, node: n.Node, truth: bool, at: int) -> bool:
+        """False if it met a conflict. When the work allowed has run out, it hopes for the best."""
+        self.spent += 1
+        if self.spent > self._limit or self._depth > _DEEPEST:
+            return True
+        self._depth += 1
+        done = self._force(node, truth, at)
+        self._depth -= 1
+        return done
+
+    def _force(self, node: n.Node, truth: bool, at: int) -> bool:
+        if isinstance(node, n.Leaf):
+            return self._leaf(node, truth, at + node.offset)
+        if isinstance(node, n.Not):
+            return self.force(node.operands[0], not truth, at)
+        if isinstance(node, n.Compare):
+            relation = node.relation if truth else _OPPOSITE[node.relation]
+            return self._compare(node, relation, at)
+        if not isinstance(node, n.Gate):
+            return True
+        operands = list(node.operands)
+        self.random.shuffle(operands)
+        if (node.kind == "all") != truth:
+            return any(self.attempt(operand, truth, at) for operand in operands)
+        operands.sort(key=lambda operand: not isinstance(operand, n.Match | n.Pad))
+        return all(self.force(operand, truth, at) for operand in operands)
+
+    def _leaf(self, node: n.Leaf, truth: bool, at: int) -> bool:
+        inside = 0 <= at < self.length
+        if isinstance(node, n.Pad):
+            return inside != truth
+        if not inside:
+            return truth == (isinstance(node, n.Ref) and node.edge)
+        if isinstance(node, n.Match):
+            allowed, accepted = self._allowed(node.input, at), self._plan.accepted(node)
+            if left := allowed & accepted if truth else allowed - accepted:
+                self._set((node.input, at), left)
+            return bool(left)
+        assert isinstance(node, n.Ref | n.Known)
+        key = (node.name if isinstance(node, n.Ref) else ("known", node.input), at)
+        if (decided := self.cells.get(key)) is not None:
+            return bool(decided == truth)
+        self._set(key, truth)
+        if isinstance(node, n.Known):
+            return True
+        hop = bool(node.offset) and node.name in self._plan.state
+        if hop and self._hops >= _HOPS:
+            self._put_off.append((node, truth, at))
+            return True
+        self._hops += hop
+        done = self.force(self._body(node), truth, at)
+        self._hops -= hop
+        return done
+
+    def follow_up(self) -> None:
+        """Go on along the cycles, as far as the work allowed will stretch."""
+        self.allow(_FOLLOW_UP)
+        while self._put_off and self.spent < self._limit:
+            ref, truth, at = self._put_off.popleft()
+            if self.cells.get((ref.name, at)) == truth:
+                self.attempt(self._body(ref), truth, at)
+
+    def _body(self, ref: n.Ref) -> n.Node:
+        return self._plan.program.definitions[ref.name].body
+
+    def _allowed(self, name: str, at: int) -> frozenset[str]:
+        return self.cells.get((name, at)) or self._plan.symbols[name]
+
+    def _compare(self, node: n.Compare, relation: str, at: int) -> bool:
+        if relation == "!=":
+            relation = self.random.choice("<>")
+        low = {">": 1, ">=": 0, "=": 0}.get(relation, -inf)
+        high = {"<": -1, "<=": 0, "=": 0}.get(relation, inf)
+        variant, variants = 0, 1
+        while variant < min(variants, _MOST_VARIANTS):
+            total = _Sum((high == inf) - (low == -inf), variant)
+            sides = _scaled(node.operands[:2], 1)
+            for sign, (factor, side) in zip((1, -1), sides, strict=True):
+                self._expand(side, at, sign * factor, total)
+            if not low <= self._share(total, low, high) <= high:
+                return False
+            variant, variants = variant + 1, total.variants
+        return True
+
+    def _share(self, total: _Sum, low: float, high: float) -> int:
+        """Choose each term so that the rest can still bring the sum between the bounds."""
+        # Half of the sums are left loose, for other conditions. Some are drawn to the threshold.
+        mood = self.random.random()
+        lean = total.lean if mood < 0.5 else 0
+        tight = total.lean if mood > 0.8 else 0
+        terms = total.terms
+        terms += [self._symbol_term(key, reads, lean) for key, reads in total.reads.items()]
+        terms += [self._number_term(key, w, lean) for key, w in total.weights.items() if w]
+        self.random.shuffle(terms)
+        reached, least, most = total.constant, sum(t.low for t in terms), sum(t.high for t in terms)
+        for term in terms:
+            least, most = least - term.low, most - term.high
+            first, last = low - reached - most, high - reached - least
+            if tight > 0:
+                last = max(first, low - reached - least)
+            elif tight:
+                first = min(last, high - reached - most)
+            reached += term.choose(first, last, tight)
+        return reached
+
+    def _ranked(self, options: Sequence[int], low: float, high: float, side: int) -> list[int]:
+        def miss(option: int) -> tuple[bool, float, float]:
+            beyond = option - min(max(option, low), high)
+            return beyond * side < 0, abs(beyond), self.random.random()
+
+        return sorted(options, key=miss)
+
+    def _symbol_term(self, key: tuple[str, int], reads: _Reads, lean: int) -> _Term:
+        def choose(low: float, high: float, side: int) -> int:
+            scores, symbols = self._plan.levels(self._allowed(*key), reads)
+            fitting = scores[bisect_left(scores, low) : bisect_right(scores, high)]
+            score = self.random.choice(fitting or self._ranked(scores, low, high, side)[:1])
+            at = scores.index(score)
+            kept = symbols[0 if lean < 0 else at : None if lean > 0 else at + 1]
+            self._set(key, frozenset().union(*kept))
+            return score
+
+        scores = self._plan.levels(self._allowed(*key), reads)[0]
+        return _Term(scores[0], scores[-1], choose)
+
+    def _range(self, key: tuple[str, int]) -> tuple[int, int]:
+        return self.cells.get(key) or (-LARGEST, LARGEST)
+
+    def _number_term(self, key: tuple[str, int], weight: int, lean: int) -> _Term:
+        def choose(low: Any, high: Any, _side: int) -> int:
+            least, most = self._range(key)
+            low, high = (low, high) if weight > 0 else (-high, -low)
+            first = least if low == -inf else min(max(-(-low // abs(weight)), least), most)
+            last = most if high == inf else min(max(high // abs(weight), first), most)
+            units = self._units(key[0], first, last)
+            loose = lean * weight if units in (first, last) else 0
+            self._set(key, (least if loose < 0 else units, most if loose > 0 else units))
+            return units * weight
+
+        ends = sorted(end * weight for end in self._range(key))
+        return _Term(ends[0], ends[1], choose)
+
+    def _units(self, name: str, least: int, most: int) -> int:
+        pool = self._plan.numbers[name]
+        within = pool[bisect_left(pool, least) : bisect_right(pool, most)]
+        ends = [end for end in (least, most) if abs(end) < LARGEST // 4]
+        if len(ends) == 2 and self.random.random() < 0.3:
+            return self.random.randint(least, most)
+        if ends and (not within or self.random.random() < 0.4):
+            return self.random.choice(ends)
+        return self.random.choice(within) if within else min(least, most, key=abs)
+
+    def pick_number(self, name: str, at: int, gaps: float) -> int | None:
+        """The units of a number cell. One that nothing needs is missing with the chance `gaps`."""
+        known = self.cells.get((("known", name), at))
+        if known is False or (known is None and self.random.random() < gaps):
+            return None
+        return self._units(name, *self._range((name, at)))
+
+    def _expand(self, node: n.Node, at: int, weight: int, total: _Sum) -> None:
+        """Add a node times a weight to the sum, deciding the branches that it takes."""
+        self.spent += 1
+        if self.spent > self._limit or self._depth > _DEEPEST:
+            return
+        self._depth += 1
+        for factor, part, place in self._parts(node, at, weight, total):
+            self._expand(part, place, factor, total)
+        self._depth -= 1
+
+    def _parts(
+        self, node: n.Node, at: int, weight: int, total: _Sum
+    ) -> Iterator[tuple[int, n.Node, int]]:
+        if node.extent.low == node.extent.high:
+            total.constant += weight * node.extent.low
+        elif node.extent.truth:
+            total.terms.append(self._option_term(2, weight, partial(self._make, node, at)))
+        elif isinstance(node, n.Choose):
+            make = partial(self._make_label, node, at)
+            total.terms.append(self._option_term(len(node.candidates), weight, make))
+        elif isinstance(node, n.Ref):
+            if 0 <= at + node.offset < self.length:
+                yield weight, self._body(node), at + node.offset
+        elif isinstance(node, n.Lookup | n.Column):
+            self._cell(node, at + node.offset, weight, total)
+        elif isinstance(node, n.Product):
+            a, b = sorted(node.operands, key=lambda side: side.extent.high - side.extent.low)
+            yield weight * self._settled(a, at), b, at
+        elif isinstance(node, n.Select):
+            first = self.random.random() < 0.9
+            taken = first if self.attempt(node.operands[0], first, at) else not first
+            self.attempt(node.operands[0], taken, at)
+            yield *_scaled(node.operands[1:], weight)[not taken], at
+        else:
+            if isinstance(node, n.Scan):
+                parts = [(weight, node.operands[0], place) for place in self._stretch(node, at)]
+            else:
+                parts = [(factor, part, at) for factor, part in _scaled(node.children, weight)]
+            if not isinstance(node, n.Scan | n.Extreme) or node.kind == "sum":
+                yield from parts
+            elif (total.lean * weight > 0) == (node.kind == "max"):
+                yield self.random.choice(parts)
+            else:
+                total.variants = max(total.variants, len(parts))
+                yield parts[total.variant % len(parts)]
+
+    def _settled(self, node: n.Node, at: int) -> int:
+        if node.extent.low == node.extent.high:
+            return node.extent.low
+        self._expand(node, at, 1, total := _Sum(0))
+        return self._share(total, -inf, inf)
+
+    def _cell(self, node: n.Lookup | n.Column, at: int, weight: int, total: _Sum) -> None:
+        key = (node.input, at)
+        if isinstance(node, n.Column):
+            if self._leaf(n.Known(node.input), True, at):
+                total.weights[key] = total.weights.get(key, 0) + weight
+        elif not 0 <= at < self.length:
+            total.constant += weight * node.table.units(None)
+        else:
+            total.reads[key] = (*total.reads.get(key, ()), (node.table, weight))
+
+    def _stretch(self, node: n.Scan, at: int) -> range:
+        """The positions that a scan covers here, which are kept clear of restarts."""
+        if not (size := self.cells.get((node, at))):
+            wanted = self.random.choice([*self._stretches, self.length])
+            wanted += self.random.choice([0, 0, 1, 1, 2])
+            # A run is two scans. For it to have the length wanted, the second must add nothing.
+            if self.cells.get((-node.direction, at)) and self.random.random() < 0.7:
+                wanted = 1
+            self._set((node.direction, at), True)
+            size, restart = 1, node.operands[1]
+            most = max(self._limit, self._plan.steps + _SCAN_STEPS * self.length)
+            room = at + 1 if node.direction > 0 else self.length - at
+            while size < min(wanted, room):
+                if not self.attempt(restart, False, at - (size - 1) * node.direction):
+                    break
+                size += 1
+                self._limit = min(self._limit + _SCAN_STEPS, most)
+            self.attempt(restart, True, at - (size - 1) * node.direction)
+            self._set((node, at), size)
+        return range(at, at - size * node.direction, -node.direction)
+
+    def _option_term(self, count: int, weight: int, make: Callable[[int], bool]) -> _Term:
+        options = [weight * option for option in range(count)]
+
+        def choose(low: float, high: float, side: int) -> int:
+            ranked = self._ranked(options, low, high, side)
+            return next((each for each in ranked if make(options.index(each))), ranked[-1])
+
+        return _Term(min(options), max(options), choose)
+
+    def _make(self, node: n.Node, at: int, truth: int) -> bool:
+        return self.attempt(node, bool(truth), at)
+
+    def _make_label(self, node: n.Choose, at: int, chosen: int) -> bool:
+        holds = node.operands[::3]
+        if not self.attempt(holds[chosen], True, at) and chosen != node.default:
+            return False
+        for rival in () if self._hops else (*holds[:chosen], *holds[chosen + 1 :]):
+            self.attempt(rival, self.random.random() < 0.3, at)
+        return True
+
+
+def _scaled(nodes: Sequence[n.Node], weight: int) -> list[tuple[int, n.Node]]:
+    """Each node with the weight that brings it to their common scale."""
+    scale = max(node.extent.scale for node in nodes)
+    return [(weight * 10 ** (scale - node.extent.scale), node) for node in nodes]

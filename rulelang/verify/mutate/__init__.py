@@ -1,0 +1,1 @@
+"""Mutation testing: whether a theory's tests notice small slips in its rules."""

@@ -1,0 +1,1 @@
+"""Proofs for records of every length, by the z3 solver."""
