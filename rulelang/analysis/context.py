@@ -10,7 +10,7 @@ from rulelang.analysis.aggregates import Define
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.problems import Mistake, Problems
 from rulelang.analysis.scope import Scope
-from rulelang.program import LABEL, Definition, Quantity, limits
+from rulelang.program import LABEL, Definition, Quantity, Role, limits
 from rulelang.program.nodes import TRUE, Compare, Const, Extent, Lookup, Node, Not, Pad, Ref, Table
 from rulelang.program.walk import walk
 from rulelang.source import Span
@@ -35,8 +35,6 @@ class Context:
     frozen: set[Const] = field(default_factory=set)
     aggregated: set[Ref] = field(default_factory=set)
     """The references that stand inside an aggregate."""
-    scanned: set[str] = field(default_factory=set)
-    """The helper definitions of `since`, `until` and `run`."""
     terms: int = 0
     _literals: dict[Span, Const] = field(default_factory=dict)
     _zeroed: set[str] = field(default_factory=set)
@@ -69,23 +67,33 @@ class Context:
             self.problems.add(Mistake(message, span, hint))
             self.problems.stop()
 
-    def helper(self, name: str, body: Node, span: Span) -> Ref:
-        self.definitions[name] = Definition(name, body, "helper", span)
+    def define(self, name: str, body: Node, role: Role, owner: str, span: Span) -> Ref:
+        self.definitions[name] = Definition(name, body, role, span, owner)
         return Ref(name, body.extent, span=span)
 
-    def scan_helpers(self, kind: str, span: Span) -> Define:
+    def running_steps(self, keyword: str, span: Span) -> Define:
+        """What adds the definitions of one `since`, `until` or `run`."""
+
         def define(body: Node | Callable[[str], Node]) -> Ref:
-            name = f"{kind} {len(self.scanned) + 1}"
-            self.scanned.add(name)
-            return self.helper(name, body if isinstance(body, Node) else body(name), span)
+            name = f"{keyword} {len(self.definitions)}"
+            node = body if isinstance(body, Node) else body(name)
+            return self.define(name, node, "running", keyword, span)
 
         return define
 
-    def define_value(self, name: str, amount: Amount, span: Span) -> None:
-        self.definitions[name] = Definition(name, amount.numerator, "value", span)
-        denominator = amount.denominator and self.helper(f"{name}/", amount.denominator, span).name
-        known = None if amount.known is TRUE else self.helper(f"{name}?", amount.known, span).name
-        self.values[name] = Quantity(name, amount.divisor, denominator or None, known)
+    def define_value(self, name: str, amount: Amount, span: Span, of_class: str = "") -> None:
+        """A value, or with `of_class` that class's strength."""
+        self.define(
+            name, amount.numerator, "strength" if of_class else "value", of_class or name, span
+        )
+        denominator = known = None
+        if amount.denominator:
+            denominator = self.define(
+                f"{name}/", amount.denominator, "denominator", name, span
+            ).name
+        if amount.known is not TRUE:
+            known = self.define(f"{name}?", amount.known, "known", name, span).name
+        self.values[name] = Quantity(name, amount.divisor, denominator, known)
         if amount.zeroed or not known:
             self._zeroed.add(name)
 
@@ -108,7 +116,8 @@ class Context:
         classes, helper = list(self.scope.classes), f"{LABEL}={name}"
         if helper not in self.definitions:
             label = Ref(LABEL, Extent(0, len(classes) - 1), span=span)
-            self.helper(helper, Compare((label, amounts.whole(classes.index(name))), "="), span)
+            test = Compare((label, amounts.whole(classes.index(name))), "=")
+            self.define(helper, test, "label test", name, span)
         return Ref(helper, offset=offset, span=span)
 
 

@@ -12,7 +12,7 @@ from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
 from rulelang.analysis.order import cycle_through
 from rulelang.analysis.problems import Mistake
-from rulelang.program import LABEL, Definition, Input, Property, limits
+from rulelang.program import LABEL, Input, Property, limits
 from rulelang.program.nodes import (
     FALSE,
     ZERO,
@@ -132,7 +132,7 @@ def predicates(context: Context) -> None:
         any_rule = Gate(
             tuple(gates), "any", bool(rules) and all(r.frozen for r in rules), span=span
         )
-        context.definitions[name] = Definition(name, any_rule, "predicate", span)
+        context.define(name, any_rule, "predicate", name, span)
 
 
 def label(context: Context) -> None:
@@ -142,7 +142,8 @@ def label(context: Context) -> None:
     strengths = dict.fromkeys(scope.classes, Amount(ZERO, known=FALSE))
     for name, statement in scope.strengths.items():
         title = f"strength({name})"
-        context.define_value(title, Lowering(context, title).amount(statement.body), statement.span)
+        amount = Lowering(context, title).amount(statement.body)
+        context.define_value(title, amount, statement.span, of_class=name)
         strengths[name] = context.value(title, 0, statement.span)
     ranked = amounts.comparable(list(strengths.values()))
     operands = [
@@ -154,7 +155,7 @@ def label(context: Context) -> None:
     default = scope.default or next((name for name in names if not scope.rules[name]), names[-1])
     span = scope.places[names[0]]
     choice = Choose(tuple(operands), names.index(default), span=span)
-    context.definitions[LABEL] = Definition(LABEL, choice, "label", span)
+    context.define(LABEL, choice, "label", LABEL, span)
 
 
 def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[Property, ...]:
@@ -165,9 +166,10 @@ def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[P
         span, lowering = statement.span, Lowering(context, f"property {number}")
         holds, premise = lowering.truth(statement.claim), None
         if statement.premise:
-            premise = context.helper(f"premise {number}", lowering.truth(statement.premise), span)
+            given = lowering.truth(statement.premise)
+            premise = context.define(f"premise {number}", given, "premise", statement.title, span)
             holds = Gate((Not((premise,)), holds), "any", span=span)
-        name = context.helper(lowering.owner, holds, span).name
+        name = context.define(lowering.owner, holds, "property", statement.title, span).name
         found.append(Property(statement.title, name, premise.name if premise else None, span))
     return tuple(found)
 

@@ -369,7 +369,7 @@ class Lowering:
             raise Mistake(f"`{function}` is not an aggregate", scan.function.span, hint)
         if scan.body is None and function != "count":
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
-        define = self.context.scan_helpers(scan.kind, span)
+        define = self.context.running_steps(scan.kind, span)
         stretch = aggregates.ScannedPositions(scan.kind, self.truth(scan.trigger), define, span)
         if scan.body is None:
             return stretch.amount(function, Amount(ONE))

@@ -29,6 +29,8 @@ from rulelang.program.walk import components, rewrite, walk
 from rulelang.source import Span
 
 _LONGEST_SHOWN = 12
+_NAMED = ("predicate", "value", "strength", "label")
+"""The roles whose names mean something to the user."""
 
 
 def groups(context: Context) -> tuple[Group, ...]:
@@ -55,10 +57,11 @@ def _groups(context: Context, cycle: Mapping[str, Definition]) -> list[Group]:
     if not inner:
         (lone,) = cycle.values()
         return [Group(lone.body.direction if isinstance(lone.body, Scan) else 0, (lone,))]
-    if len(cycle) > 1 and (scanned := [edge for edge in inner if edge[1].name in context.scanned]):
-        name, ref = next(edge for edge in scanned if edge[0] not in context.scanned)
+    running = {name for name, definition in cycle.items() if definition.role == "running"}
+    if len(cycle) > 1 and running:
+        name, ref = next((n, ref) for n, ref in inner if ref.name in running and n not in running)
         message = (
-            f"a cycle may not pass through `{ref.name.split()[0]}`: {_shown(cycle, name, ref)}"
+            f"a cycle may not pass through `{cycle[ref.name].owner}`: {_shown(cycle, name, ref)}"
         )
         raise Mistake(message, _place(cycle[name], ref), "this depends on its own result")
     back = next((edge for edge in inner if edge[1].offset < 0), None)
@@ -103,7 +106,8 @@ def _unrolled(context: Context, cycle: Mapping[str, Definition]) -> list[Definit
             )
 
         body = rewrite(definition.body, redirect)
-        return replace(definition, name=named(definition.name, number), body=body)
+        early = number if number < rounds else None
+        return replace(definition, name=named(definition.name, number), body=body, round=early)
 
     return [in_round(d, number) for number in range(1, rounds + 1) for d in cycle.values()]
 
@@ -121,11 +125,11 @@ def _refuse_unless_positive(
     for definition in cycle.values():
         others = [node for node in walk(definition.body) if not isinstance(node, Gate | Ref)]
         doubtful.update(node for node in walk(*others) if isinstance(node, Ref))
-    bad = [(n, ref) for n, ref in inner if ref in doubtful or cycle[ref.name].kind != "predicate"]
+    bad = [(n, ref) for n, ref in inner if ref in doubtful or cycle[ref.name].role != "predicate"]
     if not bad:
         return
     bad.sort(
-        key=lambda edge: (cycle[edge[0]].kind != "predicate", _place(*_first(cycle, [edge])).start)
+        key=lambda edge: (cycle[edge[0]].role != "predicate", _place(*_first(cycle, [edge])).start)
     )
     name, ref = bad[0]
     shown = _shown(cycle, name, ref, same_position=True)
@@ -151,7 +155,7 @@ def _shown(
         for each, d in cycle.items()
     }
     names = cycle_through(name, ref.name, needs)
-    return " -> ".join(each for each in names if each not in cycle or cycle[each].kind != "helper")
+    return " -> ".join(each for each in names if each not in cycle or cycle[each].role in _NAMED)
 
 
 def cycle_through(first: str, second: str, needs: Mapping[str, Iterable[str]]) -> list[str]:

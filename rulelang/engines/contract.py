@@ -34,6 +34,6 @@ Run = Callable[[Batch, Sequence[str], Past | None], Results]
 def dtype_of(definition: Definition) -> np.dtype[Any]:
     """How a definition's values are returned. Numbers that may not fit an int64 are objects."""
     extent = definition.body.extent
-    if definition.kind == "label":
+    if definition.role == "label":
         return np.dtype(np.uint8)
     return np.dtype(bool if extent.truth else np.int64 if extent.bits <= 64 else object)

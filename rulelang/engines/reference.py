@@ -6,6 +6,7 @@ function from a position to its value there.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -17,6 +18,7 @@ from rulelang.data.batch import Batch, Numbers
 from rulelang.engines.contract import Past, Results, dtype_of
 from rulelang.program import Definition, Program
 from rulelang.program import nodes as n
+from rulelang.program.fold import Fold
 from rulelang.program.walk import walk
 
 Evaluator = Callable[[int], int]
@@ -79,83 +81,91 @@ def _cells(column: Any) -> list[Any]:
 
 
 def evaluator(definition: Definition, record: Record) -> Evaluator:
-    nodes = list(walk(definition.body))
-    uses = dict.fromkeys(nodes, 0)
-    for node in nodes:
-        for child in node.children:
-            uses[child] += 1
-    made: dict[n.Node, Evaluator] = {}
-    for node in nodes:
-        if isinstance(node, n.Leaf):
-            made[node] = _leaf(node, record)
-        else:
-            made[node] = _operation(node, [made[c] for c in node.children], definition.name, record)
-        if uses[node] > 1 and node.children:
-            made[node] = _remembering(made[node], record)
-    return made[definition.body]
+    return _Evaluators(definition, record).fold(definition)
 
 
-def _remembering(evaluate: Evaluator, record: Record) -> Evaluator:
-    """A shared node is evaluated once per position, or nesting would cost exponential time."""
-    last = lru_cache(maxsize=1)(lambda i, _: evaluate(i))
-    return lambda i: last(i, record.moment)
+class _Evaluators(Fold[Evaluator]):
+    def __init__(self, definition: Definition, record: Record) -> None:
+        self._record = record
+        self._uses = Counter(child for node in walk(definition.body) for child in node.children)
 
+    def node(self, node: n.Node, parts: Sequence[Evaluator]) -> Evaluator:
+        """A shared node is evaluated once per position, or nesting would cost exponential time."""
+        evaluate, record = super().node(node, parts), self._record
+        if not parts or self._uses[node] < 2:
+            return evaluate
+        last = lru_cache(maxsize=1)(lambda i, _: evaluate(i))
+        return lambda i: last(i, record.moment)
 
-def _leaf(node: n.Leaf, record: Record) -> Evaluator:
-    if isinstance(node, n.Ref):
-        return record.at(node.name, node.offset, node.edge)
-    if isinstance(node, n.Pad):
-        return lambda i: not 0 <= i + node.offset < record.length
-    assert isinstance(node, n.Match | n.Lookup | n.Column | n.Known)
-    cell = record.at(node.input, node.offset, None)
-    if isinstance(node, n.Known):
-        return lambda i: cell(i) is not None
-    if isinstance(node, n.Column):
+    def scaled(self, number: Evaluator, factor: int) -> Evaluator:
+        return lambda i: number(i) * factor
+
+    def const(self, node: n.Const) -> Evaluator:
+        return lambda _: node.units
+
+    def pad(self, node: n.Pad) -> Evaluator:
+        return lambda i: not 0 <= i + node.offset < self._record.length
+
+    def match(self, node: n.Match) -> Evaluator:
+        cell, accepts = self._record.at(node.input, node.offset, None), cache(node.accepts)
+        return lambda i: accepts(cell(i))
+
+    def lookup(self, node: n.Lookup) -> Evaluator:
+        cell, entry = self._record.at(node.input, node.offset, None), cache(node.table.units)
+        return lambda i: entry(cell(i))
+
+    def column(self, node: n.Column) -> Evaluator:
+        cell = self._record.at(node.input, node.offset, None)
         return lambda i: cell(i) or 0
-    meaning = cache(node.accepts if isinstance(node, n.Match) else node.table.units)
-    return lambda i: meaning(cell(i))
 
+    def known(self, node: n.Known) -> Evaluator:
+        cell = self._record.at(node.input, node.offset, None)
+        return lambda i: cell(i) is not None
 
-def _operation(node: n.Node, parts: list[Evaluator], name: str, record: Record) -> Evaluator:
-    match node:
-        case n.Const(units=units):
-            return lambda _: units
-        case n.Not():
-            return lambda i: not parts[0](i)
-        case n.Gate(kind=kind):
-            return parts[0] if len(parts) == 1 else _gate(parts, decisive=kind == "any")
-        case n.Product():
-            return lambda i: parts[0](i) * parts[1](i)
-        case n.Sum():
-            terms = _aligned(node.operands, parts)
-            return lambda i: sum([term(i) for term in terms])
-        case n.Extreme(kind=kind):
-            terms, pick = _aligned(node.operands, parts), min if kind == "min" else max
-            return lambda i: pick([term(i) for term in terms])
-        case n.Compare(relation=relation):
-            (left, right), holds = _aligned(node.operands[:2], parts[:2]), n.COMPARISONS[relation]
-            return lambda i: holds(left(i), right(i))
-        case n.Select():
-            yes, no = _aligned(node.operands[1:], parts[1:])
-            return lambda i: yes(i) if parts[0](i) else no(i)
-        case n.Scan():
-            return _scan(node, parts[0], parts[1], record.at(name, -node.direction, None))
-        case n.Choose(default=default):
-            strengths = _aligned(node.operands[2::3], parts[2::3])
-            return _choose(parts[::3], parts[1::3], strengths, default)
-    raise TypeError(node)
+    def ref(self, node: n.Ref) -> Evaluator:
+        return self._record.at(node.name, node.offset, node.edge)
 
+    def negation(self, node: n.Not, truth: Evaluator) -> Evaluator:
+        return lambda i: not truth(i)
 
-def _aligned(nodes: Sequence[n.Node], parts: Sequence[Evaluator]) -> list[Evaluator]:
-    """The operands, all in the units of the one with the most decimal places."""
+    def gate(self, node: n.Gate, truths: Sequence[Evaluator]) -> Evaluator:
+        return truths[0] if len(truths) == 1 else _gate(truths, decisive=node.kind == "any")
 
-    def scaled(part: Evaluator, factor: int) -> Evaluator:
-        return part if factor == 1 else lambda i: part(i) * factor
+    def total(self, node: n.Sum, terms: Sequence[Evaluator]) -> Evaluator:
+        return lambda i: sum([term(i) for term in terms])
 
-    scale = max(node.extent.scale for node in nodes)
-    return [
-        scaled(p, 10 ** (scale - node.extent.scale)) for node, p in zip(nodes, parts, strict=True)
-    ]
+    def product(self, node: n.Product, a: Evaluator, b: Evaluator) -> Evaluator:
+        return lambda i: a(i) * b(i)
+
+    def extreme(self, node: n.Extreme, terms: Sequence[Evaluator]) -> Evaluator:
+        pick = min if node.kind == "min" else max
+        return lambda i: pick([term(i) for term in terms])
+
+    def compare(self, node: n.Compare, left: Evaluator, right: Evaluator) -> Evaluator:
+        holds = n.COMPARISONS[node.relation]
+        return lambda i: holds(left(i), right(i))
+
+    def select(
+        self, node: n.Select, condition: Evaluator, yes: Evaluator, no: Evaluator
+    ) -> Evaluator:
+        return lambda i: yes(i) if condition(i) else no(i)
+
+    def choose(
+        self,
+        node: n.Choose,
+        holds: Sequence[Evaluator],
+        ranked: Sequence[Evaluator],
+        strengths: Sequence[Evaluator],
+    ) -> Evaluator:
+        """In the manual's own words, since the native engine runs the fold's default."""
+
+        def choose(i: int) -> int:
+            true = [number for number, each in enumerate(holds) if each(i)]
+            if len(true) > 1 and (strong := [number for number in true if ranked[number](i)]):
+                return max(strong, key=lambda number: strengths[number](i))
+            return true[0] if true else node.default
+
+        return choose
 
 
 def _gate(parts: Sequence[Evaluator], decisive: bool) -> Evaluator:
@@ -166,30 +176,3 @@ def _gate(parts: Sequence[Evaluator], decisive: bool) -> Evaluator:
         return not decisive
 
     return gate
-
-
-def _scan(
-    node: n.Scan, term: Evaluator, restart: Evaluator, previous: Callable[[int], int | None]
-) -> Evaluator:
-    combine: Callable[[Sequence[int]], int] = {"sum": sum, "min": min, "max": max}[node.kind]  # type: ignore[assignment]
-
-    def scan(i: int) -> int:
-        before = previous(i)
-        return term(i) if before is None or restart(i) else combine((before, term(i)))
-
-    return scan
-
-
-def _choose(
-    holds: Sequence[Evaluator],
-    ranked: Sequence[Evaluator],
-    strengths: Sequence[Evaluator],
-    default: int,
-) -> Evaluator:
-    def choose(i: int) -> int:
-        true = [number for number, each in enumerate(holds) if each(i)]
-        if len(true) > 1 and (strong := [number for number in true if ranked[number](i)]):
-            return max(strong, key=lambda number: strengths[number](i))
-        return true[0] if true else default
-
-    return choose

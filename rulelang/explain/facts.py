@@ -47,7 +47,7 @@ class Facts:
 
     def of(self, node: Node, at: int) -> int:
         if node not in self._evaluators:
-            self._evaluators[node] = evaluator(Definition("", node, "helper"), self._record)
+            self._evaluators[node] = evaluator(Definition("", node), self._record)
         return self._evaluators[node](at)
 
     def number(self, lowered: Lowered, at: int) -> Fraction | None:

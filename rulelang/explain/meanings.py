@@ -46,7 +46,9 @@ class _Once(Lowering):
             self.context.lowered[key] = super().lower(expression)
             if isinstance(expression, ast.RunningAggregate):
                 name = self.context.triggers[key] = f"trigger {len(self.context.triggers)}"
-                self.context.helper(name, self.truth(expression.trigger), expression.span)
+                self.context.define(
+                    name, self.truth(expression.trigger), "probe", "", expression.span
+                )
         return self.context.lowered[key]
 
     def within(self, aggregate: ast.Aggregate, index: int) -> Lowering:
@@ -61,7 +63,6 @@ class Meanings:
         define.consts(context)
         context.definitions.update(theory.program.definitions)
         context.values.update(theory.program.values)
-        context.scanned.update(name for name in context.definitions if _is_scan_helper(name))
         self.values: dict[str, ast.ValueStatement | ast.Strength] = {
             **{name: s for name, s in scope.numbers.items() if isinstance(s, ast.ValueStatement)},
             **{f"strength({name})": each for name, each in scope.strengths.items()},

@@ -45,7 +45,7 @@ def links_of(program: Program) -> tuple[dict[str, list[Carry]], dict[str, Node]]
     links: dict[str, list[Carry]] = {}
     bodies: dict[str, Node] = {}
     for direction, definitions in program.groups:
-        names = {d.name for d in definitions if d.kind == "predicate" or _class_of(d.name)}
+        names = {d.name for d in definitions if d.role == "predicate" or _class_of(d.name)}
         for d in (each for each in definitions if direction and each.name in names):
             if chosen := _class_of(d.name):
                 ways = [(None, (Ref(chosen), Ref(d.name)))] if chosen in names else []

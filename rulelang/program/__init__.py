@@ -9,6 +9,7 @@ from rulelang.program.definitions import (
     Program,
     Property,
     Quantity,
+    Role,
     Test,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "Program",
     "Property",
     "Quantity",
+    "Role",
     "Test",
 ]

@@ -45,20 +45,37 @@ class Class:
     takes_others: bool = False
 
 
+Role = Literal[
+    "predicate",  # a predicate or class of the theory, or one round of its cycle
+    "value",  # a value's numerator
+    "strength",  # the numerator of a class's strength
+    "denominator",  # of a value or a strength
+    "known",  # where a value or a strength is not missing
+    "label",  # the class that is chosen
+    "label test",  # whether the label is one class
+    "running",  # a step of a `since`, `until` or `run`
+    "property",
+    "premise",  # the left side of a property's `=>`
+    "probe",  # something that a back end has added, to evaluate it
+]
+
+
 @dataclass(frozen=True, eq=False)
 class Definition:
-    """A name for a node's value at every position.
+    """A name for a node's value at every position. The name is only a key: `role` says what it is.
 
     A predicate's body is `Gate(rules, "any")`, and each rule is `Gate(conditions, "all")` with the
-    rule's span. A helper is a definition that analysis added; its name cannot be written in a
-    theory. A same-position cycle is unrolled: `p#1`, `p#2` are predicates for the rounds before
-    the last, which is `p`.
+    rule's span.
     """
 
     name: str
     body: Node
-    kind: Literal["predicate", "value", "label", "helper"]
+    role: Role = "probe"
     span: Span | None = None
+    owner: str = ""
+    """The predicate, value or class that it belongs to; for a running step, its keyword."""
+    round: int | None = None
+    """A cycle at one position is unrolled. This counts, from 1, the rounds before the last."""
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -84,8 +101,7 @@ class Group(NamedTuple):
 class Quantity(NamedTuple):
     """The definitions of a `value`, which is `numerator / (divisor * denominator)` where `known`.
 
-    Without a denominator it is 1, and without `known` the value is never missing. A strength is
-    the value named `strength(helix)`.
+    Without a denominator it is 1, and without `known` the value is never missing.
     """
 
     numerator: str
@@ -145,6 +161,11 @@ class Program:
     def definitions(self) -> dict[str, Definition]:
         """All definitions by name, in the order of the groups."""
         return {d.name: d for group in self.groups for d in group.definitions}
+
+    @cached_property
+    def strengths(self) -> dict[str, str]:
+        """For each class that has a strength, the name of that among the `values`."""
+        return {d.owner: d.name for d in self.definitions.values() if d.role == "strength"}
 
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""

@@ -309,6 +309,12 @@ class Choose(Operation):
         return list(zip(self.operands[::3], self.operands[1::3], self.operands[2::3], strict=True))
 
 
+Kind = (
+    Const | Pad | Match | Lookup | Column | Known | Ref
+    | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose
+)  # fmt: skip
+"""Every kind of node. `fold.py` must have a case for each."""
+
 TRUE = Gate((), "all")
 FALSE = Gate((), "any")
 ZERO = Const(0)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from rulelang.program.nodes import Node
 
 
-def walk(*roots: Node) -> Iterator[Node]:
-    """Each node under the roots once, operands before the node that uses them."""
+def walk(*roots: Node, known: Container[Node] = ()) -> Iterator[Node]:
+    """Each node under the roots once, operands first. It does not enter the `known` nodes."""
     seen: set[Node] = set()
     stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
         parent, pending = stack[-1]
         for node in pending:
-            if node in seen:
+            if node in seen or node in known:
                 continue
             seen.add(node)
             if node.children:

@@ -40,7 +40,7 @@ class Vocabulary:
             )
         columns(len(self.words), 1)
         added = {
-            word: Definition(word, self._leaf(word), "helper")
+            word: Definition(word, self._leaf(word))
             for word in self.words
             if word not in program.predicates and word not in program.values
         }

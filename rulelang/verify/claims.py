@@ -22,7 +22,7 @@ from rulelang.verify.records import Record, batch_of
 
 def extended(program: Program, bodies: Mapping[str, Node]) -> Program:
     """The program with more helpers, each of which may read all before it."""
-    added = (Group(0, (Definition(name, body, "helper"),)) for name, body in bodies.items())
+    added = (Group(0, (Definition(name, body),)) for name, body in bodies.items())
     return replace(program, groups=(*program.groups, *added))
 
 
@@ -47,9 +47,9 @@ class CompiledRule(NamedTuple):
 def rules_of(program: Program) -> list[CompiledRule]:
     """By predicate, in the order of the source."""
     rounds: dict[str, list[tuple[Node, ...]]] = {name: [] for name in program.predicates}
-    for name, definition in program.definitions.items():
-        if definition.kind == "predicate":
-            rounds[name.partition("#")[0]].append(definition.body.children)
+    for definition in program.definitions.values():
+        if definition.role == "predicate":
+            rounds[definition.owner].append(definition.body.children)
     return [
         CompiledRule(head, gates[0].span, gates)
         for head, bodies in rounds.items()

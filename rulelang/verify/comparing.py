@@ -58,7 +58,7 @@ class Sameness:
                 return replace(node, input=self._inputs[node.input])
             return node
 
-        return Definition(self._name(definition.name), rewrite(definition.body, move), "helper")
+        return Definition(self._name(definition.name), rewrite(definition.body, move))
 
     def _read(self, name: str, theirs: bool) -> n.Node:
         extent = (self._theirs if theirs else self._ours).definitions[name].body.extent

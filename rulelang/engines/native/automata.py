@@ -163,7 +163,7 @@ def _explored(
 
     record, cases = Record(), range(count)
     record.rows.update(rows)
-    definitions = [Definition(name, rewrite(body, flat), "helper") for name, body in bodies.items()]
+    definitions = [Definition(name, rewrite(body, flat)) for name, body in bodies.items()]
     steps = {each.name: evaluator(each, record) for each in definitions}
     cells = list(dict.fromkeys((ref.name, k) for ref in own for k in range(abs(ref.offset))))
     back = 1 if own[0].offset > 0 else -1

@@ -15,7 +15,7 @@ from rulelang.engines.native.graph import Graph, with_zero
 from rulelang.engines.native.windows import Windows
 from rulelang.program import Definition, Program
 from rulelang.program import nodes as n
-from rulelang.program.walk import walk
+from rulelang.program.fold import Fold
 
 MOST_COMPARED = 32
 """A function of a code that has more entries than this is a load from a table..."""
@@ -36,7 +36,7 @@ def is_gathered(leaf: n.Node, shuffles: bool) -> bool:
     return not shuffles or leaf.channel.codes > MOST_SHUFFLED
 
 
-class Simplifier:
+class Simplifier(Fold[n.Node]):
     """Fills `graph`. The definitions in `masked` must be 0 wherever `pad` holds."""
 
     def __init__(self, program: Program, sizes: Sizes, shuffles: bool, anchor: int | None) -> None:
@@ -62,11 +62,7 @@ class Simplifier:
         self.graph.begin(set())
 
     def _define(self, definition: Definition, narrow: bool) -> None:
-        graph, made = self.graph, dict[n.Node, n.Node]()
-        for node in walk(definition.body):
-            near = self._near(node) if isinstance(node, n.Leaf) else node
-            made[node] = self._node(near, [made[child] for child in node.children])
-        body, truth = made[definition.body], definition.body.extent.truth
+        graph, body, truth = self.graph, self.fold(definition), definition.body.extent.truth
         if narrow:
             graph.bounds[definition.name] = with_zero(body.extent)._replace(truth=truth)
         if definition.name in self.masked:
@@ -86,61 +82,66 @@ class Simplifier:
     def _pad(self, offset: int) -> n.Node:
         return self.graph.coded(self.graph.channels.pad(offset))
 
-    def _node(self, node: n.Node, parts: Sequence[n.Node]) -> n.Node:
-        graph = self.graph
-        match node:
-            case n.Const(units=units):
-                return graph.const(units)
-            case n.Ref(name=name, offset=offset, edge=edge):
-                ref = graph.ref(name, offset)
-                return graph.combined("any", [ref, self._pad(offset)]) if edge else ref
-            case n.Pad(offset=offset):
-                return self._pad(offset)
-            case n.Known(input=name, offset=offset):
-                return graph.coded(graph.channels.known(name, offset))
-            case n.Column():
-                return self._column(node)
-            case n.Match() | n.Lookup():
-                return self._symbolic(graph.channels.symbolic(node))
-            case n.Not():
-                return graph.negation(parts[0])
-            case n.Gate(kind=kind):
-                return self._windows.combined(kind, parts)
-            case n.Product():
-                return graph.product(*parts)
-            case n.Sum():
-                return self._windows.combined("sum", self._aligned(node.operands, parts))
-            case n.Extreme(kind=extreme):
-                return self._windows.combined(extreme, self._aligned(node.operands, parts))
-            case n.Compare(relation=relation):
-                left, right = self._aligned(node.operands[:2], parts[:2])
-                return graph.compare(left, relation, right)
-            case n.Select():
-                return graph.select(parts[0], *self._aligned(node.operands[1:], parts[1:]))
-            case n.Scan():
-                restart = graph.combined("any", [parts[1], self._pad(-node.direction)])
-                stored = tuple(graph.temporary(each, number=True) for each in (parts[0], restart))
-                steps = 1 << self._sizes.length if self._sizes.length else node.steps
-                return replace(node, operands=stored, steps=steps)
-            case n.Choose(default=default):
-                strengths = self._aligned(node.operands[2::3], parts[2::3])
-                return self._label(parts[::3], parts[1::3], strengths, default)
-        raise TypeError(node)
+    def node(self, node: n.Node, parts: Sequence[n.Node]) -> n.Node:
+        return super().node(self._near(node) if isinstance(node, n.Leaf) else node, parts)
 
-    def _aligned(self, nodes: Sequence[n.Node], parts: Sequence[n.Node]) -> list[n.Node]:
-        scale, graph = max(node.extent.scale for node in nodes), self.graph
-        return [
-            graph.product(part, graph.const(10 ** (scale - node.extent.scale)))
-            for node, part in zip(nodes, parts, strict=True)
-        ]
+    def scaled(self, number: n.Node, factor: int) -> n.Node:
+        return self.graph.product(number, self.graph.const(factor))
 
-    def _column(self, column: n.Column) -> n.Node:
+    def const(self, node: n.Const) -> n.Node:
+        return self.graph.const(node.units)
+
+    def ref(self, node: n.Ref) -> n.Node:
+        ref = self.graph.ref(node.name, node.offset)
+        return self.graph.combined("any", [ref, self._pad(node.offset)]) if node.edge else ref
+
+    def pad(self, node: n.Pad) -> n.Node:
+        return self._pad(node.offset)
+
+    def known(self, node: n.Known) -> n.Node:
+        return self.graph.coded(self.graph.channels.known(node.input, node.offset))
+
+    def match(self, node: n.Match) -> n.Node:
+        return self._symbolic(self.graph.channels.symbolic(node))
+
+    def lookup(self, node: n.Lookup) -> n.Node:
+        return self._symbolic(self.graph.channels.symbolic(node))
+
+    def negation(self, node: n.Not, truth: n.Node) -> n.Node:
+        return self.graph.negation(truth)
+
+    def gate(self, node: n.Gate, truths: Sequence[n.Node]) -> n.Node:
+        return self._windows.combined(node.kind, truths)
+
+    def total(self, node: n.Sum, terms: Sequence[n.Node]) -> n.Node:
+        return self._windows.combined("sum", terms)
+
+    def product(self, node: n.Product, a: n.Node, b: n.Node) -> n.Node:
+        return self.graph.product(a, b)
+
+    def extreme(self, node: n.Extreme, terms: Sequence[n.Node]) -> n.Node:
+        return self._windows.combined(node.kind, terms)
+
+    def compare(self, node: n.Compare, left: n.Node, right: n.Node) -> n.Node:
+        return self.graph.compare(left, node.relation, right)
+
+    def select(self, node: n.Select, condition: n.Node, yes: n.Node, no: n.Node) -> n.Node:
+        return self.graph.select(condition, yes, no)
+
+    def scan(self, node: n.Scan, term: n.Node, restart: n.Node) -> n.Node:
+        """The kernel has a loop of its own for a scan, which reads both operands from arrays."""
+        restart = self.graph.combined("any", [restart, self._pad(-node.direction)])
+        stored = tuple(self.graph.temporary(each, number=True) for each in (term, restart))
+        steps = 1 << self._sizes.length if self._sizes.length else node.steps
+        return replace(node, operands=stored, steps=steps)
+
+    def column(self, node: n.Column) -> n.Node:
         channels = self.graph.channels
-        channel, offset = channels.at(channels.channel(column.input, "units"), column.offset)
+        channel, offset = channels.at(channels.channel(node.input, "units"), node.offset)
         self.units[channel.name] = channel
-        if bits := dict(self._sizes.numbers).get(column.input):
+        if bits := dict(self._sizes.numbers).get(node.input):
             channel.most = 1 << bits
-        largest = channel.most or column.bounds.high
+        largest = channel.most or node.bounds.high
         self.graph.bounds[channel.name] = n.Extent(-largest, largest)
         return self.graph.ref(channel.name, offset)
 
@@ -155,28 +156,3 @@ class Simplifier:
         stored = graph.temporary(graph.coded(replace(leaf, offset=min(offsets))), number=True)
         value = graph.ref(stored.name, leaf.offset - min(offsets))
         return graph.compare(value, ">", graph.const(0)) if leaf.extent.truth else value
-
-    def _label(
-        self,
-        holds: Sequence[n.Node],
-        ranked: Sequence[n.Node],
-        strengths: Sequence[n.Node],
-        default: int,
-    ) -> n.Node:
-        """A chain of selections, in which each class that takes the lead overrides those before."""
-        graph = self.graph
-        label, led, best = graph.const(default), n.FALSE, None
-        for number in reversed(range(len(holds))):
-            if ranked[number] is not n.TRUE:
-                label = graph.select(holds[number], graph.const(number), label)
-        for number, strength in enumerate(strengths):
-            if ranked[number] is n.FALSE:
-                continue
-            runs = graph.combined("all", [holds[number], ranked[number]])
-            stronger = graph.compare(strength, ">", best) if best else n.TRUE
-            ahead = graph.combined("any", [graph.negation(led), stronger])
-            takes = graph.combined("all", [runs, ahead])
-            label = graph.select(takes, graph.const(number), label)
-            best = graph.select(takes, strength, best) if best else strength
-            led = graph.combined("any", [led, runs])  # type: ignore[assignment]
-        return label

@@ -31,7 +31,7 @@ def record_means(
     theory: BaseTheory, targets: Targets, votes: Sequence[str], base: int
 ) -> dict[int, Mean]:
     """The term of each class but `base`, or none if they gain too little."""
-    names = [f"strength({each.name})" for each in theory.program.classes]
+    names = [theory.program.strengths[each.name] for each in theory.program.classes]
     found, batch = theory.predict(targets.batch, show=[*names, *votes], threads=1), targets.batch
     strengths, worth = np.array([found[name] for name in names]), targets.worth.T
     records = np.repeat(np.arange(len(batch)), batch.lengths)

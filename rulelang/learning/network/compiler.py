@@ -144,7 +144,7 @@ class _Compiler:
         self.current, body = definition, definition.body
         inside = list(walk(body))
         frozen = set(walk(*(node for node in inside if isinstance(node, Gate) and node.frozen)))
-        rules = set(body.children) if definition.kind == "predicate" else set()
+        rules = set(body.children) if definition.role == "predicate" else set()
         if rules and rules <= frozen:
             frozen.add(body)
         done: dict[Node, Form] = {}
