@@ -31,3 +31,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suggestion of the known word nearest to a mistyped one, or "" if none is near."""
     nearest = get_close_matches(word, list(known), n=1)
     return f"did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 rule" or "1,200 rules". Give `plural` where it is not the noun with an s."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

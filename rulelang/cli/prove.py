@@ -75,7 +75,7 @@ def prove(
 
 def _rules(theory: Theory, timeout: float) -> str:
     """List the rules that do nothing, and sum them up."""
-    from rulelang.verify.display import counted
+    from rulelang.errors import counted
     from rulelang.verify.solve.questions import idle_rules
 
     found = idle_rules(theory.program, timeout)

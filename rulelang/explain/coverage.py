@@ -19,9 +19,9 @@ from rulelang.explain.steps import as_plain
 from rulelang.explain.wording import counted, line
 from rulelang.program import Program
 from rulelang.program.nodes import Gate, Node, Ref
+from rulelang.program.passes import CompiledRule, extended, rules_of
 from rulelang.program.walk import components
 from rulelang.results.scoring.tables import TextTable, as_text, percent
-from rulelang.verify.claims import CompiledRule, extended, rules_of
 
 
 class RuleCoverage(NamedTuple):

@@ -20,8 +20,8 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.explain.state import links_of
 from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Compare, Gate, Node, Scan
+from rulelang.program.passes import extended
 from rulelang.syntax import ast, printer
-from rulelang.verify.claims import extended
 
 Indices = tuple[tuple[str, int], ...]
 """The window indices that are bound, outermost first."""

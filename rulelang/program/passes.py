@@ -1,12 +1,15 @@
-"""Scanning the other way: the same theory, read from the right."""
+"""Programs that are made from a Program, and the rules that it was made from."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
-from rulelang.program import Group, Program
+from rulelang.program import Definition, Group, Program
 from rulelang.program.nodes import Leaf, Node, Scan
 from rulelang.program.walk import rewrite
+from rulelang.source import Span
 
 
 def mirror(program: Program) -> Program:
@@ -22,3 +25,44 @@ def mirror(program: Program) -> Program:
         for direction, definitions in program.groups
     )
     return replace(program, groups=tuple(groups))
+
+
+def extended(program: Program, bodies: Mapping[str, Node]) -> Program:
+    """The program with more definitions, by name, each of which may read all before it."""
+    added = (Group(0, (Definition(name, body),)) for name, body in bodies.items())
+    return replace(program, groups=(*program.groups, *added))
+
+
+def excerpt(span: Span) -> str:
+    """The text on one line, cut short."""
+    text = " ".join(span.text.split())
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+class CompiledRule(NamedTuple):
+    """A rule of the theory, as the Program holds it.
+
+    `gates` has its body once, or once for each round of a same-position cycle, in order.
+    """
+
+    head: str
+    span: Span
+    gates: tuple[Node, ...]
+
+    @property
+    def text(self) -> str:
+        return excerpt(self.span)
+
+
+def rules_of(program: Program) -> list[CompiledRule]:
+    """The theory's rules, grouped by predicate, in the order of the source."""
+    rounds: dict[str, list[tuple[Node, ...]]] = {name: [] for name in program.predicates}
+    for definition in program.definitions.values():
+        if definition.role == "predicate":
+            rounds[definition.owner].append(definition.body.children)
+    return [
+        CompiledRule(head, gates[0].span, gates)
+        for head, bodies in rounds.items()
+        for gates in zip(*bodies, strict=True)
+        if gates[0].span
+    ]

@@ -17,8 +17,8 @@ from rulelang.engines.predictor import Request
 from rulelang.explain.meanings import Meanings
 from rulelang.program import LABEL, Quantity
 from rulelang.program.nodes import ONE, Node
+from rulelang.program.passes import extended
 from rulelang.syntax import ast
-from rulelang.verify.claims import extended
 
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 """Okabe and Ito's, which readers with any common colour blindness can tell apart."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,49 +12,9 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch
 from rulelang.engines import Engines
 from rulelang.engines.predictor import anchors
-from rulelang.program import Definition, Group, Program
-from rulelang.program.nodes import Node
-from rulelang.source import Span
+from rulelang.program import Program
 from rulelang.verify.letters import Letters, letters_of
 from rulelang.verify.records import Record, batch_of
-
-
-def extended(program: Program, bodies: Mapping[str, Node]) -> Program:
-    """The program with more helpers, each of which may read all before it."""
-    added = (Group(0, (Definition(name, body),)) for name, body in bodies.items())
-    return replace(program, groups=(*program.groups, *added))
-
-
-def excerpt(span: Span) -> str:
-    """The text on one line, cut short."""
-    text = " ".join(span.text.split())
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
-class CompiledRule(NamedTuple):
-    """`gates` has the body once, or once for each round of a same-position cycle, in order."""
-
-    head: str
-    span: Span
-    gates: tuple[Node, ...]
-
-    @property
-    def text(self) -> str:
-        return excerpt(self.span)
-
-
-def rules_of(program: Program) -> list[CompiledRule]:
-    """By predicate, in the order of the source."""
-    rounds: dict[str, list[tuple[Node, ...]]] = {name: [] for name in program.predicates}
-    for definition in program.definitions.values():
-        if definition.role == "predicate":
-            rounds[definition.owner].append(definition.body.children)
-    return [
-        CompiledRule(head, gates[0].span, gates)
-        for head, bodies in rounds.items()
-        for gates in zip(*bodies, strict=True)
-        if gates[0].span
-    ]
 
 
 def judged(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np.intp]:

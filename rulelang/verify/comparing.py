@@ -10,9 +10,10 @@ from rulelang.analysis import amounts
 from rulelang.errors import RulelangError
 from rulelang.program import LABEL, Definition, Group, Input, Program
 from rulelang.program import nodes as n
+from rulelang.program.passes import extended
 from rulelang.program.walk import rewrite, walk
 from rulelang.verify import display
-from rulelang.verify.claims import Claim, Counterexample, extended
+from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.records import Record
 
 _SAME = "the same"

@@ -19,10 +19,6 @@ Tracks = Mapping[str, Sequence[str]]
 """By title, a text for each position."""
 
 
-def counted(number: int, thing: str, things: str = "") -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
-
-
 def involved(program: Program, name: str) -> list[str]:
     """What a definition reads, and what that reads: predicates, values and the label."""
     named = {*program.predicates, *program.values, LABEL}

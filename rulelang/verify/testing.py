@@ -14,11 +14,12 @@ from rulelang.data.batch import Batch
 from rulelang.engines import Engines, evaluate
 from rulelang.engines.contract import Results
 from rulelang.engines.stream import Stream
+from rulelang.errors import counted
 from rulelang.program import Program, Property, Test
 from rulelang.program.nodes import Ref
+from rulelang.program.passes import CompiledRule, extended, rules_of
 from rulelang.verify import display
-from rulelang.verify.claims import Claim, CompiledRule, Counterexample, extended, judged, rules_of
-from rulelang.verify.display import counted
+from rulelang.verify.claims import Claim, Counterexample, judged
 from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.generate.shrinking import shrunk
 from rulelang.verify.outcomes import Outcome

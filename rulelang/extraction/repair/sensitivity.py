@@ -29,8 +29,8 @@ from rulelang.engines.predictor import Request
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL, Group, Input, Program
 from rulelang.program.nodes import Gate, Match, Node, Not
+from rulelang.program.passes import extended
 from rulelang.program.walk import walk
-from rulelang.verify.claims import extended
 
 _SWITCH = "the switches"
 _SITES = 120

@@ -19,8 +19,8 @@ from typing import NamedTuple
 from rulelang.errors import RulelangError
 from rulelang.program import LABEL, Input, Program, limits
 from rulelang.program import nodes as n
+from rulelang.program.passes import rules_of
 from rulelang.program.walk import walk
-from rulelang.verify.claims import rules_of
 from rulelang.verify.generate.sketch import Sketch, SketchPlan
 from rulelang.verify.letters import letters_of
 from rulelang.verify.records import LARGEST, Cell, Record, number_of

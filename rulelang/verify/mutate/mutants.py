@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import TheoryError
+from rulelang.program.passes import excerpt
 from rulelang.source import Span
 from rulelang.syntax import ast
 from rulelang.syntax.edits import edited
-from rulelang.verify.claims import excerpt
 
 _TRUE, _FALSE = "0 < 1", "1 < 0"
 _RELATION = re.compile(r"<=|>=|=<|==|!=|\\=|<|>|=")

@@ -21,7 +21,8 @@ import numpy as np
 from rulelang.engines import evaluate
 from rulelang.program.limits import RECORD_LENGTH
 from rulelang.program.nodes import Pad, Ref
-from rulelang.verify.claims import Claim, extended
+from rulelang.program.passes import extended
+from rulelang.verify.claims import Claim
 from rulelang.verify.records import Record, batch_of
 from rulelang.verify.solve.formulas import (
     FALSE,

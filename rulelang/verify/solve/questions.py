@@ -10,12 +10,13 @@ from random import Random
 from typing import Any, Literal, NamedTuple
 
 from rulelang.engines import evaluate
+from rulelang.errors import counted
 from rulelang.program import Program, Property
 from rulelang.program.nodes import Gate, Node, Not, Ref
+from rulelang.program.passes import CompiledRule, extended, rules_of
 from rulelang.verify import display
-from rulelang.verify.claims import Claim, CompiledRule, extended, rules_of
+from rulelang.verify.claims import Claim
 from rulelang.verify.comparing import Sameness
-from rulelang.verify.display import counted
 from rulelang.verify.generate.planting import Planter
 from rulelang.verify.outcomes import Outcome
 from rulelang.verify.records import batch_of
