@@ -8,6 +8,7 @@ from rulelang.analysis import cases, define, lints, order
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
+from rulelang.analysis.source_map import SourceMap
 from rulelang.program import Program
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
@@ -18,6 +19,19 @@ from rulelang.syntax.mistakes import OPAQUE
 @paused()
 def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
     """The program and its warnings, or a TheoryError with all the errors."""
+    program, context = _passes(loaded, mapped=False)
+    return program, in_order(lints.warnings(context.scope, program, loaded.sources[0]))
+
+
+@paused()
+def analyse_with_map(loaded: Loaded) -> tuple[Program, SourceMap]:
+    """The program and its source map, which is larger than it and so is made only when asked."""
+    program, context = _passes(loaded, mapped=True)
+    assert context.source_map
+    return program, context.source_map
+
+
+def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
     problems, statements, main = Problems(loaded.errors), loaded.statements, loaded.sources[0]
     skipped = OPAQUE.sub(" ", "\n".join(span.text for span in loaded.skipped))
     excused = set(re.findall(r"[a-z][\w-]*", skipped))
@@ -28,7 +42,7 @@ def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
         hint = "declare one, such as `input residue : protein.`"
         problems.add(Mistake("the theory has no input", Span(main, 0, 0), hint))
 
-    context = Context(scope, problems)
+    context = Context(scope, problems, SourceMap(scope) if mapped else None)
     values = define.consts(context)
     define.refuse_if_huge(context, statements)
     define.values(context, values)
@@ -57,4 +71,4 @@ def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
         properties=properties,
         tests=tests,
     )
-    return program, in_order(lints.warnings(scope, program, main))
+    return program, context

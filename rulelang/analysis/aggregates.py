@@ -43,7 +43,7 @@ def window(function: str, terms: Sequence[Amount], span: Span) -> Amount:
 
 
 Define = Callable[[Node | Callable[[str], Node]], Ref]
-"""Makes a helper definition from a body, or from a function of the helper's own name."""
+"""Defines a running step from its body, or from a function of the step's own name."""
 
 
 class ScannedPositions:
@@ -51,7 +51,7 @@ class ScannedPositions:
 
     def __init__(self, kind: str, trigger: Node, define: Define, span: Span) -> None:
         self._define, self._span = define, span
-        held = define(trigger)
+        self.trigger = held = define(trigger)
         self._directions = {"since": [1], "until": [-1], "run": [1, -1]}[kind]
         self._inside: Node
         self._restart: Node

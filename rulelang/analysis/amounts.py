@@ -68,7 +68,15 @@ class Amount(NamedTuple):
         return self._replace(numerator=numerator, divisor=divisor)
 
 
+Lowered = Node | Amount
+"""A truth value or a number."""
+
 MISSING = Amount(ZERO, known=FALSE, zeroed=True)
+
+
+def as_amount(lowered: Lowered) -> Amount:
+    """A truth value counts 1 or 0."""
+    return Amount(lowered) if isinstance(lowered, Node) else lowered
 
 
 def whole(number: int) -> Const:

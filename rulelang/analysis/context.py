@@ -10,6 +10,7 @@ from rulelang.analysis.aggregates import Define
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.problems import Mistake, Problems
 from rulelang.analysis.scope import Scope
+from rulelang.analysis.source_map import SourceMap
 from rulelang.program import LABEL, Definition, Quantity, Role, limits
 from rulelang.program.nodes import TRUE, Compare, Const, Extent, Lookup, Node, Not, Pad, Ref, Table
 from rulelang.program.walk import walk
@@ -23,6 +24,7 @@ _LARGEST_SCALE = len(str(1 << limits.BITS))
 class Context:
     scope: Scope
     problems: Problems
+    source_map: SourceMap | None
     definitions: dict[str, Definition] = field(default_factory=dict)
     consts: dict[str, Amount] = field(default_factory=dict)
     values: dict[str, Quantity] = field(default_factory=dict)
@@ -96,6 +98,8 @@ class Context:
         self.values[name] = Quantity(name, amount.divisor, denominator, known)
         if amount.zeroed or not known:
             self._zeroed.add(name)
+        if self.source_map:
+            self.source_map.values[name] = self.value(name, 0, span)
 
     def value(self, name: str, offset: int, span: Span) -> Amount:
         def read(part: str) -> Ref:
@@ -112,13 +116,13 @@ class Context:
         )
 
     def label_is(self, name: str, offset: int, span: Span) -> Ref:
-        """Whether a class is the label. A helper holds it, so that state stays a truth value."""
-        classes, helper = list(self.scope.classes), f"{LABEL}={name}"
-        if helper not in self.definitions:
+        """Whether a class is the label. It has a definition, so that state stays a truth value."""
+        classes, key = list(self.scope.classes), f"{LABEL}={name}"
+        if key not in self.definitions:
             label = Ref(LABEL, Extent(0, len(classes) - 1), span=span)
             test = Compare((label, amounts.whole(classes.index(name))), "=")
-            self.define(helper, test, "label test", name, span)
-        return Ref(helper, offset=offset, span=span)
+            self.define(key, test, "label test", name, span)
+        return Ref(key, offset=offset, span=span)
 
 
 def overflow(span: Span) -> Mistake:

@@ -12,6 +12,7 @@ from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
 from rulelang.analysis.order import cycle_through
 from rulelang.analysis.problems import Mistake
+from rulelang.analysis.scope import conditions
 from rulelang.program import LABEL, Input, Property, limits
 from rulelang.program.nodes import (
     FALSE,
@@ -121,11 +122,8 @@ def predicates(context: Context) -> None:
     for name, rules in scope.rules.items():
         lowering, gates = Lowering(context, name), []
         for rule in rules:
-            body = rule.body
-            written = body.operands if isinstance(body, ast.And) else [body] if body else []
-            gates.append(
-                Gate(tuple(map(lowering.truth, written)), "all", rule.frozen, span=rule.span)
-            )
+            truths = tuple(map(lowering.truth, conditions(rule)))
+            gates.append(Gate(truths, "all", rule.frozen, span=rule.span))
             if rule.frozen:
                 context.freeze(gates[-1])
         span = rules[0].head.span if rules else scope.places[name]

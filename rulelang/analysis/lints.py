@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rulelang.analysis.scope import Scope
+from rulelang.analysis.scope import Scope, conditions
 from rulelang.program import LABEL, Program
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
@@ -22,16 +22,15 @@ def _warning(message: str, span: Span, hint: str = "", *related: tuple[Span, str
 
 def _duplicates(scope: Scope) -> Iterator[Diagnostic]:
     for name, rules in scope.rules.items():
-        seen: dict[frozenset[ast.Expression | None], ast.Rule] = {}
+        seen: dict[frozenset[ast.Expression], ast.Rule] = {}
         for rule in rules:
-            conditions = rule.body.operands if isinstance(rule.body, ast.And) else (rule.body,)
-            first = seen.setdefault(frozenset(map(_plain, conditions)), rule)
+            first = seen.setdefault(frozenset(map(_plain, conditions(rule))), rule)
             if first is not rule:
                 message = f"this rule for `{name}` is a duplicate"
                 yield _warning(message, rule.span, "", (first.span, "of this one"))
 
 
-def _plain(condition: ast.Expression | None) -> ast.Expression | None:
+def _plain(condition: ast.Expression) -> ast.Expression:
     match condition:
         case ast.At(subject=subject, offset=ast.Number(value=0)):
             return subject

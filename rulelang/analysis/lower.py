@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from rulelang.analysis import aggregates, amounts, leaves, symbols
-from rulelang.analysis.amounts import Amount
+from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
+from rulelang.analysis.source_map import Occurrence
 from rulelang.errors import did_you_mean
 from rulelang.program import LABEL, Input, limits
 from rulelang.program.nodes import (
@@ -28,9 +29,6 @@ from rulelang.program.nodes import (
 )
 from rulelang.source import Span
 from rulelang.syntax import ast
-
-Lowered = Node | Amount
-"""A truth value or a number."""
 
 _BUILT_IN = {"abs": (1, 1), "missing": (1, 1), "motif": (1, 2), "prosite": (1, 2)}
 _BUILT_IN |= {"min": (2, limits.WINDOW), "max": (2, limits.WINDOW)}
@@ -58,17 +56,21 @@ class Lowering:
         return FALSE
 
     def amount(self, expression: ast.Expression) -> Amount:
-        lowered = self.lower(expression)
-        return Amount(lowered) if isinstance(lowered, Node) else lowered
+        return amounts.as_amount(self.lower(expression))
 
     def lower(self, expression: ast.Expression) -> Lowered:
         """After an error, which it reports, it gives FALSE: that passes as a number too."""
         try:
             lowered = self._lower(expression, expression.span)
+            if source_map := self.context.source_map:
+                source_map.lowered[self._occurrence(expression)] = lowered
             return lowered if isinstance(lowered, Node) else fitted(lowered, expression.span)
         except Mistake as mistake:
             self.context.problems.add(mistake)
             return FALSE
+
+    def _occurrence(self, expression: ast.Expression) -> Occurrence:
+        return id(expression), tuple(self.indices.items())
 
     def _lower(self, expression: ast.Expression, span: Span) -> Lowered:
         match expression:
@@ -314,6 +316,8 @@ class Lowering:
         """The lowering and the weight for each index of a window, until an error is met."""
         errors, ranges = self.context.problems.count, self.offsets(aggregate)
         self.context.spend(sum(map(len, ranges)), aggregate.span)
+        if source_map := self.context.source_map:
+            source_map.windows[self._occurrence(aggregate)] = ranges
         seen: dict[int, Span] = {}
         for written, indices in zip(aggregate.ranges, ranges, strict=True):
             if written.weight and aggregate.function not in ("sum", "count", "mean"):
@@ -371,6 +375,8 @@ class Lowering:
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
         define = self.context.running_steps(scan.kind, span)
         stretch = aggregates.ScannedPositions(scan.kind, self.truth(scan.trigger), define, span)
+        if source_map := self.context.source_map:
+            source_map.triggers[self._occurrence(scan)] = stretch.trigger.name
         if scan.body is None:
             return stretch.amount(function, Amount(ONE))
         if function in aggregates.NUMERIC:

@@ -87,9 +87,8 @@ def _unrolled(context: Context, cycle: Mapping[str, Definition]) -> list[Definit
         return list(cycle.values())
     _refuse_unless_positive(context, cycle, inner)
     rounds = 1 + len({ref.name for name, ref in inner if rank[ref.name] >= rank[name]})
-    context.spend(
-        rounds * sum(len(d.leaves) for d in cycle.values()), _place(*_first(cycle, inner))
-    )
+    size, (reader, ref) = sum(len(d.leaves) for d in cycle.values()), inner[0]
+    context.spend(rounds * size, _place(cycle[reader], ref))
 
     def named(name: str, number: int) -> str:
         return name if number == rounds else f"{name}#{number}"
@@ -112,12 +111,6 @@ def _unrolled(context: Context, cycle: Mapping[str, Definition]) -> list[Definit
     return [in_round(d, number) for number in range(1, rounds + 1) for d in cycle.values()]
 
 
-def _first(
-    cycle: Mapping[str, Definition], edges: Sequence[tuple[str, Ref]]
-) -> tuple[Definition, Ref]:
-    return cycle[edges[0][0]], edges[0][1]
-
-
 def _refuse_unless_positive(
     context: Context, cycle: Mapping[str, Definition], inner: Sequence[tuple[str, Ref]]
 ) -> None:
@@ -128,10 +121,9 @@ def _refuse_unless_positive(
     bad = [(n, ref) for n, ref in inner if ref in doubtful or cycle[ref.name].role != "predicate"]
     if not bad:
         return
-    bad.sort(
-        key=lambda edge: (cycle[edge[0]].role != "predicate", _place(*_first(cycle, [edge])).start)
+    name, ref = min(
+        bad, key=lambda e: (cycle[e[0]].role != "predicate", _place(cycle[e[0]], e[1]).start)
     )
-    name, ref = bad[0]
     shown = _shown(cycle, name, ref, same_position=True)
     raise Mistake(
         f"a cycle at one position passes through `not`, a comparison or an aggregate: {shown}",

@@ -24,6 +24,12 @@ def text_of(word: ast.Word) -> str:
     return f"{word.value:f}" if isinstance(word, ast.Number) else word.text
 
 
+def conditions(rule: ast.Rule) -> Sequence[ast.Expression]:
+    """What the commas of a rule's body join. A fact has none."""
+    body = rule.body
+    return body.operands if isinstance(body, ast.And) else [body] if body else []
+
+
 def a(kind: str) -> str:
     return f"an {kind}" if kind[0] in "aeiou" else f"a {kind}"
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from rulelang.analysis.lower import Lowered
+from rulelang.analysis.amounts import Lowered
 from rulelang.data.batch import Batch, Column, Numbers
 from rulelang.engines.contract import Results
 from rulelang.engines.reference import Evaluator, Record, evaluator

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from rulelang.analysis import define, order
-from rulelang.analysis.amounts import Amount
+from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context
-from rulelang.analysis.lower import Lowered, Lowering
+from rulelang.analysis.lower import Lowering
 from rulelang.analysis.problems import Problems
 from rulelang.analysis.scope import declare
 from rulelang.engines import Engines
@@ -59,7 +59,7 @@ class Meanings:
     def __init__(self, theory: BaseTheory) -> None:
         problems = Problems([])
         self.scope = scope = declare(theory.statements, set(), problems)
-        self._context = context = _Context(scope, problems)
+        self._context = context = _Context(scope, problems, None)
         define.consts(context)
         context.definitions.update(theory.program.definitions)
         context.values.update(theory.program.values)
