@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from rulelang.data.batch import Batch, Symbols, Texts
+from rulelang.data.batch import Batch, Symbols, Texts, whole_records
 from rulelang.data.labels import UNLABELLED, run_along, with_labels
 from rulelang.data.read_options import Options
-from rulelang.data.sequences import LABELS, counted, listed
-from rulelang.errors import DataError
+from rulelang.data.sequences import LABELS, listed
+from rulelang.errors import DataError, counted
 
 
 def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Iterator[Batch]:
@@ -26,7 +26,7 @@ def join_labels(blocks: Iterable[Batch], labels: Batch, options: Options) -> Ite
     seen: set[str] = set()
     without: list[str] = []
     program = options.theory.program if options.theory else None
-    for block in _whole(blocks):
+    for block in whole_records(blocks):
         found = []
         for name in block.names:
             if name in seen:
@@ -61,12 +61,3 @@ def _twice(source: str, name: str) -> DataError:
     return DataError(
         f"{source}: two records are named `{name}`, so labels cannot be joined by name"
     )
-
-
-def _whole(blocks: Iterable[Batch]) -> Iterator[Batch]:
-    held: list[Batch] = []
-    for block in blocks:
-        held.append(block)
-        if not block.unfinished:
-            yield Batch.concat(held)
-            held = []

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Symbols, Texts
-from rulelang.data.sequences import GAPS, characters, code_points, counted, listed, quoted
-from rulelang.errors import DataError
+from rulelang.data.sequences import GAPS, characters, code_points, listed, quoted
+from rulelang.errors import DataError, counted
 from rulelang.program import Program
 
 UNLABELLED = "?"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import SEQUENCE, Batch, Place, Symbols, Texts, code_type, offsets_of
 from rulelang.data.read_options import Notes
 from rulelang.errors import DataError
+from rulelang.errors import counted as counted
 from rulelang.program import Input
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 
@@ -218,10 +219,6 @@ def _without(
         return np.delete(values, dropped), offsets
     runs = np.append(0, dropped + 1), np.append(dropped, len(values))
     return Texts.between(values.view(np.uint8), *runs).data, offsets
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(text: str) -> str:

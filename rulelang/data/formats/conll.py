@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.read_options import Options
-from rulelang.data.sequences import counted
 from rulelang.data.table.assembly import Chunk, Heading, assemble
 from rulelang.data.table.decimals import is_number
 from rulelang.data.table.headers import is_token, possible_tokens, supplied_names
 from rulelang.data.table.roles import LABEL_NAMES, assign, expected_keys, name_key
 from rulelang.data.text_input import TextInput
-from rulelang.errors import DataError
-from rulelang.runtime.byte_loops.scanning import places
+from rulelang.errors import DataError, counted
 
 _UNIVERSAL = ("id", "word", "lemma", "pos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _NAMES = {
@@ -142,9 +140,9 @@ def _chunks(
         solid = data > (ord("\r") if universal else ord(" "))
         if spaced and b" " in text:
             solid[1:-1] |= (data[1:-1] == ord(" ")) & solid[:-2] & solid[2:]
-        edges = places(np.diff(solid, prepend=False))
+        edges = np.flatnonzero(np.diff(solid, prepend=False))
         starts, ends = edges[::2], edges[1::2]
-        feeds = places(data == ord("\n"))
+        feeds = np.flatnonzero(data == ord("\n"))
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
         if len(ragged := np.flatnonzero((cells != width) & (cells != 0))):
             count = int(cells[ragged[0]])

@@ -20,7 +20,6 @@ from rulelang.data.read_options import Notes
 from rulelang.data.sequences import Spelling
 from rulelang.data.text_input import HEAD_BYTES, LINE_BYTES, TextInput
 from rulelang.errors import DataError
-from rulelang.runtime.byte_loops.scanning import places
 
 _LINE_FEED, _HEADER = b"\n>"
 _Text = bytes | memoryview
@@ -117,7 +116,7 @@ class _Parser:
     ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
         """The headers, where each one's sequence starts, and the text of all the sequences."""
         data = np.frombuffer(text, np.uint8)
-        ends = places(data == _LINE_FEED)
+        ends = np.flatnonzero(data == _LINE_FEED)
         if text and text[-1] != _LINE_FEED:
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]

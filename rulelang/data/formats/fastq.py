@@ -10,7 +10,6 @@ from rulelang.data.batch import Batch, Texts
 from rulelang.data.sequences import Spelling
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
-from rulelang.runtime.byte_loops.scanning import places
 
 _FAULTS = (
     "a record's first line must start with `@`",
@@ -24,7 +23,7 @@ def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
     for piece in stream.lines():
         text += piece
         data = np.frombuffer(text, np.uint8)
-        feeds = places(data == ord("\n"))
+        feeds = np.flatnonzero(data == ord("\n"))
         starts, ends = np.append(0, feeds[:-1] + 1), feeds.copy()
         padded = np.flatnonzero((data[ends - 1] <= ord(" ")) & (ends > starts))
         for at in padded.tolist():

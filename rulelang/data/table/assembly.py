@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from rulelang.data.batch import SEQUENCE, Batch, Column, Place, Rows, Symbols, Texts
 from rulelang.data.labels import UNLABELLED, with_labels
 from rulelang.data.read_options import Options
-from rulelang.data.sequences import Spelling, counted, quoted, recoded
+from rulelang.data.sequences import Spelling, quoted, recoded
 from rulelang.data.table.columns import Cells, as_symbols, as_texts
 from rulelang.data.table.decimals import as_numbers
 from rulelang.data.table.roles import Roles
-from rulelang.errors import DataError
+from rulelang.errors import DataError, counted
 from rulelang.program import Input
 from rulelang.program.limits import INPUT_DIGITS
 

@@ -3,7 +3,7 @@
 A double is far quicker to parse than a decimal, and after scaling it is within a known distance of
 the decimal that it stands for. So it decides the rounding unless it is that near to a tie, and only
 such cells are worked out in decimal. A float stands for its shortest decimal, as it is printed.
-In a large table, the short and plain cells are read by `loops/digits.py` before any of this.
+In a large table, the short and plain cells are read by `digits.py` before any of this.
 """
 
 from __future__ import annotations

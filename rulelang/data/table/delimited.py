@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.read_options import Notes, Options
-from rulelang.data.sequences import counted, quoted
+from rulelang.data.sequences import quoted
 from rulelang.data.table.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
 from rulelang.data.table.columns import Cells, from_arrow
 from rulelang.data.table.dialect import Dialect, find_layout
 from rulelang.data.table.quoting import has_quoting, swallows_rows
 from rulelang.data.table.roles import assign
 from rulelang.data.text_input import LINE_BYTES, TextInput
-from rulelang.errors import DataError
-from rulelang.runtime.byte_loops.scanning import places
+from rulelang.errors import DataError, counted
 
 _INSIDE = b"x"
 _INNER_FEED = b"\r"
@@ -137,7 +136,7 @@ class _Parser:
             if len(held) > 1 and b'"' not in piece:
                 continue
             text, held, size = b"".join(held), [], 0
-            ends = places(np.frombuffer(text, np.uint8) == ord("\n"))
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
             rows = lines = len(ends)
             self._settle_quoting(text)
             cells = None
@@ -224,7 +223,7 @@ class _Parser:
                 return False
         if not self.layout.quoted or b'"' not in text:
             return True
-        quotes = places(data == ord('"'))
+        quotes = np.flatnonzero(data == ord('"'))
         beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
@@ -255,7 +254,7 @@ class _Parser:
         if b'"' in text:
             return None
         data, inner = np.frombuffer(text, np.uint8), len(self.layout.names) - 1
-        marks = places(data == ord(self.layout.delimiter))
+        marks = np.flatnonzero(data == ord(self.layout.delimiter))
         if len(marks) != inner * len(ends):
             return None
         edges = [np.append(-1, ends[:-1]), *marks.reshape(len(ends), inner).T, ends]
