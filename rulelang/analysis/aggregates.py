@@ -32,7 +32,7 @@ def window(function: str, terms: Sequence[Amount], span: Span) -> Amount:
     terms = amounts.common(terms)
     divisor, known = terms[0].divisor, [term.known for term in terms]
     if kind := EXTREMES.get(function):
-        best = Extreme(tuple(amounts.skippable(terms, kind)), kind, span=span)
+        best = Extreme(tuple(amounts.missing_never_wins(terms, kind)), kind, span=span)
         return Amount(best, divisor, known=amounts.some(known))
     total = Amount(Sum(tuple(term.or_zero for term in terms), span=span), divisor)
     if function != "mean":
@@ -94,7 +94,7 @@ class ScannedPositions:
     def amount(self, function: str, term: Amount) -> Amount:
         if kind := EXTREMES.get(function):
             counted = term._replace(known=amounts.every([self._inside, term.known]))
-            _, scans = self._scans(kind, amounts.skippable([counted], kind)[0])
+            _, scans = self._scans(kind, amounts.missing_never_wins([counted], kind)[0])
             known = amounts.every([self.known, self._any(term.known)])
             return Amount(Extreme(tuple(scans), kind, span=self._span), term.divisor, known=known)
         total = Amount(self._sum(term.or_zero), term.divisor, known=self.known)

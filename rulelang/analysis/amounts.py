@@ -181,15 +181,15 @@ def compare(a: Amount, relation: str, b: Amount, span: Span | None = None) -> No
     return every([a.known, b.known, Compare(operands, relation, span=span)], span)
 
 
-def steadied(a: Amount) -> Amount | None:
+def without_denominator(a: Amount) -> Amount | None:
     """The amount with no denominator, if that is a small count such as a mean's; else None."""
     if a.denominator is None:
         return a
     _, most, scale, _ = a.denominator.extent
     if most > _LARGEST_COUNT and isinstance(a.denominator, Product):
         first, second = a.denominator.operands
-        half = steadied(a._replace(denominator=first))
-        return half and steadied(half._replace(denominator=second))
+        half = without_denominator(a._replace(denominator=first))
+        return half and without_denominator(half._replace(denominator=second))
     if scale or most > _LARGEST_COUNT:
         return None
     counts = range(1, max(most, 1) + 1)
@@ -198,7 +198,7 @@ def steadied(a: Amount) -> Amount | None:
     return Amount(times(a.numerator, Sum(tuple(shares))), a.divisor * divisor, None, a.known)
 
 
-def skippable(amounts: Sequence[Amount], kind: Literal["min", "max"]) -> list[Node]:
+def missing_never_wins(amounts: Sequence[Amount], kind: Literal["min", "max"]) -> list[Node]:
     """The numerators, with a number that never wins in the place of each that is missing."""
     low, high, scale, _ = hull([amount.numerator for amount in amounts])
     loser = Const(high if kind == "min" else low, scale)

@@ -334,10 +334,10 @@ class Lowering:
     def _term(self, function: str, body: ast.Expression) -> Amount:
         if function == "count":
             return Amount(self.truth(body))
-        if (steady := amounts.steadied(self.amount(body))) is None:
+        if (term := amounts.without_denominator(self.amount(body))) is None:
             message = "inside an aggregate, divide only by a constant"
             raise Mistake(message, body.span, "this is a quotient, or the mean of a long stretch")
-        return steady
+        return term
 
     def _aggregate(self, aggregate: ast.Aggregate) -> Lowered:
         span, function, body = aggregate.span, aggregate.function, aggregate.body

@@ -16,25 +16,14 @@ from pygls.uris import to_fs_path, uri_scheme
 
 from rulelang.editor import hints
 from rulelang.editor.names import Mention
-from rulelang.editor.views import View, renamed, sharing, views
+from rulelang.editor.views import View, rename_places, views, views_sharing
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.formatter import formatted
 
-_COMPLETIONS = {
-    "keyword": lsp.CompletionItemKind.Keyword,
-    "input": lsp.CompletionItemKind.Field,
-    "class": lsp.CompletionItemKind.Class,
-    "predicate": lsp.CompletionItemKind.Function,
-    "const": lsp.CompletionItemKind.Constant,
-}
-_SYMBOLS = {
-    "input": lsp.SymbolKind.Field,
-    "class": lsp.SymbolKind.Class,
-    "predicate": lsp.SymbolKind.Function,
-    "const": lsp.SymbolKind.Constant,
-}
+_ICONS = {"input": "Field", "class": "Class", "predicate": "Function", "const": "Constant"}
+"""The protocol's names for these kinds, which are the same in completions and in the outline."""
 
 
 class Cursor(NamedTuple):
@@ -76,11 +65,8 @@ class Server(LanguageServer):
 
     def _diagnostic(self, found: Diagnostic, view: View, here: Source) -> lsp.Diagnostic | None:
         """An error in another file stands at the top of the main one, which it stops."""
-        span, related, is_error = (
-            found.span or Span(here, 0, 0),
-            found.related,
-            found.severity == "error",
-        )
+        span, related = found.span or Span(here, 0, 0), found.related
+        is_error = found.severity == "error"
         message = f"{found.message}\n{found.hint}".strip()
         if span.source is not here:
             if not is_error or here is not view.loaded.sources[0]:
@@ -174,7 +160,7 @@ def references(params: lsp.ReferenceParams) -> list[lsp.Location]:
         return []
     return server.locations(
         (view, each.span)
-        for view in sharing(cursor.view, mention.thing, server.buffers)
+        for view in views_sharing(cursor.view, mention.thing, server.buffers)
         for each in view.names.of(mention.thing)
         if params.context.include_declaration or not each.declares
     )
@@ -203,7 +189,7 @@ def completion(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     return [
         lsp.CompletionItem(
             word,
-            kind=_COMPLETIONS.get(kind, lsp.CompletionItemKind.Variable),
+            kind=lsp.CompletionItemKind[(_ICONS | {"keyword": "Keyword"}).get(kind, "Variable")],
             detail=kind,
             documentation=_markdown(about),
             text_edit=lsp.TextEdit(typed, word),
@@ -220,7 +206,7 @@ def outline(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
         here: list[ast.Statement] = [each for each in statements if each.span.source is source]
         if here:
             kind, place = view.names.kind(name) or "", server.range(here[0].span)
-            shown = _SYMBOLS.get(kind, lsp.SymbolKind.Variable)
+            shown = lsp.SymbolKind[_ICONS.get(kind, "Variable")]
             symbols.append(lsp.DocumentSymbol(name, shown, place, place, kind))
     return symbols
 
@@ -238,7 +224,7 @@ def rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit:
     try:
         if not (mention := cursor.mention):
             raise RulelangError("there is no name here, or its statement has a syntax error")
-        places = renamed(_path(uri), mention.thing, new, server.buffers, cursor.view)
+        places = rename_places(_path(uri), mention.thing, new, server.buffers, cursor.view)
     except RulelangError as error:
         raise JsonRpcException(str(error), lsp.LSPErrorCodes.RequestFailed.value) from None
     changes: dict[str, list[lsp.TextEdit]] = {}

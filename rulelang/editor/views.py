@@ -93,7 +93,7 @@ def _texts(folder: Path) -> Iterator[tuple[Path, str]]:
                 yield path.resolve(), files.Files().open(str(path)).text
 
 
-def sharing(view: View, thing: Thing, buffers: Buffers) -> list[View]:
+def views_sharing(view: View, thing: Thing, buffers: Buffers) -> list[View]:
     """The theories in which a name means this thing: all that hold a file that declares it."""
     if thing.window:
         return [view]
@@ -101,14 +101,14 @@ def sharing(view: View, thing: Thing, buffers: Buffers) -> list[View]:
     return [view, *(each for home in sorted(homes) for each in views(home, buffers))]
 
 
-def renamed(
+def rename_places(
     path: Path, thing: Thing, new: str, buffers: Buffers, view: View
 ) -> dict[tuple[Path, int], Span]:
     """The places to write the new name at, if that changes nothing else."""
     if not NAME.fullmatch(new) or new in RESERVED:
         raise RulelangError(f"`{new}` cannot be a name: it must be a lower-case word, not reserved")
     places: dict[tuple[Path, int], Span] = {}
-    for each in sharing(view, thing, buffers):
+    for each in views_sharing(view, thing, buffers):
         if each.loaded.skipped:
             raise RulelangError(f"mend the syntax at {each.loaded.skipped[0]} before renaming")
         spans = {mention.span for mention in each.names.of(thing)}

@@ -26,6 +26,7 @@ class BaseTheory(Predictor):
 
     def __init__(self, loaded: files.Loaded) -> None:
         self.program, self.warnings = analyse(loaded)
+        self.loaded = loaded
         self.sources = tuple(loaded.sources)
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
@@ -39,7 +40,11 @@ class BaseTheory(Predictor):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], consts: Consts | None = None) -> Self:
-        """The theory in a `.rules` file or of a bundled name, with new values for some consts."""
+        """Read a theory.
+
+        path: a `.rules` file, or the name of a bundled theory.
+        consts: new values for some of its consts, by name.
+        """
         if (name := os.fspath(path)).endswith(".safetensors"):
             raise RulelangError(f"{name} is a model, but this needs a theory")
         reader = files.Files()
@@ -114,6 +119,7 @@ class BaseTheory(Predictor):
     def feeder(
         self, show: Sequence[str], engine: str, threads: int | None
     ) -> Callable[[Batch], Prediction | None]:
+        """A function that takes the next block, and gives the labels that it settles, if any."""
         request = Request(self.program, show)
         run = partial(self._rows, engine=engine, threads=threads)
         stream = Stream(self.program, run, request.wanted)

@@ -1,13 +1,12 @@
 """Why a label was given, or a predicate holds, or does not.
 
-meanings   the user's expressions as nodes       facts     their values in one record
-proofs     steps for names, with state folded    steps     the tree that is cut from them
+mapped_theory  the user's expressions as nodes      facts  their values in one record
+proofs         steps for names, with state folded   steps  the tree that is cut from them
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 from rulelang.data import Batch, bind, observed
@@ -17,16 +16,16 @@ from rulelang.errors import RulelangError
 from rulelang.explain import finding
 from rulelang.explain.explanation import Explanation
 from rulelang.explain.facts import facts_of
-from rulelang.explain.meanings import Meanings
+from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
-from rulelang.explain.weights import weighed
+from rulelang.explain.weights import model_step
 from rulelang.program import LABEL
 
 if TYPE_CHECKING:
     from rulelang.learning.base_model import BaseModel
 
-__all__ = ["Explanation", "Step", "explain", "explain_blocks", "meanings_of", "theory_of"]
+__all__ = ["Explanation", "Step", "explain", "explain_blocks", "theory_of"]
 
 
 def theory_of(predictor: Predictor) -> BaseTheory:
@@ -34,10 +33,8 @@ def theory_of(predictor: Predictor) -> BaseTheory:
     return predictor if isinstance(predictor, BaseTheory) else cast("BaseModel", predictor).theory
 
 
-meanings_of = lru_cache(maxsize=4)(Meanings)
-
-
 def explain(predictor: Predictor, data: Any, *place: Any, **options: Any) -> Explanation:
+    """`explain_blocks`, on data in any form that `predict` takes."""
     batch = bind(data, predictor.program.inputs, theory=predictor)
     return explain_blocks(predictor, [batch], *place, **options)
 
@@ -52,7 +49,7 @@ def explain_blocks(
     depth: int = DEPTH,
     engine: str = "auto",
 ) -> Explanation:
-    """`Predictor.explain`, on a stream of bound blocks."""
+    """`Theory.explain`, which describes the arguments, on a stream of bound blocks."""
     program, theory = predictor.program, theory_of(predictor)
     if not 0 <= depth <= DEEPEST:
         raise RulelangError(f"the depth must be from 0 to {DEEPEST}, not {depth}")
@@ -64,13 +61,13 @@ def explain_blocks(
             f"the label is that of the anchor, position {program.anchor}: leave out the position, "
             "or ask why of a predicate"
         )
-    (facts,) = facts_of(meanings_of(theory), batch, engine)
-    prover, model = Prover(facts), theory is not predictor
+    (facts,) = facts_of(mapped_theory(theory), batch, engine)
+    prover, model = Prover(facts), None if theory is predictor else cast("BaseModel", predictor)
     # Rules that training kept hard are still the written ones, so their proof is the model's too.
-    softened = model and not cast("BaseModel", predictor).training.get("hard_rules")
+    softened = model and not model.training.get("hard_rules")
     steps = trees([prover.named(n, at) for n in names if n != LABEL or not softened], depth)
     if model and LABEL in names:
-        steps.insert(0, weighed(cast("BaseModel", predictor), facts, at))
+        steps.insert(0, model_step(model, facts, at))
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])
     return Explanation(

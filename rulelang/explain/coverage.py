@@ -15,8 +15,9 @@ from rulelang.data import Batch, observed
 from rulelang.engines import Engines
 from rulelang.engines.predictor import anchors
 from rulelang.engines.stream import Stream
+from rulelang.errors import counted
 from rulelang.explain.steps import as_plain
-from rulelang.explain.wording import counted, line
+from rulelang.explain.wording import line
 from rulelang.program import Program
 from rulelang.program.nodes import Gate, Node, Ref
 from rulelang.program.passes import CompiledRule, extended, rules_of
@@ -106,9 +107,9 @@ class Coverage:
 def coverage(program: Program, blocks: Iterable[Batch], engine: str = "auto") -> Coverage:
     """The coverage of a stream of bound blocks."""
     rules, served = rules_of(program), _classes_served(program)
-    watched = extended(program, {f"rule {n}": rule.gates[-1] for n, rule in enumerate(rules)})
-    engines, wanted = Engines(watched), [f"rule {n}" for n in range(len(rules))]
-    stream = Stream(watched, partial(engines.run, engine=engine), wanted)
+    probes = {f"rule {n}": rule.gates[-1] for n, rule in enumerate(rules)}
+    watched, wanted = extended(program, probes), list(probes)
+    stream = Stream(watched, partial(Engines(watched).run, engine=engine), wanted)
     counts, total = np.zeros((len(rules), 5), np.int64), 0
     for batch, results in filter(None, map(stream.feed, blocks)):
         rows: Any = anchors(batch, program.anchor) if program.anchor else slice(None)
@@ -150,7 +151,8 @@ def _classes_served(program: Program) -> dict[str, int]:
     users: dict[str, set[str]] = {name: set() for name in program.predicates}
     for name in program.predicates:
         for used in _supports(program.definitions[name].body):
-            users.get(used.partition("#")[0], set()).add(name)
+            if (read := program.definitions[used]).role == "predicate":
+                users[read.owner].add(name)
     serves: dict[str, set[int]] = {name: {number} for name, number in classes.items()}
     for cycle in components({name: each for name, each in users.items() if name not in classes}):
         reached = {n for name in cycle for user in users[name] for n in serves.get(user, ())}

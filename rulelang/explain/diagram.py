@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rulelang.program import LABEL, Program
+from rulelang.explain.facts import input_of
+from rulelang.program import LABEL, Definition, Program
 from rulelang.program.nodes import Leaf, Node, Not, Ref
 
 
@@ -30,22 +31,21 @@ def kinds(program: Program) -> dict[str, str]:
 
 
 def edges(program: Program) -> list[Edge]:
-    drawn = kinds(program)
-    owners = {part: name for name, value in program.values.items() for part in value.parts}
-    owners |= {f"{LABEL}={each.name}": LABEL for each in program.classes}
-    owners |= {name: name.partition("#")[0] for name in program.definitions if "#" in name}
-    owners |= {name: name for name in drawn}
     ways: dict[tuple[str, str, bool], set[int | str]] = {}
-    for name, definition in program.definitions.items():
-        if name in owners and not name.startswith(f"{LABEL}="):
-            for read, negated, way in _reads(program, definition.body, owners):
-                ways.setdefault((read, owners[name], negated), set()).add(way)
+    for definition in program.definitions.values():
+        if definition.role not in ("label test", "running", "property", "premise"):
+            for read, negated, way in _reads(program, definition.body):
+                ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
     return [Edge(*key, _how(each)) for key, each in ways.items()]
 
 
-def _reads(
-    program: Program, body: Node, owners: dict[str, str]
-) -> Iterator[tuple[str, bool, int | str]]:
+def _drawn_as(definition: Definition) -> str:
+    if definition.role == "label test":
+        return LABEL
+    return definition.name if definition.role == "strength" else definition.owner
+
+
+def _reads(program: Program, body: Node) -> Iterator[tuple[str, bool, int | str]]:
     """Each name read, whether under `not`, and at which offset or through which scan."""
     stack, seen = [(body, False, "")], set()
     while stack:
@@ -53,19 +53,22 @@ def _reads(
             continue
         seen.add(state)
         node, negated, scan = state
-        if isinstance(node, Ref) and node.name not in owners:
-            stack.append((program.definitions[node.name].body, negated, node.name.split()[0]))
-        elif isinstance(node, Leaf):
-            if name := owners[node.name] if isinstance(node, Ref) else getattr(node, "input", ""):
-                yield name, negated, scan or node.offset
+        if isinstance(node, Ref):
+            if (read := program.definitions[node.name]).role == "running":
+                stack.append((read.body, negated, read.owner))
+            else:
+                yield _drawn_as(read), negated, scan or node.offset
+        elif isinstance(node, Leaf) and (source := input_of(node)):
+            yield source, negated, scan or node.offset
         else:
-            flips = isinstance(node, Not) and not scan and not _is_missing(node)
+            flips = isinstance(node, Not) and not scan and not _is_missing(program, node)
             stack += [(child, negated != flips, scan) for child in reversed(node.children)]
 
 
-def _is_missing(negation: Not) -> bool:
+def _is_missing(program: Program, negation: Not) -> bool:
     """`missing(v)` negates whether v is known, and not v."""
-    return isinstance(inner := negation.operands[0], Ref) and inner.name.endswith("?")
+    (inner,) = negation.operands
+    return isinstance(inner, Ref) and program.definitions[inner.name].role == "known"
 
 
 def _how(ways: set[int | str]) -> str:
@@ -106,9 +109,8 @@ def dot(program: Program) -> str:
     lines = ["rankdir=LR;", 'node [fontname="Helvetica"];', 'edge [fontname="Helvetica"];']
     lines += [f'"{name}" [{_DOT[kind]}];' for name, kind in kinds(program).items()]
     for edge in edges(program):
-        looks = [f'label="{_caption(edge)}"'] * bool(_caption(edge)) + [
-            "style=dashed"
-        ] * edge.negated
+        looks = [f'label="{caption}"'] if (caption := _caption(edge)) else []
+        looks += ["style=dashed"] * edge.negated
         listed = f" [{', '.join(looks)}]" if looks else ""
         lines.append(f'"{edge.name}" -> "{edge.reader}"{listed};')
     return "digraph theory {\n" + "".join(f"  {line}\n" for line in lines) + "}"

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
+from rulelang.analysis.amounts import as_amount
+from rulelang.analysis.source_map import Indices
+from rulelang.errors import counted
 from rulelang.explain import wording
-from rulelang.explain.facts import Facts
-from rulelang.explain.meanings import Indices
+from rulelang.explain.facts import Facts, input_of
 from rulelang.explain.state import streak
 from rulelang.explain.steps import Proof, Step, Term
 from rulelang.program import LABEL
-from rulelang.program.nodes import Column, Gate, Known, Leaf, Lookup, Match, Node, Not, Pad, Ref
+from rulelang.program.nodes import Leaf, Lookup, Match, Node, Not, Pad, Ref
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 
@@ -38,9 +41,21 @@ class Where(NamedTuple):
         return self if self.before is None else self._replace(before=None)
 
 
+class Evidence(NamedTuple):
+    """What a step says of an expression beyond its value, and what finds the step's reasons."""
+
+    kind: str
+    remark: str = ""
+    find: Callable[[], Sequence[Proof]] = tuple
+    details: dict[str, Any] | None = None
+    terms: Sequence[Term] = ()
+
+
 class Expressions(ABC):
+    """The half of the prover that proves expressions. For a name, it calls the other half."""
+
     def __init__(self, facts: Facts) -> None:
-        self.facts, self.meanings, self.scope = facts, facts.meanings, facts.meanings.scope
+        self.facts, self.mapped, self.scope = facts, facts.mapped, facts.mapped.scope
         self._leaves: dict[Node, list[Leaf]] = {}
 
     @abstractmethod
@@ -48,15 +63,15 @@ class Expressions(ABC):
         """The proof of a predicate, or of the label, as a rule reads it inside the record."""
 
     @abstractmethod
-    def value(self, name: str, at: int) -> Proof: ...
+    def named(self, name: str, at: int) -> Proof: ...
 
     def derived(self, name: str, at: int) -> int | None:
         """When a predicate of a same-position cycle first became true, if it did."""
-        rounds = self.meanings.rounds.get(name, ())
+        rounds = self.mapped.rounds.get(name, ())
         return next((moment for moment, each in rounds if self.facts.rows[each][at]), None)
 
     def holds(self, expression: ast.Expression, where: Where) -> bool:
-        lowered = self.meanings.lower(expression, where.indices)
+        lowered = self.mapped.lowered(expression, where.indices)
         if not isinstance(lowered, Node):
             return bool(self.facts.number(lowered, where.at))
         if where.before is not None:
@@ -70,7 +85,7 @@ class Expressions(ABC):
         return bool(self.facts.of(lowered, where.at))
 
     def number(self, expression: ast.Expression, where: Where) -> Fraction | None:
-        return self.facts.number(self.meanings.lower(expression, where.indices), where.at)
+        return self.facts.number(self.mapped.lowered(expression, where.indices), where.at)
 
     def conjunction(self, parts: Sequence[ast.Expression], where: Where, true: bool) -> list[Proof]:
         """All the conditions if they hold, or else the first that fails."""
@@ -79,196 +94,172 @@ class Expressions(ABC):
         where = where.unbounded
         return [self.condition(next(p for p in parts if not self.holds(p, where)), where)]
 
+    def _proof(
+        self, expression: ast.Expression, where: Where, evidence: Evidence, true: bool | None = None
+    ) -> Proof:
+        """The proof of a condition that is `true` or not, or without that, of a number."""
+        kind, remark, find, details, terms = evidence
+        says = text = self.mapped.text(expression)
+        value = None
+        if true is None:
+            value = self.number(expression, where)
+            says += f" = {wording.number(value)}"
+        says += f": {remark}" if remark else ""
+        span, indices = expression.span, where.indices
+        step = Step(
+            kind, text, where.at + 1, says, true, value, span, indices, details or {}, terms
+        )
+        return Proof(step, find)
+
     def condition(self, expression: ast.Expression, where: Where) -> Proof:
-        lowered = self.meanings.lower(expression, where.indices)
-        plain = where.unbounded
-        true, text = self.holds(expression, plain), self.meanings.text(expression)
+        true = self.holds(expression, where.unbounded)
+        found = self._evidence(expression, where, true)
+        return found if isinstance(found, Proof) else self._proof(expression, where, found, true)
 
-        def proof(kind: str, remark: str = "", find: Any = tuple, **more: Any) -> Proof:
-            says = f"{text}: {remark}" if remark else text
-            step = Step(kind, text, where.at + 1, says, true, None, expression.span, where.indices)
-            vars(step).update(more)
-            return Proof(step, find)
-
+    def _evidence(self, expression: ast.Expression, where: Where, true: bool) -> Evidence | Proof:
+        """A predicate needs no step of its own here: it gives its proof."""
+        lowered, plain = self.mapped.lowered(expression, where.indices), where.unbounded
         if not isinstance(lowered, Node):
-            return proof("condition", "", lambda: self.numbers(expression, plain))
+            return Evidence("condition", "", lambda: self.numbers(expression, plain))
         match expression:
             case ast.And(operands=parts):
-                return proof("and", "", lambda: self.conjunction(parts, where, true))
+                return Evidence("and", "", lambda: self.conjunction(parts, where, true))
             case ast.Or(operands=parts):
                 chosen = [next(p for p in parts if self.holds(p, where))] if true else parts
-                return proof("or", "", lambda: [self.condition(each, where) for each in chosen])
+                return Evidence("or", "", lambda: self._each(chosen, where))
             case ast.Negation(operand=operand):
-                if seen := self._seen(self.meanings.lower(operand, where.indices), operand, plain):
-                    return proof("test", seen)
-                return proof("not", "", lambda: [self.condition(operand, plain)])
+                test = self._input_test(operand, plain)
+                return test or Evidence("not", "", lambda: [self.condition(operand, plain)])
             case ast.AtLeast(count=count, operands=parts):
-                held = sum(self.holds(each, plain) for each in parts)
-                found = self._compared(Fraction(held), ">=", self.number(count, plain), true)
-                return proof(
-                    "at least", found[0], lambda: self._each(parts, plain), details=found[1]
-                )
+                held = Fraction(sum(self.holds(each, plain) for each in parts))
+                compared = _compared(held, ">=", self.number(count, plain), true)
+                return compared._replace(kind="at least", find=lambda: self._each(parts, plain))
             case ast.Aggregate():
                 remark, find = self._witness(expression, plain, true)
-                return proof("window", remark, find, **self._window(expression, plain))
+                return self._window(expression, plain)._replace(remark=remark, find=find)
             case ast.RunningAggregate():
-                remark, find, more = self._scan(expression, plain)
-                return proof("scan", remark, find, **more)
-        if seen := self._seen(lowered, expression, plain):
-            return proof("test", seen)
-        if _reads_label(expression):
-            return proof("label test", *self._label(lowered, plain))
+                return self._scan(expression, plain)
+            case ast.Comparison() if self.mapped.compares_numbers(expression, where.indices):
+                return self.comparison(expression, plain)
+        if test := self._input_test(expression, plain):
+            return test
+        if isinstance(expression, ast.Comparison | ast.Membership):
+            return self._label(lowered, plain)
         if isinstance(lowered, Ref):
-            if self.facts.inside(where.at + lowered.offset):
+            if self.facts.inside(at := where.at + lowered.offset):
                 return self.read(lowered, plain)
-            outside = self._outside(where.at + lowered.offset)
-            return proof("edge", "by `initially`" if true else f"false {outside}")
-        if isinstance(expression, ast.Comparison):
-            remark, details = self.comparison(expression, plain)
-            return proof(
-                "comparison", remark, lambda: self._sides(expression, plain), details=details
-            )
-        call = expression.subject if isinstance(expression, ast.At) else expression
-        assert isinstance(call, ast.Call)
-        if call.name.text == "missing":
-            return proof("missing", "", lambda: self.numbers(call.arguments[0], plain))
-        return proof("test", self._pattern(lowered, where.at))
+            return Evidence("edge", "by `initially`" if true else f"false {_outside(at)}")
+        if isinstance(call := expression, ast.Call) and call.name.text == "missing":
+            return Evidence("missing", "", lambda: self.numbers(call.arguments[0], plain))
+        return Evidence("test", self._pattern(lowered, where.at))
 
     def _each(self, parts: Sequence[ast.Expression], where: Where) -> list[Proof]:
         return [self.condition(each, where) for each in parts]
 
-    def _outside(self, at: int) -> str:
-        return "before the start" if at < 0 else "past the end"
-
-    def _stands(self, source: str, at: int) -> str:
+    def _cell_remark(self, source: str, at: int) -> str:
         if not self.facts.inside(at):
-            return f"position {at + 1} is {self._outside(at)}"
+            return f"position {at + 1} is {_outside(at)}"
         return f"{source} is {wording.cell(self.facts.cell(source, at))} at {at + 1}"
 
-    def _seen(self, lowered: Any, expression: ast.Expression, where: Where) -> str:
-        """What a test of one input sees, or "" if the expression is no such test."""
+    def _input_test(self, expression: ast.Expression, where: Where) -> Evidence | None:
+        """What a test of one input, or of `pad`, sees. None if the expression is no such test."""
+        lowered = self.mapped.lowered(expression, where.indices)
         test = lowered.operands[0] if isinstance(lowered, Not) else lowered
-        if isinstance(expression, ast.Negation | ast.Aggregate | ast.AtLeast):
-            return ""
-        if isinstance(test, Match | Known):
-            return self._stands(test.input, where.at + test.offset)
+        if isinstance(expression, ast.Negation) or not isinstance(test, Leaf):
+            return None
+        at = where.at + test.offset
+        if source := input_of(test):
+            return Evidence("test", self._cell_remark(source, at))
         if isinstance(lowered, Pad):
-            at = where.at + lowered.offset
-            place = "inside the record" if self.facts.inside(at) else self._outside(at)
-            return f"position {at + 1} is {place}"
-        return ""
+            place = "inside the record" if self.facts.inside(at) else _outside(at)
+            return Evidence("test", f"position {at + 1} is {place}")
+        return None
 
-    def _label(self, lowered: Node, where: Where) -> tuple[str, Callable[[], list[Proof]]]:
-        refs = [leaf for leaf in self._leaves_of(lowered) if isinstance(leaf, Ref)]
-        if not refs:
-            return "no label is listed", list
-        if not self.facts.inside(at := where.at + refs[0].offset):
-            return f"there is no label {self._outside(at)}", list
-        name = self.meanings.program.classes[self.facts.rows[LABEL][at]].name
-        ref = next((each for each in refs if each.name == f"{LABEL}={name}"), None)
-        ref = ref or Ref(LABEL, offset=refs[0].offset)
-        return f"the label at {at + 1} is {name}", lambda: [self.read(ref, where)]
+    def _label(self, lowered: Node, where: Where) -> Evidence:
+        tests, program = self._leaves_of(lowered), self.mapped.program
+        if not tests:
+            return Evidence("label test", "no label is listed")
+        if not self.facts.inside(at := where.at + tests[0].offset):
+            return Evidence("label test", f"there is no label {_outside(at)}")
+        name = program.classes[self.facts.rows[LABEL][at]].name
+        true = (each for each in tests if isinstance(each, Ref) and self.facts.of(each, where.at))
+        ref = next(true, None) or Ref(LABEL, offset=tests[0].offset)
+        remark = f"the label at {at + 1} is {name}"
+        return Evidence("label test", remark, lambda: [self.read(ref, where)])
 
     def _pattern(self, gate: Node, at: int) -> str:
         leaves = self._leaves_of(gate)
-        source = next((leaf.input for leaf in leaves if isinstance(leaf, Match)), None)
+        source = next(filter(None, map(input_of, leaves)), None)
         first = at + min(leaf.offset for leaf in leaves)
         last = min(at + max(leaf.offset for leaf in leaves), first + _MOST_TERMS - 1)
         first, last = max(first, 0), min(last, self.facts.length - 1)
         if source is None or first > last:
-            return f"the record has {wording.counted(self.facts.length, 'position')}"
+            return f"the record has {counted(self.facts.length, 'position')}"
         cells = [wording.cell(self.facts.cell(source, each)) for each in range(first, last + 1)]
         joint = " " * any(len(each) > 1 for each in cells)
         remark = f"{joint.join(cells)} at {first + 1}-{last + 1}"
-        assert isinstance(gate, Gate)
-        failed = next((each for each in gate.operands if not self.facts.of(each, at)), None)
+        failed = next((each for each in gate.children if not self.facts.of(each, at)), None)
         if isinstance(failed, Match):
-            remark += f"; the first misfit: {self._stands(source, at + failed.offset)}"
+            remark += f"; the first misfit: {self._cell_remark(source, at + failed.offset)}"
         return remark
 
-    def comparison(self, comparison: ast.Comparison, where: Where) -> tuple[str, dict[str, Any]]:
+    def comparison(self, comparison: ast.Comparison, where: Where) -> Evidence:
+        def sides() -> list[Proof]:
+            proofs = self.numbers(comparison.left, where) + self.numbers(comparison.right, where)
+            return without_total(proofs, comparison.left)
+
         left, right = self.number(comparison.left, where), self.number(comparison.right, where)
-        return self._compared(left, comparison.relation, right, self.holds(comparison, where))
-
-    def _compared(
-        self, left: Fraction | None, relation: str, right: Fraction | None, true: bool
-    ) -> tuple[str, dict[str, Any]]:
-        details = {"left": left, "relation": relation, "right": right, "margin": None}
-        if left is None or right is None:
-            sides = "the left side is" if right is not None else "the right side is"
-            return f"{'both sides are' if left is right else sides} missing", details
-        details["margin"] = margin = abs(left - right)
-        shown = relation if true else _OPPOSITE[relation]
-        remark = f"{wording.number(left)} {shown} {wording.number(right)}"
-        if true:
-            return remark, details
-        if not margin:
-            return f"both sides are {wording.number(left)}", details
-        return (
-            f"{remark}, {wording.number(margin)} too {'low' if left < right else 'high'}",
-            details,
-        )
-
-    def _sides(self, comparison: ast.Comparison, where: Where) -> list[Proof]:
-        proofs = self.numbers(comparison.left, where) + self.numbers(comparison.right, where)
-        return untitled(proofs, comparison.left)
+        true = self.holds(comparison, where)
+        return _compared(left, comparison.relation, right, true)._replace(find=sides)
 
     def numbers(self, expression: ast.Expression, where: Where) -> list[Proof]:
         """The windows, values, entries, inputs and conditions that some arithmetic is made of."""
-        return list(self._numbers(expression, where))
-
-    def _numbers(self, expression: ast.Expression, where: Where) -> Iterator[Proof]:
-        lowered, text = (
-            self.meanings.lower(expression, where.indices),
-            self.meanings.text(expression),
-        )
-
-        def proof(kind: str, remark: str = "", find: Any = tuple, **more: Any) -> Proof:
-            value = self.facts.number(lowered, where.at)
-            says = f"{text} = {wording.number(value)}" + (f": {remark}" if remark else "")
-            step = Step(kind, text, where.at + 1, says, None, value, expression.span, where.indices)
-            vars(step).update(more)
-            return Proof(step, find)
-
+        lowered = self.mapped.lowered(expression, where.indices)
         if isinstance(lowered, Node):
-            yield self.condition(expression, where)
-        elif isinstance(expression, ast.Aggregate):
-            yield proof("window", **self._window(expression, where))
-        elif isinstance(expression, ast.RunningAggregate):
-            remark, find, more = self._scan(expression, where)
-            yield proof("scan", remark, find, **more)
-        elif isinstance(expression, ast.Arithmetic | ast.Negative):
-            for part in expression.children():
-                yield from self._numbers(part, where)  # type: ignore[arg-type]
-        elif (
-            isinstance(expression, ast.Call)
-            and self.scope.kinds.get(expression.name.text) != "table"
-        ):
-            for part in expression.arguments:
-                yield from self._numbers(part, where)
-        elif isinstance(top := lowered.numerator, Column):
-            at = where.at + top.offset
-            read = proof("number")
-            read.step.says += f" at {at + 1}" if self.facts.inside(at) else f" {self._outside(at)}"
-            yield read
-        elif isinstance(top, Lookup):
-            yield proof("number", self._stands(top.input, where.at + top.offset))
-        elif isinstance(top, Ref):
-            at = where.at + top.offset
-            inside = self.facts.inside(at)
-            yield self.value(top.name, at) if inside else proof("number", self._outside(at))
-        elif isinstance(expression, ast.Name) and text not in dict(where.indices):
-            yield proof("number", span=self.scope.numbers[text].span)
+            return [self.condition(expression, where)]
+        match expression:
+            case ast.Aggregate():
+                return [self._proof(expression, where, self._window(expression, where))]
+            case ast.RunningAggregate():
+                return [self._proof(expression, where, self._scan(expression, where))]
+            case ast.Negative(operand=operand):
+                return self.numbers(operand, where)
+            case ast.Arithmetic(operands=parts):
+                return [proof for part in parts for proof in self.numbers(part, where)]
+            case ast.Call(name=name, arguments=parts) if name.text not in self.scope.tables:
+                return [proof for part in parts for proof in self.numbers(part, where)]
+        if isinstance(lowered.numerator, Leaf):
+            return [self._number_read(expression, lowered.numerator, where)]
+        if isinstance(expression, ast.Name) and expression.text not in dict(where.indices):
+            const = self._proof(expression, where, Evidence("number"))
+            const.step.span = self.mapped.statements[expression.text].span
+            return [const]
+        return []
 
-    def _window(self, aggregate: ast.Aggregate, where: Where) -> dict[str, Any]:
-        ranges = self.meanings.window(aggregate, where.indices)
+    def _number_read(self, expression: ast.Expression, leaf: Leaf, where: Where) -> Proof:
+        """The proof of a value, a table's entry or a number input."""
+        at = where.at + leaf.offset
+        inside = self.facts.inside(at)
+        if isinstance(leaf, Ref):
+            outside = Evidence("number", _outside(at))
+            return self.named(leaf.name, at) if inside else self._proof(expression, where, outside)
+        if isinstance(leaf, Lookup):
+            return self._proof(
+                expression, where, Evidence("number", self._cell_remark(leaf.input, at))
+            )
+        proof = self._proof(expression, where, Evidence("number"))
+        proof.step.says += f" at {at + 1}" if inside else f" {_outside(at)}"
+        return proof
+
+    def _window(self, aggregate: ast.Aggregate, where: Where) -> Evidence:
+        ranges = self.mapped.source_map.windows[id(aggregate), where.indices]
         every = [(k, r) for r, each in zip(aggregate.ranges, ranges, strict=True) for k in each]
         terms = []
         for index, written in _ends(every):
             inner = _within(where, aggregate, index)
             weight = self.number(written.weight, inner) if written.weight else None
             terms.append(self._term(aggregate.body, inner, index, weight))
-        return {"terms": terms, "details": {"size": len(every)}}
+        return Evidence("window", details={"size": len(every)}, terms=terms)
 
     def _term(
         self,
@@ -278,14 +269,13 @@ class Expressions(ABC):
         weight: Fraction | None = None,
     ) -> Term:
         """A term stands at the position that its index names, if it reads that one."""
-        lowered = self.meanings.lower(body, where.indices)
-        node = lowered if isinstance(lowered, Node) else lowered.numerator
-        leaves = self._leaves_of(node)
+        lowered = self.mapped.lowered(body, where.indices)
+        leaves = self._leaves_of(as_amount(lowered).numerator)
         leaf = next(
             (each for each in leaves if each.offset == index), leaves[0] if leaves else None
         )
         at = where.at + (leaf.offset if leaf else index or 0)
-        source = getattr(leaf, "input", None) or next(iter(self.scope.inputs))
+        source = (leaf and input_of(leaf)) or next(iter(self.scope.inputs))
         symbol = wording.cell(self.facts.cell(source, at)) if self.facts.inside(at) else None
         return Term(at + 1, symbol, self.facts.number(lowered, where.at), index, weight)
 
@@ -300,19 +290,17 @@ class Expressions(ABC):
         """The term that settles an `any` or an `all`, if one does."""
         if true != (aggregate.function == "any"):
             return f"every term is {wording.truth(true)}", list
-        ranges = self.meanings.window(aggregate, where.indices)
+        ranges = self.mapped.source_map.windows[id(aggregate), where.indices]
         places = (_within(where, aggregate, index) for each in ranges for index in each)
         inner = next(each for each in places if self.holds(aggregate.body, each) == true)
         index = aggregate.index.text
         remark = f"{wording.truth(true)} for {index} = {dict(inner.indices)[index]}"
         return remark, lambda: [self.condition(aggregate.body, inner)]
 
-    def _scan(
-        self, scan: ast.RunningAggregate, where: Where
-    ) -> tuple[str, Callable[[], list[Proof]], dict[str, Any]]:
+    def _scan(self, scan: ast.RunningAggregate, where: Where) -> Evidence:
         """The positions that a scan covers, and the proof of what bounds them."""
-        held = self.facts.results[self.meanings.triggers[id(scan), where.indices]]
-        at, trigger = where.at, self.meanings.text(scan.trigger)
+        held = self.facts.results[self.mapped.source_map.triggers[id(scan), where.indices]]
+        at, trigger = where.at, self.mapped.text(scan.trigger)
         behind, ahead = held[at::-1], held[at:]
         if scan.kind == "run":
             first, last, bound = at - streak(behind, True) + 1, at + streak(ahead, True) - 1, at
@@ -328,16 +316,36 @@ class Expressions(ABC):
             remark = f"{trigger} next holds at {bound + 1}"
             remark = remark if bound < len(held) else f"no {trigger} follows"
         if not self.facts.inside(bound):
-            return remark, list, {}
+            return Evidence("scan", remark)
         covered = range(first, last + 1)
         details = {"first": first + 1, "last": last + 1, "size": len(covered)} if covered else {}
         places = [where._replace(at=each) for each in _ends(covered)]
         terms = [self._term(scan.body, each) for each in places] if scan.body else []
-        more = {"terms": terms, "details": details}
-        return remark, lambda: [self.condition(scan.trigger, where._replace(at=bound))], more
+        bounding = partial(self._each, [scan.trigger], where._replace(at=bound))
+        return Evidence("scan", remark, bounding, details, terms)
 
 
-def untitled(proofs: list[Proof], whole: ast.Expression) -> list[Proof]:
+def _compared(left: Fraction | None, relation: str, right: Fraction | None, true: bool) -> Evidence:
+    margin = None if left is None or right is None else abs(left - right)
+    if left is None or right is None:
+        sides = "the left side is" if right is not None else "the right side is"
+        remark = f"{'both sides are' if left is right else sides} missing"
+    elif true:
+        remark = f"{wording.number(left)} {relation} {wording.number(right)}"
+    elif margin:
+        remark = f"{wording.number(left)} {_OPPOSITE[relation]} {wording.number(right)}"
+        remark += f", {wording.number(margin)} too {'low' if left < right else 'high'}"
+    else:
+        remark = f"both sides are {wording.number(left)}"
+    details = {"left": left, "relation": relation, "right": right, "margin": margin}
+    return Evidence("comparison", remark, details=details)
+
+
+def _outside(at: int) -> str:
+    return "before the start" if at < 0 else "past the end"
+
+
+def without_total(proofs: list[Proof], whole: ast.Expression) -> list[Proof]:
     """A window whose total stands in the line above needs no line of its own, only its terms."""
     if isinstance(whole, ast.Aggregate) and proofs[0].step.holds is None:
         proofs[0].step.says = ""
@@ -353,10 +361,3 @@ def _ends(items: Sequence[Any]) -> Sequence[Any]:
     if len(items) <= _MOST_TERMS:
         return items
     return [*items[: _MOST_TERMS // 8], *items[-_MOST_TERMS // 8 :]]
-
-
-def _reads_label(expression: ast.Expression) -> bool:
-    if not isinstance(expression, ast.Comparison | ast.Membership):
-        return False
-    names = (side.subject if isinstance(side, ast.At) else side for side in expression.children())
-    return any(isinstance(name, ast.Name) and name.text == LABEL for name in names)

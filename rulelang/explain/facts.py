@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, assert_never, cast
 
 from rulelang.analysis.amounts import Lowered
 from rulelang.data.batch import Batch, Column, Numbers
 from rulelang.engines.contract import Results
 from rulelang.engines.reference import Evaluator, Record, evaluator
-from rulelang.explain.meanings import Meanings
+from rulelang.explain.mapped_theory import MappedTheory
 from rulelang.program import Definition
+from rulelang.program import nodes as n
 from rulelang.program.nodes import Node
 
 
@@ -28,15 +29,15 @@ class _Row(dict[int, Any]):
 
 
 class Facts:
-    """Positions count from 0."""
+    """The values in one record. `rows` has each input and definition; positions count from 0."""
 
-    def __init__(self, meanings: Meanings, record: Batch, results: Results) -> None:
-        self.meanings, self.batch, self.results = meanings, record, results
+    def __init__(self, mapped: MappedTheory, record: Batch, results: Results) -> None:
+        self.mapped, self.batch, self.results = mapped, record, results
         self.length = record.positions
         self._record, self._evaluators = Record(), dict[Node, Evaluator]()
         self._record.length = self.length
         rows: dict[str, Any] = self._record.rows
-        for name, definition in meanings.program.definitions.items():
+        for name, definition in mapped.program.definitions.items():
             cell = results[name].item if name in results else partial(self.of, definition.body)
             rows[name] = _Row(cell)
         rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
@@ -46,6 +47,7 @@ class Facts:
         return 0 <= at < self.length
 
     def of(self, node: Node, at: int) -> int:
+        """A node's value at a position, in the units of its scale."""
         if node not in self._evaluators:
             self._evaluators[node] = evaluator(Definition("", node), self._record)
         return self._evaluators[node](at)
@@ -77,10 +79,21 @@ def _cell(column: Column, at: int) -> str | int | None:
     return column.vocabulary[int(column.codes[at])]
 
 
-def facts_of(meanings: Meanings, batch: Batch, engine: str = "auto") -> Iterator[Facts]:
+def input_of(node: Node) -> str | None:
+    """The input that a node itself reads, if any."""
+    match kind := cast(n.Kind, node):
+        case n.Match() | n.Lookup() | n.Column() | n.Known():
+            return kind.input
+        case n.Const() | n.Pad() | n.Ref() | n.Operation():
+            return None
+        case _:
+            assert_never(kind)
+
+
+def facts_of(mapped: MappedTheory, batch: Batch, engine: str = "auto") -> Iterator[Facts]:
     """The facts of each record of a bound batch, from one run of an engine."""
-    results = meanings.engines.run(batch, meanings.stored, engine=engine)
+    results = mapped.engines.run(batch, mapped.stored, engine=engine)
     for number in range(len(batch)):
         rows = slice(*batch.offsets[number : number + 2].tolist())
         own = {name: column[rows] for name, column in results.items()}
-        yield Facts(meanings, batch.records(number, number + 1), own)
+        yield Facts(mapped, batch.records(number, number + 1), own)

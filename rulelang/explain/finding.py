@@ -10,8 +10,8 @@ from numbers import Integral
 
 from rulelang.data.batch import Batch
 from rulelang.engines.predictor import anchors
-from rulelang.errors import DataError, RulelangError
-from rulelang.explain.wording import counted, printable
+from rulelang.errors import DataError, RulelangError, counted
+from rulelang.explain.wording import printable
 from rulelang.program import LABEL, Program
 
 _MOST_COMPARED = 50_000

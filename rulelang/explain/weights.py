@@ -23,7 +23,8 @@ _SHARED = {
 }
 
 
-def weighed(model: BaseModel, facts: Facts, at: int) -> Step:
+def model_step(model: BaseModel, facts: Facts, at: int) -> Step:
+    """The model's label at a position (from 0), with the rules and inputs that weighed most."""
     found, classes = model.influence(facts.batch, at), model.program.classes
     label, rival = classes[found.label], classes[found.rival].name
     chances = dict(zip((c.name for c in classes), found.probabilities.tolist(), strict=True))

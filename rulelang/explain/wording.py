@@ -41,7 +41,3 @@ def line(span: Span) -> str:
 
 def truth(holds: bool) -> str:
     return "true" if holds else "false"
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

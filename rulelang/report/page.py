@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from rulelang.data import Batch, bind
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
-from rulelang.errors import DataError
-from rulelang.explain import finding, meanings_of, theory_of
+from rulelang.errors import DataError, counted
+from rulelang.explain import finding, theory_of
 from rulelang.explain.coverage import Coverage, coverage
-from rulelang.explain.wording import counted
+from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.report import record_data, training_history
 from rulelang.report.record_data import Records, packed
 from rulelang.report.tracks import COLOURS, class_colours
@@ -47,15 +47,22 @@ def report(
     engine: str = "auto",
     progress: Callable[[float], None] = lambda _: None,
 ) -> ReportPage:
-    """`first` names the records to show before all others. `explained` positions get proofs."""
+    """The report of a theory or a model on some records.
+
+    data: records, in any form that `predict` takes.
+    first: the names or numbers of the records to show before all others.
+    explained: how many positions get proofs; by default, as many as keep the page small.
+    engine: as for `predict`.
+    progress: called with the share of those proofs that is made, from 0 to 1.
+    """
     program, theory = predictor.program, theory_of(predictor)
     batch = bind(data, program.inputs, theory=predictor)
     if not len(batch):
         raise DataError("the data have no records")
     finding.subjects(None, program)
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
-    meanings, result = meanings_of(theory), predictor.predict(batch, engine=engine)
-    shown = Records(meanings, result, theory.sources, engine)
+    mapped, result = mapped_theory(theory), predictor.predict(batch, engine=engine)
+    shown = Records(mapped, result, theory.sources, engine)
     rows, details = shown.data(asked, explained, progress)
     score = result.score() if shown.labelled.any() else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
@@ -69,7 +76,7 @@ def report(
             "accuracy": percent(score.accuracy),
             f"always {score.commonest}": percent(score.baseline),
         }
-    colours = class_colours(meanings)
+    colours = class_colours(mapped)
     index = {
         "anchor": program.anchor,
         "model": is_model,

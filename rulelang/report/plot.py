@@ -15,7 +15,8 @@ from rulelang.data import Batch, observed
 from rulelang.data.batch import Symbols
 from rulelang.engines.predictor import Predictor, Request
 from rulelang.errors import DataError, RulelangError
-from rulelang.explain import finding, meanings_of, theory_of
+from rulelang.explain import finding, theory_of
+from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.explain.wording import printable
 from rulelang.program.nodes import COMPARISONS
 from rulelang.report import tracks
@@ -63,11 +64,11 @@ def plot(
     if first > last:
         raise DataError(f"the range {first + 1}-{last + 1} is empty: give the lower position first")
     names = Request(program, show).names
-    meanings, values = meanings_of(theory_of(predictor)), [n for n in names if n in program.values]
-    curves = tracks.curves_of(meanings, values)
+    mapped, values = mapped_theory(theory_of(predictor)), [n for n in names if n in program.values]
+    curves = tracks.curves_of(mapped, values)
     curves = curves[: len(values) if show else tracks.MOST_CURVES]
     truths = [name for name in names if name not in values]
-    drawn = tracks.tracks_of(meanings, record, curves, truths, engine)
+    drawn = tracks.tracks_of(mapped, record, curves, truths, engine)
     found = observed(record, program), predictor.predict(record, engine=engine).codes
     labels = {
         title: _along(codes, record.positions, program.anchor)
@@ -75,7 +76,7 @@ def plot(
         if codes is not None
     }
     present = {int(n) for codes in labels.values() for n in np.unique(codes[first : last + 1])}
-    colours = tracks.class_colours(meanings, present)
+    colours = tracks.class_colours(mapped, present)
     bands = [(title, codes, colours) for title, codes in labels.items()]
     bands += [
         (name, each, ["#F4F5F7", _GREY]) for name, each in zip(truths, drawn.truths, strict=True)

@@ -23,7 +23,7 @@ from rulelang.data.batch import Numbers
 from rulelang.explain import wording
 from rulelang.explain.explanation import SOURCED, term_columns
 from rulelang.explain.facts import Facts, facts_of
-from rulelang.explain.meanings import Meanings
+from rulelang.explain.mapped_theory import MappedTheory
 from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import Proof
 from rulelang.program import LABEL
@@ -60,20 +60,20 @@ class Totals:
 
 
 class Records:
+    """The records to show. `data` also counts how many were `listed`, `drawn` and `explained`."""
+
     def __init__(
-        self, meanings: Meanings, result: Prediction, sources: Sequence[Source], engine: str
+        self, mapped: MappedTheory, result: Prediction, sources: Sequence[Source], engine: str
     ) -> None:
-        self._meanings, self._result, self._engine = meanings, result, engine
+        self._mapped, self._result, self._engine = mapped, result, engine
         self._batch, self._program = batch, program = result.batch, result.program
         self._files = {source: number for number, source in enumerate(sources)}
         self._truth = observed(batch, program)
-        self.all_curves = tracks.curves_of(
-            meanings, [name for name in program.outputs if name in program.values]
-        )
+        values = [name for name in program.outputs if name in program.values]
+        self.all_curves = tracks.curves_of(mapped, values)
         self.curves = self.all_curves[: tracks.MOST_CURVES]
         self.predicates = program.predicates[:MOST_PREDICATES]
-        self.subjects = [LABEL] * bool(program.classes) + list(self.predicates)
-        self.subjects += [name for name in program.outputs if name in program.values]
+        self.subjects = [LABEL] * bool(program.classes) + [*self.predicates, *values]
         self.labelled, self.wrong = np.zeros((2, len(batch)), np.int64)
         if (truth := self._truth) is not None:
             self.labelled = self._per_record(truth >= 0)
@@ -92,7 +92,7 @@ class Records:
         order = list(dict.fromkeys([*asked, *turns]))[:MOST_RECORDS]
         lengths = np.minimum(self._batch.lengths[order], LONGEST)
         drawn = max(DRAWN, 0 if self._program.anchor else explained or 0)
-        listed, detailed = (_shares(lengths, each) for each in (max(LABELLED, drawn), drawn))
+        listed, detailed = (_within_budget(lengths, each) for each in (max(LABELLED, drawn), drawn))
         details = self._details(order[: len(detailed)], detailed, explained, progress)
         self.listed, self.drawn = (Totals(len(each), sum(each)) for each in (listed, detailed))
         rows = [
@@ -110,7 +110,7 @@ class Records:
         for each in self._program.inputs:
             column = batch.columns[each.name][start : start + size]
             if isinstance(column, Numbers):
-                inputs.append(_listed(tracks.floats(column)))
+                inputs.append(_as_json(tracks.floats(column)))
             elif each.alphabet and all(
                 len(symbol) == 1 and symbol.isascii() for symbol in column.vocabulary
             ):
@@ -126,8 +126,8 @@ class Records:
             "labelled": int(self.labelled[record]),
             "wrong": int(self.wrong[record]),
             "inputs": inputs,
-            "predicted": None if codes is None else _spelled(codes[rows]),
-            "observed": None if truth is None else _spelled(truth[rows]),
+            "predicted": None if codes is None else _as_characters(codes[rows]),
+            "observed": None if truth is None else _as_characters(truth[rows]),
             "detail": detail,
         }
 
@@ -139,22 +139,22 @@ class Records:
         progress: Callable[[float], None],
     ) -> list[str]:
         batch, anchor = self._batch.take(records), self._program.anchor
-        drawn = tracks.tracks_of(self._meanings, batch, self.curves, self.predicates, self._engine)
+        drawn = tracks.tracks_of(self._mapped, batch, self.curves, self.predicates, self._engine)
         wanted = [1] * len(sizes) if anchor else sizes
         leaves = sum(len(each.leaves) for each in self._program.definitions.values())
         usual = min(EXPLAINED, 1 + _LEAVES // (leaves + 1))
-        shares = _shares(np.array(wanted), usual if explained is None else explained)
-        facts = facts_of(self._meanings, batch.records(0, len(shares)), self._engine)
+        shares = _within_budget(np.array(wanted), usual if explained is None else explained)
+        facts = facts_of(self._mapped, batch.records(0, len(shares)), self._engine)
         steps, details = _STEPS if explained is None else np.inf, []
         for number, (record, size) in enumerate(zip(records, sizes, strict=True)):
             shown = slice(start := int(batch.offsets[number]), start + size)
             detail: dict[str, Any] = {
-                "curves": [_listed(curve[shown]) for curve in drawn.curves],
-                "truths": [_spelled(truths[shown]) for truths in drawn.truths],
+                "curves": [_as_json(curve[shown]) for curve in drawn.curves],
+                "truths": [_as_characters(truths[shown]) for truths in drawn.truths],
             }
             if (chances := self._result.probabilities) is not None:
                 first = self._result.offsets[record]
-                detail["chances"] = list(map(_listed, chances[first : first + wanted[number]].T))
+                detail["chances"] = list(map(_as_json, chances[first : first + wanted[number]].T))
             if number < len(shares) and steps > 0:
                 with paused():
                     detail |= self._proofs(next(facts), shares[number], steps)
@@ -196,22 +196,22 @@ class Records:
                 steps[numbers[proof]][-1] = [number(each) for each in proof.reasons]
             if len(steps) > most:
                 break
-        # The prover and its proofs hold each other. Parted, they go without the cycle collector,
-        # whose passes over them would take half as long as making them did.
+        # The prover and its proofs refer to each other. Clearing it frees them without the cycle
+        # collector, whose passes over them would take half as long as making them did.
         vars(prover).clear()
         return {"steps": steps, "roots": roots}
 
 
-def _shares(sizes: NDArray[np.int64], budget: int) -> list[int]:
+def _within_budget(sizes: NDArray[np.int64], budget: int) -> list[int]:
     """How much of each size a budget pays for, in order. The last may be paid in part."""
     paid: list[int] = sizes[: np.searchsorted(np.cumsum(sizes), budget, "right")].tolist()
     left = budget - sum(paid)
     return paid + [left] * bool(left and len(paid) < len(sizes))
 
 
-def _spelled(codes: NDArray[Any]) -> str:
+def _as_characters(codes: NDArray[Any]) -> str:
     return str((codes.astype("<i4") + _FIRST_CODE).tobytes(), "utf-32-le")
 
 
-def _listed(values: NDArray[np.floating[Any]]) -> list[float | None]:
+def _as_json(values: NDArray[np.floating[Any]]) -> list[float | None]:
     return [float(f"{each:.10g}") if each == each else None for each in values.tolist()]

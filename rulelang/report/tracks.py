@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.analysis.amounts import Amount
+from rulelang.analysis.amounts import Amount, as_amount
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import Engines
 from rulelang.engines.predictor import Request
-from rulelang.explain.meanings import Meanings
+from rulelang.explain.mapped_theory import MappedTheory
 from rulelang.program import LABEL, Quantity
 from rulelang.program.nodes import ONE, Node
 from rulelang.program.passes import extended
@@ -42,12 +42,12 @@ class Tracks(NamedTuple):
     truths: list[NDArray[np.bool_]]
 
 
-def class_colours(meanings: Meanings, present: Collection[int] = ()) -> list[str]:
+def class_colours(mapped: MappedTheory, present: Collection[int] = ()) -> list[str]:
     """The default class is the background, so it is pale.
 
     Where there are more classes than colours, those `present` get theirs first.
     """
-    classes, label = meanings.program.classes, meanings.program.definitions.get(LABEL)
+    classes, label = mapped.program.classes, mapped.program.definitions.get(LABEL)
     numbers = [n for n in range(len(classes)) if n != getattr(label and label.body, "default", 0)]
     if len(numbers) > len(COLOURS):
         numbers.sort(key=lambda number: number not in present)
@@ -55,27 +55,21 @@ def class_colours(meanings: Meanings, present: Collection[int] = ()) -> list[str
     return [colours.get(number, PALE) for number in range(len(classes))]
 
 
-def curves_of(meanings: Meanings, values: Sequence[str]) -> list[NumberTrack]:
+def curves_of(mapped: MappedTheory, values: Sequence[str]) -> list[NumberTrack]:
     """The named values, then each number that a rule compares with a fixed one."""
-    curves = {name: NumberTrack(name, meanings.value(name), []) for name in values}
-    rules = (rule for each in meanings.scope.rules.values() for rule in each)
+    curves = {name: NumberTrack(name, mapped.source_map.values[name], []) for name in values}
+    rules = (rule for each in mapped.scope.rules.values() for rule in each)
     for comparison in (each for rule in rules for each in _comparisons(rule)):
-        if not meanings.compares_numbers(comparison):
+        if not mapped.compares_numbers(comparison):
             continue
         left, relation, right = comparison.left, comparison.relation, comparison.right
         for side, other, way in ((left, right, relation), (right, left, _MIRRORED.get(relation))):
-            amount, limit = (_amount(meanings.lower(each)) for each in (side, other))
+            amount, limit = (as_amount(mapped.lowered(each)) for each in (side, other))
             if amount.constant is None and limit.constant is not None:
-                curve = curves.setdefault(
-                    text := meanings.text(side), NumberTrack(text, amount, [])
-                )
+                curve = curves.setdefault(text := mapped.text(side), NumberTrack(text, amount, []))
                 if (threshold := (way or relation, float(limit.constant))) not in curve.limits:
                     curve.limits.append(threshold)
     return list(curves.values())
-
-
-def _amount(lowered: Node | Amount) -> Amount:
-    return Amount(lowered) if isinstance(lowered, Node) else lowered
 
 
 def _comparisons(syntax: ast.Syntax) -> Iterator[ast.Comparison]:
@@ -88,7 +82,7 @@ def _comparisons(syntax: ast.Syntax) -> Iterator[ast.Comparison]:
 
 
 def tracks_of(
-    meanings: Meanings,
+    mapped: MappedTheory,
     batch: Batch,
     curves: Sequence[NumberTrack],
     truths: Sequence[str],
@@ -97,12 +91,12 @@ def tracks_of(
     bodies: dict[str, Node] = {}
     values = {}
     for number, (_, amount, _) in enumerate(curves):
-        top, bottom, known = (f"curve {number}{part}" for part in ("", "/", "?"))
+        top, bottom, known = (f"curve {number} {part}" for part in ("top", "bottom", "known"))
         bodies |= {top: amount.numerator, bottom: amount.denominator or ONE, known: amount.known}
         values[top] = Quantity(top, amount.divisor, bottom if amount.denominator else None, known)
     if not (values or truths):
         return Tracks([], [])
-    program = replace(extended(meanings.program, bodies), values=values, anchor=None)
+    program = replace(extended(mapped.program, bodies), values=values, anchor=None)
     request = Request(program, [*values, *truths])
     found = request.prediction(batch, Engines(program).run(batch, request.wanted, engine=engine))
     return Tracks([found[name] for name in values], [found[name] for name in truths])

@@ -12,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 
 import rulelang
 from rulelang.editor.names import Names
-from rulelang.editor.views import View, renamed
+from rulelang.editor.views import View, rename_places
 from rulelang.syntax.files import BUNDLED, bundled_names
 
 THEORY = """input x : number.
@@ -189,7 +189,7 @@ def test_any_name_of_a_bundled_theory_can_be_renamed(name):
     view = View(path, {})
     names = Names(view.loaded.statements)
     for thing in list(dict.fromkeys(mention.thing for mention in names.mentions))[::4]:
-        assert renamed(path, thing, "fresh", {}, view)
+        assert rename_places(path, thing, "fresh", {}, view)
 
 
 def test_included_files(editor, tmp_path):

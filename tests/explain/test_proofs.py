@@ -130,3 +130,11 @@ def test_the_checker_catches_a_faulty_builder(monkeypatch, home, name, fault):
     monkeypatch.setattr(home, name, fault)
     with pytest.raises(WrongProof):
         check_everything()
+
+
+def test_the_rules_that_carry_state_are_listed_in_the_order_of_the_source():
+    theory = rulelang.parse("input s : {A, B}.\np :- A.\np :- q@-1.\nq :- p@-1.\n")
+    for why, position in (("p", 7), ("q", 8)):
+        steps = theory.explain("ABBBBBBB", 1, position, why=why).walk()
+        state = next(step for step in steps if step.kind == "state")
+        assert [each["source"].line for each in state.details["carried_by"]] == [3, 4]

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import rulelang
 from rulelang.cli import main
-from rulelang.explain import meanings_of
+from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.report import record_data, tracks
 from rulelang.report.page import report
 
@@ -166,10 +166,10 @@ def test_a_long_record_is_shown_in_part(monkeypatch):
 def test_curves_are_the_numbers_that_rules_compare():
     text = "input x : number. const c = 2. p :- x / 4 > 1, c >= x / 4, any(k in 0..1: x@k > 0)."
     theory = rulelang.parse(text)
-    (curve,) = tracks.curves_of(meanings := meanings_of(theory), [])
+    (curve,) = tracks.curves_of(mapped := mapped_theory(theory), [])
     assert (curve.title, curve.limits) == ("x / 4", [(">", 1), ("<=", 2)])
     batch = rulelang.data.bind({"x": [6, None]}, theory.program.inputs)
-    drawn = tracks.tracks_of(meanings, batch, [curve], ["p"], "auto")
+    drawn = tracks.tracks_of(mapped, batch, [curve], ["p"], "auto")
     np.testing.assert_equal(drawn, ([[1.5, np.nan]], [[True, False]]))
 
 
@@ -189,7 +189,7 @@ def closest(colours, sight):
 
 @pytest.mark.parametrize("sight", SIGHTS)
 def test_the_first_classes_stay_apart_for_colour_blind_readers(sight):
-    assert closest(tracks.class_colours(meanings_of(FLAGSHIP)), sight) > 0.4
+    assert closest(tracks.class_colours(mapped_theory(FLAGSHIP)), sight) > 0.4
     assert closest(["#C86400", "#649600"], "deuteranopia") < 0.4, "orange and green must fail"
 
 
