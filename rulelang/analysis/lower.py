@@ -12,7 +12,7 @@ from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
 from rulelang.analysis.source_map import Occurrence
-from rulelang.errors import did_you_mean
+from rulelang.errors import counted, did_you_mean
 from rulelang.program import LABEL, Input, limits
 from rulelang.program.nodes import (
     FALSE,
@@ -195,7 +195,7 @@ class Lowering:
         function, arguments = call.name.text, call.arguments
         least, most = _BUILT_IN[function]
         if not least <= len(arguments) <= most:
-            raise Mistake(f"`{function}` takes {least} argument{'s' * (least > 1)}", span)
+            raise Mistake(f"`{function}` takes {counted(least, 'argument')}", span)
         if function in ("motif", "prosite"):
             source, at = self._symbol_input(arguments[1]) if arguments[1:] else (None, 0)
             source = source or self.context.scope.sole_input(span)

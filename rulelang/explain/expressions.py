@@ -90,7 +90,7 @@ class Expressions(ABC):
     def conjunction(self, parts: Sequence[ast.Expression], where: Where, true: bool) -> list[Proof]:
         """All the conditions if they hold, or else the first that fails."""
         if true:
-            return [self.condition(each, where) for each in parts]
+            return self._each(parts, where)
         where = where.unbounded
         return [self.condition(next(p for p in parts if not self.holds(p, where)), where)]
 

@@ -90,21 +90,18 @@ def as_plain(thing: Any) -> Any:
     return [as_plain(each) for each in thing] if isinstance(thing, list | tuple) else thing
 
 
+@dataclass(eq=False)
 class Proof:
     """A step whose reasons are found when they are first asked for.
 
     `cycle` numbers the state that it is part of. The last `asides` reasons are not opened unasked.
     """
 
-    def __init__(
-        self,
-        step: Step,
-        find: Callable[[], Sequence[Proof]] = tuple,
-        cycle: int | None = None,
-        asides: int = 0,
-    ) -> None:
-        self.step, self._find, self.cycle, self.asides = step, find, cycle, asides
-        self._reasons: Sequence[Proof] | None = None
+    step: Step
+    _find: Callable[[], Sequence[Proof]] = tuple
+    cycle: int | None = None
+    asides: int = 0
+    _reasons: Sequence[Proof] | None = field(default=None, init=False)
 
     @property
     def reasons(self) -> Sequence[Proof]:
@@ -127,9 +124,8 @@ def trees(proofs: Sequence[Proof], depth: int = DEPTH) -> list[Step]:
             hops |= {(proof.cycle, proof.step.position)}
         far = sum(cycle == proof.cycle for cycle, _ in hops) > _MOST_HOPS
         if proof in opened or aside or far or level >= depth or steps > _MOST_STEPS:
-            return replace(
-                proof.step, cut="above" if proof in opened else "aside" if aside else "limit"
-            )
+            cut: Cut = "above" if proof in opened else "aside" if aside else "limit"
+            return replace(proof.step, cut=cut)
         opened.add(proof)
         main = len(proof.reasons) - proof.asides
         reasons = [tree(each, level + 1, hops, n >= main) for n, each in enumerate(proof.reasons)]

@@ -111,11 +111,8 @@ class Records:
             column = batch.columns[each.name][start : start + size]
             if isinstance(column, Numbers):
                 inputs.append(_as_json(tracks.floats(column)))
-            elif each.alphabet and all(
-                len(symbol) == 1 and symbol.isascii() for symbol in column.vocabulary
-            ):
-                letters = np.frombuffer("".join(column.vocabulary).encode(), np.uint8)
-                inputs.append(letters[column.codes].tobytes().decode())
+            elif each.alphabet and all(len(s) == 1 and s.isascii() for s in column.vocabulary):
+                inputs.append(column.text())
             else:
                 inputs.append(column.tolist())
         return {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import cycle
 from typing import NamedTuple
@@ -56,29 +56,24 @@ def class_colours(mapped: MappedTheory, present: Collection[int] = ()) -> list[s
 
 
 def curves_of(mapped: MappedTheory, values: Sequence[str]) -> list[NumberTrack]:
-    """The named values, then each number that a rule compares with a fixed one."""
+    """The named values, then each number that a rule compares with a fixed one.
+
+    Comparisons inside a window are left out: they have a value for each index.
+    """
     curves = {name: NumberTrack(name, mapped.source_map.values[name], []) for name in values}
     rules = (rule for each in mapped.scope.rules.values() for rule in each)
-    for comparison in (each for rule in rules for each in _comparisons(rule)):
-        if not mapped.compares_numbers(comparison):
+    for comparison in (each for rule in rules for each in rule.descendants()):
+        if not isinstance(comparison, ast.Comparison) or not mapped.compares_numbers(comparison):
             continue
         left, relation, right = comparison.left, comparison.relation, comparison.right
         for side, other, way in ((left, right, relation), (right, left, _MIRRORED.get(relation))):
             amount, limit = (as_amount(mapped.lowered(each)) for each in (side, other))
             if amount.constant is None and limit.constant is not None:
-                curve = curves.setdefault(text := mapped.text(side), NumberTrack(text, amount, []))
+                text = mapped.text(side)
+                curve = curves.setdefault(text, NumberTrack(text, amount, []))
                 if (threshold := (way or relation, float(limit.constant))) not in curve.limits:
                     curve.limits.append(threshold)
     return list(curves.values())
-
-
-def _comparisons(syntax: ast.Syntax) -> Iterator[ast.Comparison]:
-    """Those inside a window are left out: they have a value for each index."""
-    if isinstance(syntax, ast.Comparison):
-        yield syntax
-    if not isinstance(syntax, ast.Aggregate):
-        for child in syntax.children():
-            yield from _comparisons(child)
 
 
 def tracks_of(
