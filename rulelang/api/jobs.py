@@ -30,9 +30,21 @@ def reads_alike(predictor: Predictor) -> object:
     return program.inputs, program.classes, program.anchor
 
 
+def read_apart(predictors: Iterable[Predictor]) -> bool:
+    """Whether the data must be read more than once for these."""
+    return len(set(map(reads_alike, predictors))) > 1
+
+
 class Job(ABC):
     predictors: Sequence[Predictor]
     writer: Writer | None = None
+    overlap = False
+    """Whether the engine may run in a thread of its own while the last block is written."""
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether the readers must keep a table's own cells, to be written again."""
+        return self.writer is not None and self.writer.name == "table"
 
     @abstractmethod
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None: ...
@@ -51,10 +63,7 @@ class Job(ABC):
 
 
 class Labelling(Job):
-    """With `brief` the score is not written, and with `quiet` labelled records are not.
-
-    With `overlap`, the engine runs in a thread of its own while the last block is written.
-    """
+    """With `brief` the score is not written, and with `quiet` labelled records are not."""
 
     writer: Writer
 
@@ -65,7 +74,6 @@ class Labelling(Job):
         file: IO[bytes],
         *,
         show: Sequence[str] = (),
-        overlap: bool = False,
         brief: bool = False,
         quiet: bool = False,
         **layout: Any,
@@ -76,7 +84,7 @@ class Labelling(Job):
         self._needed = self._layout.needed()
         self.writer = writer(format, file, self._layout)
         self._scorer = Scorer(program) if program.classes and (brief or format == "text") else None
-        self._overlap, self._brief, self._quiet = overlap, brief, quiet
+        self._brief, self._quiet = brief, quiet
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         (predictor,), scorer = self.predictors, self._scorer
@@ -89,7 +97,7 @@ class Labelling(Job):
             results = predictor.predict_blocks(
                 blocks, show=self._needed, engine=engine, threads=threads
             )
-            if self._overlap:
+            if self.overlap:
                 results = stack.enter_context(closing(ahead(results)))
             for result in results:
                 if scorer:
@@ -115,17 +123,22 @@ class Labelling(Job):
 
 
 class Comparing(Job):
-    """Lists the spans where two predictors differ, in a format of rows."""
+    """Lists the spans where two predictors differ, in a format of rows.
+
+    They go by their `paths` if they have one name.
+    """
 
     writer: Writer
 
     def __init__(
-        self, predictors: Sequence[Predictor], names: tuple[str, str], format: str, file: IO[bytes]
+        self, predictors: Sequence[Predictor], paths: tuple[str, str], format: str, file: IO[bytes]
     ) -> None:
         from rulelang.results.scoring.differences import DifferenceFinder
 
         first, second = self.predictors = predictors
-        self._comparison, self._names = DifferenceFinder(first.program, second.program), names
+        self._comparison = DifferenceFinder(first.program, second.program)
+        names = [(first.name, second.name), paths, ("this", "other")]
+        self._names = next(pair for pair in names if pair[0] != pair[1])
         self.writer = writer(format, file, Layout(first.program))
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
@@ -134,11 +147,8 @@ class Comparing(Job):
 
         (first, second), rows = self.predictors, self.writer
         assert isinstance(rows, RowWriter)
-        streams: Sequence[Iterable[Batch]]
-        if reads_alike(first) == reads_alike(second):
-            streams = fork(read(first), 2)
-        else:
-            streams = [read(first), read(second)]
+        apart = read_apart(self.predictors)
+        streams = [read(first), read(second)] if apart else fork(read(first), 2)
         results = [
             each.predict_blocks(blocks, engine=engine, threads=threads)
             for each, blocks in zip(self.predictors, streams, strict=True)
@@ -208,11 +218,11 @@ class Scoring(Job):
 
 Make = Callable[[Any], Job]
 """Makes a job that writes to the given file."""
+Runner = Callable[[Make, IO[bytes] | None], Any]
+"""Makes a job for a file, does it on some data, and gives its result."""
 
 
-def score_all(
-    predictors: Sequence[Predictor], run: Callable[[Make], list[Scorer]], worst: int = 0
-) -> list[Scorer]:
+def score_all(predictors: Sequence[Predictor], run: Runner, worst: int = 0) -> list[Scorer]:
     """Each predictor's scorer. `run` does one job for each group that reads alike."""
     groups: dict[object, list[int]] = {}
     for at, predictor in enumerate(predictors):
@@ -220,6 +230,6 @@ def score_all(
         groups.setdefault(reads_alike(predictor), []).append(at)
     found: dict[int, Scorer] = {}
     for group in groups.values():
-        scorers = run(partial(Scoring, [predictors[at] for at in group], worst=worst))
+        scorers = run(partial(Scoring, [predictors[at] for at in group], worst=worst), None)
         found.update(zip(group, scorers, strict=True))
     return [found[at] for at in range(len(predictors))]

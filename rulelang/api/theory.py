@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from rulelang.api.labeller import Labeller
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
+from rulelang.runtime.replacing import protect
 from rulelang.source import Source
 from rulelang.syntax import files
 from rulelang.syntax.edits import Consts, with_consts
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 
 class Theory(BaseTheory, Labeller):
     """A checked theory. It does not change once made, and may be shared between threads."""
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], consts: Consts | None = None) -> Self:
+        """The theory in a file. The arguments are those of `load`."""
+        theory = super().from_file(path, consts)
+        protect(source.name for source in theory.sources)
+        return theory
 
     def stream(self, **options: Any) -> Live:
         """A stream to `feed` a record to, piece by piece.

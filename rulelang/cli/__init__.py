@@ -17,30 +17,16 @@ from typing import Any
 import click
 
 from rulelang.cli import terminal
-from rulelang.cli.terminal import describe, examples
-from rulelang.errors import RulelangError
+from rulelang.cli.command import Subcommand, epilog
+from rulelang.cli.terminal import describe
+from rulelang.errors import RulelangError, did_you_mean
 from rulelang.runtime.collector import paused
 
-COMMANDS = {
-    "new": "rulelang.cli.new:new",
-    "eval": "rulelang.cli.eval:evaluate",
-    "score": "rulelang.cli.score:score",
-    "explain": "rulelang.cli.explain:explain",
-    "report": "rulelang.cli.report:report",
-    "check": "rulelang.cli.check:check",
-    "fmt": "rulelang.cli.fmt:fmt",
-    "test": "rulelang.cli.test:test",
-    "prove": "rulelang.cli.prove:prove",
-    "refine": "rulelang.cli.refine:refine",
-    "extract": "rulelang.cli.extract:extract",
-    "export": "rulelang.cli.export:export",
-    "crossval": "rulelang.cli.crossval:crossval",
-    "lsp": "rulelang.cli.lsp:lsp",
-    "segments": "rulelang.cli.segments:segments",
-    "data": "rulelang.cli.data:data",
-    "cache": "rulelang.cli.feature_options:cache",
-    "completion": "rulelang.cli.completion:completion",
-}
+COMMANDS = (
+    *("new", "eval", "score", "explain", "report", "check", "fmt", "test", "prove"),
+    *("refine", "extract", "export", "crossval", "lsp", "segments", "data", "cache", "completion"),
+)
+"""In the order of `--help`. Each is in the module of its name."""
 
 FAILED = 1
 """The exit code of a failed test or a refuted property."""
@@ -48,7 +34,7 @@ BAD_INPUT = 2
 """The exit code of bad usage, a bad theory or bad data."""
 UNKNOWN = 3
 """The exit code of a property that was neither proved nor refuted."""
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class _Commands(click.Group):
@@ -58,16 +44,14 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, _, attribute = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(module), attribute)
+        defined = vars(import_module(f"rulelang.cli.{cmd_name}")).values()
+        (command,) = (c for c in defined if isinstance(c, Subcommand) and c.name == cmd_name)
         if ctx.resilient_parsing:
             import_module("rulelang.cli.completion").teach(command)
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from rulelang.errors import did_you_mean
-
             ctx.fail(f"there is no command `{args[0]}`. {did_you_mean(args[0], COMMANDS)}".strip())
         return super().resolve_command(ctx, args)
 
@@ -87,7 +71,7 @@ class _Commands(click.Group):
             ctx.exit(_PIPE_CLOSED)
         except KeyboardInterrupt:
             terminal.report("error: interrupted")
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
         except (RulelangError, OSError, MemoryError) as error:
             terminal.report(describe(error))
             _drop_output()
@@ -124,7 +108,7 @@ def _drop_output() -> None:
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=examples(
+    epilog=epilog(
         "rulelang eval chou_fasman --sequence AAAAGS",
         "rulelang score my.rules chou_fasman --on labelled.csv",
     ),
@@ -140,8 +124,8 @@ def run() -> None:
         # These never use BLAS's threads, which would spin for 0.1 s each when numpy is imported.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with paused():
-        for name in COMMANDS.keys() & sys.argv[1:2]:
-            import_module(COMMANDS[name].partition(":")[0])
+        if sys.argv[1:] and sys.argv[1] in COMMANDS:
+            import_module(f"rulelang.cli.{sys.argv[1]}")
         gc.freeze()
     atexit.register(gc.freeze)
     main(prog_name="rulelang")

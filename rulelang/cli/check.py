@@ -8,20 +8,19 @@ import click
 
 from rulelang.api.theory import Theory
 from rulelang.cli import BAD_INPUT
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option
-from rulelang.cli.terminal import describe, examples, report
+from rulelang.cli.terminal import describe, report
 from rulelang.engines.predictor import Request
-from rulelang.errors import TheoryError
+from rulelang.errors import TheoryError, counted
 
 
-@click.command(
+@command(
+    "rulelang check theories/chou_fasman.rules",
+    "rulelang check my.rules --on labelled.csv",
+    "rulelang check my.rules --graph | dot -Tsvg > my.svg",
     cls=TakesManyAfterOn,
-    epilog=examples(
-        "rulelang check theories/chou_fasman.rules",
-        "rulelang check my.rules --on labelled.csv",
-        "rulelang check my.rules --graph | dot -Tsvg > my.svg",
-    ),
 )
 @click.argument("theories", metavar="THEORY...", nargs=-1)
 @click.option("--strict", is_flag=True, help="Fail on warnings too, and on rules that never fire.")
@@ -103,11 +102,7 @@ def check(
 def _summary(theory: Theory) -> str:
     program = theory.program
     ahead = program.pruned(Request(program, ()).wanted).lookahead
-    counts = [_count(len(program.predicates), "predicate"), _count(theory.rules, "rule")]
-    counts += [_count(len(theory.warnings), "warning")] if theory.warnings else []
-    reach = "to the end of the record" if ahead is None else _count(ahead, "position")
+    counts = [counted(len(program.predicates), "predicate"), counted(theory.rules, "rule")]
+    counts += [counted(len(theory.warnings), "warning")] if theory.warnings else []
+    reach = "to the end of the record" if ahead is None else counted(ahead, "position")
     return f"{', '.join(counts)}; looks ahead {reach}"
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

@@ -1,18 +1,18 @@
-"""`--cluster`: DATA for the workers of a Dask scheduler to read."""
+"""`--cluster`: whether a job runs here, or on the workers of a Dask scheduler."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import IO, Any
 
 import click
 
-from rulelang.cli.data_options import Reading, given_sources
+from rulelang.api.jobs import Make, Runner
+from rulelang.api.local_data import LocalData
+from rulelang.cli.data_options import Reading, given_sources, open_data
 from rulelang.cli.terminal import ProgressBar, note
-
-if TYPE_CHECKING:
-    from rulelang.api.jobs import Make
 
 cluster_option = click.option(
     "--cluster",
@@ -22,16 +22,23 @@ cluster_option = click.option(
 )
 
 
-class Shared:
-    """The cluster is let go when `stack` closes."""
-
-    def __init__(self, where: str, paths: Sequence[str], reading: Reading, stack: ExitStack):
+@contextmanager
+def runner(
+    cluster: str | None, paths: Sequence[str], reading: Reading, again: bool, **running: Any
+) -> Iterator[Runner]:
+    """What does jobs on DATA. `again` is whether it is read twice; the rest go to the engine."""
+    with ExitStack() as stack:
+        if cluster is None:
+            data = LocalData(paths, partial(open_data, reading=reading), stack, again)
+            yield partial(data.run, **running)
+            return
         from rulelang.cluster import Cluster
 
-        self.sources, self.reading = given_sources(paths, reading)
-        self.cluster = stack.enter_context(Cluster(where, notes=note))
+        sources, options = given_sources(paths, reading)
+        workers = stack.enter_context(Cluster(cluster, notes=note))
 
-    def run(self, make: Make, file: IO[bytes] | None, **options: Any) -> Any:
-        with ProgressBar("running", None) as bar:
-            options |= {**self.reading, "progress": bar.update}
-            return self.cluster.run(make, self.sources, file, **options)
+        def run(make: Make, file: IO[bytes] | None) -> Any:
+            with ProgressBar("running") as bar:
+                return workers.run(make, sources, file, progress=bar.update, **options, **running)
+
+        yield run

@@ -8,15 +8,13 @@ from collections.abc import Iterable
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from rulelang.cli.terminal import examples
+from rulelang.cli.command import FILES, THEORIES, command, shown_as
 from rulelang.errors import RulelangError
 
-_THEORIES = ("THEORY", "VOCABULARY", "OTHER")
-_FILES = ("DATA", "FILE", "FOLDER", "MODEL", "CLASSIFIER")
 _NAMES = ("why", "show", "where")
 
 
-@click.command(epilog=examples('eval "$(rulelang completion bash)"'))
+@command('eval "$(rulelang completion bash)"')
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
@@ -28,17 +26,12 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(script.replace('string split ","', 'string split --max 1 ","'))
 
 
-def teach(command: click.Command) -> None:
+def teach(taught: click.Command) -> None:
     """Give completions to the parameters that take free text, for which click offers none."""
-    for param in command.params:
-        takes_a_path = isinstance(param, click.Argument) or _shown(param) in (*_THEORIES, *_FILES)
+    for param in taught.params:
+        takes_a_path = isinstance(param, click.Argument) or shown_as(param) in FILES
         if param.type is click.STRING and (takes_a_path or param.name in _NAMES):
             param.type = _Completed()
-
-
-def _shown(param: click.Parameter) -> str:
-    """What `--help` calls the parameter's value, which tells its kind."""
-    return (param.metavar or param.name or "").upper().strip("[].")
 
 
 class _Completed(click.types.StringParamType):
@@ -52,7 +45,7 @@ class _Completed(click.types.StringParamType):
 
         # A shell offers either its own file names or a list of words, never both.
         is_file = glob.glob(glob.escape(incomplete) + "*") or not incomplete
-        bundled = bundled_names() if _shown(param) in _THEORIES and not is_file else []
+        bundled = bundled_names() if shown_as(param) in THEORIES and not is_file else []
         return _starting(bundled, incomplete) or [CompletionItem(incomplete, type="file")]
 
 

@@ -8,12 +8,15 @@ from typing import Any
 
 import click
 
-from rulelang.cli.cluster_options import Shared, cluster_option
-from rulelang.cli.data_options import Reading, data_options, read_data
-from rulelang.cli.feature_options import Features, training_feature_options
+from rulelang.api.loading import FeatureSources
+from rulelang.api.theory import Theory
+from rulelang.cli.cluster_options import cluster_option
+from rulelang.cli.command import command
+from rulelang.cli.data_options import Reading, data_options, given_sources, read_data
+from rulelang.cli.feature_options import training_feature_options
 from rulelang.cli.options import set_option, split_names
 from rulelang.cli.refine import training_options
-from rulelang.cli.terminal import ProgressBar, examples
+from rulelang.cli.terminal import ProgressBar, note
 
 
 def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
@@ -23,11 +26,9 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
         raise click.BadParameter("write whole numbers, as in 5,10,20") from None
 
 
-@click.command(
-    epilog=examples(
-        "rulelang crossval my.rules labelled.csv --folds 10",
-        "rulelang crossval chou_fasman qian-sejnowski --splits 10 --curve",
-    )
+@command(
+    "rulelang crossval my.rules labelled.csv --folds 10",
+    "rulelang crossval chou_fasman qian-sejnowski --splits 10 --curve",
 )
 @click.argument("theory_path", metavar="THEORY")
 @click.argument("data", nargs=-1)
@@ -73,7 +74,7 @@ def crossval(
     as_json: bool,
     cluster: str | None,
     consts: dict[str, str],
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -82,7 +83,6 @@ def crossval(
     Under each class stands its recall, and under r(class) its correlation coefficient. The spread
     is the standard deviation of the accuracy from fold to fold.
     """
-    from rulelang.api.theory import Theory
     from rulelang.learning import validation
 
     theory = Theory.from_file(theory_path, consts=consts)
@@ -91,8 +91,10 @@ def crossval(
         if cluster is None:
             records: Any = read_data(data, reading, theory)
         else:
-            shared = Shared(cluster, data, reading, stack)
-            runner, records, options = shared.cluster, shared.sources, options | shared.reading
+            from rulelang.cluster import Cluster
+
+            records, options = given_sources(data, {**reading, **options})
+            runner = stack.enter_context(Cluster(cluster, notes=note))
         options["features"] = features.for_training()
         if methods:
             options["methods"] = methods

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import click
 
-from rulelang.cli.terminal import examples, note
+from rulelang.cli.command import command
+from rulelang.cli.terminal import note
 from rulelang.data.public import SETS, fetch, local
 from rulelang.errors import DataError, did_you_mean
 
 
-@click.command(epilog=examples("rulelang data", "rulelang data cb513"))
+@command("rulelang data", "rulelang data cb513")
 @click.argument(
     "names",
     nargs=-1,

@@ -8,20 +8,19 @@ from typing import Any
 
 import click
 
-import rulelang
+from rulelang.api.loading import FeatureSources, load_all
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
-from rulelang.cli.feature_options import Features, feature_options
+from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import engine_option, set_option, split_names
-from rulelang.cli.terminal import examples, note, wants_colour
+from rulelang.cli.terminal import note, wants_colour
 from rulelang.explain import explain_blocks, theory_of
 from rulelang.explain.steps import DEEPEST, DEPTH
 
 
-@click.command(
-    epilog=examples(
-        "rulelang explain chou_fasman --sequence AAAASSSGS --position 6",
-        "rulelang explain my.rules proteins.fasta --record 1abc --position 40 --why init-sheet",
-    )
+@command(
+    "rulelang explain chou_fasman --sequence AAAASSSGS --position 6",
+    "rulelang explain my.rules proteins.fasta --record 1abc --position 40 --why init-sheet",
 )
 @click.argument("theory")
 @click.argument("paths", metavar="[DATA]...", nargs=-1)
@@ -55,7 +54,7 @@ def explain(
     paths: Sequence[str],
     as_json: bool,
     consts: dict[str, str],
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
     **question: Any,
 ) -> None:
@@ -64,7 +63,7 @@ def explain(
     THEORY is a .rules file or a bundled name. For a .safetensors model, it shows which rules and
     positions weighed most.
     """
-    (predictor,) = features.onto(rulelang.load(theory, consts=consts))
+    (predictor,) = load_all([theory], features, consts)
     found = explain_blocks(predictor, open_data(paths, reading, predictor), **question)
     if theory_of(predictor) is not predictor and set(question["why"]) - {"label"}:
         note("predicates and values are those of the theory as it was written, before training")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
-from rulelang.cli.terminal import examples
+from rulelang.cli.command import command
 
 
-@click.command(epilog=examples("rulelang export refined.safetensors -o refined.onnx"))
+@command("rulelang export refined.safetensors -o refined.onnx")
 @click.argument("model_path", metavar="MODEL")
 @click.option("-o", "--output", required=True, metavar="FILE", help="An .onnx file.")
 def export(model_path: str, output: str) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import click
 
 from rulelang.cli import BAD_INPUT, FAILED
-from rulelang.cli.terminal import describe, examples, report
+from rulelang.cli.command import command
+from rulelang.cli.terminal import describe, report
 from rulelang.errors import RulelangError
 from rulelang.runtime.replacing import replacing
 from rulelang.source import Source
@@ -18,7 +19,7 @@ from rulelang.syntax.files import Files, source_of
 from rulelang.syntax.formatter import formatted
 
 
-@click.command(epilog=examples("rulelang fmt my.rules", "rulelang fmt --check --diff theories/"))
+@command("rulelang fmt my.rules", "rulelang fmt --check --diff theories/")
 @click.argument(
     "paths",
     metavar="FILE...",
@@ -40,7 +41,7 @@ def fmt(ctx: click.Context, paths: Sequence[str], check: bool, diff: bool, sums:
         try:
             source = _read(path)
             text = formatted(source, sums=sums)
-            _deliver(path, source, text, check, diff)
+            _deliver(path, source, text, check, diff, paths)
             changed |= text != source.text
         except RulelangError as error:
             report(describe(error))
@@ -63,7 +64,9 @@ def _read(path: str) -> Source:
         raise RulelangError("standard input is not UTF-8 text") from None
 
 
-def _deliver(path: str, source: Source, text: str, check: bool, diff: bool) -> None:
+def _deliver(
+    path: str, source: Source, text: str, check: bool, diff: bool, given: Sequence[str]
+) -> None:
     if diff:
         old, new = source.text.splitlines(), text.splitlines()
         for line in unified_diff(old, new, source.name, source.name, lineterm=""):
@@ -76,6 +79,6 @@ def _deliver(path: str, source: Source, text: str, check: bool, diff: bool) -> N
     elif text != source.text:
         # A file keeps its own line ends, so that a checkout on Windows shows only real changes.
         ending = "\r\n" if b"\r\n" in Path(path).read_bytes() else "\n"
-        with replacing(path) as file:
+        with replacing(path, despite=given) as file:
             file.write(text.replace("\n", ending).encode())
         click.echo(f"{path}: formatted")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from rulelang.cli.terminal import examples
+from rulelang.cli.command import command
 from rulelang.errors import RulelangError
 
 
-@click.command(epilog=examples("rulelang lsp", "rulelang lsp --vscode"))
+@command("rulelang lsp", "rulelang lsp --vscode")
 @click.option("--stdio", is_flag=True, hidden=True, help="Some editors always pass this.")
 @click.option("--vscode", is_flag=True, help="Print the folder of the VS Code extension, and stop.")
 def lsp(stdio: bool, vscode: bool) -> None:

@@ -7,16 +7,17 @@ import shlex
 
 import click
 
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options
-from rulelang.cli.terminal import examples, note
+from rulelang.cli.terminal import note
+from rulelang.data import Literal
 from rulelang.errors import RulelangError
+from rulelang.runtime.replacing import replacing
 
 
-@click.command(
-    epilog=examples(
-        "rulelang new pump --from readings.csv",
-        "rulelang new pump --from readings.csv --label state --group machine",
-    )
+@command(
+    "rulelang new pump --from readings.csv",
+    "rulelang new pump --from readings.csv --label state --group machine",
 )
 @click.argument("name")
 @click.option(
@@ -26,10 +27,8 @@ from rulelang.errors import RulelangError
 @data_options
 def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> None:
     """Write NAME.rules, with the inputs and classes found in the data and a rule to start from."""
-    from rulelang.cli.scaffold import draft
-    from rulelang.data import Literal
+    from rulelang.api.scaffold import draft
     from rulelang.data.survey import survey
-    from rulelang.runtime.replacing import replacing
 
     options, path = dict(reading), f"{name.removesuffix('.rules')}.rules"
     sequences = options.pop("sequences")
@@ -40,7 +39,7 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
     found = survey(*paths, *map(Literal, sequences), notes=note, **options)
     data = [*paths, *(word for text in sequences for word in ("--sequence", text))]
     text, needed = draft(found, path, data, options)
-    with replacing(path, "w", inputs=paths) as file:
+    with replacing(path, "w") as file:
         file.write(text)
     if found.guessed_label:
         note(f"took `{found.guessed_label}` as the labels; --label names another, --label '' none")

@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
 import click
+
+from rulelang.cli.command import Subcommand
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda made, option: option(made), reversed(options), command)
 
 
 def _constants(
@@ -25,6 +38,11 @@ def split_names(
     return tuple(dict.fromkeys(filter(None, names)))
 
 
+def threads_option(use: str = "The most threads for the engine") -> Decorator:
+    help = f"{use}.  [default: one per core]"
+    return click.option("--threads", type=click.IntRange(min=1), metavar="N", help=help)
+
+
 set_option = click.option(
     "--set",
     "consts",
@@ -39,15 +57,17 @@ engine_option = click.option(
     default="auto",
     help="The engines give the same answers; `auto` picks by the size of the input.",
 )
-threads_option = click.option(
-    "--threads",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="The most threads for the engine.  [default: one per core]",
+seed_option = click.option(
+    "--seed", type=int, default=0, help="The same seed gives the same result."
+)
+then_option = click.option(
+    "--then",
+    metavar="THEORY",
+    help="Label by this theory, which reads the model's probabilities as inputs `p-CLASS`.",
 )
 
 
-class TakesManyAfterOn(click.Command):
+class TakesManyAfterOn(Subcommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """In `--on a.csv b.csv`, as `*.csv` gives it, both are data, if a theory came first."""
         spread: list[str] = []

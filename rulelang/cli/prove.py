@@ -5,9 +5,10 @@ from __future__ import annotations
 import click
 
 from rulelang.api.theory import Theory
+from rulelang.cli.command import command
 from rulelang.cli.options import set_option
-from rulelang.cli.terminal import examples
 from rulelang.cli.test import finish, junit_option
+from rulelang.errors import counted
 
 _IDLE = {
     "dead": "it can never fire",
@@ -16,9 +17,7 @@ _IDLE = {
 }
 
 
-@click.command(
-    epilog=examples("rulelang prove chou_fasman", "rulelang prove new.rules --same-as old.rules")
-)
+@command("rulelang prove chou_fasman", "rulelang prove new.rules --same-as old.rules")
 @click.argument("paths", metavar="THEORY...", nargs=-1, required=True)
 @click.option(
     "--same-as",
@@ -70,12 +69,11 @@ def prove(
             click.echo(outcomes[-1])
         rules = _rules(theory, timeout)
         click.echo(f"{path}: {tally(outcomes) or 'no properties'}; {rules}")
-    finish(ctx, suites, junit, [s.name for t in (*theories.values(), *theirs) for s in t.sources])
+    finish(ctx, suites, junit)
 
 
 def _rules(theory: Theory, timeout: float) -> str:
     """List the rules that do nothing, and sum them up."""
-    from rulelang.errors import counted
     from rulelang.verify.solve.questions import idle_rules
 
     found = idle_rules(theory.program, timeout)

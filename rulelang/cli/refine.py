@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from rulelang.api.loading import FeatureSources
+from rulelang.api.rule_output import rules_file
+from rulelang.api.theory import Theory
+from rulelang.cli import INTERRUPTED
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
-from rulelang.cli.extract import overwrite_option, write_tuned
-from rulelang.cli.feature_options import Features, training_feature_options
-from rulelang.cli.options import set_option
-from rulelang.cli.terminal import ProgressBar, examples, note
-
-_INTERRUPTED = 130
+from rulelang.cli.extract import announce, overwrite_option
+from rulelang.cli.feature_options import training_feature_options
+from rulelang.cli.options import seed_option, set_option, threads_option, together
+from rulelang.cli.terminal import ProgressBar, note
+from rulelang.errors import counted
+from rulelang.runtime.replacing import replacing
+from rulelang.syntax.edits import text_at
 
 
 def _class_weights(
@@ -32,8 +37,8 @@ def _class_weights(
         ) from None
 
 
-_TRAINING_OPTIONS = [
-    click.option("--seed", type=int, default=0, help="The same seed gives the same result."),
+training_options = together(
+    seed_option,
     click.option("--epochs", type=int, metavar="N", help="The most passes over the data."),
     click.option("--members", type=int, metavar="N", help="How many networks to average."),
     click.option("--hidden", type=int, metavar="N", help="Units in each added layer."),
@@ -45,27 +50,14 @@ _TRAINING_OPTIONS = [
         callback=_class_weights,
         help="`balanced`, or as in sheet=2,coil=0.5.",
     ),
-    click.option(
-        "--threads",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help="Networks to train at once.  [default: one per core]",
-    ),
-]
+    threads_option("Networks to train at once"),
+)
+"""The options of `Theory.refine`, under their own names. Those left out suit the data."""
 
 
-def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options of `Theory.refine`, under their own names. Those left out suit the data."""
-    for option in reversed(_TRAINING_OPTIONS):
-        option(command)
-    return command
-
-
-@click.command(
-    epilog=examples(
-        "rulelang refine chou_fasman train.csv -o refined.safetensors",
-        "rulelang score chou_fasman refined.safetensors --on test.csv",
-    )
+@command(
+    "rulelang refine chou_fasman train.csv -o refined.safetensors",
+    "rulelang score chou_fasman refined.safetensors --on test.csv",
 )
 @click.argument("theory_path", metavar="THEORY")
 @click.argument("data", nargs=-1)
@@ -94,7 +86,7 @@ def refine(
     keep_structure: bool,
     overwrite: bool,
     consts: dict[str, str],
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
     **options: Any,
 ) -> None:
@@ -104,31 +96,47 @@ def refine(
     so far.
     """
     from rulelang.api.model import check_name
-    from rulelang.api.theory import Theory
-    from rulelang.runtime.replacing import replacing
 
     theory = Theory.from_file(theory_path, consts=consts)
     if keep_structure:
-        if any(features):
+        if features:
             raise click.UsageError("rules read no features, so --keep-structure takes none")
-        return write_tuned(theory, data, output, overwrite, reading, options)
+        return _tune(theory, data, output, overwrite, reading, options)
     check_name(output)
     # Opened first, so that a path that cannot be written fails before the training.
-    with replacing(output, "wb", inputs=[theory_path, *data, *features.files]) as file:
+    with replacing(output) as file:
         records = read_data(data, reading, theory)
         options["features"] = features.for_training()
         with ProgressBar("training", 1) as bar, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "training was interrupted")
-            model = theory.refine(
-                records, progress=lambda done, said: bar.update(done, detail=said), **options
-            )
+            model = theory.refine(records, progress=bar.remark, **options)
         file.write(model.to_bytes())
     training, count = model.training, len(model.ensemble.members)
     print(
-        f"{output}: {count} network{'s' * (count > 1)} of {model.ensemble.network.size:,} weights, "
+        f"{output}: {counted(count, 'network')} of {model.ensemble.network.size:,} weights, "
         f"trained on {training['labels']:,} labels\n"
         f"accuracy on the records held out for tuning: {training['tuning_accuracy']:.1%}"
     )
     if training["interrupted"]:
         note("training was interrupted: the model is the best so far")
-        click.get_current_context().exit(_INTERRUPTED)
+        click.get_current_context().exit(INTERRUPTED)
+
+
+def _tune(
+    theory: Theory,
+    data: tuple[str, ...],
+    output: str,
+    overwrite: bool,
+    reading: Reading,
+    options: dict[str, Any],
+) -> None:
+    for name, unset in (("method", "default"), ("members", None), ("hidden", None)):
+        if options.pop(name) != unset:
+            raise click.UsageError(f"--keep-structure trains no network, so it takes no --{name}")
+    del options["threads"]
+    with rules_file(output, theory, overwrite) as file:
+        records = read_data(data, reading, theory)
+        with ProgressBar("tuning", 1) as bar:
+            tuned = theory.tune(records, progress=bar.remark, **options)
+        file.write((text := text_at(output, tuned.sources)).encode())
+    announce(output, text, tuned, None)

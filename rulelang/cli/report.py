@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
-import rulelang
+from rulelang.api.loading import FeatureSources, load_all
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
-from rulelang.cli.feature_options import Features, feature_options
+from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import engine_option, set_option
-from rulelang.cli.sharing import rule_files
-from rulelang.cli.terminal import ProgressBar, examples, note
+from rulelang.cli.terminal import ProgressBar, note
 from rulelang.report import page
 from rulelang.report.record_data import EXPLAINED
 from rulelang.runtime.replacing import replacing
 
 
-@click.command(
-    epilog=examples(
-        "rulelang report chou_fasman labelled.csv -o report.html",
-        "rulelang report model.safetensors test.csv --record 1abc -o report.html",
-    )
+@command(
+    "rulelang report chou_fasman labelled.csv -o report.html",
+    "rulelang report model.safetensors test.csv --record 1abc -o report.html",
 )
 @click.argument("theory")
 @click.argument("paths", metavar="[DATA]...", nargs=-1)
@@ -48,32 +47,21 @@ def report(
     theory: str,
     paths: Sequence[str],
     output: str,
-    first: Sequence[str],
-    explained: int | None,
     consts: dict[str, str],
-    engine: str,
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
+    **options: Any,
 ) -> None:
     """Write a page with each record's tracks and explanations, the scores and the coverage.
 
     THEORY is a .rules file, a bundled name or a .safetensors model. The page is one file, and uses
     no network.
     """
-    (predictor,) = features.onto(rulelang.load(theory, consts=consts))
-    inputs = [theory, *paths, *rule_files([predictor]), *filter(None, [reading["labels"]])]
-    inputs += features.files
-    with replacing("/dev/stdout" if output == "-" else output, inputs=inputs) as file:
+    (predictor,) = load_all([theory], features, consts)
+    with replacing("/dev/stdout" if output == "-" else output) as file:
         data = read_data(paths, reading, predictor)
         with ProgressBar("explaining", 1) as bar:
-            made = page.report(
-                predictor,
-                data,
-                first=first,
-                explained=explained,
-                engine=engine,
-                progress=bar.update,
-            )
+            made = page.report(predictor, data, progress=bar.update, **options)
         file.write(made.html.encode(errors="replace"))
     if made.left_out:
         note(" ".join(made.left_out))

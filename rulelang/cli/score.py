@@ -4,32 +4,33 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
-import rulelang
-from rulelang.api.jobs import reads_alike, score_all
-from rulelang.cli.cluster_options import Shared, cluster_option
+from rulelang.api.jobs import read_apart, score_all
+from rulelang.api.loading import FeatureSources, load_all
+from rulelang.cli.cluster_options import cluster_option, runner
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options
-from rulelang.cli.feature_options import Features, feature_options, following, then_option
-from rulelang.cli.options import TakesManyAfterOn, engine_option, set_option, threads_option
-from rulelang.cli.sharing import Data
-from rulelang.cli.terminal import examples
+from rulelang.cli.feature_options import feature_options
+from rulelang.cli.options import (
+    TakesManyAfterOn,
+    engine_option,
+    set_option,
+    then_option,
+    threads_option,
+)
 from rulelang.results.scoring import side_by_side
 from rulelang.results.scoring.tables import as_text, mistake_tables
 
 _WORST = 10
 
 
-@click.command(
-    "score",
+@command(
+    "rulelang score chou_fasman --on labelled.csv",
+    "rulelang score old.rules new.rules model.safetensors --on test.csv --json",
     cls=TakesManyAfterOn,
-    epilog=examples(
-        "rulelang score chou_fasman --on labelled.csv",
-        "rulelang score old.rules new.rules model.safetensors --on test.csv --json",
-    ),
 )
 @click.argument("theories", metavar="THEORY...", nargs=-1, required=True)
 @click.option(
@@ -44,7 +45,7 @@ _WORST = 10
 @feature_options
 @set_option
 @engine_option
-@threads_option
+@threads_option()
 @cluster_option
 @data_options
 def score(
@@ -56,25 +57,16 @@ def score(
     consts: dict[str, str],
     then: str | None,
     cluster: str | None,
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
     **running: Any,
 ) -> None:
     """Score theories or models on labelled data, side by side."""
     if not paths and not reading.get("sequences"):
         raise click.UsageError("give the labelled data after --on")
-    last, consts = following(then, consts)
-    predictors = features.onto(*(rulelang.load(name, consts=consts) for name in theories))
-    if last:
-        predictors = [each.then(last) for each in predictors]
-    worst = worst or errors * _WORST
-    with ExitStack() as stack:
-        if cluster is not None:
-            shared = Shared(cluster, paths, reading, stack)
-            scorers = score_all(predictors, lambda make: shared.run(make, None, **running), worst)
-        else:
-            data = Data(paths, reading, stack, again=len(set(map(reads_alike, predictors))) > 1)
-            scorers = score_all(predictors, lambda make: data.run(make(None), **running), worst)
+    predictors = load_all(theories, features, consts, then)
+    with runner(cluster, paths, reading, read_apart(predictors), **running) as run:
+        scorers = score_all(predictors, run, worst or errors * _WORST)
 
     scores = [each.result() for each in scorers]
     if as_json:

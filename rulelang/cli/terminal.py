@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import TracebackType
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Self
 
 import click
@@ -22,12 +21,6 @@ _PREFIX = re.compile(r"^(error|warning|note):", re.MULTILINE)
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _PATIENCE = 0.5
 """Seconds of work before a progress bar is worth drawing."""
-
-
-def examples(*commands: str) -> str:
-    """A command's `epilog`, which click prints as it stands."""
-    title = "Examples:" if len(commands) > 1 else "Example:"
-    return "\n  ".join([f"\b\n{title}", *commands])
 
 
 def wants_colour(stream: IO[Any]) -> bool:
@@ -78,27 +71,26 @@ class ProgressBar:
         finally:
             cls._hidden = before
 
-    def __init__(self, title: str, total: float | None = None, *, enabled: bool = True) -> None:
-        self._title, self._total, self._done = title, total, 0.0
-        self._enabled = enabled and not self._hidden and sys.stderr.isatty()
+    def __init__(self, title: str, total: float | None = None) -> None:
+        self._title, self._total = title, total
+        self._enabled = not self._hidden and sys.stderr.isatty()
         self._began = time.monotonic()
         self._drawn: tuple[Progress, TaskID] | None = None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._enabled = False
         if self._drawn:
             self._drawn[0].stop()
 
-    def advance(self, amount: float = 1, *, detail: str = "") -> None:
-        self.update(self._done + amount, detail=detail)
+    def remark(self, done: float, detail: str) -> None:
+        """As the `progress` of training calls it."""
+        self.update(done, detail=detail)
 
     def update(self, done: float, total: float | None = None, *, detail: str = "") -> None:
-        self._done, self._total = done, total or self._total
+        self._total = total or self._total
         if self._enabled and time.monotonic() - self._began >= _PATIENCE:
             progress, task = self._drawn = self._drawn or self._draw()
             progress.update(task, completed=done, total=self._total, detail=detail)
@@ -108,7 +100,7 @@ class ProgressBar:
         from rich.console import Console
 
         if ProgressBar._latest:
-            ProgressBar._latest.__exit__(None, None, None)
+            ProgressBar._latest.__exit__()
         ProgressBar._latest = self
         bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),

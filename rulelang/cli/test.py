@@ -10,9 +10,11 @@ import click
 
 from rulelang.api.theory import Theory
 from rulelang.cli import FAILED, UNKNOWN
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.options import set_option
-from rulelang.cli.terminal import ProgressBar, examples, note
+from rulelang.cli.terminal import ProgressBar, note
+from rulelang.runtime.replacing import replacing
 
 if TYPE_CHECKING:
     from rulelang.verify.outcomes import Outcome
@@ -26,12 +28,10 @@ junit_option = click.option(
 )
 
 
-@click.command(
-    epilog=examples(
-        "rulelang test chou_fasman",
-        "rulelang test my.rules --on proteins.fasta",
-        "rulelang test my.rules --mutate",
-    )
+@command(
+    "rulelang test chou_fasman",
+    "rulelang test my.rules --on proteins.fasta",
+    "rulelang test my.rules --mutate",
 )
 @click.argument("paths", metavar="THEORY...", nargs=-1, required=True)
 @click.option(
@@ -94,7 +94,7 @@ def test(
             note("no mutant is tried until the theory itself passes")
         elif mutate:
             _mutate(path, theory, count, seed)
-    finish(ctx, suites, junit, [*data, *(s.name for t in theories.values() for s in t.sources)])
+    finish(ctx, suites, junit)
 
 
 def _mutate(path: str, theory: Theory, count: int, seed: int) -> None:
@@ -108,7 +108,7 @@ def _mutate(path: str, theory: Theory, count: int, seed: int) -> None:
             fates[fate.status] += 1
             if fate.status not in ("caught", "invalid"):
                 print(fate, flush=True)
-            bar.advance()
+            bar.update(fates.total())
     tried = fates.total() - fates["invalid"]
     parts = [f"{fates['caught']:,} caught", f"{fates['missed']:,} missed"]
     parts += [f"{fates['same']:,} with the same behaviour"] * bool(fates["same"])
@@ -116,18 +116,12 @@ def _mutate(path: str, theory: Theory, count: int, seed: int) -> None:
     click.echo(f"{path}: of {tried:,} mutants, {', '.join(parts)}")
 
 
-def finish(
-    ctx: click.Context,
-    suites: Mapping[str, Sequence[Outcome]],
-    junit: str | None,
-    inputs: Sequence[str],
-) -> None:
+def finish(ctx: click.Context, suites: Mapping[str, Sequence[Outcome]], junit: str | None) -> None:
     """Write the XML, if it is wanted, and exit with the code of the worst outcome."""
-    from rulelang.runtime.replacing import replacing
     from rulelang.verify import outcomes
 
     if junit:
-        with replacing(junit, "wb", inputs=inputs) as file:
+        with replacing(junit) as file:
             file.write(outcomes.junit(suites))
     statuses = {outcome.status for suite in suites.values() for outcome in suite}
     for worst, code in ((outcomes.FAULTS, FAILED), (outcomes.DOUBTS, UNKNOWN)):

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from rulelang.api.chained import Chained
-from rulelang.api.jobs import Job, Labelling, Make, reads_alike, score_all
+from rulelang.api.jobs import Job, Labelling, Make, read_apart, score_all
 from rulelang.api.model import Model
 from rulelang.api.theory import Theory
 from rulelang.cluster import spool
@@ -29,6 +29,7 @@ from rulelang.results.scoring import Score
 from rulelang.results.scoring.scorer import Counts
 from rulelang.results.writers.packing import packed
 from rulelang.results.writers.registry import FORMATS, default_format, delimiter_of
+from rulelang.runtime.replacing import protecting
 from rulelang.runtime.threads import reuse_memory, thread_count
 
 if TYPE_CHECKING:
@@ -121,14 +122,13 @@ class Cluster:
         )
         sources, labels = sources_of(data, options)
         inputs = [each.stamp.path for each in (*sources, labels) if each and each.stamp]
-        with packed(name, inputs) as file:
-            self.run(make, data, file, format=data_format, keep_rows=format == "table", **options)
+        with protecting(inputs), packed(name) as file:
+            self.run(make, data, file, format=data_format, **options)
 
     def score(self, predictor: Predictor, data: Any, **options: Any) -> Score:
         """The score on labelled data, as `rulelang score` gives it."""
-        return score_all([predictor], lambda make: self.run(make, data, None, **options))[
-            0
-        ].result()
+        (scorer,) = score_all([predictor], lambda make, file: self.run(make, data, file, **options))
+        return scorer.result()
 
     def crossval(
         self, theory: Theory, data: Any, *, methods: Sequence[str] = study.COMPARED, **options: Any
@@ -177,6 +177,7 @@ class Cluster:
         """What the job's `finish` gives. `threads` is for each task, and 1 unless given."""
         sources, labels = sources_of(data, reading)
         job = make(file)
+        reading["keep_rows"] = job.keeps_rows
         reuse_memory()
         models = [each for each in map(_first, job.predictors) if isinstance(each, Model)]
         work = Work(
@@ -202,7 +203,7 @@ def _first(predictor: Predictor) -> Predictor:
 def _is_one_stream(job: Job, models: Sequence[Model]) -> bool:
     """A join by name checks each name against all others, and two readers must keep in step."""
     joins = any(each.supply and each.supply.given for each in models)
-    return joins or len(set(map(reads_alike, job.predictors))) > 1
+    return joins or read_apart(job.predictors)
 
 
 def _at(labels: DataSource | None, reading: Mapping[str, Any]) -> dict[str, Any]:

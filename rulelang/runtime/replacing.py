@@ -7,23 +7,43 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from typing import IO, Any, Literal
 
 from rulelang.errors import RulelangError
 
 PathLike = str | os.PathLike[str]
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_protected = ContextVar[set[PathLike] | None]("protected", default=None)
+
+
+@contextmanager
+def protecting(inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Within this block, `replacing` refuses these files, and any that are given to `protect`."""
+    token = _protected.set({*inputs, *(_protected.get() or ())})
+    try:
+        yield
+    finally:
+        _protected.reset(token)
+
+
+def protect(inputs: Iterable[PathLike]) -> None:
+    """Add files that prove to be inputs too, such as a theory's includes, to the block in hand."""
+    if (protected := _protected.get()) is not None:
+        protected.update(inputs)
 
 
 @contextmanager
 def replacing(
-    path: PathLike, mode: Literal["wb", "w"] = "wb", *, inputs: Iterable[PathLike] = ()
+    path: PathLike, mode: Literal["wb", "w"] = "wb", *, despite: Iterable[PathLike] = ()
 ) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` once the block ends without an error.
 
     A link is followed, and the old file's permissions are kept. A device or a pipe is written to
-    directly. It is an error for `path` to be one of `inputs`. Text is UTF-8.
+    directly. Text is UTF-8. It is an error for `path` to be a protected input, under any name,
+    unless that input is listed in `despite`.
     """
+    inputs = (_protected.get() or set()).difference(despite)
     name = os.fspath(path)
     try:
         old = os.stat(name)

@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch, proteins):
 @pytest.fixture
 def written(monkeypatch):
     """The parts whose output was taken, with blocks so small that these files have several."""
-    from rulelang.cli import cluster_options, data_options
+    from rulelang.cli import cluster_options, crossval, data_options
     from rulelang.cluster.ordering import InOrder
 
     given, take, parts = data_options.given_sources, InOrder._take, []
@@ -43,7 +43,7 @@ def written(monkeypatch):
             parts.append(part)
         return stood
 
-    for module in (cluster_options, data_options):
+    for module in (cluster_options, crossval, data_options):
         monkeypatch.setattr(
             module, "given_sources", lambda paths, each: given(paths, {**each, "block_size": BLOCK})
         )

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from vector_tasks import THEORY, pssm_text, written
 
 import rulelang
+from rulelang.api.loading import FeatureSources
 from rulelang.cli import main
-from rulelang.cli.feature_options import Features
 from rulelang.data import bind
 from rulelang.errors import DataError, RulelangError
 from rulelang.learning.features import Supply, supply
@@ -381,5 +381,5 @@ def test_given_features_import_no_pytorch(held):
 def test_a_profile_is_an_input_whatever_its_suffix(tmp_path):
     for name in ("a.txt", "b.mat", "c.pssm", "out.tsv"):
         (tmp_path / name).touch()
-    found = {Path(each).name for each in Features(str(tmp_path), None).files}
+    found = {Path(each).name for each in FeatureSources(str(tmp_path), None).files}
     assert found == {tmp_path.name, "a.txt", "b.mat", "c.pssm"}

@@ -13,7 +13,8 @@ from io import StringIO
 import pytest
 from results_support import run
 
-from rulelang.cli import COMMANDS, sharing
+from rulelang.api import local_data
+from rulelang.cli import COMMANDS
 from rulelang.cli.terminal import ProgressBar
 from rulelang.results.writers import packing
 from rulelang.runtime.threads import ahead, fork
@@ -119,6 +120,29 @@ def test_bad_use_is_a_clear_error(arguments, message):
     assert result.stdout == ""
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "eval outer.rules plain.fa -f tsv -o a.rules",
+        "eval b.rules plain.fa --diff outer.rules -f tsv -o a.rules",
+        "eval a.rules plain.fa --labels labels.fa -o labels.fa",
+        "report outer.rules plain.fa -o a.rules",
+        "test outer.rules --junit a.rules",
+        "test a.rules --on plain.fa --junit plain.fa",
+        "refine a.rules plain.fa --labels labels.safetensors -o labels.safetensors",
+        "refine a.rules plain.fa --keep-structure --overwrite -o plain.fa",
+        "segments counts amino_acids plain.fa --spans-from outer.rules -f tsv -o a.rules",
+    ],
+)
+def test_no_command_replaces_a_file_that_it_reads(folder, line):
+    (folder / "outer.rules").write_text('include "a.rules".')
+    for name in ("labels.fa", "labels.safetensors"):
+        (folder / name).write_text(">p\nCC\n")
+    before = (target := folder / line.split()[-1]).read_bytes()
+    assert "is an input" in run(*line.split(), code=2).stderr
+    assert target.read_bytes() == before
+
+
 def test_a_theory_error_has_one_prefix(folder):
     (folder / "a.rules").write_text(RULES + "helix :- pear.")
     assert run("eval", "a.rules", "plain.fa", code=2).stderr.count("error:") == 1
@@ -136,7 +160,7 @@ def test_threads_change_nothing(monkeypatch):
     alone = run("eval", "a.rules", "data.csv", "plain.fa").stdout
     scoring = ["score", "a.rules", "other.rules", "--on", "data.csv", "--threads", "2"]
     score = run(*scoring).stdout
-    monkeypatch.setattr(sharing, "_LARGE", 0)
+    monkeypatch.setattr(local_data, "_LARGE", 0)
     for threads in "23":
         assert run("eval", "a.rules", "data.csv", "plain.fa", "--threads", threads).stdout == alone
     assert run(*scoring).stdout == score
@@ -145,7 +169,7 @@ def test_threads_change_nothing(monkeypatch):
 
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
 def test_compressed_files_are_the_same_on_any_number_of_threads(folder, monkeypatch, module):
-    monkeypatch.setattr(sharing, "_LARGE", 0)
+    monkeypatch.setattr(local_data, "_LARGE", 0)
     monkeypatch.setattr(packing, "_PIECE", 10_000)
     suffix = {gzip: "gz", bz2: "bz2", lzma: "xz"}[module]
     text = b"".join(b">%d\nGAAG%s\n" % (n, b"W" * (n % 9)) for n in range(8000))
@@ -204,7 +228,7 @@ def test_a_progress_bar_is_for_long_work_on_a_terminal(monkeypatch):
         monkeypatch.setattr(stream, "isatty", lambda: terminal)
         monkeypatch.setattr("rulelang.cli.terminal._PATIENCE", patience)
         with ProgressBar("training", 4) as bar:
-            bar.advance(2, detail="[loss]")
+            bar.remark(2, "[loss]")
         return stream.getvalue()
 
     monkeypatch.setenv("TERM", "xterm")

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from rulelang import RulelangError
-from rulelang.runtime.replacing import replacing
+from rulelang.runtime.replacing import protecting, replacing
 
 
 @pytest.fixture
@@ -56,9 +56,12 @@ def test_a_link_stays_a_link(old):
 
 def test_an_input_is_refused_under_any_name(old):
     (link := old.with_name("link")).symlink_to(old.name)
-    with pytest.raises(RulelangError, match="is an input"):
-        replace(link, inputs=["chou_fasman", old])
+    with pytest.raises(RulelangError, match="is an input"), protecting(["chou_fasman", old]):
+        replace(link)
     assert old.read_text() == "old"
+    with protecting([old]):
+        replace(link, despite=[old])
+    assert old.read_text("utf-8") == "né"
 
 
 def test_a_pipe_is_written_to(tmp_path):

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
+from rulelang.api.loading import FeatureSources
+from rulelang.cli.command import Subcommand, command
 from rulelang.cli.data_options import Reading, data_options
-from rulelang.cli.feature_options import Features
 from rulelang.cli.segments.actions import ACTIONS
 from rulelang.cli.segments.arguments import (
-    Reader,
     fitting_options,
-    inputs_of,
     note_wordless,
     print_figures,
+    reader,
     spans_from_option,
     spans_of,
 )
-from rulelang.cli.terminal import ProgressBar, examples, note
-from rulelang.data.sequences import counted
+from rulelang.cli.terminal import ProgressBar, note
+from rulelang.errors import counted
 from rulelang.runtime.replacing import replacing
-from rulelang.segments import Classifier, Vocabulary, classifier_file, evaluation
-from rulelang.segments.corpus import labelled, segments_of
+from rulelang.segments import Vocabulary, classifier_file, evaluation
 from rulelang.segments.fit_settings import METHODS, Settings
+from rulelang.segments.trials import Trials
 
 
-class _WithActions(click.Command):
+class _WithActions(Subcommand):
     """A command whose first argument may instead name another command."""
 
     def make_context(self, info_name: str | None, args: list[str], *more: Any, **named: Any) -> Any:
@@ -44,13 +43,11 @@ class _WithActions(click.Command):
         super().format_epilog(ctx, formatter)
 
 
-@click.command(
+@command(
+    "rulelang segments amino_acids chemical_groups --train cullpdb --test cb513",
+    "rulelang segments amino_acids --train labelled.csv --method lsa -o lsa.safetensors",
+    "rulelang segments classify lsa.safetensors new.fasta --spans new.bed --neighbours 3",
     cls=_WithActions,
-    epilog=examples(
-        "rulelang segments amino_acids chemical_groups --train cullpdb --test cb513",
-        "rulelang segments amino_acids --train labelled.csv --method lsa -o lsa.safetensors",
-        "rulelang segments classify lsa.safetensors new.fasta --spans new.bed --neighbours 3",
-    ),
 )
 @click.argument("theories", metavar="VOCABULARY...", nargs=-1, required=True)
 @click.option("--train", multiple=True, metavar="DATA", help="Labelled records to fit to.")
@@ -67,7 +64,7 @@ def segments(
     seen: bool,
     output: str | None,
     spans_from: str | None,
-    features: Features,
+    features: FeatureSources,
     methods: Sequence[str],
     words: Sequence[str],
     as_json: bool,
@@ -95,47 +92,28 @@ def segments(
         raise click.UsageError("-o saves one classifier: give one vocabulary and one --method")
     if not all(saved) and set(methods) == {"default"} and (seen or settings.k or settings.joint):
         raise click.UsageError("leave-one-out, -k and --joint need --method vsm or lsa")
-    spans, rows = spans_of(None, spans_from, features), []
-    read = Reader(reading, spans)
-    with ExitStack() as stack:
-        bar = stack.enter_context(ProgressBar("fitting", len(theories) * len(methods)))
-        for number, name in enumerate(theories):
-            fitted = classifier_file.load(name) if saved[number] else None
-            vocabulary = fitted.vocabulary if fitted else Vocabulary(name, words)
-            if output:  # Opened first, so that a path that cannot be written fails at once.
-                classifier_file.check_name(output)
-                inputs = inputs_of(reading, spans, spans_from or "", *train, *test, *features.files)
-                file = stack.enter_context(replacing(output, inputs=inputs))
-            if fitted:
-                known, labelling = fitted.known, fitted.labelling
-            else:
-                known, labelling = segments_of(vocabulary, read(train, vocabulary), spans=spans)
-                known = labelled(known, "train on")
-            if test:
-                new, _ = segments_of(vocabulary, read(test, vocabulary), labelling, spans)
-                new = labelled(new, "test on")
-            for order, method in enumerate([fitted.method] if fitted else methods):
-                done = number * len(methods) + order
-                classifier = fitted or Classifier(
-                    vocabulary,
-                    labelling,
-                    known,
-                    replace(settings, method=method),
-                    progress=lambda share, done=done: bar.update(done + share),  # type: ignore[misc]
-                )
-                if seen and (method != "default" or not test):
-                    rows.append(
-                        evaluation.row(classifier, "seen", classifier.seen(threads=threads))
-                    )
-                if test:
-                    result = classifier.judge(new, threads=threads)
-                    rows.append(evaluation.row(classifier, "unseen", result.score()))
-                    if not order:
-                        note_wordless(result, vocabulary)
-                bar.update(done + 1)
-        if output:
+    read, rows, done = reader(reading, spans_of(None, spans_from, features)), [], 0
+    trials = Trials(read, train, test, seen, methods, settings, threads)
+    loaded = [
+        classifier_file.load(name) if is_saved else Vocabulary(name, words)
+        for name, is_saved in zip(theories, saved, strict=True)
+    ]
+    if output:
+        classifier_file.check_name(output)
+    # Opened first, so that a path that cannot be written fails at once.
+    with replacing(output) if output else nullcontext() as file:
+        with ProgressBar("fitting", len(theories) * len(methods)) as bar:
+            for each in loaded:
+                found = trials.run(each, lambda share: bar.update(done + share))
+                for order, (classifier, scores, tested) in enumerate(found):
+                    rows += scores
+                    bar.update(done := done + 1)
+                    if tested is not None and not order:
+                        note_wordless(tested, classifier.vocabulary)
+        if file:
             file.write(classifier_file.dumps(classifier))
     if output:
-        note(f"{output}: the {method} method, fitted to {counted(len(known), 'segment')}")
+        fitted = counted(len(classifier.known), "segment")
+        note(f"{output}: the {classifier.method} method, fitted to {fitted}")
     if rows:
         print_figures(evaluation.Evaluation(rows), as_json)

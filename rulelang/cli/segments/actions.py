@@ -7,26 +7,25 @@ from typing import Any
 
 import click
 
-from rulelang.api.theory import load
+from rulelang.api.loading import FeatureSources, load_all
+from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options
 from rulelang.cli.eval import opened
-from rulelang.cli.feature_options import Features, feature_options
+from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import threads_option
 from rulelang.cli.segments.arguments import (
-    Reader,
     fitting_options,
     format_among,
-    inputs_of,
     note_wordless,
     output_option,
     pair,
     print_figures,
+    reader,
     span_options,
     spans_of,
     word_options,
 )
-from rulelang.cli.sharing import rule_files
-from rulelang.cli.terminal import ProgressBar, examples
+from rulelang.cli.terminal import ProgressBar
 from rulelang.results.scoring import score, side_by_side
 from rulelang.results.writers.paging import Layout
 from rulelang.results.writers.registry import FORMATS, default_format, delimiter_of, write
@@ -36,7 +35,7 @@ from rulelang.segments.documents import with_ngrams
 from rulelang.segments.fit_settings import METHODS, Settings
 
 
-@click.command(epilog=examples("rulelang segments paper cb513 --draws 100"))
+@command("rulelang segments paper cb513 --draws 100")
 @click.argument("data", nargs=-1)
 @click.option(
     "--vocabulary",
@@ -63,19 +62,17 @@ def paper(
 ) -> None:
     """Remake the paper's Tables 2 and 3 from random draws of DATA, with their spread."""
     loaded = [Vocabulary(name, words) for name in vocabularies]
-    records = Reader(reading)(data, loaded[0])
+    records = reader(reading)(data, loaded[0])
     with ProgressBar("drawing", 1) as bar:
         chosen = methods or METHODS[1:]
         figures = evaluation.paper(records, loaded, methods=chosen, progress=bar.update, **options)
     print_figures(figures, as_json)
 
 
-@click.command(
-    epilog=examples(
-        "rulelang segments classify fitted.safetensors new.fasta --spans new.bed -o classes.tsv",
-        "rulelang segments classify fitted.safetensors new.fasta --spans-from chou_fasman",
-        "rulelang segments classify fitted.safetensors --sequence PEELKRLA --neighbours 5",
-    )
+@command(
+    "rulelang segments classify fitted.safetensors new.fasta --spans new.bed -o classes.tsv",
+    "rulelang segments classify fitted.safetensors new.fasta --spans-from chou_fasman",
+    "rulelang segments classify fitted.safetensors --sequence PEELKRLA --neighbours 5",
 )
 @click.argument("path", metavar="CLASSIFIER")
 @click.argument("data", nargs=-1)
@@ -87,14 +84,14 @@ def paper(
     "-f", "--format", type=click.Choice(listing.FORMATS), help="[default: by -o, or text]"
 )
 @output_option
-@threads_option
+@threads_option()
 @data_options
 def classify(
     path: str,
     data: Sequence[str],
     bed: str | None,
     spans_from: str | None,
-    features: Features,
+    features: FeatureSources,
     format: str | None,
     output: str | None,
     reading: Reading,
@@ -108,16 +105,14 @@ def classify(
     if format == "bed" and options["neighbours"]:
         raise click.UsageError("BED has no place for neighbours: give another --format")
     classifier, spans = classifier_file.load(path), spans_of(bed, spans_from, features)
-    with opened(
-        output, inputs_of(reading, spans, path, spans_from or "", *data, *features.files)
-    ) as file:
-        records = Reader(reading, spans)(data, classifier.vocabulary)
+    with opened(output) as file:
+        records = reader(reading, spans)(data, classifier.vocabulary)
         result = classifier.classify(records, spans, **options)
         listing.write(result, format, file, classifier.labelling)
     note_wordless(result, classifier.vocabulary)
 
 
-@click.command(epilog=examples("rulelang segments counts amino_acids labelled.csv -o counts.csv"))
+@command("rulelang segments counts amino_acids labelled.csv -o counts.csv")
 @click.argument("theory", metavar="VOCABULARY")
 @click.argument("data", nargs=-1)
 @span_options
@@ -130,7 +125,7 @@ def counts(
     data: Sequence[str],
     bed: str | None,
     spans_from: str | None,
-    features: Features,
+    features: FeatureSources,
     where: Sequence[str],
     words: Sequence[str],
     ngrams: int,
@@ -139,25 +134,20 @@ def counts(
     reading: Reading,
 ) -> None:
     """Write the word-document matrix, with a row for each segment."""
-    format, ngrams = (
-        format_among(format, output, listing.FORMATS[1:4]),
-        Settings(ngrams=ngrams).ngrams,
-    )
+    format = format_among(format, output, listing.FORMATS[1:4])
+    ngrams = Settings(ngrams=ngrams).ngrams
     vocabulary, spans = Vocabulary(theory, words), spans_of(bed, spans_from, features)
-    inputs = inputs_of(reading, spans, spans_from or "", *rule_files([vocabulary.theory]), *data)
-    with opened(output, inputs + features.files) as file:
-        records = Reader(reading, spans)(data, vocabulary)
+    with opened(output) as file:
+        records = reader(reading, spans)(data, vocabulary)
         found, labelling = segments_of(vocabulary, records, None, spans, where)
         matrix = vocabulary.documents(found.batch).counts(ngrams)
         names = with_ngrams(vocabulary.words, ngrams)
         listing.write_counts(found, class_names(labelling), names, matrix, format, file, labelling)
 
 
-@click.command(
-    epilog=examples(
-        "rulelang segments relabel fitted.safetensors chou_fasman new.fasta -o labels.fasta",
-        "rulelang segments relabel fitted.safetensors chou_fasman cb513 --score",
-    )
+@command(
+    "rulelang segments relabel fitted.safetensors chou_fasman new.fasta -o labels.fasta",
+    "rulelang segments relabel fitted.safetensors chou_fasman cb513 --score",
 )
 @click.argument("path", metavar="CLASSIFIER")
 @click.argument("theory")
@@ -166,7 +156,7 @@ def counts(
 @click.option("-f", "--format", type=click.Choice(list(FORMATS)), help="As for `rulelang eval`.")
 @output_option
 @feature_options
-@threads_option
+@threads_option()
 @data_options
 def relabel(
     path: str,
@@ -176,39 +166,35 @@ def relabel(
     format: str | None,
     output: str | None,
     threads: int | None,
-    features: Features,
+    features: FeatureSources,
     reading: Reading,
 ) -> None:
     """Label DATA by a theory or model, and then give each span the classifier's class."""
-    classifier, (before,) = classifier_file.load(path), features.onto(load(theory))
+    classifier, (before,) = classifier_file.load(path), load_all([theory], features)
     after, format = classifier.relabel(before), format or default_format(output)
-    with opened(output, inputs_of(reading, before, path, theory, *data, *features.files)) as file:
+    with opened(output) as file:
         keeping = {**reading, "keep_rows": format == "table"}
-        records = Reader(keeping, before)(data, classifier.vocabulary)
+        records = reader(keeping, before)(data, classifier.vocabulary)
         if scored:
             scores = [score([each.predict(records, threads=threads)]) for each in (before, after)]
             file.write(f"{side_by_side([before.name, 'relabelled'], scores)}\n".encode())
         else:
-            write(
-                [after.predict(records, threads=threads)],
-                format,
-                file,
-                Layout(after.program, delimiter=delimiter_of(output)),
-            )
+            layout = Layout(after.program, delimiter=delimiter_of(output))
+            write([after.predict(records, threads=threads)], format, file, layout)
 
 
-@click.command(epilog=examples("rulelang segments tables fitted.safetensors -o latent.rules"))
+@command("rulelang segments tables fitted.safetensors -o latent.rules")
 @click.argument("path", metavar="CLASSIFIER")
 @click.option("--name", default="latent", show_default=True, help="The tables are NAME-1, NAME-2.")
 @output_option
 def tables(path: str, name: str, output: str | None) -> None:
     """Write the latent word vectors as tables, for a theory to include."""
     text = classifier_file.load(path).tables(name)
-    with opened(output, [path]) as file:
+    with opened(output) as file:
         file.write(text.encode())
 
 
-@click.command(epilog=examples("rulelang segments plot fitted.safetensors -o latent.svg"))
+@command("rulelang segments plot fitted.safetensors -o latent.svg")
 @click.argument("path", metavar="CLASSIFIER")
 @click.option("--axes", metavar="X,Y", callback=pair, help="Two dimensions.  [default: 2,3]")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .svg, .png or .pdf file.")

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
 
 import click
 
-from rulelang.api.theory import load
+from rulelang.api.loading import FeatureSources, load_all
 from rulelang.cli.data_options import Reading, read_data
-from rulelang.cli.feature_options import Features, feature_options
-from rulelang.cli.options import split_names, threads_option
-from rulelang.cli.sharing import rule_files
+from rulelang.cli.feature_options import feature_options
+from rulelang.cli.options import seed_option, split_names, threads_option, together
 from rulelang.cli.terminal import note
-from rulelang.data import Batch
-from rulelang.data.sequences import counted
-from rulelang.engines.predictor import Predictor
+from rulelang.errors import counted
 from rulelang.results.writers.registry import default_format
 from rulelang.segments import Classified, Vocabulary, evaluation
+from rulelang.segments.corpus import Spans
 from rulelang.segments.fit_settings import ENERGY, METHODS
-
-if TYPE_CHECKING:
-    from rulelang.segments.corpus import Spans
-
-
-Command = Callable[..., Any]
+from rulelang.segments.trials import SharedReader
 
 
 def _methods(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -38,16 +31,7 @@ def pair(ctx: click.Context, param: click.Parameter, given: str | None) -> tuple
     return None if given is None else tuple(click.INT(n, param, ctx) for n in given.split(","))
 
 
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-word_options = _options(
+word_options = together(
     click.option(
         "--words",
         multiple=True,
@@ -59,7 +43,7 @@ word_options = _options(
         "--ngrams", type=int, default=1, metavar="N", help="Also count runs of up to N words."
     ),
 )
-fitting_options = _options(
+fitting_options = together(
     click.option(
         "--method",
         "methods",
@@ -84,17 +68,17 @@ fitting_options = _options(
     ),
     click.option("--joint", is_flag=True, help="Decompose the unseen segments with the seen."),
     word_options,
-    click.option("--seed", type=int, default=0, help="The same seed gives the same result."),
+    seed_option,
     click.option("--json", "as_json", is_flag=True, help="Print one object."),
-    threads_option,
+    threads_option(),
 )
-spans_from_option = _options(
+spans_from_option = together(
     click.option(
         "--spans-from", metavar="THEORY", help="Take the spans that a theory or model predicts."
     ),
     feature_options,
 )
-span_options = _options(
+span_options = together(
     click.option("--spans", "bed", type=click.Path(allow_dash=True), help="A BED file of spans."),
     spans_from_option,
     click.option(
@@ -117,35 +101,16 @@ def note_wordless(result: Classified, vocabulary: Vocabulary) -> None:
         note(f"{counted(result.wordless, 'segment')} had no word of {vocabulary.name}")
 
 
-class Reader:
-    """Reads data once, with the inputs of a vocabulary and of the theory that finds its spans."""
-
-    def __init__(self, reading: Reading, spans: Spans = None) -> None:
-        self._reading = reading
-        self._others = spans.program.inputs if isinstance(spans, Predictor) else ()
-        self._read: dict[object, Batch] = {}
-
-    def __call__(self, paths: Sequence[str], vocabulary: Vocabulary) -> Batch:
-        inputs = vocabulary.program.inputs
-        # A lone input reads a lone sequence, whatever each theory calls it.
-        if len(inputs) + len(self._others) > 2:
-            inputs = tuple({each.name: each for each in (*self._others, *inputs)}.values())
-        if (key := (tuple(paths), inputs, vocabulary.program.classes)) not in self._read:
-            self._read[key] = read_data(paths, self._reading, vocabulary, inputs=inputs)
-        return self._read[key]
+def reader(reading: Reading, spans: Spans = None) -> SharedReader:
+    return SharedReader(partial(read_data, reading=reading), spans)
 
 
-def spans_of(bed: str | None, theory: str | None, features: Features) -> Spans:
+def spans_of(bed: str | None, theory: str | None, features: FeatureSources) -> Spans:
     if bed and theory:
         raise click.UsageError("give --spans or --spans-from, not both")
-    if not theory and any(features):
+    if not theory and features:
         raise click.UsageError("--features and --embed are for the model of --spans-from")
-    return features.onto(load(theory))[0] if theory else bed
-
-
-def inputs_of(reading: Reading, spans: Spans, *paths: str) -> list[str]:
-    given = rule_files([spans]) if isinstance(spans, Predictor) else [str(spans or "")]
-    return [*paths, *given, reading["labels"] or ""]
+    return load_all([theory], features)[0] if theory else bed
 
 
 def format_among(given: str | None, output: str | None, formats: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any, cast
 
@@ -58,11 +58,9 @@ class _Kept(io.BytesIO):
 
 
 @contextmanager
-def packed(
-    path: PathLike, inputs: Iterable[PathLike] = (), threads: int | None = None
-) -> Iterator[IO[bytes]]:
+def packed(path: PathLike, threads: int | None = None) -> Iterator[IO[bytes]]:
     """`replacing`, through the compressor that the suffix names."""
-    with replacing(path, inputs=inputs) as file:
+    with replacing(path) as file:
         if (suffix := os.path.splitext(path)[1].lower()) not in COMPRESSED:
             yield file
             return
