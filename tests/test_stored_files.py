@@ -1,27 +1,73 @@
 """Files that earlier versions wrote must open, and give the answers that they gave then.
 
-Never make the files in `stored/` again. If one stops opening, add a migration. A model holds its
-theory's text, so a change to the language or to the network's compiler can be the cause.
+Never make the files in `stored/` again. If one stops opening, add a migration. A model of format 1
+holds only its theory's text and its weights, so it depends on analysis and on the network's
+compiler. `circuits-1.jsonl` guards those: it has the circuits that 0.1.0 gave for 300 theories.
 """
 
+import hashlib
 import json
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 
 import rulelang
 from rulelang import segments
+from rulelang.learning.network.compiler import compile_program
+from rulelang.program import nodes
+from rulelang.program.walk import walk
 
 STORED = Path(__file__).parent / "stored"
 ANSWERS = json.loads((STORED / "answers.json").read_text())
+CIRCUITS = list(map(json.loads, (STORED / "circuits-1.jsonl").read_text().splitlines()))
+SYMBOLS = [*"ABCDEGNTY", "a", "the", "Big"]
+
+
+def check_answers(model, case):
+    """With `repeats`, the record is long enough to be labelled in pieces."""
+    data = case["data"]
+    if "repeats" in case:
+        data = {name: cells * case["repeats"] for name, cells in data.items()}
+    found = model.predict(data).probabilities[case.get("rows", slice(None))]
+    np.testing.assert_allclose(found, case["probabilities"], atol=2e-4)
 
 
 @pytest.mark.parametrize("name", ANSWERS["models"])
 def test_a_stored_model(name):
-    case = ANSWERS["models"][name]
-    found = rulelang.load(STORED / name).predict(case["data"]).probabilities
-    np.testing.assert_allclose(found, case["probabilities"], atol=2e-4)
+    check_answers(rulelang.load(STORED / name), ANSWERS["models"][name])
+
+
+def test_the_models_of_format_1_have_every_kind_of_node():
+    programs = [rulelang.load(STORED / name).program for name in ANSWERS["models"] if "-1." in name]
+    bodies = [d.body for each in programs for d in each.pruned(["label"]).definitions.values()]
+    assert set(map(type, walk(*bodies))) == set(get_args(nodes.Kind))
+
+
+def has_its_circuit(case):
+    circuit = compile_program(rulelang.parse(case["text"]).program, **case["options"])
+    parts = [
+        circuit.units,
+        circuit.links,
+        circuit.stages,
+        circuit.factors(float),
+        circuit.start(float),
+        circuit.wires.trainable,
+        *circuit.symbol_slots([SYMBOLS] * len(circuit.symbol_inputs)),
+        circuit.rows[[feature.unit for feature in circuit.features]],
+        [feature.kind for feature in circuit.features],
+        [circuit.rows[copy.choices] for copy in circuit.copies],
+        circuit.rows[circuit.drives],
+        circuit.given_rows,
+    ]
+    text = json.dumps([np.asarray(part).tolist() for part in parts])
+    return hashlib.sha256(text.encode()).hexdigest() == case["sha256"]
+
+
+def test_theories_compile_to_the_circuits_that_format_1_expects():
+    assert len(CIRCUITS) == 300
+    assert [line for line, case in enumerate(CIRCUITS, 1) if not has_its_circuit(case)] == []
 
 
 @pytest.mark.parametrize("name", ANSWERS["classifiers"])
