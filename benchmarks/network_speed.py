@@ -39,7 +39,7 @@ class Rules(nn.Module):
         super().__init__()
         self.weights, self.stages = parameter(weights), circuit.stages.tolist()
         self.units, self.links = circuit.units.tolist(), circuit.links.tolist()
-        self.factors = circuit.factors(float).tolist()
+        self.factors = circuit.factors.astype(float).tolist()
         self.slots, self.tables = torch.tensor(frame.slots).long(), frame.tables.tolist()
 
     def unit(self, row, weights, read):

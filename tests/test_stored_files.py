@@ -7,6 +7,7 @@ compiler. `circuits-1.jsonl` guards those: it has the circuits that 0.1.0 gave f
 
 import hashlib
 import json
+import pickle
 from pathlib import Path
 from typing import get_args
 
@@ -15,6 +16,7 @@ import pytest
 
 import rulelang
 from rulelang import segments
+from rulelang.analysis import aggregates, amounts
 from rulelang.learning.network.compiler import compile_program
 from rulelang.program import nodes
 from rulelang.program.walk import walk
@@ -51,14 +53,14 @@ def has_its_circuit(case):
         circuit.units,
         circuit.links,
         circuit.stages,
-        circuit.factors(float),
-        circuit.start(float),
-        circuit.wires.trainable,
+        circuit.factors.astype(float),
+        circuit.written.astype(float),
+        circuit.trainable.astype(bool),
         *circuit.symbol_slots([SYMBOLS] * len(circuit.symbol_inputs)),
-        circuit.rows[[feature.unit for feature in circuit.features]],
+        [feature.row for feature in circuit.features],
         [feature.kind for feature in circuit.features],
-        [circuit.rows[copy.choices] for copy in circuit.copies],
-        circuit.rows[circuit.drives],
+        circuit.choices,
+        circuit.drives,
         circuit.given_rows,
     ]
     text = json.dumps([np.asarray(part).tolist() for part in parts])
@@ -68,6 +70,28 @@ def has_its_circuit(case):
 def test_theories_compile_to_the_circuits_that_format_1_expects():
     assert len(CIRCUITS) == 300
     assert [line for line, case in enumerate(CIRCUITS, 1) if not has_its_circuit(case)] == []
+
+
+def reversed_sum(terms, **more):
+    return nodes.Sum(terms[::-1], **more)
+
+
+def inverted_comparison(sides, relation, **more):
+    return nodes.Compare(sides, relation.translate(str.maketrans("<>", "><")), **more)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "planted"),
+    [(aggregates, "Sum", reversed_sum), (amounts, "Compare", inverted_comparison)],
+)
+def test_a_change_to_lowering_fails_the_guard_and_leaves_format_2_alone(
+    monkeypatch, module, name, planted
+):
+    pickles = {each: pickle.dumps(rulelang.load(STORED / each)) for each in ANSWERS["models"]}
+    monkeypatch.setattr(module, name, planted)
+    assert not all(map(has_its_circuit, CIRCUITS))
+    for each, case in ANSWERS["models"].items():
+        check_answers(pickle.loads(pickles[each]), case)
 
 
 @pytest.mark.parametrize("name", ANSWERS["classifiers"])

@@ -9,8 +9,8 @@ from rulelang.api.labeller import Labeller
 from rulelang.api.theory import Extracted, Theory
 from rulelang.data import bind
 from rulelang.errors import RulelangError
-from rulelang.learning import model_file
 from rulelang.learning.base_model import PIECE, BaseModel
+from rulelang.learning.tensor_file import MODEL, SUFFIX
 from rulelang.runtime.replacing import replacing
 
 if TYPE_CHECKING:
@@ -20,8 +20,14 @@ if TYPE_CHECKING:
 class Model(BaseModel, Labeller):
     """A refined theory. It does not change once made, and may be shared between threads."""
 
+    theory_type = Theory
+
     def explain(self, data: Any, *place: Any, features: Any = None, **asked: Any) -> Explanation:
-        """As a theory's. `features` are as for `refine`, for a model that was given some."""
+        """Why a position has its label: what weighed most in it.
+
+        data, place and the other options: as for `Theory.explain`.
+        features: as for `refine`, for a model that was trained with some.
+        """
         batch = bind(data, self.program.inputs, theory=self)
         model = self if features is None else self._supplied(features, None, batch)
         return Labeller.explain(model, batch, *place, **asked)
@@ -31,10 +37,6 @@ class Model(BaseModel, Labeller):
         check_name(os.fspath(path))
         with replacing(path, "wb") as file:
             file.write(self.to_bytes())
-
-    def to_bytes(self) -> bytes:
-        """The contents of its file."""
-        return model_file.dumps(self.ensemble, self.theory.sources)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path` as ONNX, to run without Python: see `docs/exporting.md`."""
@@ -58,14 +60,12 @@ class Model(BaseModel, Labeller):
         return Extracted(*extract(self, data, **options))
 
 
-def check_name(path: str) -> None:
-    if not path.endswith(".safetensors"):
-        raise RulelangError(f"a model is known by its ending: call it {path}.safetensors")
+check_name = MODEL.check_name
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    if not (name := os.fspath(path)).endswith(".safetensors"):
+    if not (name := os.fspath(path)).endswith(SUFFIX):
         hint = f"make one with `rulelang refine {name} DATA -o MODEL.safetensors`"
         raise RulelangError(f"{name} is not a model: {hint}")
-    theory, ensemble = model_file.load(name, Theory.from_sources, lambda theory: theory.program)
-    return Model(theory, ensemble, os.path.basename(name).removesuffix(".safetensors"))
+    with open(name, "rb") as file:
+        return Model._read(file, name, os.path.basename(name).removesuffix(SUFFIX))

@@ -1,9 +1,9 @@
 """A refined model as an ONNX graph. It translates the compiled network, never the theory.
 
-graph      writing nodes and loops        pieces   where long records are cut, and padding
-inputs     what the caller gives          rules    the circuit
-patterns   `matches`, for RE2             layers   the added layers
-model      the whole file
+onnx_graph     writing nodes and loops     pieces         where long records are cut, and padding
+onnx_inputs    what the caller gives       onnx_circuit   the rules
+re2            `matches`, for RE2          onnx_layers    the added layers
+onnx_file      the whole file
 """
 
 from __future__ import annotations

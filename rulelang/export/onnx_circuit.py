@@ -13,6 +13,7 @@ from rulelang.export.onnx_inputs import Inputs
 from rulelang.export.pieces import Block
 from rulelang.learning.network import units
 from rulelang.learning.network.circuit import Circuit
+from rulelang.learning.network.units import END_LINK, FIRST_LINK, KIND, SLOT, SOURCE
 from rulelang.learning.network.wiring import ONES, ZERO_SLOT
 from rulelang.runtime.translator import Floats
 
@@ -58,29 +59,29 @@ class OnnxCircuit:
     ) -> None:
         self.circuit, self.inputs, self.block, self.graph = circuit, inputs, block, block.graph
         self.weights, self.hard, self.dtype = weights, hard, weights.dtype
-        self._factors = circuit.factors(self.dtype)
+        self._factors = circuit.factors.astype(self.dtype)
         self._slots, self._tables = circuit.symbol_slots(inputs.vocabularies)
         self._codes = [column.take(block.index) for column in inputs.codes]
         self._zeros = self.graph.tensor(0, self.dtype).expand(block.height, 1, block.lengths.size())
-        self.values = {int(circuit.rows[ONES]): self._zeros + 1}
+        self.values = {ONES: self._zeros + 1}
         """By row. The second axis has size 1 where the members cannot differ."""
-        for unit, column in inputs.units.items():
-            self.values[int(circuit.rows[unit])] = column.take(block.index).to(self.dtype)
+        for row, column in inputs.rows.items():
+            self.values[row] = column.take(block.index).to(self.dtype)
 
     def run(self, wanted: Iterable[int], drives: Sequence[Tensor], cuts: Cuts | None) -> None:
         """Fill in `values`. Of a cycle, only the rows that are wanted or read later are kept."""
         circuit, values = self.circuit, self.values
-        values.update(zip(circuit.rows[circuit.drives].tolist(), drives, strict=False))
+        values.update(zip(circuit.drives.tolist(), drives, strict=False))
         for first, last, direction in circuit.stages.tolist():
             if direction:
-                later = circuit.links[circuit.units[last - 1, 2] :, 0].tolist()
+                later = circuit.links[circuit.units[last - 1, END_LINK] :, SOURCE].tolist()
                 self._cycle(range(first, last), direction, {*wanted, *later}, cuts)
             for row in range(first, last):
                 if not direction and row not in values:
                     values[row] = self._unit(row, values)
 
     def _terms(self, row: int) -> list[_Term]:
-        span = slice(*self.circuit.units[row, 1:3])
+        span = slice(*self.circuit.units[row, [FIRST_LINK, END_LINK]])
         links = zip(self.circuit.links[span].tolist(), self._factors[span], strict=True)
         return [
             _Term(source, offset, factor * self.weights[slot], outside)
@@ -88,7 +89,7 @@ class OnnxCircuit:
         ]
 
     def _unit(self, row: int, values: Mapping[int, Tensor]) -> Tensor:
-        kind, _, _, slot = self.circuit.units[row, :4]
+        kind, slot = self.circuit.units[row, [KIND, SLOT]]
         if kind == units.GIVEN:  # A rule's added links, which the theory does not have.
             return self._zeros
         if kind == units.GATHER:
@@ -140,7 +141,7 @@ class OnnxCircuit:
         depths: dict[int, int] = {}
         for row in rows:
             terms = self._terms(row)
-            if self.circuit.units[row, 0] != units.SUM:
+            if self.circuit.units[row, KIND] != units.SUM:
                 series |= {t.source: values[t.source] for t in terms if t.source not in rows}
                 continue
             own[row] = [term for term in terms if term.source in rows]

@@ -14,10 +14,9 @@ from rulelang.export.onnx_graph import OnnxGraph, Tensor
 from rulelang.export.onnx_inputs import Inputs
 from rulelang.export.onnx_layers import Layers
 from rulelang.export.pieces import Block, Pieces, cut, longest
-from rulelang.learning.network.circuit import Circuit
 from rulelang.learning.network.ensemble import Ensemble
+from rulelang.learning.network.layers import ROW
 from rulelang.learning.network.network import Network
-from rulelang.program import LABEL
 
 VERSION = 1
 _BLOCK = 1 << 23
@@ -64,9 +63,8 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
     """Pieces of like length make a block, so that there is little padding and memory is bounded."""
     (network, members, _), graph = ensemble, inputs.graph
     circuit, classes = network.circuit, len(network.program.classes)
-    views = list(map(network.views, members))
-    weights = {name: np.stack([each[name] for each in views]) for name in network.shapes}
-    wanted = [*network.choices.ravel().tolist(), *network.feature_taps[:, 0].tolist()]
+    weights = network.stacked(members)
+    wanted = [*network.choices.ravel().tolist(), *network.feature_taps[:, ROW].tolist()]
     pieces = cut(network, inputs.lengths, piece)
     count = pieces.lengths.size()
     lengths, order = graph.input(np.int64), graph.input(np.int64)
@@ -98,11 +96,11 @@ def _probabilities(ensemble: Ensemble, inputs: Inputs, piece: int) -> Tensor:
 def _room(network: Network, members: int) -> int:
     """The most positions in a block."""
     design, circuit = network.design, network.circuit
-    widest = min(int((circuit.units[:, 2] - circuit.units[:, 1]).max()), WINDOW)
+    widest = min(int(np.bincount(circuit.owners).max(initial=0)), WINDOW)
     added = len(network.symbol_taps) * (design.embedding + len(network.drives)) + 2 * design.width
     added = members * added + len(network.vector_offsets) * design.vectors
     if network.program.anchor:
-        added //= design.window[1] - design.window[0] + 1
+        added //= len(design.offsets)
     return _BLOCK // (members * (len(circuit) + widest + len(network.drives)) + added)
 
 
@@ -114,7 +112,7 @@ class _State:
 
     def __init__(self, network: Network, inputs: Inputs, piece: int) -> None:
         circuit, graph, lengths = network.circuit, inputs.graph, inputs.lengths
-        self.rows = [] if network.program.anchor else _state_rows(circuit)
+        self.rows = [] if network.program.anchor else sorted(circuit.state_rows)
         if not self.rows:
             return
         long, starts = lengths > longest(network, lengths, piece), lengths.cumsum(exclusive=True)
@@ -123,7 +121,7 @@ class _State:
         def run(record: Tensor) -> tuple[Tensor, list[Tensor]]:
             block = Block(*(x.take(record).unsqueeze(0) for x in (begins, sizes)))
             rules = OnnxCircuit(
-                circuit, inputs, block, circuit.start(np.float64)[:, None], hard=True
+                circuit, inputs, block, circuit.written.astype(np.float64)[:, None], hard=True
             )
             rules.run(self.rows, [], None)
             return record + 1, [
@@ -143,14 +141,3 @@ class _State:
         index = (block.index + shifts).only(long)
         state = {row: x.take(index) for row, x in zip(self.rows, self._columns, strict=True)}
         return Cuts(state, pieces.before, pieces.after)
-
-
-def _state_rows(circuit: Circuit) -> list[int]:
-    """The rows of the cycles that hold a definition."""
-    units = [
-        unit
-        for copy in circuit.copies
-        for d in copy.program.cyclic
-        for unit in (copy.choices if d.name == LABEL else [copy.units[d.name]])
-    ]
-    return sorted({row for row in circuit.rows[units].tolist() if circuit.directions[row]})

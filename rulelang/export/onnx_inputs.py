@@ -15,7 +15,6 @@ from rulelang.learning.network.network import Network
 from rulelang.program import Input
 from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.limits import INPUT_DIGITS
-from rulelang.program.nodes import Lookup
 
 _FOREIGN = -1
 
@@ -33,7 +32,7 @@ class Inputs:
         self.codes: list[Tensor] = []
         """And what the rules know them by: their places in `vocabularies`."""
         self.vocabularies: list[list[str]] = []
-        self.units: dict[int, Tensor] = {}
+        self.rows: dict[int, Tensor] = {}
         """The columns that units of the circuit hold as they are: numbers, and patterns."""
         self.vectors: Tensor | None = None
         self._checks: list[Tensor] = []
@@ -84,9 +83,9 @@ class Inputs:
         below = graph.op("Floor", x * scale)
         tie = (below + 0.5) / scale
         units = graph.op("Round", below + 0.5).only(x.equals(tie), below + (x > tie).to(x.dtype))
-        for unit, name, is_known in self._network.circuit.givens:
+        for row, name, is_known in self._network.circuit.givens:
             if name == source.name:
-                self.units[unit] = known.to(x.dtype) if is_known else units / scale
+                self.rows[row] = known.to(x.dtype) if is_known else units / scale
 
     def _symbols(self, source: Input) -> None:
         ids = self._network.ids[len(self.ids)]
@@ -118,16 +117,12 @@ class Inputs:
     def _open(self, source: Input, column: Tensor) -> tuple[list[str], Tensor]:
         """The symbols that the rules name, after one that stands for all others."""
         named: set[str] = set()
-        for unit, leaf in self._network.circuit.gathers:
-            if leaf.input != source.name:
-                continue
-            if isinstance(leaf, Lookup):
-                named.update(leaf.table.entries)
-            elif isinstance(leaf.symbols, frozenset):
-                named.update(leaf.symbols)
-            else:
-                pattern = translated(leaf.symbols)
-                self.units[unit] = self.graph.op("RegexFullMatch", column, pattern=pattern)
+        for gather in self._network.circuit.gathers:
+            if gather.input == source.name:
+                named.update(gather.slots)
+                if gather.pattern:
+                    pattern = translated(gather.pattern)
+                    self.rows[gather.row] = self.graph.op("RegexFullMatch", column, pattern=pattern)
         vocabulary = ["?" * (1 + max(map(len, named), default=0)), *sorted(named)]
         return vocabulary, self._encoded(column, {s: k for k, s in enumerate(vocabulary)}, 0)
 

@@ -14,7 +14,7 @@ from rulelang.export.onnx_circuit import sigmoid
 from rulelang.export.onnx_graph import Tensor
 from rulelang.export.onnx_inputs import Inputs
 from rulelang.export.pieces import Block
-from rulelang.learning.network.layers import CLIP, PADDING
+from rulelang.learning.network.layers import CLIP, PADDING, ROW
 from rulelang.learning.network.network import FLOOR, Network
 from rulelang.runtime.translator import Floats
 
@@ -69,7 +69,7 @@ class Layers:
         """The sum of the weights for the symbols in the window."""
         taps, windows = self.network.symbol_taps, []
         for column, ids in enumerate(self.inputs.ids):
-            _, offsets, firsts = taps[taps[:, 0] == column].T
+            _, offsets, firsts = taps[taps[:, ROW] == column].T
             window = self.block.window(ids.take(self.block.index), offsets, PADDING, self.at)
             windows.append((window + firsts[:, None, None, None]).reshape(0, 0, -1))
         table = self.graph.tensor(weights.transpose(1, 0, 2))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 
@@ -14,25 +15,35 @@ from rulelang.data import Batch, bind
 from rulelang.data.batch import whole_records
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
-from rulelang.errors import RulelangError
+from rulelang.errors import RulelangError, TheoryError
+from rulelang.learning import model_file
 from rulelang.learning.features.supply import Supply, Watch
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.influence import Influence, influence
-from rulelang.learning.network.network import Network
 from rulelang.learning.network.training import probabilities
 from rulelang.results.prediction import Prediction
+from rulelang.source import Source
 
 PIECE = 4096
 """A longer record is labelled in overlapping pieces."""
 
 
 class BaseModel(Predictor):
-    """The public `Model` adds the methods that call other back ends."""
+    """The public `Model` adds the methods that call other back ends.
 
-    def __init__(self, theory: BaseTheory, ensemble: Ensemble, name: str) -> None:
-        self.theory, self.program, self.name = theory, theory.program, name
-        self.ensemble = ensemble
+    `theory` may be only the stored text, which labelling does not need to understand.
+    """
+
+    theory_type: ClassVar[type[BaseTheory]] = BaseTheory
+
+    def __init__(
+        self, theory: BaseTheory | Sequence[Source], ensemble: Ensemble, name: str
+    ) -> None:
+        self.ensemble, self.name = ensemble, name
+        self.sources = theory.sources if isinstance(theory, BaseTheory) else theory
+        self._theory = theory if isinstance(theory, BaseTheory) else self._read_theory()
+        self.program = (ensemble.network if isinstance(self._theory, str) else self._theory).program
         self.supply: Supply | None = None
         """Where its features come from, if it was trained with any."""
         if width := ensemble.network.design.vectors:
@@ -40,6 +51,34 @@ class BaseModel(Predictor):
                 self.supply = Supply.from_needs(ensemble.report["features"], width)
             except (KeyError, TypeError, ValueError) as error:
                 raise RulelangError(f"{name} is a damaged model file: {error}") from None
+
+    def _read_theory(self) -> BaseTheory | str:
+        """The stored theory, or why it cannot be used. The model's labels do not need it."""
+        try:
+            theory = self.theory_type.from_sources(self.sources)
+        except TheoryError as error:
+            return f"this rulelang does not accept it:\n{error}"
+        now, then = theory.program, self.ensemble.network.program
+        if (now.inputs, now.classes, now.anchor) != (then.inputs, then.classes, then.anchor):
+            return "this rulelang finds other inputs or classes in it, or another anchor"
+        return theory
+
+    @property
+    def theory(self) -> BaseTheory:
+        """The theory that it was refined from, as written."""
+        if isinstance(self._theory, str):
+            raise RulelangError(
+                f"{self.name} can label records, but this needs its theory, and {self._theory}"
+            )
+        return self._theory
+
+    @classmethod
+    def _read(cls, file: BinaryIO, path: str, name: str) -> Self:
+        return cls(*model_file.load(file, path, cls.theory_type), name)
+
+    def to_bytes(self) -> bytes:
+        """The contents of its file."""
+        return model_file.dumps(self.ensemble, self.sources)
 
     @classmethod
     def of(cls, other: BaseModel) -> Self:
@@ -68,7 +107,11 @@ class BaseModel(Predictor):
         return model
 
     def predict(self, data: Any, *, features: Any = None, **options: Any) -> Prediction:
-        """As a theory's. `features` are as for `refine`, for a model that was given some."""
+        """Label every position of some records, with the probability of each class.
+
+        data, show, engine, threads: as for a theory. What is shown is the written theory's.
+        features: as for `refine`, for a model that was trained with some.
+        """
         batch = bind(data, self.program.inputs, theory=self)
         model = self if features is None else self._supplied(features, None, batch)
         return Predictor.predict(model, batch, **options)
@@ -82,11 +125,19 @@ class BaseModel(Predictor):
         network, members, _ = self.ensemble
         return f"<Model {self.name}: {len(members)} x {network.size:,} weights>"
 
-    def __reduce__(self) -> tuple[Callable[..., BaseModel], tuple[Any, ...]]:
-        network, members, report = self.ensemble
-        parts = network.design, network.vocabularies, network.norms, members, report
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[bytes, str], dict[str, Any]]:
         supply = self.supply and replace(self.supply, watch=nullcontext)
-        return _rebuilt, (type(self), self.theory, self.name, supply, *parts)
+        return self._unpickled, (self.to_bytes(), self.name), {"supply": supply}
+
+    @classmethod
+    def _unpickled(cls, data: bytes, name: str) -> Self:
+        return cls._read(io.BytesIO(data), name, name)
+
+    def __copy__(self) -> Self:
+        """Without this, a copy would be made by way of the file's bytes."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        return model
 
     def predict_blocks(
         self,
@@ -122,27 +173,16 @@ class BaseModel(Predictor):
     def rule_weights(self) -> dict[str, tuple[float, float]]:
         """Each number of the theory that training could change: as written, and as trained."""
         network, members, _ = self.ensemble
-        trained = np.mean([network.views(member)["rules"] for member in members], axis=0)
-        slots = network.circuit.slots
-        return {
-            name: (float(const.value), float(trained[slots[const]]))
-            for const, name in self.program.weights.items()
-            if const in slots
-        }
+        trained, written = network.stacked(members)["rules"].mean(axis=0), network.circuit.written
+        named = network.circuit.named.items()
+        return {name: (float(written[slot]), float(trained[slot])) for name, slot in named}
 
     def influence(self, record: Any, position: int) -> Influence:
-        """What weighed most in the label at a position (from 0) of one record."""
+        """What weighed most in one label.
+
+        record: one record, in any form that `predict` takes.
+        position: the label's place in it, from 0.
+        """
         batch = bind(record, self.program.inputs)
         _, vectors = next(self._with_vectors([batch], None))
         return influence(self.ensemble, batch, position, PIECE, vectors)
-
-
-def _rebuilt(
-    kind: type[BaseModel], theory: BaseTheory, name: str, supply: Supply | None, *parts: Any
-) -> BaseModel:
-    design, vocabularies, norms, members, report = parts
-    network = Network(theory.program, design, vocabularies)
-    network.norms[:] = norms
-    model = kind(theory, Ensemble(network, members, report), name)
-    model.supply = supply
-    return model

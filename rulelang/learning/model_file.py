@@ -1,106 +1,136 @@
-"""The model file: safetensors, with the theory and the settings as JSON in its metadata.
+"""The model file. `docs/refining.md` describes it.
 
-The network is not stored, only its weights: it is compiled again from the theory. So the file
-runs no code, and nothing in it can point a kernel outside an array.
+Its header has named sections, and a section's tensors are called `section/name`. Whatever is added
+to a model gets a section of its own. A reader refuses one that it does not know, since to pass it
+over would give other labels.
 """
 
 from __future__ import annotations
 
 import hashlib
-import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
+from rulelang.learning.network.circuit import Circuit
 from rulelang.learning.network.ensemble import Ensemble
-from rulelang.learning.network.network import Network
+from rulelang.learning.network.network import Network, Taps
 from rulelang.learning.network.settings import Design
-from rulelang.program import Program
-from rulelang.runtime.translator import Floats
+from rulelang.learning.network.stored_circuit import (
+    FARTHEST,
+    are_below,
+    from_stored,
+    require,
+    to_stored,
+)
+from rulelang.learning.tensor_file import MODEL, Tensors
+from rulelang.program import Class, Input, Program, limits
 from rulelang.source import Source
 
-VERSION = 1
-_KEY = "rulelang"
-_Theory = TypeVar("_Theory")
+_SECTIONS = {"sources", "declarations", "circuit", "network", "training"}
 
 
 def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
-    from safetensors.numpy import save
-
     network, members, report = ensemble
-    views = list(map(network.views, members))
-    tensors = {name: np.stack([each[name] for each in views]) for name in network.shapes}
-    tensors["norms"] = network.norms
-    contents = {
+    program, (circuit, arrays) = network.program, to_stored(network.circuit, sources)
+    header = {
         "sources": [[source.name, source.text] for source in sources],
-        "design": network.design.to_plain(),
-        "circuit": network.circuit.fingerprint,
-        "vocabularies": network.vocabularies,
+        "declarations": {
+            "inputs": list(map(asdict, program.inputs)),
+            "classes": list(map(asdict, program.classes)),
+            "anchor": program.anchor,
+        },
+        "circuit": circuit,
+        "network": {
+            "design": asdict(network.design),
+            "vocabularies": network.vocabularies,
+            "taps": network.taps._asdict(),
+        },
         "training": report,
     }
-    header = {"version": VERSION, "sha256": _digest(tensors, contents), **contents}
-    # One entry, since safetensors writes several in a different order each time.
-    return bytes(save(tensors, {_KEY: json.dumps(header)}))
-
-
-def _digest(tensors: Mapping[str, Floats], contents: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode())
-    for name in sorted(tensors):
-        digest.update(tensors[name].tobytes())
-    return digest.hexdigest()
+    sections = {"circuit": arrays, "network": network.stacked(members) | {"norms": network.norms}}
+    tensors = {f"{s}/{name}": t for s, each in sections.items() for name, t in each.items()}
+    return MODEL.dumps(header, tensors)
 
 
 def load(
-    path: str, build: Callable[[list[Source]], _Theory], program_of: Callable[[_Theory], Program]
-) -> tuple[_Theory, Ensemble]:
-    """The theory that `build` makes of the file's sources, and the file's networks."""
-    header, tensors = _read(path)
-    try:
-        version, digest = header.pop("version"), header.pop("sha256")
-        if version != VERSION:
-            raise RulelangError(
-                f"{path} is a model of format {version}, but this rulelang reads format {VERSION}"
-            )
-        if digest != _digest(tensors, header):
-            raise ValueError("its checksum is wrong")
-        theory = build([Source(name, text) for name, text in header["sources"]])
-        design = Design.from_plain(header["design"])
-        network = Network(program_of(theory), design, header["vocabularies"])
-        if network.circuit.fingerprint != header["circuit"]:
-            raise RulelangError(
-                f"{path} was made by a rulelang that compiled its theory differently: refine again"
-            )
-        count = len(tensors["rules"])
-        shapes = {name: (count, *shape) for name, shape in network.shapes.items()}
-        shapes["norms"] = network.norms.shape
-        if not count or {name: tensor.shape for name, tensor in tensors.items()} != shapes:
-            raise ValueError("its weights do not fit its theory")
+    file: BinaryIO, name: str, theory_type: type[BaseTheory]
+) -> tuple[BaseTheory | list[Source], Ensemble]:
+    """The theory (only its text, unless the format needs more), and the networks."""
+    with MODEL.reading(file, name) as (version, header, tensors):
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("some of its weights are not numbers")
-        network.norms[:] = tensors["norms"]
-        members = [
-            np.concatenate([tensors[name][k].ravel() for name in network.shapes], dtype=np.float32)
-            for k in range(count)
-        ]
-        return theory, Ensemble(network, members, dict(header["training"]))
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise RulelangError(f"{path} is a damaged model file: {error}") from None
+        sources = [Source(*_strings(each)) for each in header["sources"]]
+        require(bool(sources), "its theory")
+        theory = theory_type.from_sources(sources) if version == 1 else None
+        if theory:
+            network, weights = _compiled_again(header, theory.program, name), tensors
+        elif unknown := sorted(header.keys() - _SECTIONS):
+            raise RulelangError(f"{name} needs a newer rulelang, which knows its `{unknown[0]}`")
+        else:
+            program, weights = _declared(header["declarations"]), _section(tensors, "network")
+            circuit = from_stored(header["circuit"], _section(tensors, "circuit"), program, sources)
+            network = _network(header["network"], weights, program, circuit)
+        count = len(weights["rules"])
+        shapes = {part: (count, *shape) for part, shape in network.shapes.items()}
+        shapes["norms"] = network.norms.shape
+        if not count or {part: tensor.shape for part, tensor in weights.items()} != shapes:
+            raise ValueError("its weights do not fit its theory")
+        network.norms[:] = weights["norms"]
+        parts = [weights[part].reshape(count, -1) for part in network.shapes]
+        members = list(np.concatenate(parts, axis=1, dtype=np.float32))
+        return theory or sources, Ensemble(network, members, dict(header["training"]))
 
 
-def _read(path: str) -> tuple[Any, dict[str, Floats]]:
-    from safetensors import SafetensorError, safe_open
+def _section(tensors: Tensors, section: str) -> Tensors:
+    prefix = f"{section}/"
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
-    with open(path, "rb"):  # For the system's own words about a file that cannot be opened.
-        pass
-    try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if f"{_KEY} segments" in metadata:
-                raise RulelangError(f"{path} is a classifier: use it with `rulelang segments`")
-            if _KEY not in metadata:
-                raise RulelangError(f"{path} is a safetensors file, but not from `rulelang refine`")
-            return json.loads(metadata[_KEY]), {n: file.get_tensor(n) for n in file.keys()}  # noqa: SIM118
-    except (SafetensorError, TypeError, ValueError) as error:
-        raise RulelangError(f"{path} is cut off, or is not a model file ({error})") from None
+
+def _strings(items: Sequence[Any]) -> tuple[str, ...]:
+    require(all(type(each) is str for each in items), "a name or a symbol")
+    return tuple(items)
+
+
+def _declared(plain: Mapping[str, Any]) -> Program:
+    """A program with no rules: what the model reads, and what its labels are."""
+    inputs = [Input(**each | {"alphabet": _strings(each["alphabet"])}) for each in plain["inputs"]]
+    classes = [Class(**each | {"labels": _strings(each["labels"])}) for each in plain["classes"]]
+    for names in ([each.name for each in inputs], [each.name for each in classes]):
+        require(len(set(_strings(names))) == len(names) > 0, "its list of inputs or classes")
+    for each in inputs:
+        require(each.kind in ("protein", "dna", "listed", "symbol", "number"), "an input's kind")
+        require(are_below([each.places], limits.INPUT_DIGITS + 1), "an input's places")
+    require(len(classes) <= limits.CLASSES and all(each.labels for each in classes), "a class")
+    require((anchor := plain["anchor"]) is None or are_below([anchor - 1], FARTHEST), "its anchor")
+    return Program(tuple(inputs), tuple(classes), (), (), {}, {}, {}, (), {}, anchor)
+
+
+def _network(
+    plain: Mapping[str, Any], weights: Tensors, program: Program, circuit: Circuit
+) -> Network:
+    design, taps = Design.from_plain(plain["design"]), Taps(**plain["taps"])
+    vocabularies, offsets = list(map(_strings, plain["vocabularies"])), design.offsets
+    require(are_below(taps.features, len(circuit.features)), "a tap")
+    require(are_below([at - offsets[0] for at in taps.vector_offsets], len(offsets)), "a tap")
+    # Each place in a window has weights, so a small file cannot ask for much memory.
+    places = (len(offsets) - 1) * (len(vocabularies) + len(circuit.givens))
+    require(places <= sum(tensor.size for tensor in weights.values()), "its window")
+    return Network(program, design, vocabularies, circuit=circuit, taps=taps)
+
+
+def _compiled_again(header: Mapping[str, Any], program: Program, name: str) -> Network:
+    """Format 1 has no circuit, only a fingerprint of the one that its weights belong to."""
+    network = Network(program, Design.from_plain(header["design"]), header["vocabularies"])
+    circuit = network.circuit
+    parts = circuit.units, circuit.links, circuit.stages, [each.row for each in circuit.features]
+    digest = hashlib.sha256(b"".join(np.array(part, "<i8").tobytes() for part in parts))
+    if digest.hexdigest()[:16] != header["circuit"]:
+        raise RulelangError(
+            f"{name} was made by a rulelang that compiled its theory differently: refine again"
+        )
+    return network

@@ -14,6 +14,7 @@ from rulelang.api.theory import Theory
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
 from rulelang.results.scoring import Score
+from rulelang.runtime.replacing import replacing
 from rulelang.segments import convolution
 from rulelang.segments.arrays import Floats, Ints
 from rulelang.segments.classified import Classified
@@ -107,23 +108,26 @@ class Classifier:
         neighbours: int = 0,
         threads: int | None = None,
     ) -> Classified:
-        """Classify the `spans` of the data: a BED file, a theory's or model's, or a list.
+        """Give each segment of some records a class.
 
-        Without them, the segments are the runs of the data's labels, or if there are none, its
-        whole records. `where` names the theory's classes or predicates to take. `neighbours` is
-        how many of the nearest training segments to find for each.
+        data: records, in any form that a theory's `predict` takes.
+        spans: the segments: a BED file, a theory or model whose spans to take, or a list. By
+            default, the runs of the data's labels, or if there are none, its whole records.
+        where: the classes or predicates of that theory whose spans to take.
+        neighbours: how many of the nearest training segments to find for each.
+        threads: how many to use; by default, one for each core.
         """
         where = [where] if isinstance(where, str) else where
         segments, _ = segments_of(self.vocabulary, data, self.labelling, spans, where)
         return self.judge(segments, neighbours, threads)
 
     def score(self, data: Any, spans: Spans = None, *, threads: int | None = None) -> Score:
-        """How many of the data's labelled segments it classifies rightly."""
+        """How many of the data's labelled segments it gets right. The options are `classify`'s."""
         segments, _ = segments_of(self.vocabulary, data, self.labelling, spans)
         return self.judge(labelled(segments, "test on"), threads=threads).score()
 
     def seen(self, *, threads: int | None = None) -> Score:
-        """Leave-one-out: each training segment is classified by the others."""
+        """Leave-one-out: the others classify each training segment, on `threads` threads."""
         if self.weights:
             raise RulelangError("only the methods `vsm` and `lsa` can leave one segment out")
         if self.k >= len(self.known):
@@ -192,13 +196,17 @@ class Classifier:
         return tables(self, name)
 
     def plot(self, path: str | os.PathLike[str], axes: tuple[int, int] | None = None) -> None:
-        """Draw the words and the training segments in two latent dimensions, counted from 1."""
+        """Draw the words and the training segments.
+
+        path: the picture's file, whose ending gives its format.
+        axes: two latent dimensions, counted from 1. By default, the second and the third.
+        """
         from rulelang.segments.latent import plot
 
         plot(self, os.fspath(path), axes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from rulelang.runtime.replacing import replacing
+        """Write the classifier to `path`, which must end in `.safetensors`."""
         from rulelang.segments import classifier_file
 
         classifier_file.check_name(os.fspath(path))
@@ -212,9 +220,18 @@ def fit(
     spans: Spans = None,
     **settings: Any,
 ) -> Classifier:
-    """Fit a classifier to the runs of the data's labels. The options are the fields of `Settings`.
+    """Fit a classifier to labelled segments.
 
-    With `spans`, it learns from those instead, each with the class that most of its labels have.
+    vocabulary: the words to read: a Vocabulary, or a theory or its file.
+    data: labelled records, in any form that a theory's `predict` takes.
+    spans: as for `classify`; each has the class that most of its labels have. By default, the
+        runs of the labels.
+    method: "default" is a small network; "vsm" and "lsa" vote among the nearest segments.
+    k: how many neighbours vote. By default, the cube root of the number of training segments.
+    rank, energy: how many latent dimensions to keep, or what share of the energy.
+    ngrams: runs of up to this many words count as words too.
+    joint: whether unseen segments are weighted and decomposed together with the seen.
+    seed: fixes every random choice.
     """
     chosen = Settings(**settings)
     vocabulary = vocabulary if isinstance(vocabulary, Vocabulary) else Vocabulary(vocabulary)

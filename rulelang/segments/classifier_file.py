@@ -6,8 +6,6 @@ again from the segments. Nothing in the file is run.
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -19,7 +17,7 @@ from numpy.typing import NDArray
 from rulelang.api.theory import Theory
 from rulelang.data import Batch, Numbers, Symbols
 from rulelang.data.batch import Column, offsets_of
-from rulelang.errors import RulelangError
+from rulelang.learning.tensor_file import CLASSIFIER, SUFFIX, Tensors
 from rulelang.program import Class
 from rulelang.segments.classifier import Classifier
 from rulelang.segments.cutting import Segments
@@ -27,21 +25,12 @@ from rulelang.segments.fit_settings import Settings
 from rulelang.segments.vocabulary import Vocabulary
 from rulelang.source import Source
 
-VERSION = 1
-SUFFIX = ".safetensors"
-_KEY = "rulelang segments"
 _WEIGHT, _COLUMNS = "weights/", ("codes/", "units/", "known/")
-Tensors = Mapping[str, NDArray[Any]]
-
-
-def check_name(path: str) -> None:
-    if not path.endswith(SUFFIX):
-        raise RulelangError(f"a classifier is known by its ending: call it {path}{SUFFIX}")
+check_name = CLASSIFIER.check_name
+__all__ = ["SUFFIX", "check_name", "dumps", "load"]
 
 
 def dumps(classifier: Classifier) -> bytes:
-    from safetensors.numpy import save
-
     known, vocabulary, symbols = classifier.known, classifier.vocabulary, {}
     tensors: dict[str, NDArray[Any]] = {
         "lengths": _narrow(known.lengths),
@@ -65,33 +54,14 @@ def dumps(classifier: Classifier) -> bytes:
         "records": known.records.vocabulary,
         "symbols": symbols,
     }
-    header = {"version": VERSION, "sha256": _digest(tensors, contents), **contents}
-    return bytes(save(tensors, {_KEY: json.dumps(header)}))
+    return CLASSIFIER.dumps(contents, tensors)
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:
-    """The classifier that `Classifier.save` wrote."""
-    from safetensors import SafetensorError, safe_open
-
-    name = os.fspath(path)
-    with open(name, "rb"):  # For the system's own words about a file that cannot be opened.
-        pass
-    try:
-        with safe_open(name, "numpy") as file:
-            if _KEY not in (metadata := file.metadata() or {}):
-                raise RulelangError(f"{name} is not a classifier from `rulelang segments -o`")
-            header = json.loads(metadata[_KEY])
-            if (version := header.pop("version")) != VERSION:
-                raise RulelangError(
-                    f"{name} is a classifier of format {version}, but this rulelang reads format "
-                    f"{VERSION}"
-                )
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if header.pop("sha256") != _digest(tensors, header):
-            raise ValueError("its checksum is wrong")
+    """The classifier that `Classifier.save` wrote to `path`."""
+    with open(path, "rb") as file, CLASSIFIER.reading(file, os.fspath(path)) as found:
+        _, header, tensors = found
         return _rebuilt(header, tensors)
-    except (SafetensorError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise RulelangError(f"{name} is damaged, or is not a classifier: {error}") from None
 
 
 def _rebuilt(header: Mapping[str, Any], tensors: Tensors) -> Classifier:
@@ -141,10 +111,3 @@ def _symbols(codes: NDArray[Any], vocabulary: list[str]) -> Symbols:
 
 def _narrow(numbers: NDArray[Any]) -> NDArray[Any]:
     return numbers.astype(np.min_scalar_type(int(numbers.max())))
-
-
-def _digest(tensors: Tensors, contents: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode())
-    for name in sorted(tensors):
-        digest.update(tensors[name].tobytes())
-    return digest.hexdigest()

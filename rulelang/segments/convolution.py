@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import offsets_of, ranges
+from rulelang.learning.adam import Adam
 from rulelang.runtime.threads import one_blas_thread
 from rulelang.segments.arrays import CELLS, Floats, Ints, pieces
 from rulelang.segments.documents import Documents
@@ -152,21 +153,15 @@ def train(
         weights = _whitening(documents)
         layout = _Layout(documents, weights, recipe.reach)
         weights |= _initial(layout.inputs(slice(1)), classes, recipe, random)
-        moments = {name: np.zeros((2, *weights[name].shape), np.float32) for name in _LEARNED}
+        adams = {n: Adam(weights[n], decay * (weights[n].ndim > 1)) for n in _LEARNED}
         waiting = np.zeros(0, np.int64)
         for step in range(1, steps + 1):
             if len(waiting) < batch:
                 waiting = random.permutation(count)
             chosen, waiting = waiting[:batch], waiting[batch:]
             rate = recipe.rate * min(step / 20, 1 - (step - 1) / steps)
-            unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             for name, slope in _gradients(weights, layout.inputs(chosen), targets[chosen]).items():
-                mean, square = moments[name]
-                # The small terms keep a dead unit's moments from going denormal, which is slow.
-                mean += 0.1 * (slope - mean) + 1e-20
-                square += 0.01 * (slope * slope - square) + 1e-20
-                weights[name] *= 1 - rate * decay * (slope.ndim > 1)
-                weights[name] -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+                adams[name].step(slope, rate)
             if progress and step % 50 == 0:
                 progress(step / steps)
     return weights

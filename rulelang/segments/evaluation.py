@@ -23,9 +23,10 @@ _MEASURES = ("precision", "recall")
 
 
 def averages(score: Score, measure: str) -> dict[str, float]:
-    """`micro` weighs each class by its segments, as the paper does; `macro` weighs them alike.
+    """The averages of a `measure`, "precision" or "recall", over the classes of a `score`.
 
-    So micro recall is the accuracy. A class that was neither observed nor given is left out.
+    `micro` weighs each class by its segments, as the paper does, so micro recall is the accuracy.
+    `macro` weighs them alike. A class that was neither observed nor given is left out.
     """
     met = [each for each in score.classes.values() if each.observed or each.predicted]
     figures = [getattr(each, measure) for each in met]
@@ -145,9 +146,15 @@ def paper(
     threads: int | None = None,
     **options: Any,
 ) -> Evaluation:
-    """The paper's Tables 2 and 3. Each draw takes `sizes` records at random, to see and to test.
+    """The paper's Tables 2 and 3. Every vocabulary and method gets the same random draws.
 
-    Every vocabulary and method gets the same draws. The options are the fields of `Settings`.
+    data: labelled records, in any form that a theory's `predict` takes.
+    vocabularies, methods: those to compare, each as for `fit`.
+    draws: how many times records are drawn.
+    sizes: how many records a draw trains on, and how many it tests on.
+    progress: called with the share done.
+    threads: how many to use; by default, one for each core.
+    options: the other settings of `fit`.
     """
     settings = Settings(**options)
     if draws < 1 or min(sizes) < 1:

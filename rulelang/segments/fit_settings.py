@@ -14,17 +14,14 @@ _LONGEST_NGRAM = 10
 
 @dataclass(frozen=True)
 class Settings:
+    """`fit` explains each."""
+
     method: str = "default"
-    """"default" is a small network; "vsm" and "lsa" are the paper's."""
     k: int | None = None
-    """How many neighbours vote. By default, the cube root of the number of training segments."""
     rank: int | None = None
     energy: float | None = None
-    """Without a `rank`, the share of the energy that the latent space keeps."""
     ngrams: int = 1
-    """Runs of up to this many words count as words too."""
     joint: bool = False
-    """Whether unseen segments are weighted and decomposed together with the seen."""
     seed: int = 0
 
     def __post_init__(self) -> None:

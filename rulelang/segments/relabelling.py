@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,26 +26,11 @@ class Relabelled(Predictor):
         self._predictor, self._classifier = predictor, classifier
         self._codes = _translation(predictor, classifier)
 
-    def predict_blocks(
-        self,
-        blocks: Iterable[Batch],
-        *,
-        show: Sequence[str] = (),
-        engine: str = "auto",
-        threads: int | None = None,
-    ) -> Iterator[Prediction]:
-        for block in whole_records(blocks):
-            yield self.predict(block, show=show, engine=engine, threads=threads)
+    def predict_blocks(self, blocks: Iterable[Batch], **options: Any) -> Iterator[Prediction]:
+        return (self.predict(block, **options) for block in whole_records(blocks))
 
-    def predict(
-        self,
-        data: Any,
-        *,
-        show: Sequence[str] = (),
-        engine: str = "auto",
-        threads: int | None = None,
-    ) -> Prediction:
-        result = self._predictor.predict(data, show=show, engine=engine, threads=threads)
+    def predict(self, data: Any, *, threads: int | None = None, **options: Any) -> Prediction:
+        result = self._predictor.predict(data, threads=threads, **options)
         batch = self._classifier.vocabulary.bind(data)
         runs, _ = predicted_runs(result, batch)
         found = self._classifier.judge(cut_runs(batch, runs), threads=threads).codes

@@ -15,17 +15,20 @@ from rulelang.data.labels import class_numbers
 from rulelang.engines import Engines
 from rulelang.engines.predictor import Request
 from rulelang.errors import DataError, RulelangError, did_you_mean
-from rulelang.program import Class, Definition, Group, Input, Program, Quantity
+from rulelang.program import Class, Definition, Group, Input, Program, Quantity, limits
 from rulelang.program.nodes import Lookup, Match, Node
 from rulelang.segments.arrays import CELLS, Floats, pieces
 from rulelang.segments.documents import Documents, columns, tokens_of
 from rulelang.syntax import ast
 
-_MOST_CLASSES = 255
-
 
 class Vocabulary:
-    """By default the words are all that nothing else in the theory uses, but for its classes."""
+    """The words that segments are read as.
+
+    theory: a Theory, its file, or the name of a bundled one.
+    words: names of its sets, tables, predicates or values. By default, all that nothing else in
+        it uses, but for its classes.
+    """
 
     def __init__(self, theory: Theory | str | os.PathLike[str], words: Sequence[str] = ()) -> None:
         self.theory = theory if isinstance(theory, Theory) else Theory.from_file(theory)
@@ -97,10 +100,10 @@ class Vocabulary:
         found = {label for label, skipped in zip(met, blank, strict=True) if not skipped}
         # A type of chunk may be longer in other data than it ever is here.
         kept = sorted(found | {f"I-{label[2:]}" for label in found if label.startswith("B-")})
-        if len(kept) > _MOST_CLASSES:
+        if len(kept) > limits.CLASSES:
             raise DataError(
                 f"{batch.source or 'the data'} has {len(kept):,} different labels: "
-                f"group them into at most {_MOST_CLASSES} with `class` lines"
+                f"group them into at most {limits.CLASSES} with `class` lines"
             )
         return replace(program, classes=tuple(Class(label, (label,)) for label in kept))
 

@@ -69,7 +69,5 @@ def refined(theory, data, **options):
     for member in members:
         for name, weights in network.views(member).items():
             noise = random.normal(0, 0.2, weights.shape)
-            weights += (
-                noise * weights * network.circuit.wires.trainable if name == "rules" else noise
-            )
+            weights += noise * weights * network.circuit.trainable if name == "rules" else noise
     return model

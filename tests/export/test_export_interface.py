@@ -163,7 +163,7 @@ def test_the_command_writes_what_the_method_does(command, tmp_path):
     ("model", "output", "message"),
     [
         ("chou_fasman", "a.onnx", "chou_fasman is not a model: make one with `rulelang refine"),
-        ("cut.safetensors", "a.onnx", "cut.safetensors is cut off"),
+        ("cut.safetensors", "a.onnx", "cut.safetensors is damaged or cut off"),
         ("absent.safetensors", "a.onnx", "absent.safetensors"),
         ("m.safetensors", "m.safetensors", "must end in .onnx"),
         ("m.safetensors", "nowhere/a.onnx", "nowhere/a.onnx"),

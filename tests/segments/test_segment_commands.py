@@ -236,7 +236,9 @@ def test_a_damaged_or_newer_file_is_refused(folder, fitted, monkeypatch):
         save_file({"keys": file.get_tensor("keys")}, "other.safetensors")
     with pytest.raises(rulelang.RulelangError, match="is not a classifier"):
         segments.load("other.safetensors")
-    monkeypatch.setattr(classifier_file, "VERSION", 0)
+    monkeypatch.setattr(
+        classifier_file, "CLASSIFIER", classifier_file.CLASSIFIER._replace(version=0)
+    )
     with pytest.raises(rulelang.RulelangError, match="of format 1"):
         segments.load("lsa.safetensors")
 

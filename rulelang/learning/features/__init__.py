@@ -1,7 +1,9 @@
 """Features: a vector for each position, which a model reads beside its theory's inputs.
 
-given, pssm    a user's own, by record name      checkpoint, esm   ESM-2's files, and running it
-supply         both kinds, as rows for a batch   embedder, store   embeddings, through the cache
+given_features, pssm   a user's own, by record name
+checkpoint, esm        ESM-2's files, and running it
+embedder, store        embeddings, through the cache
+supply                 both kinds, as rows for a batch
 """
 
 from rulelang.learning.features.embedder import Embedder

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Numbers, Symbols
-from rulelang.errors import DataError, RulelangError
+from rulelang.errors import DataError, RulelangError, counted
 from rulelang.learning.features.embedder import Embedder
 from rulelang.learning.features.given_features import GivenFeatures, twice
 from rulelang.runtime.cache import cache_folder
@@ -92,7 +92,7 @@ class Supply:
     def require(self, name: str) -> None:
         if self.width and self.given is None:
             raise RulelangError(
-                f"{name} was trained with {self.width:,} feature{'s' * (self.width > 1)} for each "
+                f"{name} was trained with {counted(self.width, 'feature')} for each "
                 "position: give this data's with --features FILE (in Python, `features=`)"
             )
 

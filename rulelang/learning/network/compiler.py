@@ -9,12 +9,14 @@ a w that falls to 0 is a condition dropped. With steps in place of sigmoids, thi
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Literal
 
+import numpy as np
+
 from rulelang.learning.network import wiring
-from rulelang.learning.network.circuit import Circuit, Copy, Feature, Gather, NumberInput
+from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
 from rulelang.learning.network.units import GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
 from rulelang.learning.network.wiring import (
     ONE_SLOT,
@@ -32,9 +34,11 @@ from rulelang.learning.network.wiring import (
     value_of,
 )
 from rulelang.program import LABEL, Definition, Group, Program, nodes
+from rulelang.program.fold import Fold
 from rulelang.program.nodes import Const, Gate, Node, Ref
 from rulelang.program.passes import mirror
 from rulelang.program.walk import walk
+from rulelang.runtime.translator import Integers
 from rulelang.source import Span
 
 OMEGA = 4
@@ -63,9 +67,11 @@ def compile_program(
         wanted = [LABEL, *program.predicates, *values]
     program = program.pruned(wanted)
     compiler = _Compiler(program, gates == "weighted", links, places)
-    for each in [program, mirror(program)] if mirrored else [program]:
-        compiler.add(each)
-    return compiler.circuit
+    compiler.add(program)
+    definitions, reached = compiler.units, compiler.links_reach_classes()
+    if mirrored:
+        compiler.add(mirror(program), mirrored=True)
+    return compiler.circuit(definitions, reached)
 
 
 def _is_written(gate: Gate) -> bool:
@@ -74,26 +80,88 @@ def _is_written(gate: Gate) -> bool:
     return gate.span is not None and gate.span not in guarded
 
 
-class _Compiler:
-    def __init__(self, program: Program, weighted: bool, links: bool, places: int) -> None:
-        self.weighted, self.links, self.places = weighted, links, places
-        self.trained = program.weights
-        self.wires = wiring.Wiring()
-        self.circuit = Circuit(self.wires, program)
-        self.leaves: dict[object, int] = {}
-        for each in program.inputs:
-            if each.kind == "number":
-                for known in (False, True):
-                    unit = self.leaves[each.name, known] = self.wires.add(Unit(GIVEN, [], True))
-                    self.circuit.givens.append(NumberInput(unit, each.name, known))
+class _Compiler(Fold[Form]):
+    """It numbers units as `wires` does. Only `circuit` turns those numbers into rows."""
 
-    def add(self, program: Program) -> None:
-        self.copy = Copy(program)
-        self.circuit.copies.append(self.copy)
+    def __init__(self, program: Program, weighted: bool, links: bool, places: int) -> None:
+        self.program, self.weighted, self.links, self.places = program, weighted, links, places
+        self.wires = wiring.Wiring()
+        self.symbol_inputs = [each.name for each in program.inputs if each.kind != "number"]
+        self.slots: dict[Const, int] = {}
+        self.features: list[Feature] = []
+        self.gathers: dict[tuple[str, object], Gather] = {}
+        self.drives: list[int] = []
+        self.comparisons: list[int] = []
+        self.contests: list[int] = []
+        self.all_choices: list[int] = []
+        self.state: dict[int, bool] = {}
+        """For the unit of each definition in a cycle, whether it is a truth value."""
+        self.givens = {
+            (each.name, known): self.wires.add(Unit(GIVEN, [], True))
+            for each in program.inputs
+            if each.kind == "number"
+            for known in (False, True)
+        }
+
+    def circuit(self, definitions: dict[str, int], links_reach_classes: bool) -> Circuit:
+        units, rows, stages = self.wires.ordered()
+        terms = [term for unit in units for term in unit.links]
+        ends = np.cumsum([len(unit.links) for unit in units])
+        table = [
+            (unit.kind, end - len(unit.links), end, unit.slot, 0, EVERYWHERE)
+            for unit, end in zip(units, ends, strict=True)
+        ]
+        links = [(rows[source], *rest) for (source, *rest), _ in terms]
+        cyclic = {row for start, stop, way in stages if way for row in range(start, stop)}
+        state = {unit: truth for unit, truth in self.state.items() if rows[unit] in cyclic}
+
+        def rows_of(units: Iterable[int]) -> Integers:
+            return np.array([rows[unit] for unit in units], np.int64)
+
+        return Circuit(
+            symbol_inputs=self.symbol_inputs,
+            units=np.array(table, np.int64),
+            links=np.array(links, np.int64).reshape(-1, len(Link._fields)),
+            stages=np.array(stages, np.int64),
+            factors=np.array([factor for _, factor in terms], object),
+            written=np.array(self.wires.weights, object),
+            trainable=np.array(self.wires.trainable, np.int64),
+            learns=np.array([not unit.crisp for unit in units], np.int64),
+            choices=rows_of(self.all_choices).reshape(-1, len(self.program.classes) or 1),
+            drives=rows_of(self.drives),
+            comparisons=rows_of(self.comparisons),
+            contests=rows_of(self.contests),
+            state_truths=rows_of(unit for unit in state if state[unit]),
+            state_numbers=rows_of(unit for unit in state if not state[unit]),
+            givens=[NumberInput(rows[unit], *key) for key, unit in self.givens.items()],
+            gathers=[each._replace(row=rows[each.row]) for each in self.gathers.values()],
+            features=[each._replace(row=rows[each.row]) for each in self.features],
+            named={n: self.slots[c] for c, n in self.program.weights.items() if c in self.slots},
+            slots=self.slots,
+            definitions={name: rows[unit] for name, unit in definitions.items()},
+            links_reach_classes=links_reach_classes,
+        )
+
+    def links_reach_classes(self) -> bool:
+        if not (self.drives and self.choices):
+            return False
+        units, drives, label = self.wires.units, set(self.drives), self.program.definitions[LABEL]
+        assert isinstance(label.body, nodes.Choose)
+        heads = [c.name for k, c in enumerate(self.program.classes) if k != label.body.default]
+        sums = (link.source for head in heads for link, _ in units[self.units[head]].links[:1])
+        driven = [any(link.source in drives for link, _ in units[each].links) for each in sums]
+        return sum(driven) == len(heads)
+
+    def add(self, program: Program, mirrored: bool = False) -> None:
+        self.mirrored = mirrored
+        self.units: dict[str, int] = {}
+        self.choices: list[int] = []
+        """The unit of each class's chance of being the label."""
         self.defined: dict[str, Form] = {}
         self.forms: dict[tuple[Node, bool], Form] = {}
         for group in program.groups:
             self.group(group)
+        self.all_choices += self.choices
         for name, value in program.values.items():
             if self.defined.keys() >= set(value.parts):
                 form = self.defined[value.numerator]
@@ -105,175 +173,182 @@ class _Compiler:
 
     def feature(self, form: Form, kind: str, name: str, span: Span | None) -> None:
         if value_of(form) is None:
-            mirrored = len(self.circuit.copies) > 1
-            self.circuit.features.append(Feature(self.wires.unit(form), kind, name, span, mirrored))
+            self.features.append(Feature(self.wires.unit(form), kind, name, span, self.mirrored))
 
     def group(self, group: Group) -> None:
-        wires, copy, first = self.wires, self.copy, len(self.wires.units)
+        wires, first = self.wires, len(self.wires.units)
         stand_ins: dict[str, list[int]] = {}
         if group.direction:
             # A definition may be read before it is made, so each starts as an empty unit.
             for d in group.definitions:
-                count = len(copy.program.classes) if d.name == LABEL else 1
+                count = len(self.program.classes) if d.name == LABEL else 1
                 stand_ins[d.name] = [wires.add(Unit(SUM, [], False)) for _ in range(count)]
                 self.name(d, [read(unit) for unit in stand_ins[d.name]])
         real: dict[int, int] = {}
         for definition in group.definitions:
             self.name(definition, self.definition(definition))
-            made = copy.choices if definition.name == LABEL else [copy.units[definition.name]]
+            made = self.choices if definition.name == LABEL else [self.units[definition.name]]
             real.update(zip(stand_ins.get(definition.name, ()), made, strict=False))
-        self.circuit.place(range(first, len(wires.units)), real, group.direction)
+            if group.direction:
+                truth = definition.name == LABEL or definition.body.extent.truth
+                self.state |= dict.fromkeys(made, truth)
+        wires.place(range(first, len(wires.units)), real, group.direction)
         for d in group.definitions:
             if d.name == LABEL:
-                for unit, each in zip(copy.choices, copy.program.classes, strict=True):
+                for unit, each in zip(self.choices, self.program.classes, strict=True):
                     self.feature(read(unit), "label", f"label = {each.name}", d.span)
-            elif d.name in copy.program.predicates:
+            elif d.name in self.program.predicates:
                 self.feature(self.defined[d.name], "predicate", d.name, d.span)
 
     def name(self, definition: Definition, forms: list[Form]) -> None:
         units = list(map(self.wires.unit, forms))
         if definition.name == LABEL:
-            self.copy.choices = units
+            self.choices = units
             self.defined[LABEL] = total(scaled(read(unit), c) for c, unit in enumerate(units))
         else:
-            self.copy.units[definition.name] = units[0]
+            self.units[definition.name] = units[0]
             varies = value_of(forms[0]) is None
             self.defined[definition.name] = read(units[0]) if varies else forms[0]
 
     def definition(self, definition: Definition) -> list[Form]:
-        self.current, body = definition, definition.body
-        inside = list(walk(body))
-        frozen = set(walk(*(node for node in inside if isinstance(node, Gate) and node.frozen)))
-        rules = set(body.children) if definition.role == "predicate" else set()
-        if rules and rules <= frozen:
-            frozen.add(body)
-        done: dict[Node, Form] = {}
-        for node in inside:
-            operands = [done[child] for child in node.children]
-            if isinstance(node, nodes.Choose):
-                return self.choose(node, operands)
-            key = node, node in frozen
-            if key not in self.forms:
-                if isinstance(node, Gate):
-                    written = node in rules or node is body or _is_written(node)
-                    soft = self.weighted and bool(rules) and written and node not in frozen
-                    self.forms[key] = self.gate(node, operands, soft)
-                elif isinstance(node, nodes.Compare):
-                    self.forms[key] = self.compare(node, operands, node in frozen)
-                else:
-                    self.forms[key] = self.node(node, operands)
-            done[node] = self.forms[key]
-            if node in rules and len(rules) > 1 and len(node.children) > 1:
-                self.feature(done[node], "rule", definition.name, node.span)
-        return [done[body]]
+        """Its form, or for the label, that of each class's chance."""
+        body = definition.body
+        self.frozen = set(walk(*(n for n in walk(body) if isinstance(n, Gate) and n.frozen)))
+        self.rules = set(body.children) if definition.role == "predicate" else set()
+        if self.rules and self.rules <= self.frozen:
+            self.frozen.add(body)
+        form = self.fold(definition)
+        return self.chances if definition.name == LABEL else [form]
+
+    def node(self, node: Node, parts: Sequence[Form]) -> Form:
+        """A node that several definitions share is compiled once."""
+        if (key := (node, node in self.frozen)) not in self.forms:
+            self.forms[key] = super().node(node, parts)
+        if node in self.rules and len(self.rules) > 1 and len(node.children) > 1:
+            self.feature(self.forms[key], "rule", self.current.name, node.span)
+        return self.forms[key]
 
     def slot(self, const: Const) -> int:
-        slots = self.circuit.slots
-        if const not in slots:
-            slots[const] = self.wires.weight(const.value, const in self.trained)
-        return slots[const]
+        if const not in self.slots:
+            self.slots[const] = self.wires.weight(const.value, const in self.program.weights)
+        return self.slots[const]
 
-    def node(self, node: Node, operands: list[Form]) -> Form:
-        wires = self.wires
-        match node:
-            case Const() if node in self.trained:
-                return {Link(ONES, weight=self.slot(node)): Fraction(1)}
-            case Const():
-                return constant(node.value)
-            case nodes.Pad():
-                return opposite(read(ONES, node.offset))
-            case nodes.Match():
-                return read(self.gather(node, node.symbols), node.offset)
-            case nodes.Lookup():
-                return read(self.gather(node, node.table), node.offset, self.slot(node.table.pad))
-            case nodes.Column() | nodes.Known():
-                return read(self.leaves[node.input, isinstance(node, nodes.Known)], node.offset)
-            case Ref():
-                return self.ref(node)
-            case nodes.Not():
-                return opposite(operands[0])
-            case nodes.Sum():
-                return total(operands)
-            case nodes.Product():
-                return wires.times(*operands)
-            case nodes.Extreme():
-                return wires.extreme(node.kind, operands)
-            case nodes.Select():
-                return wires.select(*operands)
-            case nodes.Scan():
-                x, restart = operands
-                before = read(self.copy.units[self.current.name], -node.direction)
-                if node.kind == "sum":
-                    return total([x, wires.times(opposite(restart), before)])
-                goes_on = wires.both([opposite(restart), read(ONES, -node.direction)])
-                return wires.select(goes_on, wires.extreme(node.kind, [x, before]), x)
-        raise NotImplementedError(type(node).__name__)
+    def scaled(self, number: Form, factor: int) -> Form:
+        """A form holds the number itself, not a count of units."""
+        return number
 
-    def gather(self, leaf: nodes.Match | nodes.Lookup, key: object) -> int:
-        if (leaf.input, key) not in self.leaves:
-            crisp = True
-            if isinstance(leaf, nodes.Lookup):
-                entries = [*leaf.table.entries.values(), leaf.table.others]
-                crisp = not any([self.wires.trainable[self.slot(entry)] for entry in entries])  # noqa: C419
-            column = self.circuit.symbol_inputs.index(leaf.input)
-            unit = self.leaves[leaf.input, key] = self.wires.add(Unit(GATHER, [], crisp, column))
-            self.circuit.gathers.append(Gather(unit, leaf))
-            if isinstance(leaf, nodes.Lookup):
-                self.feature(read(unit), "table", leaf.table.name, None)
-        return self.leaves[leaf.input, key]
+    def const(self, node: Const) -> Form:
+        if node in self.program.weights:
+            return {Link(ONES, weight=self.slot(node)): Fraction(1)}
+        return constant(node.value)
 
-    def ref(self, ref: Ref) -> Form:
-        if not ref.offset:
-            return self.defined[ref.name]
-        if ref.name == LABEL:
-            return total(scaled(self.label_is(ref, c), c) for c in range(len(self.copy.choices)))
-        return read(self.copy.units[ref.name], ref.offset, ONE_SLOT if ref.edge else ZERO_SLOT)
+    def pad(self, node: nodes.Pad) -> Form:
+        return opposite(read(ONES, node.offset))
+
+    def match(self, node: nodes.Match) -> Form:
+        if (key := (node.input, node.symbols)) not in self.gathers:
+            unit = self.gather(node.input, crisp=True)
+            self.gathers[key] = (
+                Gather(unit, node.input, dict.fromkeys(sorted(node.symbols), ONE_SLOT))
+                if isinstance(node.symbols, frozenset)
+                else Gather(unit, node.input, {}, pattern=node.symbols)
+            )
+        return read(self.gathers[key].row, node.offset)
+
+    def lookup(self, node: nodes.Lookup) -> Form:
+        if (key := (node.input, table := node.table)) not in self.gathers:
+            slots = {symbol: self.slot(entry) for symbol, entry in table.entries.items()}
+            others, pad = self.slot(table.others), self.slot(table.pad)
+            crisp = not any(self.wires.trainable[slot] for slot in (*slots.values(), others))
+            unit = self.gather(node.input, crisp)
+            self.gathers[key] = Gather(unit, node.input, slots, others, pad)
+            self.feature(read(unit), "table", table.name, None)
+        return read(self.gathers[key].row, node.offset, self.gathers[key].pad)
+
+    def gather(self, name: str, crisp: bool) -> int:
+        return self.wires.add(Unit(GATHER, [], crisp, self.symbol_inputs.index(name)))
+
+    def column(self, node: nodes.Column) -> Form:
+        return read(self.givens[node.input, False], node.offset)
+
+    def known(self, node: nodes.Known) -> Form:
+        return read(self.givens[node.input, True], node.offset)
+
+    def negation(self, node: nodes.Not, truth: Form) -> Form:
+        return opposite(truth)
+
+    def total(self, node: nodes.Sum, terms: Sequence[Form]) -> Form:
+        return total(terms)
+
+    def product(self, node: nodes.Product, a: Form, b: Form) -> Form:
+        return self.wires.times(a, b)
+
+    def extreme(self, node: nodes.Extreme, terms: Sequence[Form]) -> Form:
+        return self.wires.extreme(node.kind, terms)
+
+    def select(self, node: nodes.Select, condition: Form, yes: Form, no: Form) -> Form:
+        return self.wires.select(condition, yes, no)
+
+    def scan(self, node: nodes.Scan, term: Form, restart: Form) -> Form:
+        wires, before = self.wires, read(self.units[self.current.name], -node.direction)
+        if node.kind == "sum":
+            return total([term, wires.times(opposite(restart), before)])
+        goes_on = wires.both([opposite(restart), read(ONES, -node.direction)])
+        return wires.select(goes_on, wires.extreme(node.kind, [term, before]), term)
+
+    def ref(self, node: Ref) -> Form:
+        if not node.offset:
+            return self.defined[node.name]
+        if node.name == LABEL:
+            return total(scaled(self.label_is(node, c), c) for c in range(len(self.choices)))
+        return read(self.units[node.name], node.offset, ONE_SLOT if node.edge else ZERO_SLOT)
 
     def label_is(self, ref: Ref, number: int) -> Form:
         outside = ONE_SLOT if number == ref.edge else ZERO_SLOT
-        return read(self.copy.choices[number], ref.offset, outside)
+        return read(self.choices[number], ref.offset, outside)
 
-    def gate(self, gate: Gate, operands: list[Form], soft: bool) -> Form:
-        wires, every = self.wires, gate.kind == "all"
+    def gate(self, node: Gate, truths: Sequence[Form]) -> Form:
+        wires, every = self.wires, node.kind == "all"
+        written = node in self.rules or node is self.current.body or _is_written(node)
+        soft = self.weighted and self.rules and written and node not in self.frozen
         live = [
             (child, form)
-            for child, form in zip(gate.operands, operands, strict=True)
+            for child, form in zip(node.operands, truths, strict=True)
             if value_of(form) != int(every)
         ]
         if not soft or len(live) < 2 or any(value_of(form) is not None for _, form in live):
-            return wires.both(operands) if every else wires.either(operands)
+            return wires.both(truths) if every else wires.either(truths)
         sign = -1 if every else 1
         terms = [{Link(ONES, weight=wires.weight(-sign * _HALF)): Fraction(1)}]
         for child, form in live:
             slot = wires.weight(1, trainable=not (isinstance(child, Gate) and child.frozen))
-            self.circuit.conditions[slot] = gate, child
             terms.append(scaled(wires.weighted(opposite(form) if every else form, slot), sign))
         if self.links:
-            self.circuit.drives.append(wires.add(Unit(GIVEN, [], False)))
-            terms.append(read(self.circuit.drives[-1]))
+            self.drives.append(wires.add(Unit(GIVEN, [], False)))
+            terms.append(read(self.drives[-1]))
         return wires.apply(SIGMOID, total(terms), slot=wires.weight(OMEGA))
 
-    def compare(self, node: nodes.Compare, operands: list[Form], frozen: bool) -> Form:
-        left, right = node.operands[:2]
-        if node.relation in ("=", "!=") and isinstance(left, Ref) and left.name == LABEL:
-            assert isinstance(right, Const)
-            same = self.label_is(left, right.units)
+    def compare(self, node: nodes.Compare, left: Form, right: Form) -> Form:
+        subject, other, *divisor = node.operands
+        if node.relation in ("=", "!=") and isinstance(subject, Ref) and subject.name == LABEL:
+            assert isinstance(other, Const)
+            same = self.label_is(subject, other.units)
             return same if node.relation == "=" else opposite(same)
-        excess = minus(*operands[:2])
+        excess = minus(left, right)
         # A test that analysis added, such as for a zero divisor, is bookkeeping and stays exact.
-        exact = frozen or (node.span is None and self.current.span is not None)
-        margin = self.margin([left, right], excess)
+        exact = node in self.frozen or (node.span is None and self.current.span is not None)
+        margin = self.margin([subject, other], excess)
         if node.relation in ("=", "!="):
             size = self.wires.extreme("max", [excess, scaled(excess, -1)])
             lead = scaled(minus(size, margin), -1 if node.relation == "=" else 1)
         else:
             lead = scaled(excess, 1 if ">" in node.relation else -1)
             lead = total([lead, scaled(margin, 1 if "=" in node.relation else -1)])
-        if len(operands) > 2:
-            lead = self.divided(lead, operands[2])
+        if divisor:
+            lead = self.divided(lead, self.value(divisor[0]))
         if node.span is not None:
             self.feature(lead, "comparison", self.current.name, node.span)
-        return self.wires.step(lead) if exact else self.soft(lead, self.circuit.comparisons)
+        return self.wires.step(lead) if exact else self.soft(lead, self.comparisons)
 
     def margin(self, sides: list[Node], excess: Form) -> Form:
         scale = max(side.extent.scale for side in sides)
@@ -292,10 +367,15 @@ class _Compiler:
         registry.append(self.wires.unit(form))
         return form
 
-    def choose(self, node: nodes.Choose, operands: list[Form]) -> list[Form]:
-        """Each class's chance of being the label. The ranked classes challenge the best in turn."""
+    def choose(
+        self,
+        node: nodes.Choose,
+        holds: Sequence[Form],
+        ranked: Sequence[Form],
+        strengths: Sequence[Form],
+    ) -> Form:
+        """Sets `chances`, one for each class. Ranked classes challenge the best in turn."""
         wires, found, best = self.wires, constant(0), constant(0)
-        holds, ranked, strengths = operands[::3], operands[1::3], operands[2::3]
         margin = self.margin(list(node.operands[2::3]), total(strengths))
         takes = []
         for c, strength in enumerate(strengths):
@@ -304,7 +384,7 @@ class _Compiler:
                 if value_of(found) == 0:
                     best = strength
                 else:
-                    beats = self.soft(minus(minus(strength, best), margin), self.circuit.contests)
+                    beats = self.soft(minus(minus(strength, best), margin), self.contests)
                     wins = wires.either([opposite(found), beats])
                     take = wires.both([enters, wins])
                     best = read(wires.unit(wires.select(take, strength, best)))
@@ -320,7 +400,8 @@ class _Compiler:
                 share = wires.both([rest, holds[c], opposite(ranked[c])])
                 chances[c], rest = total([chances[c], share]), self.remainder(rest, share)
         chances[node.default] = total([chances[node.default], rest])
-        return chances
+        self.chances = chances
+        return total(scaled(chance, c) for c, chance in enumerate(chances))
 
     def remainder(self, whole: Form, part: Form) -> Form:
         rest = minus(whole, part)

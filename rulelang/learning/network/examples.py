@@ -1,14 +1,14 @@
 """A Batch as a network reads it: coded columns, cut into pieces that can be drawn in any order.
 
 A piece is a whole record, unless the record is long. Then each piece overlaps its neighbours by
-all that a position can see, and where it starts, the state of the rules' cycles is what the exact
-engine says it is. So time and memory stay bounded, and no state is lost at a cut.
+all that a position can see, and where it starts, the state of the rules' cycles is that of the
+theory as written. So time and memory stay bounded, and no state is lost at a cut.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
 from rulelang.engines.predictor import anchors
 from rulelang.learning.network.circuit import Circuit, Frame
 from rulelang.learning.network.layers import UNKNOWN
-from rulelang.program import LABEL
+from rulelang.learning.network.units import BEFORE, DIRECTION, SOURCE, START, STOP
 from rulelang.program.limits import RECORD_LENGTH
 from rulelang.runtime.translator import Floats, Integers
 
@@ -67,7 +67,7 @@ def circuit_inputs(circuit: Circuit, batch: Batch, dtype: DTypeLike) -> tuple[Fr
     columns = [symbols_of(batch, name) for name in circuit.symbol_inputs]
     codes = np.array([c.codes for c in columns], np.int32).reshape(len(columns), batch.positions)
     pieces = np.zeros((len(batch), 4), np.int64)
-    pieces[:, 0], pieces[:, 1] = batch.offsets[:-1], batch.offsets[1:]
+    pieces[:, START], pieces[:, STOP] = batch.offsets[:-1], batch.offsets[1:]
     givens = np.empty((len(circuit.givens), batch.positions), dtype)
     for row, (_, name, known) in zip(givens, circuit.givens, strict=True):
         column = batch.columns[name]
@@ -123,12 +123,9 @@ class Examples:
         vectors: NDArray[Any] | None = None,
         precise: bool = False,
     ) -> None:
-        circuit, self.vectors = network.circuit, vectors
-        self.targets, self.anchor = targets, circuit.program.anchor
-        self.frame, self.givens = circuit_inputs(circuit, batch, network.precise)
-        # Labelling never chooses by the data, so that a record does not depend on its neighbours.
-        if targets is not None and not precise and np.abs(self.givens).max(initial=0) <= _LARGE:
-            self.givens = self.givens.astype(network.dtype, copy=False)
+        circuit, self.targets, self.anchor = network.circuit, targets, network.program.anchor
+        self.frame, self.givens = circuit_inputs(circuit, batch, np.float64)
+        self.vectors: NDArray[Any] | None = None
         self._dtype = network.dtype
         self.given_rows = circuit.given_rows
         self.ids = np.empty_like(self.frame.codes)
@@ -145,6 +142,10 @@ class Examples:
             self._cut(network, batch, length)
         else:
             self._crop(network, batch, self.anchor)
+        self.vectors = vectors
+        # Labelling never chooses by the data, so that a record does not depend on its neighbours.
+        small = targets is not None and not precise and np.abs(self.givens).max(initial=0) <= _LARGE
+        self.givens = self.givens.astype(network.dtype if small else network.precise, copy=False)
 
     def _cut(self, network: Network, batch: Batch, length: int) -> None:
         margin, overlap = overlaps(network)
@@ -160,8 +161,8 @@ class Examples:
         ends = np.minimum(self.firsts + self.sizes + overlap, stop)
         self.lengths = ends - self.begins
         self.margins = np.stack([self.begins > start, ends < stop], axis=1) * margin
-        if self.margins.any():
-            self._find_state(network.circuit, batch)
+        if self.margins.any() and network.circuit.directions.any():
+            self._find_state(network.circuit, batch.positions)
 
     def _crop(self, network: Network, batch: Batch, anchor: int) -> None:
         anchors(batch, anchor)
@@ -170,26 +171,35 @@ class Examples:
         self.begins = batch.offsets[:-1]
         self.lengths = np.minimum(batch.lengths, cropped(network, anchor))
 
-    def _find_state(self, circuit: Circuit, batch: Batch) -> None:
-        from rulelang.engines import evaluate
+    def _find_state(self, circuit: Circuit, positions: int) -> None:
+        """With steps for thresholds, the circuit is the theory. Run so, it gives the state.
 
-        state: dict[int, NDArray[Any]] = {}
-        for copy in circuit.copies:
-            cyclic = copy.program.cyclic
-            exact = evaluate(copy.program, batch, [d.name for d in cyclic]) if cyclic else {}
-            for d in cyclic:
-                if d.name == LABEL:
-                    for number, unit in enumerate(copy.choices):
-                        state[circuit.rows[unit]] = exact[LABEL] == number
-                else:
-                    scale, value = d.body.extent.scale, exact[d.name]
-                    state[circuit.rows[copy.units[d.name]]] = value / 10**scale if scale else value
+        Each piece starts from the state that the one before it left. That takes a sweep along the
+        record for each change of direction among the cycles.
+        """
+        cycles, sources = np.flatnonzero(circuit.directions), circuit.links[:, SOURCE]
+        read_later = sources[circuit.stage_of[sources] != circuit.stage_of[circuit.owners]]
+        types = dict.fromkeys([*np.intersect1d(cycles, read_later), *circuit.state_numbers], "f8")
+        types |= dict.fromkeys(circuit.state_truths, "?")
+        found = {row: np.zeros(positions, dtype) for row, dtype in types.items()}
         # The other units of a cycle are not computed in the margin, so they need some value.
-        cycles = np.flatnonzero(circuit.directions)
+        unused = np.broadcast_to(0, positions)
         self.given_rows = np.concatenate([self.given_rows, cycles])
-        self.state = [
-            state.get(row, np.broadcast_to(0, batch.positions)) for row in cycles.tolist()
-        ]
+        self.state = [found.get(row, unused) for row in cycles]
+
+        cut = np.flatnonzero(np.isin(self.records, self.records[self.margins.any(axis=1)]))
+        hard = circuit.factors.astype(float), circuit.written.astype(float), np.zeros(len(circuit))
+        scans = np.flatnonzero(circuit.stages[:, DIRECTION])
+        for last in scans[np.diff(circuit.stages[scans, DIRECTION], append=0) != 0]:
+            so_far = replace(circuit, stages=circuit.stages[: last + 1])
+            for piece in cut[:: circuit.stages[last, DIRECTION]]:
+                batch, first, size = self.take(piece[None]), self.firsts[piece], self.sizes[piece]
+                values = np.zeros((len(circuit), batch.positions))
+                values[batch.given_rows] = batch.givens
+                so_far.forward(values, batch.frame, *hard, circuit.units)
+                for row, column in found.items():
+                    column[first : first + size] = values[row, first - self.begins[piece] :][:size]
+        self.state = [found[row] if row in circuit.state_rows else unused for row in cycles]
 
     def __len__(self) -> int:
         """The number of pieces."""
@@ -215,7 +225,8 @@ class Examples:
         lengths = self.lengths[pieces]
         index, offsets = ranges(self.begins[pieces], lengths), offsets_of(lengths)
         table = np.empty((len(pieces), 4), np.int64)
-        table[:, 0], table[:, 1], table[:, 2:] = offsets[:-1], offsets[1:], self.margins[pieces]
+        table[:, START], table[:, STOP] = offsets[:-1], offsets[1:]
+        table[:, BEFORE:] = self.margins[pieces]
         givens = self.givens.take(index, axis=1)
         if self.state:
             givens = np.concatenate(
@@ -234,7 +245,7 @@ class Examples:
         else:
             at, owners, origins = offsets[:-1] + self.anchor - 1, np.arange(len(pieces)), pieces
         frame = self.frame._replace(pieces=table, codes=self.frame.codes.take(index, axis=1))
-        bounds = table[:, :2].take(owners, axis=0)
+        bounds = table[:, :BEFORE].take(owners, axis=0)
         ids = self.ids.take(index, axis=1)
         batch = Minibatch(frame, ids, self.given_rows, givens, at, bounds, owners[:, None], origins)
         if self.vectors is not None:

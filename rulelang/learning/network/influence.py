@@ -24,12 +24,13 @@ from rulelang.errors import DataError
 from rulelang.learning.network.circuit import Feature
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples, Minibatch
+from rulelang.learning.network.layers import ROW
 from rulelang.learning.network.network import GradientPass, Pass, softmax
 from rulelang.runtime.translator import Floats, Integers
 
 _NEAREST = 25
 """How far to either side the inputs of a record without an anchor are weighed."""
-_STAND_INS = 4
+_REPLACEMENTS = 4
 
 
 class RuleWeight(NamedTuple):
@@ -79,7 +80,7 @@ def influence(
     label, rival = np.argsort(-chances, kind="stable")[:2].tolist()
     change = np.zeros((len(chances), len(batch.at)), network.dtype)
     change[[label, rival], row] = 1, -1
-    count, rows = len(network.features), network.circuit.rows[[f.unit for f in network.features]]
+    count, rows = len(network.features), [feature.row for feature in network.features]
     verdict, values, weights = 0.0, np.zeros(count), np.zeros(count)
     for run in runs:
         verdict += float(run.weights["gains"] @ (run.evidence * change).sum(axis=(1, 2)))
@@ -153,7 +154,7 @@ def _weigh_inputs(
         for k, given in enumerate(circuit.givens):
             if not given.known:
                 givens = batch.givens.copy()
-                tap = np.argmax(network.feature_taps[:, 0] == batch.given_rows[k])
+                tap = np.argmax(network.feature_taps[:, ROW] == batch.given_rows[k])
                 givens[k, t] = network.norms[0, tap]
                 result.append(
                     InputWeight(given.input, begin + t, full - lead(replace(batch, givens=givens)))
@@ -164,4 +165,4 @@ def _weigh_inputs(
 def _commonest(codes: Integers) -> Integers:
     """A position of each of the commonest symbols."""
     _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    return firsts[np.argsort(-counts, kind="stable")[:_STAND_INS]]
+    return firsts[np.argsort(-counts, kind="stable")[:_REPLACEMENTS]]

@@ -6,14 +6,14 @@ and stops, and a window reads nothing outside it.
 
 from __future__ import annotations
 
-from math import sqrt
-
 from rulelang.learning.network.units import sigmoid
 from rulelang.runtime.translator import Floats, Integers, kernel
 
 LINEAR, RELU, SIGMOID = range(3)
 PADDING, UNKNOWN = 0, 1
 """The ids of what lies past the ends, and of a symbol that training saw too seldom."""
+ROW, OFFSET, TABLE = range(3)
+"""A tap is a row of values or of ids, how far on it is read, and for ids, its first table row."""
 CLIP = 8.0
 """The most standard deviations by which a feature can stand out."""
 NOISE = 4096
@@ -24,13 +24,13 @@ NOISE = 4096
 def index_windows(
     ids: Integers, at: Integers, bounds: Integers, taps: Integers, out: Integers
 ) -> None:
-    """For each row, the table row of each tap. A tap is (input, offset, its first table row)."""
+    """For each row, the table row of each tap."""
     for r in range(len(at)):
         for k in range(len(taps)):
-            t = at[r] + taps[k, 1]
-            out[r, k] = taps[k, 2] + PADDING
+            t = at[r] + taps[k, OFFSET]
+            out[r, k] = taps[k, TABLE] + PADDING
             if t >= bounds[r, 0] and t < bounds[r, 1]:
-                out[r, k] = taps[k, 2] + ids[taps[k, 0], t]
+                out[r, k] = taps[k, TABLE] + ids[taps[k, ROW], t]
 
 
 @kernel
@@ -56,9 +56,9 @@ def add_to_rows(table: Floats, index: Integers, source: Floats) -> None:
 def read_features(
     values: Floats, taps: Integers, norms: Floats, at: Integers, bounds: Integers, out: Floats
 ) -> None:
-    """`out[f]` is the circuit's row `taps[f, 0]`, `taps[f, 1]` on, centred and scaled."""
+    """`out[f]` is the value of the circuit that tap f reads, centred and scaled."""
     for f in range(len(taps)):
-        x, offset, centre, scale = values[taps[f, 0]], taps[f, 1], norms[0, f], norms[1, f]
+        x, offset, centre, scale = values[taps[f, ROW]], taps[f, OFFSET], norms[0, f], norms[1, f]
         if offset == 0 and len(at) == len(x):
             for r in range(len(at)):
                 out[f, r] = max(-CLIP, min(CLIP, (x[r] - centre) * scale))
@@ -76,11 +76,11 @@ def unread_features(
 ) -> None:
     """Only number inputs, which learn nothing, are read at an offset."""
     for f in range(len(taps)):
-        dx, scale = deltas[taps[f, 0]], norms[1, f]
-        if taps[f, 1] == 0 and len(at) == len(dx):
+        dx, scale = deltas[taps[f, ROW]], norms[1, f]
+        if taps[f, OFFSET] == 0 and len(at) == len(dx):
             for r in range(len(at)):
                 dx[r] += scale * change[f, r] if max(read[f, r], -read[f, r]) < CLIP else 0.0
-        elif taps[f, 1] == 0:
+        elif taps[f, OFFSET] == 0:
             for r in range(len(at)):
                 dx[at[r]] += scale * change[f, r] if max(read[f, r], -read[f, r]) < CLIP else 0.0
 
@@ -170,22 +170,7 @@ def deactivate(slope: Floats, change: Floats, bias_gradient: Floats) -> None:
 
 
 @kernel
-def adam(
-    state: Floats, gradient: Floats, laws: Floats, rate: float, second: float, averaging: float
-) -> None:
-    """One AdamW step, which also clears the gradient. `second` corrects the second moment.
-
-    The rows of `state` are the weights, their two moments and their running average. Those of
-    `laws` are each weight's step size, the value that it is pulled toward, and how strongly.
-    """
-    weights, mean, square, average = state[0], state[1], state[2], state[3]
+def follow(average: Floats, weights: Floats, share: float) -> None:
+    """Move a running average that share of the way to the weights."""
     for i in range(len(weights)):
-        # The tiny terms keep the moments of unused weights from becoming slow subnormals.
-        mean[i] = 0.9 * mean[i] + 0.1 * gradient[i] + 1e-30
-        square[i] = 0.99 * square[i] + 0.01 * gradient[i] * gradient[i] + 1e-30
-        gradient[i] = 0
-    for i in range(len(weights)):
-        move = laws[0, i] * mean[i] / (sqrt(square[i] * second) + 1e-7 / max(laws[0, i], 1e-20))
-        weights[i] -= rate * (move + laws[2, i] * (weights[i] - laws[1, i]))
-    for i in range(len(weights)):
-        average[i] += averaging * (weights[i] - average[i])
+        average[i] += share * (weights[i] - average[i])

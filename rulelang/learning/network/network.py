@@ -12,14 +12,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rulelang.learning.network import layers, units
+from rulelang.learning.network.circuit import Circuit
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.examples import Minibatch
+from rulelang.learning.network.layers import OFFSET, ROW
 from rulelang.learning.network.settings import Design
 from rulelang.program import Program
 from rulelang.runtime.translator import Floats
@@ -33,8 +35,29 @@ _FEATURE_RANKS = ("label", "predicate", "value", "table", "comparison", "rule")
 _ACTIVATIONS = {"linear": layers.LINEAR, "relu": layers.RELU, "sigmoid": layers.SIGMOID}
 
 
+class Taps(NamedTuple):
+    """What the first added layer reads, besides the inputs in its window."""
+
+    features: list[int]
+    """Places in the circuit's `features`."""
+    vector_offsets: list[int]
+
+
+def _chosen_taps(circuit: Circuit, design: Design) -> Taps:
+    features, first = circuit.features, dict[int, int]()
+    for k in sorted(range(len(features)), key=lambda k: _FEATURE_RANKS.index(features[k].kind)):
+        first.setdefault(features[k].row, k)
+    most = max(1, _MOST_VECTOR_TAPS // design.vectors) if design.vectors else 0
+    return Taps(
+        list(first.values())[:_MOST_FEATURES], sorted(sorted(design.offsets, key=abs)[:most])
+    )
+
+
 class Network:
-    """`vocabularies` holds, for each symbol input, the symbols that have weights of their own."""
+    """`vocabularies` holds, for each symbol input, the symbols that have weights of their own.
+
+    Given a stored `circuit` and `taps`, it reads only the program's inputs, classes and anchor.
+    """
 
     def __init__(
         self,
@@ -42,11 +65,13 @@ class Network:
         design: Design,
         vocabularies: Sequence[Sequence[str]],
         dtype: DTypeLike = np.float32,
+        circuit: Circuit | None = None,
+        taps: Taps | None = None,
     ) -> None:
         self.program, self.design, self.dtype = program, design, np.dtype(dtype)
         self.vocabularies = [list(each) for each in vocabularies]
         self.ids = [{s: k for k, s in enumerate(v, layers.UNKNOWN + 1)} for v in vocabularies]
-        self.circuit = circuit = compile_program(
+        self.circuit = circuit = circuit or compile_program(
             program,
             gates=design.gates,
             links=design.links,
@@ -60,35 +85,32 @@ class Network:
             raise ValueError("with an anchor there are no neighbouring rows for layers to read")
         self.precise = np.dtype(np.float64 if circuit.givens else dtype)
         """The type of the circuit's values, in which one timestamp can be taken from another."""
-        self.factors = {each: circuit.factors(each) for each in (self.dtype, self.precise)}
-        self._written = circuit.start(np.float64)
-        choices = [copy.choices for copy in circuit.copies if copy.choices]
-        self.choices = circuit.rows[np.array(choices, int).reshape(-1, len(program.classes))]
-        self.drives = circuit.rows[circuit.drives]
+        self.factors = {each: circuit.factors.astype(each) for each in (self.dtype, self.precise)}
+        self._written = circuit.written.astype(np.float64)
+        self.choices, self.drives = circuit.choices, circuit.drives
 
-        offsets = range(design.window[0], design.window[1] + 1)
-        taps, symbols = [], 0
+        symbol_taps, symbols = [], 0
         for column, vocabulary in enumerate(vocabularies):
-            for offset in offsets:
-                taps.append((column, offset, symbols))
+            for offset in design.offsets:
+                symbol_taps.append((column, offset, symbols))
                 symbols += len(vocabulary) + layers.UNKNOWN + 1
-        self.symbol_taps = np.array(taps, np.int64).reshape(-1, 3)
+        self.symbol_taps = np.array(symbol_taps, np.int64).reshape(-1, 3)
 
-        ranked = sorted(circuit.features, key=lambda feature: _FEATURE_RANKS.index(feature.kind))
-        distinct = {int(circuit.rows[feature.unit]): feature for feature in reversed(ranked)}
-        self.features = [f for f in ranked if distinct[circuit.rows[f.unit]] is f][:_MOST_FEATURES]
-        read = [(circuit.rows[feature.unit], 0) for feature in self.features]
-        read += [(row, offset) for row in circuit.given_rows for offset in offsets]
+        self.taps = taps or _chosen_taps(circuit, design)
+        self.features = [circuit.features[k] for k in self.taps.features]
+        read = [(feature.row, 0) for feature in self.features]
+        read += [(row, offset) for row in circuit.given_rows for offset in design.offsets]
         self.feature_taps = np.array(read if design.embedding else [], np.int64).reshape(-1, 2)
         self.norms = np.array([[0], [1]], dtype).repeat(len(self.feature_taps) + design.vectors, 1)
         """The centre and scale of each feature, then of each outside one. Training sets them."""
-        most = max(1, _MOST_VECTOR_TAPS // design.vectors) if design.vectors else 0
-        self.vector_offsets = np.array(sorted(sorted(offsets, key=abs)[:most]), np.int64)
+        self.vector_offsets = np.array(self.taps.vector_offsets, np.int64)
 
         self.units = circuit.units
         if program.anchor is not None:
-            rows = [*self.choices.flat, *self.feature_taps[:, 0]]
-            places = np.concatenate([np.zeros(self.choices.size, int), self.feature_taps[:, 1]])
+            rows = [*self.choices.flat, *self.feature_taps[:, ROW]]
+            places = np.concatenate(
+                [np.zeros(self.choices.size, int), self.feature_taps[:, OFFSET]]
+            )
             self.units = circuit.units_for(np.array(rows, int), places + program.anchor - 1)
         self.windows = [(np.arange(taps) - taps // 2) * step for taps, step in design.layers]
         self.shapes = self._shapes(symbols)
@@ -97,7 +119,7 @@ class Network:
     def _shapes(self, symbols: int) -> dict[str, tuple[int, ...]]:
         design, classes, width = self.design, len(self.program.classes), self.design.embedding
         shapes: dict[str, tuple[int, ...]] = {
-            "rules": (len(self.circuit.wires.weights),),
+            "rules": (len(self.circuit.written),),
             "gains": (len(self.choices),),
             "links": (symbols, len(self.drives)),
         }
@@ -128,6 +150,11 @@ class Network:
             views[name] = weights[at : at + prod(shape)].reshape(shape)
             at += prod(shape)
         return views
+
+    def stacked(self, members: Sequence[Floats]) -> dict[str, Floats]:
+        """The named parts of several members' weights, with the members along the first axis."""
+        views = list(map(self.views, members))
+        return {name: np.stack([each[name] for each in views]) for name in self.shapes}
 
 
 class Pass:
@@ -209,9 +236,9 @@ class Pass:
         self.kept: list[tuple[Floats, Floats, Floats | None]] = []
         self.first = z
         for k, offsets in enumerate(network.windows):
-            unfolded = self.buffer(self._own("unfolded", k), rows, len(offsets), x.shape[1])
+            unfolded = self.buffer(self._buffer_name("unfolded", k), rows, len(offsets), x.shape[1])
             layers.unfold(x, offsets, batch.bounds, unfolded)
-            z = self.buffer(self._own("z", k), rows, design.width)
+            z = self.buffer(self._buffer_name("z", k), rows, design.width)
             np.matmul(unfolded.reshape(rows, -1), weights[f"layer{k}"], out=z)
             means = None
             if k in design.pooled:
@@ -235,8 +262,8 @@ class Pass:
         )
         return out.reshape(len(batch.at), -1)
 
-    def _own(self, name: str, layer: int) -> str:
-        """With no way back, the layers share their buffers, which then stay in the cache."""
+    def _buffer_name(self, name: str, layer: int) -> str:
+        """A buffer's name. With no backward pass the layers share one, which stays in the cache."""
         return name
 
     def _sums(self, x: Floats) -> Floats:
@@ -246,7 +273,7 @@ class Pass:
 
     def _lengths(self) -> Floats:
         pieces = self.batch.frame.pieces
-        return (pieces[:, 1:2] - pieces[:, :1]).astype(self.network.dtype)
+        return (pieces[:, [units.STOP]] - pieces[:, [units.START]]).astype(self.network.dtype)
 
 
 class GradientPass(Pass):
@@ -257,7 +284,7 @@ class GradientPass(Pass):
         self.gradient = np.zeros_like(weights)
         self.gradients = network.views(self.gradient)
 
-    def _own(self, name: str, layer: int) -> str:
+    def _buffer_name(self, name: str, layer: int) -> str:
         return f"{name}{layer}"
 
     def backward(self, change: Floats) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.learning.network.circuit import Circuit
-from rulelang.learning.network.units import SIGMOID, STEP
+from rulelang.learning.network.units import FIRST_LINK, KIND, SIGMOID, SOURCE, START, STEP, STOP
 from rulelang.runtime.translator import Floats, Integers
 
 _SWAMPED = 10
@@ -24,20 +24,20 @@ _FEWEST = 10
 
 def misleading(circuit: Circuit, values: Floats, pieces: Integers) -> NDArray[np.bool_]:
     """For each value, whether it was made from a missing number, or is a lead beyond doubt."""
-    result, rows = np.zeros(values.shape, np.bool_), circuit.rows
-    known = {given.input: rows[given.unit] for given in circuit.givens if given.known}
-    numbers = {rows[given.unit]: given.input for given in circuit.givens if not given.known}
+    result = np.zeros(values.shape, np.bool_)
+    known = {given.input: given.row for given in circuit.givens if given.known}
+    numbers = {given.row: given.input for given in circuit.givens if not given.known}
     for row, name in numbers.items():
         result[row] = values[known[name]] == 0
     made, at = set(numbers), np.arange(values.shape[1])
-    starts, stops = pieces[:, :2].repeat(pieces[:, 1] - pieces[:, 0], axis=0).T
-    for row, (kind, first, last) in enumerate(circuit.units[:, :3].tolist()):
-        for source, offset in circuit.links[first:last, :2].tolist():
+    starts, stops = pieces[:, [START, STOP]].repeat(pieces[:, STOP] - pieces[:, START], axis=0).T
+    for row, kind in enumerate(circuit.units[:, KIND].tolist()):
+        for source, offset in circuit.reads(row):
             if source in made and kind not in (SIGMOID, STEP):
                 made.add(row)
                 outside = (at + offset < starts) | (at + offset >= stops)
                 result[row] |= outside | np.roll(result[source], -offset)
-    tested = circuit.links[circuit.units[rows[circuit.comparisons], 1], 0]
+    tested = circuit.links[circuit.units[circuit.comparisons, FIRST_LINK], SOURCE]
     for row in made.intersection(tested.tolist()):
         if len(leads := values[row, ~result[row]]):
             far = np.abs(values[row]) > _FAR * np.median(np.abs(leads))

@@ -109,7 +109,7 @@ def _anchored(program: Program, anchor: int, batch: Batch, rows: int) -> tuple[D
     after = int(np.median(batch.lengths)) - anchor
     window = -min(anchor - 1, _WIDEST_ANCHORED), min(max(after, 0), _WIDEST_ANCHORED)
     # From few records, adjusting the rules' own units does better than growing new ones.
-    scarce = rows < _SCARCE and compile_program(program, links=True).pliable
+    scarce = rows < _SCARCE and compile_program(program, links=True).links_reach_classes
     design = Design(
         links=scarce,
         steepness=_STEEPNESS,

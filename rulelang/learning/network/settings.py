@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 _LARGEST = 4096
@@ -42,9 +42,6 @@ class Design:
     vectors: int = 0
     """How many numbers from outside the theory the first layer reads for each position."""
 
-    def to_plain(self) -> dict[str, Any]:
-        return {name: v for name, v in asdict(self).items() if name != "vectors" or v}
-
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Design:
         """The design that was written as JSON. Raises ValueError for one that cannot be built."""
@@ -53,9 +50,16 @@ class Design:
         sizes += [design.reach, len(design.layers), *(n for layer in design.layers for n in layer)]
         sound = all(type(size) is int and 0 <= size <= _LARGEST for size in sizes)
         sound &= type(design.vectors) is int and 0 <= design.vectors <= 8 * _LARGEST
+        if design.layers:
+            sound &= min(design.embedding, design.width, *map(min, design.layers)) > 0
         if not sound or design.activation not in ("linear", "relu", "sigmoid"):
             raise ValueError("its design is not one that can be built")
         return design
+
+    @property
+    def offsets(self) -> range:
+        """Those of the first layer's window."""
+        return range(self.window[0], self.window[1] + 1)
 
     @property
     def reach(self) -> int:

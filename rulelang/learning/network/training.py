@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.errors import RulelangError
+from rulelang.learning.adam import Adam
 from rulelang.learning.network import layers
 from rulelang.learning.network.examples import Examples, Minibatch
+from rulelang.learning.network.layers import ROW
 from rulelang.learning.network.network import FLOOR, GradientPass, Network, Pass, softmax
 from rulelang.learning.network.outliers import misleading, steadied
 from rulelang.learning.network.settings import WIDE, Schedule
-from rulelang.learning.network.units import SIGMOID
+from rulelang.learning.network.units import SLOT
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
@@ -41,9 +43,8 @@ def hardened(network: Network, start: Start, accuracy: float) -> Start:
     """The start that is the theory itself, as sure of each label as its `accuracy` warrants."""
     circuit, weights = network.circuit, start.weights.copy()
     steepness = np.full(len(circuit), _HARD_RULE)
-    steepness[circuit.rows[[*circuit.comparisons, *circuit.contests]]] = _HARD_THRESHOLD
-    sigmoids = circuit.units[:, 0] == SIGMOID
-    weights[circuit.units[sigmoids, 3]] *= steepness[sigmoids]
+    steepness[[*circuit.comparisons, *circuit.contests]] = _HARD_THRESHOLD
+    weights[circuit.units[circuit.sigmoids, SLOT]] *= steepness[circuit.sigmoids]
     sure = float(np.clip(accuracy, 0.6, 0.999))
     odds = sure / (1 - sure) * (len(network.program.classes) - 1)
     gains = np.zeros(len(network.choices))  # a mirrored copy has yet to earn its say
@@ -58,7 +59,7 @@ def prepare(network: Network, examples: Examples) -> Start:
     batch = examples.take(np.arange(0, len(examples), every))
     weights = np.zeros(network.size, network.dtype)
     run = Pass(network, weights, np.inf)
-    run.weights["rules"][:] = circuit.start(network.dtype)
+    run.weights["rules"][:] = circuit.written
     limited, network.units = network.units, circuit.units
     values = run.rules(batch)
     doubtful = misleading(circuit, values, batch.frame.pieces)
@@ -69,7 +70,7 @@ def prepare(network: Network, examples: Examples) -> Start:
     run.weights["rules"][:] = start
     run.forward(batch)
     if len(taps):
-        cells = np.ix_(taps[:, 0], batch.at)
+        cells = np.ix_(taps[:, ROW], batch.at)
         sample = steadied(run.values[cells].astype(np.float64), doubtful[cells])
         spread = sample.std(axis=1)
         # A predicate that seldom holds is not blown up into a spike.
@@ -82,20 +83,20 @@ def prepare(network: Network, examples: Examples) -> Start:
         network.norms[:, len(taps) :] = centre, 1 / np.where(spread > 1e-30, spread, 1)
     gain = 1.0
     # With added links the rules' own units learn, and they can only while they have a say.
-    if network.design.embedding and not circuit.pliable:
-        wanted, evidence = _wanted(examples, batch, network, None), run.evidence.sum(axis=0)
+    if network.design.embedding and not circuit.links_reach_classes:
+        wanted, evidence = _class_targets(examples, batch, network, None), run.evidence.sum(axis=0)
         gains = [2.0**-k for k in range(8)]
         gain = min(gains, key=lambda each: _loss(softmax(each * evidence), wanted))
     return Start(start, steps, gain)
 
 
-def _wanted(examples: Examples, batch: Minibatch, network: Network, weights: Any) -> Floats:
+def _class_targets(examples: Examples, batch: Minibatch, network: Network, weights: Any) -> Floats:
     """The target of each class at each row, times the class's weight. It is 0 with no label."""
     assert examples.targets is not None
-    targets, wanted = examples.targets[batch.origins], None
+    targets = examples.targets[batch.origins].T
     if targets.ndim == 1:
-        wanted = targets == np.arange(len(network.program.classes))[:, None]
-    wanted = (targets.T if wanted is None else wanted) * (batch.origins >= 0)
+        targets = targets == np.arange(len(network.program.classes))[:, None]
+    wanted = targets * (batch.origins >= 0)
     wanted = wanted if weights is None else wanted * np.array(weights)[:, None]
     return np.ascontiguousarray(wanted, network.dtype)
 
@@ -105,23 +106,18 @@ def _loss(chances: Floats, wanted: Floats) -> float:
 
 
 class Trainer:
-    """One member: its weights, its optimizer and its own random numbers.
-
-    `steps`, `home` and `pull` say how each weight learns, and may be changed between epochs: a
-    weight whose step and pull are 0 stays as it is. `network.views` names their parts.
-    """
+    """One member: its weights, its optimizer and its own random numbers."""
 
     def __init__(
         self, network: Network, schedule: Schedule, examples: Examples, start: Start, seed: Any
     ) -> None:
         self.network, self.schedule, self.examples = network, schedule, examples
         self.random = np.random.default_rng(seed)
-        self._state = np.zeros((4, network.size), network.dtype)
-        self._laws = np.zeros((3, network.size), network.dtype)
-        self.weights, self.average = self._state[0], self._state[3]
-        self.steps, self.home, self.pull = self._laws
+        self.weights = np.zeros(network.size, network.dtype)
+        self.adam = Adam(self.weights, schedule.decay)
         self._is_hard = start.is_hard
         self._initialize(start)
+        self.average = self.weights.copy()
         self.run = GradientPass(network, self.weights)
         if schedule.dropout:
             kept = self.random.random(len(self.run.noise)) >= schedule.dropout
@@ -130,9 +126,8 @@ class Trainer:
             kept = self.random.random(len(self.run.vector_noise)) >= schedule.input_dropout
             self.run.vector_noise[:] = kept / kept.mean()
         self._judge = Pass(network, self.average)
-        sigmoids = network.circuit.units[network.circuit.units[:, 0] == SIGMOID]
-        self._slopes, self._least_slopes = sigmoids[:, 3], start.weights[sigmoids[:, 3]] / 100
-        self.count = 0
+        self._slopes = network.circuit.units[network.circuit.sigmoids, SLOT]
+        self._least_slopes = start.weights[self._slopes] / 100
         self.done = 0.0
         """How many epochs have been trained."""
         self.best: Floats | None = None
@@ -141,9 +136,10 @@ class Trainer:
         """The tuning loss and accuracy after each epoch."""
 
     def _initialize(self, start: Start) -> None:
-        network, schedule = self.network, self.schedule
-        self.steps[:], self.pull[:] = 1, schedule.decay
-        weights, steps, home, pull = map(network.views, (self.weights, *self._laws))
+        network, schedule, adam = self.network, self.schedule, self.adam
+        weights, steps, home, pull = map(
+            network.views, (self.weights, adam.steps, adam.home, adam.pull)
+        )
         weights["rules"][:] = home["rules"][:] = start.weights
         steps["rules"][:] = start.steps * schedule.rule_rate
         pull["rules"][:] = schedule.pull * (start.steps > 0)
@@ -167,22 +163,19 @@ class Trainer:
                 steps[name][:] = min(1, (WIDE / len(view)) ** 0.5)
             elif name.startswith("layer") and not name.endswith(".pool"):
                 view[:] = self.random.normal(0, 1 / len(view) ** 0.5, view.shape)
-        self.average[:] = self.weights
 
     def step(self, batch: Minibatch, rate: float, averaging: float) -> None:
         schedule = self.schedule
         if schedule.input_dropout:
             batch.ids[self.random.random(batch.ids.shape) < schedule.input_dropout] = layers.UNKNOWN
-        wanted = _wanted(self.examples, batch, self.network, schedule.class_weights)
+        wanted = _class_targets(self.examples, batch, self.network, schedule.class_weights)
         change = softmax(self.run.forward(batch, int(self.random.integers(1 << 30))))
         change *= wanted.sum(axis=0)
         change -= wanted
         change *= 1 / schedule.batch
         self.run.backward(change)
-        self.count += 1
-        rate /= 1 - 0.9**self.count
-        second, averaging = 1 / (1 - 0.99**self.count), max(averaging, 2 / (self.count + 1))
-        layers.adam(self._state, self.run.gradient, self._laws, rate, second, averaging)
+        self.adam.step(self.run.gradient, rate)
+        layers.follow(self.average, self.weights, max(averaging, 2 / (self.adam.count + 1)))
         self.weights[self._slopes] = np.maximum(self.weights[self._slopes], self._least_slopes)
 
     def epoch(self, pieces: Integers, stop: threading.Event | None = None) -> None:
@@ -198,7 +191,7 @@ class Trainer:
             if low != 1 or high != 1:
                 sharpness = low * (high / low) ** share
                 self.run.slopes = self.network.circuit.slopes(sharpness, self.network.dtype)
-            warmth = min(1, (self.count + 1) / (0.03 * schedule.epochs * len(batches)))
+            warmth = min(1, (self.adam.count + 1) / (0.03 * schedule.epochs * len(batches)))
             with np.errstate(all="ignore"):
                 self.step(
                     self.examples.take(chosen), schedule.rate * warmth * (1 - share), averaging
@@ -219,7 +212,7 @@ class Trainer:
         loss = right = total = 0.0
         for chosen in self.examples.chunks(pieces):
             batch = self.examples.take(chosen)
-            wanted = _wanted(self.examples, batch, self.network, self.schedule.class_weights)
+            wanted = _class_targets(self.examples, batch, self.network, self.schedule.class_weights)
             with np.errstate(all="ignore"):
                 chances = softmax(self._judge.forward(batch))
                 loss += _loss(chances, wanted)

@@ -1,13 +1,7 @@
 """What each kind of unit computes, and its gradient.
 
 `values[u, t]` is unit u at position t of a flat batch. A unit is evaluated along a whole record
-at once; only the units of a cycle go one position at a time. The arrays describe a `Circuit`:
-
-    units[u]    kind, first link, end of links, slot of the slope (or a GATHER's column), and the
-                positions of a record, from and up to, at which the unit is needed
-    links[l]    source unit, offset, slot of the weight, slot of the source's value past the ends
-    stages[s]   first unit, end of units, direction
-    pieces[r]   start and stop in the batch, then how many positions at each end hold given state
+at once; only the units of a cycle go one position at a time. The arrays describe a `Circuit`.
 """
 
 from __future__ import annotations
@@ -15,6 +9,16 @@ from __future__ import annotations
 from rulelang.runtime.translator import Floats, Integers, kernel
 
 GIVEN, GATHER, SUM, SIGMOID, STEP, PRODUCT, MAXIMUM, RECIPROCAL = range(8)
+KIND, FIRST_LINK, END_LINK, SLOT, NEEDED_FROM, NEEDED_TO = range(6)
+"""The columns of `units`. SLOT holds a SIGMOID's slope; for a GATHER it numbers the input. The last
+two are the positions of a record at which the unit is needed."""
+SOURCE, OFFSET, WEIGHT, OUTSIDE = range(4)
+"""The columns of `links`: a unit, how far on it is read, and the slots of the link's weight and of
+the unit's value past the ends."""
+START, STOP, DIRECTION = range(3)
+"""The columns of `stages`, each a run of units. A cycle has a direction: 1 or -1."""
+BEFORE, AFTER = 2, 3
+"""`pieces` have a START and STOP in the batch, and this many positions with given state."""
 SATURATED = 20.0
 """Beyond this a sigmoid is flat."""
 TINY = 1e-9
@@ -45,24 +49,24 @@ def _evaluate(
     weights: Floats,
     slope: float,
 ) -> None:
-    kind = unit[0]
+    kind = unit[KIND]
     if kind == SUM:
         for t in range(first, last):
             y[t] = 0
-        for link in range(unit[1], unit[2]):
-            x, offset = values[links[link, 0]], links[link, 1]
-            weight = factors[link] * weights[links[link, 2]]
-            begin = min(max(first, piece[0] - offset), last)
-            end = max(min(last, piece[1] - offset), begin)
+        for link in range(unit[FIRST_LINK], unit[END_LINK]):
+            x, offset = values[links[link, SOURCE]], links[link, OFFSET]
+            weight = factors[link] * weights[links[link, WEIGHT]]
+            begin = min(max(first, piece[START] - offset), last)
+            end = max(min(last, piece[STOP] - offset), begin)
             for t in range(begin, end):
                 y[t] += weight * x[t + offset]
             for k in range(last - first - (end - begin)):
                 t = first + k if first + k < begin else first + k + end - begin
-                y[t] += weight * weights[links[link, 3]]
+                y[t] += weight * weights[links[link, OUTSIDE]]
     else:
-        a, b = values[links[unit[1], 0]], values[links[unit[2] - 1, 0]]
+        a, b = values[links[unit[FIRST_LINK], SOURCE]], values[links[unit[END_LINK] - 1, SOURCE]]
         if kind == SIGMOID and slope > 0:
-            gain = slope * weights[unit[3]]
+            gain = slope * weights[unit[SLOT]]
             for t in range(first, last):
                 y[t] = sigmoid(gain * a[t])
         elif kind == PRODUCT:
@@ -96,25 +100,28 @@ def forward(
     """A GATHER's weight for a symbol is in slot `slots[tables[u] + code]`. Slope 0 is a step."""
     for r in range(len(pieces)):
         piece = pieces[r]
-        start, stop = piece[0], piece[1]
+        start, stop = piece[START], piece[STOP]
         for s in range(len(stages)):
-            direction = stages[s, 2]
+            direction = stages[s, DIRECTION]
             if direction == 0:
-                for u in range(stages[s, 0], stages[s, 1]):
+                for u in range(stages[s, START], stages[s, STOP]):
                     unit, y = units[u], values[u]
-                    first, last = min(start + unit[4], stop), min(start + unit[5], stop)
-                    if unit[0] == GATHER:
-                        column, table = codes[unit[3]], tables[u]
+                    first, last = (
+                        min(start + unit[NEEDED_FROM], stop),
+                        min(start + unit[NEEDED_TO], stop),
+                    )
+                    if unit[KIND] == GATHER:
+                        column, table = codes[unit[SLOT]], tables[u]
                         for t in range(first, last):
                             y[t] = weights[slots[table + column[t]]]
-                    elif unit[0] != GIVEN:
+                    elif unit[KIND] != GIVEN:
                         _evaluate(
                             unit, y, first, last, piece, values, links, factors, weights, slopes[u]
                         )
             else:
-                for k in range(piece[2] if direction > 0 else piece[3], stop - start):
+                for k in range(piece[BEFORE] if direction > 0 else piece[AFTER], stop - start):
                     t = start + k if direction > 0 else stop - 1 - k
-                    for u in range(stages[s, 0], stages[s, 1]):
+                    for u in range(stages[s, START], stages[s, STOP]):
                         unit, y = units[u], values[u]
                         _evaluate(
                             unit, y, t, t + 1, piece, values, links, factors, weights, slopes[u]
@@ -135,32 +142,38 @@ def _differentiate(
     gradient: Floats,
     slope: float,
 ) -> None:
-    kind, y, dy = unit[0], values[u], deltas[u]
+    kind, y, dy = unit[KIND], values[u], deltas[u]
     if kind == SUM:
-        for link in range(unit[1], unit[2]):
-            x, dx, offset = values[links[link, 0]], deltas[links[link, 0]], links[link, 1]
-            weight = factors[link] * weights[links[link, 2]]
-            begin = min(max(first, piece[0] - offset), last)
-            end = max(min(last, piece[1] - offset), begin)
+        for link in range(unit[FIRST_LINK], unit[END_LINK]):
+            x, dx, offset = (
+                values[links[link, SOURCE]],
+                deltas[links[link, SOURCE]],
+                links[link, OFFSET],
+            )
+            weight = factors[link] * weights[links[link, WEIGHT]]
+            begin = min(max(first, piece[START] - offset), last)
+            end = max(min(last, piece[STOP] - offset), begin)
             inside, outside = 0.0, 0.0
             for t in range(begin, end):
                 inside += dy[t] * x[t + offset]
                 dx[t + offset] += weight * dy[t]
             for k in range(last - first - (end - begin)):
                 outside += dy[first + k if first + k < begin else first + k + end - begin]
-            gradient[links[link, 2]] += factors[link] * (inside + outside * weights[links[link, 3]])
-            gradient[links[link, 3]] += weight * outside
+            gradient[links[link, WEIGHT]] += factors[link] * (
+                inside + outside * weights[links[link, OUTSIDE]]
+            )
+            gradient[links[link, OUTSIDE]] += weight * outside
     else:
-        a, b = values[links[unit[1], 0]], values[links[unit[2] - 1, 0]]
-        da, db = deltas[links[unit[1], 0]], deltas[links[unit[2] - 1, 0]]
+        one, other = links[unit[FIRST_LINK], SOURCE], links[unit[END_LINK] - 1, SOURCE]
+        a, b, da, db = values[one], values[other], deltas[one], deltas[other]
         if kind == SIGMOID:
-            gain, total = slope * weights[unit[3]], 0.0
+            gain, total = slope * weights[unit[SLOT]], 0.0
             for t in range(first, last):
                 change = dy[t] * y[t] * (1 - y[t])
                 change = change if max(gain * a[t], -gain * a[t]) < SATURATED else 0.0
                 da[t] += gain * change
                 total += a[t] * change
-            gradient[unit[3]] += slope * total
+            gradient[unit[SLOT]] += slope * total
         elif kind == PRODUCT:
             for t in range(first, last):
                 da[t] += dy[t] * b[t]
@@ -195,28 +208,33 @@ def backward(
     """Carry `deltas` back through time, through the units that `learns` marks, into `gradient`."""
     for r in range(len(pieces)):
         piece = pieces[r]
-        start, stop = piece[0], piece[1]
+        start, stop = piece[START], piece[STOP]
         for later in range(len(stages)):
             stage = stages[len(stages) - 1 - later]
-            if stage[2] == 0:
-                for j in range(stage[1] - stage[0]):
-                    u = stage[1] - 1 - j
+            if stage[DIRECTION] == 0:
+                for j in range(stage[STOP] - stage[START]):
+                    u = stage[STOP] - 1 - j
                     unit = units[u]
-                    first, last = min(start + unit[4], stop), min(start + unit[5], stop)
-                    if learns[u] != 0 and unit[0] == GATHER:
-                        column, table, dy = codes[unit[3]], tables[u], deltas[u]
+                    first, last = (
+                        min(start + unit[NEEDED_FROM], stop),
+                        min(start + unit[NEEDED_TO], stop),
+                    )
+                    if learns[u] != 0 and unit[KIND] == GATHER:
+                        column, table, dy = codes[unit[SLOT]], tables[u], deltas[u]
                         for t in range(first, last):
                             gradient[slots[table + column[t]]] += dy[t]
-                    elif learns[u] != 0 and unit[0] != GIVEN:
+                    elif learns[u] != 0 and unit[KIND] != GIVEN:
                         _differentiate(
                             unit, u, first, last, piece, values, deltas,
                             links, factors, weights, gradient, slopes[u],
                         )  # fmt: skip
             else:
-                for k in range(stop - start - (piece[2] if stage[2] > 0 else piece[3])):
-                    t = stop - 1 - k if stage[2] > 0 else start + k
-                    for j in range(stage[1] - stage[0]):
-                        u = stage[1] - 1 - j
+                for k in range(
+                    stop - start - (piece[BEFORE] if stage[DIRECTION] > 0 else piece[AFTER])
+                ):
+                    t = stop - 1 - k if stage[DIRECTION] > 0 else start + k
+                    for j in range(stage[STOP] - stage[START]):
+                        u = stage[STOP] - 1 - j
                         _differentiate(
                             units[u], u, t, t + 1, piece, values, deltas,
                             links, factors, weights, gradient, slopes[u],

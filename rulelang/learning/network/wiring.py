@@ -6,7 +6,7 @@ makes no unit, so a whole window, weights and threshold included, becomes one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -86,6 +86,8 @@ class Wiring:
         self.weights = [Fraction(0), Fraction(1)]
         self.trainable = [False, False]
         self._sums: dict[frozenset[tuple[Link, Fraction]], int] = {}
+        self._real: dict[int, int] = {}
+        self._cycles: list[tuple[list[int], int]] = []
 
     def weight(self, value: Fraction | int, trainable: bool = True) -> int:
         self.weights.append(Fraction(value))
@@ -145,14 +147,14 @@ class Wiring:
         # Two products, since in `b + condition * (a - b)` a huge b would swamp a.
         return total([self.times(condition, a), self.times(opposite(condition), b)])
 
-    def extreme(self, kind: str, forms: list[Form]) -> Form:
+    def extreme(self, kind: str, forms: Sequence[Form]) -> Form:
         sign = 1 if kind == "max" else -1
         best = scaled(forms[0], sign)
         for form in forms[1:]:
             best = self.apply(MAXIMUM, best, scaled(form, sign))
         return scaled(best, sign)
 
-    def both(self, forms: list[Form]) -> Form:
+    def both(self, forms: Sequence[Form]) -> Form:
         """The chance that all the truth values hold. It has no weights, and is exact on 0 and 1."""
         forms = [form for form in forms if value_of(form) != 1]
         if any(value_of(form) == 0 for form in forms):
@@ -166,5 +168,38 @@ class Wiring:
                 result = self.times(result, form)
         return result
 
-    def either(self, forms: list[Form]) -> Form:
+    def either(self, forms: Sequence[Form]) -> Form:
         return opposite(self.both(list(map(opposite, forms))))
+
+    def place(self, made: range, real: Mapping[int, int], direction: int) -> None:
+        """Note a group's units, and the `real` unit of each stand-in. Its cycle reads those."""
+        self._real.update(real)
+        cycle = dict.fromkeys(real)
+        for unit in made if real else ():
+            if any(link.source in cycle for link, _ in self.units[unit].links):
+                cycle[unit] = None
+        if members := [unit for unit in cycle if unit not in real]:
+            self._cycles.append((members, direction))
+
+    def ordered(self) -> tuple[list[Unit], dict[int, int], list[list[int]]]:
+        """The units in the order of evaluation, each one's row in that order, and the stages."""
+        waiting = {unit for members, _ in self._cycles for unit in members} | self._real.keys()
+        # A cycle waits for all that it reads, which may have been made after it.
+        ends: dict[int, list[tuple[list[int], int]]] = {}
+        for members, direction in self._cycles:
+            sources = (link.source for u in members for link, _ in self.units[u].links)
+            end = max(members[-1], *(self._real.get(source, source) for source in sources))
+            ends.setdefault(end, []).append((members, direction))
+        order: list[int] = []
+        stages = [[0, 0, 0]]
+        for unit in range(len(self.units)):
+            if unit not in waiting:
+                order.append(unit)
+                stages[-1][1] = len(order)
+            for members, direction in ends.get(unit, ()):
+                stop = len(order) + len(members)
+                stages += [[len(order), stop, direction], [stop, stop, 0]]
+                order += members
+        rows = {unit: row for row, unit in enumerate(order)}
+        rows |= {stand_in: rows.get(real, ONES) for stand_in, real in self._real.items()}
+        return [self.units[unit] for unit in order], rows, [s for s in stages if s[1] > s[0]]

@@ -50,7 +50,21 @@ def crossval(
     progress: Progress | None = None,
     **options: Any,
 ) -> Comparison:
-    """Measure the methods on the same folds. The options are `Protocol`'s and `refine`'s."""
+    """Measure several methods on the same held-out records.
+
+    theory: the theory to refine.
+    data: labelled records, in any form that `predict` takes.
+    methods: "rules" is the theory as written; the others are those of `refine`.
+    seed: fixes every random choice.
+    progress: called with the share done and a remark.
+    folds: how many parts the records are dealt into; by default, 5.
+    splits, test_share: instead, this many random splits, each testing on that share.
+    leave_one_out: instead, test on each record in turn.
+    together: whether near-duplicates stay on one side; or a key for each record, so that those
+        with the same key do.
+
+    The other options are those of `refine`.
+    """
     study = Study(theory, data, methods, None, seed, **options)
     return study.outline.comparison(theory.program, _run_all(study, progress))
 
@@ -65,6 +79,11 @@ def curve(
     progress: Progress | None = None,
     **options: Any,
 ) -> Curve:
-    """`crossval` at each number of training records, always on the same test records."""
+    """`crossval` at each number of training records, always on the same test records.
+
+    sizes: the numbers of training records. By default they double, up to all that a fold has.
+
+    The other arguments are those of `crossval`.
+    """
     study = Study(theory, data, methods, sizes, seed, **options)
     return study.outline.curve(theory.program, _run_all(study, progress))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, offsets_of
 from rulelang.data.families import Numbers, block_families, deal, in_blocks
-from rulelang.errors import DataError, RulelangError
+from rulelang.errors import DataError, RulelangError, counted
 
 _FOLDS = 5
 _BLOCKS = 12
@@ -33,11 +33,7 @@ class SplitPlan(NamedTuple):
 
 @dataclass(frozen=True)
 class Protocol:
-    """Give one of `folds`, `splits` (random, each testing on `test_share`) and `leave_one_out`.
-
-    `together` keeps duplicates and near-duplicates on one side. It may also be a key for each
-    record: those with the same key stay together.
-    """
+    """How records are held out. `crossval` explains each field."""
 
     folds: int | None = None
     splits: int | None = None
@@ -74,7 +70,7 @@ class Protocol:
 
         if self.splits:
             held = [self._drawn(groups, random) for _ in range(self.splits)]
-            title = f"{self.splits} random split{'s' * (self.splits > 1)}"
+            title = counted(self.splits, "random split")
         elif self.leave_one_out:
             held, title = [groups == group for group in range(count)], "leave-one-out"
         else:

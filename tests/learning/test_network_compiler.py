@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from generated import batches, theories
-from hypothesis import given, settings
+from hard_network import evaluate_hard
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rulelang
@@ -11,7 +12,6 @@ from rulelang.engines import evaluate
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.ensemble import vocabularies
 from rulelang.learning.network.examples import Examples
-from rulelang.learning.network.hard import evaluate_hard
 from rulelang.learning.network.network import Network
 from rulelang.learning.network.settings import Design
 from rulelang.learning.network.training import probabilities
@@ -53,7 +53,7 @@ def hard_labels(program, batch, piece=4096, **design):
     network = Network(program, Design(**design), vocabularies(program, batch))
     weights = np.zeros(network.size, np.float32)
     views = network.views(weights)
-    views["rules"][:], views["gains"][0] = network.circuit.start(np.float32), 1
+    views["rules"][:], views["gains"][0] = network.circuit.written, 1
     examples = Examples(network, batch, None, piece)
     return probabilities(network, [weights], examples, sharpness=np.inf).argmax(axis=1), examples
 
@@ -88,6 +88,25 @@ def test_state_crosses_the_cuts_of_a_long_record():
     assert ranges(examples.firsts, examples.sizes).tolist() == list(range(1503))
 
 
+@settings(max_examples=150)
+@given(st.data())
+def test_the_state_at_the_cuts_is_the_engines(data):
+    program = data.draw(theories()).program
+    batch = data.draw(batches(program, st.integers(0, 400), max_records=2))
+    numbers = [column.units for column in batch.columns.values() if hasattr(column, "units")]
+    assume(all(abs(column).max(initial=0) < 10**15 for column in numbers))
+    network = Network(program, Design(), vocabularies(program, batch))
+    circuit, examples = network.circuit, Examples(network, batch, None, 8)
+    state = dict(zip(np.flatnonzero(circuit.directions), examples.state, strict=False))
+    cut = np.isin(np.arange(len(batch)), examples.records[examples.margins.any(axis=1)])
+    cut = cut.repeat(batch.lengths)
+    wanted = [d for d in program.cyclic if circuit.definitions.get(d.name) in state]
+    exact = evaluate(program, batch, [d.name for d in wanted], "reference")
+    for d in wanted:
+        found = state[circuit.definitions[d.name]] * 10.0**d.body.extent.scale
+        assert np.allclose(found[cut], exact[d.name][cut].astype(float), atol=0.01), d.name
+
+
 @pytest.mark.parametrize("state", ["", "hit :- hit@-1, not T@0."])
 def test_with_an_anchor_only_what_the_anchor_needs_is_computed(state):
     theory = rulelang.parse(f"""
@@ -106,7 +125,7 @@ def test_with_an_anchor_only_what_the_anchor_needs_is_computed(state):
 def trainable(text, **options):
     program = rulelang.parse("input s : protein. class yes = Y. class no = N. default no. " + text)
     circuit = compile_program(program.program, **options)
-    return sum(circuit.wires.trainable), circuit
+    return sum(circuit.trainable), circuit
 
 
 def test_a_definition_has_no_weights_and_a_rule_has():

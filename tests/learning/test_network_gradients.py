@@ -33,7 +33,7 @@ def worst_errors(program, batch, design, piece=1000):
     examples = Examples(network, batch, np.zeros(rows, np.int16), piece)
     trainer = Trainer(network, Schedule(), examples, prepare(network, examples), 0)
     random = np.random.default_rng(0)
-    weights = trainer.weights + 0.1 * trainer.steps * random.normal(size=network.size)
+    weights = trainer.weights + 0.1 * trainer.adam.steps * random.normal(size=network.size)
     run, minibatch = GradientPass(network, weights), examples.take(np.arange(len(examples)))
     run.noise[:] = random.integers(0, 3, len(run.noise))
     change = random.normal(size=run.forward(minibatch, 5).shape)
@@ -50,7 +50,7 @@ def worst_errors(program, batch, design, piece=1000):
     for name in network.shapes:
         direction = np.zeros(network.size)
         part = network.views(direction)[name]
-        part[:] = network.views(trainer.steps)[name] * random.normal(size=part.shape)
+        part[:] = network.views(trainer.adam.steps)[name] * random.normal(size=part.shape)
         claimed = run.gradient @ direction
         # No one step suits both a steep threshold and a sum of numbers that differ hugely in size.
         measured = [(loss(direction, h) - loss(direction, -h)) / (2 * h) for h in (1e-5, 1e-8)]

@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from safetensors import safe_open
-from safetensors.numpy import save_file
 from small_tasks import FLAWED, HEADER, TRUTH, labelled_rows, records, sequences, write
 
 import rulelang
 from rulelang.cli import main
 from rulelang.data import bind, observed
 from rulelang.errors import DataError, RulelangError
-from rulelang.learning import model_file
 from rulelang.learning.network import training
 from rulelang.learning.network.ensemble import train, tuning_splits, vocabularies
 from rulelang.learning.network.examples import Examples
@@ -94,39 +91,6 @@ def test_a_model_survives_a_file_and_a_pickle(model, fresh, tmp_path):
         assert np.array_equal(again.predict(fresh).probabilities, expected)
         assert again.theory.text == FLAWED
         assert again.training["schedule"]["members"] == 2
-
-
-def rewritten(path, change):
-    """The file with a change made to its header and tensors, under a correct checksum."""
-    with safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()["rulelang"])
-        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    change(header, tensors)
-    contents = {k: v for k, v in header.items() if k not in ("version", "sha256")}
-    header["sha256"] = model_file._digest(tensors, contents)
-    save_file(tensors, path, {"rulelang": json.dumps(header)})
-
-
-DAMAGE = {
-    "cut off": lambda path: path.write_bytes(path.read_bytes()[:-100]),
-    "is not a model file": lambda path: path.write_text("input s : protein."),
-    "checksum": lambda path: path.write_bytes(path.read_bytes()[:-4] + b"1234"),
-    "not from `rulelang refine`": lambda path: save_file({"w": np.zeros(3)}, path),
-    "format 9": lambda path: rewritten(path, lambda h, _: h.update(version=9)),
-    "refine again": lambda path: rewritten(path, lambda h, _: h.update(circuit="0")),
-    "do not fit": lambda path: rewritten(path, lambda h, _: h["vocabularies"][0].pop()),
-    "symbol input": lambda path: rewritten(path, lambda h, _: h["vocabularies"].append([])),
-    "can be built": lambda path: rewritten(path, lambda h, _: h["design"].update(width=10**9)),
-    "not numbers": lambda path: rewritten(path, lambda _, t: t.update(gains=t["gains"] * np.nan)),
-}
-
-
-@pytest.mark.parametrize("message", DAMAGE)
-def test_a_bad_model_file_is_refused(model, tmp_path, message):
-    model.save(path := tmp_path / "m.safetensors")
-    DAMAGE[message](path)
-    with pytest.raises(RulelangError, match=f"m.safetensors.*{message}"):
-        rulelang.load(path)
 
 
 @pytest.mark.parametrize(
