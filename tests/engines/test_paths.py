@@ -4,12 +4,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from llvmlite import binding
-from test_agreement import LEVELS
 
 import rulelang
 from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of
-from rulelang.engines.native import kernel, scratch
+from rulelang.engines.native import kernel
 from rulelang.engines.native.scratch import TILE
 
 CLASSES = "class hit = H. class miss = M. default miss."
@@ -109,24 +107,6 @@ def test_backward_state_on_a_long_record_is_guessed_until_a_guess_fails(rules, g
     with mock.patch("rulelang.engines.native.Kernel", noted):
         assert set(assert_agree(theory, records(theory, [5, 0, 66_000, 65, 9000]))) == {0, 1}
     assert [plan.is_guess for plan in plans] == guesses
-
-
-@pytest.mark.parametrize("level", LEVELS)
-def test_outputs_that_are_stored_past_the_cache(level, monkeypatch):
-    if level and not binding.get_host_cpu_features().get(LEVELS[level]):
-        pytest.skip(f"this processor is not {level}")
-    monkeypatch.setenv("RULELANG_CPU", level)
-    monkeypatch.setattr(scratch, "_CACHED_OUTPUT", 0)
-    theory = rulelang.parse(f"input s : dna. {CLASSES} p :- {{A, G}}. hit :- p or C.")
-    with mock.patch.object(kernel, "compiled", wraps=kernel.compiled) as compiled:
-        for lengths in ([0], [63], [64], [65], [TILE], [5, 0, 9 * TILE + 1]):
-            batch = records(theory, lengths)
-            exact = theory.predict(batch, show=["p"], engine="reference")
-            for threads in (1, 3):
-                found = theory.predict(batch, show=["p"], engine="native", threads=threads)
-                assert found.codes.tolist() == exact.codes.tolist()
-                assert found["p"].tolist() == exact["p"].tolist()
-    assert "nontemporal" in compiled.call_args.args[0]
 
 
 @pytest.mark.parametrize("threads", [1, 2])

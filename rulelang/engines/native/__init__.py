@@ -1,6 +1,10 @@
 """The native engine: a Program compiled, when it is first run, to this processor's vector code.
 
-Program -> (anchored) -> simplify -> plan -> layout -> stages and tiles (LLVM text) -> jit -> kernel
+simplify        the Program, as the few kinds of node that have code
+plan            the loops over a tile of positions, and their arrays
+scratch         where those arrays lie
+stages, tiles   the loops, as LLVM text
+kernel          the machine code, called on a batch
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
 from rulelang.engines.native.kernel import Kernel, WrongGuessError
 from rulelang.engines.native.plan import Plan, plan
-from rulelang.engines.native.scratch import is_streamed, is_too_long, sized
+from rulelang.engines.native.scratch import is_too_long, sized
 from rulelang.engines.native.simplify import Sizes
 from rulelang.program import Program, limits
 from rulelang.program.anchoring import at_anchor
@@ -120,12 +124,8 @@ class _Job:
             longest = _longest(batch) if chosen.halo is None else 0
             if self._guesses and chosen.halo is None and is_too_long(chosen, longest):
                 chosen = chosen.guessed()
-            elif is_streamed(chosen, batch.positions):
-                chosen = replace(chosen, is_streamed=True)
             room = sized(chosen, longest)
-            if (
-                key := (sizes, room, chosen.is_guess, chosen.is_streamed, wide)
-            ) not in self._kernels:
+            if (key := (sizes, room, chosen.is_guess, wide)) not in self._kernels:
                 self._kernels[key] = Kernel(chosen, room, wide, self._target)
         return self._kernels[key]
 

@@ -188,17 +188,14 @@ def _moves(loop: str, cells: Sequence[_Cell], lanes: int) -> Function:
     position = code(f"sub i64 %{loop}.at, %shift")
     large = []
     for n, (bits, wide, blank, is_recoded, most) in enumerate(cells):
-        inner = code(f"getelementptr i{bits}, ptr %tile{n}, i64 %{loop}.at")
-        outer = code(f"getelementptr i{wide}, ptr %array{n}, i64 {position}")
-        for byte in range(0, lanes * wide // 8, 64) if lanes > 1 else ():
-            line = code(f"getelementptr i8, ptr {outer}, i64 {_AHEAD * wide // 8 + byte}")
-            code.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)")
+        inner = code.element(bits, f"%tile{n}", f"%{loop}.at")
+        outer = code.element(wide, f"%array{n}", position)
+        if lanes > 1:
+            code.prefetch(outer, _AHEAD * wide // 8, lanes * wide // 8)
         if is_recoded:
             for lane in range(lanes):
-                source = code(f"getelementptr i{wide}, ptr {outer}, i64 {lane}")
-                value = recoded(code, source, wide, f"%table{n}", bits)
-                target = code(f"getelementptr i{bits}, ptr {inner}, i64 {lane}")
-                code.do(f"store i{bits} {value}, ptr {target}, align 1")
+                value = recoded(code, code.element(wide, outer, lane), wide, f"%table{n}", bits)
+                code.do(f"store i{bits} {value}, ptr {code.element(bits, inner, lane)}, align 1")
             continue
         source, target = (inner, outer) if blank is None else (outer, inner)
         kind = f"<{lanes} x i{wide}>"
@@ -215,12 +212,10 @@ def _moves(loop: str, cells: Sequence[_Cell], lanes: int) -> Function:
         flags = code(f"icmp ne {kind} {excess}, zeroinitializer")
         fine = code(f"icmp eq i{lanes} {code(f'bitcast <{lanes} x i1> {flags} to i{lanes}')}, 0")
         # The scratch's first byte is set if a number is too large, and else its idle second one.
-        flag = code(f"getelementptr i8, ptr %scratch, i64 {code(f'zext i1 {fine} to i64')}")
-        code.do(f"store i8 1, ptr {flag}")
+        code.do(f"store i8 1, ptr {code.scratch(code(f'zext i1 {fine} to i64'))}")
     return code
 
 
 def recoded(code: Function, source: str, index: int, table: str, bits: int) -> str:
     """A table's entry for the cell at an address."""
-    cell = code(f"zext i{index} {code(f'load i{index}, ptr {source}, align 1')} to i64")
-    return code(f"load i{bits}, ptr {code(f'getelementptr i{bits}, ptr {table}, i64 {cell}')}")
+    return code.entry(bits, table, code(f"load i{index}, ptr {source}, align 1"), index)

@@ -26,6 +26,25 @@ class Function:
     def do(self, instruction: str) -> None:
         self._lines.append(f"  {instruction}")
 
+    def element(self, bits: int, array: str, index: int | str) -> str:
+        """The address of an element of an array whose cells have that many bits."""
+        return self(f"getelementptr i{bits}, ptr {array}, i64 {index}")
+
+    def scratch(self, byte: int | str) -> str:
+        """The address of a byte of the scratch."""
+        return self.element(8, "%scratch", byte)
+
+    def entry(self, bits: int, table: str, index: str, index_bits: int) -> str:
+        """The value that a table has at an unsigned index."""
+        address = self.element(bits, table, self(f"zext i{index_bits} {index} to i64"))
+        return self(f"load i{bits}, ptr {address}")
+
+    def prefetch(self, address: str, start: int, size: int) -> None:
+        """Ask memory for `size` bytes, from `start` bytes past an address."""
+        for byte in range(start, start + size, 64):
+            line = self.element(8, address, byte)
+            self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)")
+
     def pure(self, instruction: str) -> str:
         """An instruction that reads no memory, and so need be written only once."""
         if instruction not in self._results:
@@ -36,9 +55,8 @@ class Function:
         """A call whose operands and result are all of one type."""
         if not name.startswith("x86."):
             name += "." + kind.replace("<", "v").replace(" x ", "").removesuffix(">")
-        self._declarations[f"declare {kind} @llvm.{name}({', '.join([kind] * len(operands))})"] = (
-            None
-        )
+        declaration = f"declare {kind} @llvm.{name}({', '.join([kind] * len(operands))})"
+        self._declarations[declaration] = None
         return self.pure(f"call {kind} @llvm.{name}({', '.join(f'{kind} {o}' for o in operands)})")
 
     def address(self, layout: ScratchLayout, name: str, offset: int = 0) -> str:

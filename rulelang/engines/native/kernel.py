@@ -54,9 +54,7 @@ class Kernel:
         """The outputs, as bytes, int64 or Python integers; None if a number was too large."""
         positions, offsets = batch.positions, np.ascontiguousarray(batch.offsets, np.int64)
         rows = len(batch) if self._plan.anchored else positions
-        outputs = [
-            _output(rows, cell, n, self._plan.is_streamed) for n, cell in enumerate(self._cells)
-        ]
+        outputs = [_output(rows, cell, n) for n, cell in enumerate(self._cells)]
         arrays = [channel.array(batch.columns) for channel in self._slots.sources]
         if any(len(array) != positions for array in arrays):
             raise ValueError("a column's length is not that of the batch")
@@ -149,15 +147,14 @@ def _cell(bits: int) -> np.dtype[Any]:
     return np.dtype({8: "u1", 64: "i8"}.get(bits, f"V{bits // 8}"))
 
 
-def _output(rows: int, cell: np.dtype[Any], number: int, aligned: bool) -> NDArray[Any]:
+def _output(rows: int, cell: np.dtype[Any], number: int) -> NDArray[Any]:
     """A large array starts near a huge page's edge, since a small page costs a fault for each 4 kB.
 
     Each starts a little further in than the last, or all would compete for one part of the cache.
     """
-    is_large = (size := rows * cell.itemsize) >= 2 * _HUGE_PAGE
-    if not (is_large or aligned):
+    if (size := rows * cell.itemsize) < 2 * _HUGE_PAGE:
         return np.empty(rows, cell)
-    skew, edge = number % 32 * 65 * STEP, _HUGE_PAGE if is_large else STEP
+    skew, edge = number % 32 * 65 * STEP, _HUGE_PAGE
     pages = np.empty(size + skew + -(size + skew) % edge + edge, np.uint8)
     return pages[-_address(pages) % edge + skew :][:size].view(cell)
 

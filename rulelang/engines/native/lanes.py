@@ -60,10 +60,8 @@ class Lanes:
             if bits > 1:
                 changed = self._code(f"icmp ne {self._mask} {self._packed(changed)}, 0")
         if name in self._plan.buffers:
-            is_streamed = self._plan.is_streamed and name in self._layout.ports
-            how = f"align {STEP}, !nontemporal !{{i32 1}}" if is_streamed else "align 1"
             address = self._address(name, 0)
-            self._code.do(f"store {self._type(bits)} {value.text}, ptr {address}, {how}")
+            self._code.do(f"store {self._type(bits)} {value.text}, ptr {address}, align 1")
         return changed
 
     def _type(self, bits: int) -> str:
@@ -147,7 +145,7 @@ class Lanes:
                 best = reduce(lambda a, b: code.intrinsic(name, vector, (a, b)), terms)
                 text = self._resized(Operand(best, wide, sign == "s"), bits)
             case _:
-                raise TypeError(node)
+                raise TypeError(f"the native engine has no code for {type(node).__name__}")
         return Operand(text, bits, node.extent.low < 0)
 
     def _select(self, flags: str, a: str, b: str, bits: int) -> str:

@@ -87,6 +87,7 @@ class Plan:
     outputs: dict[str, str]
     """The definition that holds each wanted one in the form in which it is returned."""
     gap: int
+    """The positions of padding after each record."""
     anchored: bool
     """Whether each lane is a record, at its anchor, and not a position."""
     automata: dict[str, Automaton]
@@ -95,11 +96,10 @@ class Plan:
     channels: list[Channel] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
     halo: int | None = 0
+    """How many positions past its end a tile must work out, or None if there is no bound."""
     seam: int = 0
     """How far past a tile its positions read backward state."""
     is_guess: bool = False
-    is_streamed: bool = False
-    """Whether outputs are stored past the cache."""
 
     def guessed(self) -> Plan:
         """The same with a halo. It is exact if each tile's seam is what the next starts with."""

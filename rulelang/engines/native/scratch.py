@@ -1,4 +1,4 @@
-"""Where each of a plan's buffers lies in a kernel's scratch, and how long a tile is."""
+"""Where a plan's buffers lie in the scratch (a thread's working memory), and a tile's length."""
 
 from __future__ import annotations
 
@@ -9,28 +9,18 @@ _SMALLEST_TILE = 512
 _CACHED_BYTES = 8 << 10
 """Of input in a tile. With more, the fetching of one tile and the work on another overlap less."""
 _CACHED_RECORD = 1 << 16
-_CACHED_OUTPUT = 32 << 20
 WRONG_GUESS = 2
-"""The byte of the scratch that tells of one."""
+"""The byte of the scratch that is set when a guess at backward state was wrong."""
 OVERRUN = 2 * GATE_LANES
 """A loop may touch this many positions past the end of a tile."""
 
 
 def is_too_long(plan: Plan, longest: int) -> bool:
-    """Whether a record is better cut into tiles, with a guess, than left whole."""
+    """Whether a record is better cut into tiles, with a guess, than left whole.
+
+    A tile that holds a whole chromosome would need several times the memory of its data.
+    """
     return longest > max(_CACHED_RECORD, 32 * plan.seam)
-
-
-def is_streamed(plan: Plan, positions: int) -> bool:
-    """Whether the outputs are too large for the cache, and are written in place by whole lines."""
-    bits = sum(plan.buffers[name].bits for name in plan.outputs.values())
-    if positions * bits < 8 * _CACHED_OUTPUT or plan.anchored or _is_copied(plan):
-        return False
-    return plan.is_pointwise and all(stage.lanes >= STEP for stage in plan.stages)
-
-
-def _is_copied(plan: Plan) -> bool:
-    return plan.halo is None or any(each.is_recoded or each.most for each in plan.channels)
 
 
 def sized(plan: Plan, longest: int) -> int:
@@ -54,7 +44,7 @@ class ScratchLayout:
         names = [*(channel.name for channel in plan.channels), *plan.outputs.values()]
         self.coming = {} if plan.anchored else {name: 8 + 16 * n for n, name in enumerate(names)}
         """The byte that holds where the next tile's part of a channel's or an output's array is."""
-        copied = _is_copied(plan)
+        copied = plan.halo is None or any(each.is_recoded or each.most for each in plan.channels)
         self.ports = {} if copied else {name: byte + 8 for name, byte in self.coming.items()}
         """The byte that holds where this tile's part is, if that may be in the array itself."""
         self.starts: dict[str, int] = {}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import assert_never
 
 from rulelang.engines.native import tiles
 from rulelang.engines.native.automata import MOST_CASES, STATE_BITS
@@ -63,9 +64,7 @@ class Stages:
         """
         stages = dict(enumerate(self._plan.stages))
         load, fetches = dict.fromkeys(stages, 0), dict[int, list[str]]()
-        streamed = set(self._plan.outputs.values() if self._plan.is_streamed else ())
-        coming = [name for name in self._layout.coming if name not in streamed]
-        for name in sorted(coming, key=lambda name: -self._bits[name]):
+        for name in sorted(self._layout.coming, key=lambda name: -self._bits[name]):
             bits = self._bits[name]
             least = min(stages, key=lambda n: (load[n] + bits) / stages[n].work)
             load[least] += bits
@@ -73,33 +72,36 @@ class Stages:
         return fetches
 
     def _fetch(self, code: Function, name: str, lanes: int) -> None:
-        cell = code(f"getelementptr i8, ptr %scratch, i64 {self._layout.coming[name]}")
-        here = code(
-            f"getelementptr i{self._bits[name]}, ptr {code(f'load ptr, ptr {cell}')}, i64 %at"
+        bits, array = (
+            self._bits[name],
+            code(f"load ptr, ptr {code.scratch(self._layout.coming[name])}"),
         )
-        for byte in range(0, lanes * self._bits[name] // 8, 64):
-            line = code(f"getelementptr i8, ptr {here}, i64 {byte}")
-            code.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)")
+        code.prefetch(code.element(bits, array, "%at"), 0, lanes * bits // 8)
 
     def _lanes(self, code: Function, stage: Stage) -> Lanes:
         return Lanes(code, self._plan, self._layout, stage.lanes, self._shuffle)
 
     def _stage(self, name: str, stage: Stage, fetched: Sequence[str]) -> str:
         code, before = Function(self._declarations), ""
-        if stage.kind == "automaton":  # It starts with a phi, as a scan does.
+        if stage.kind == "automaton":  # It comes first, as a scan does, for its phi.
             before = self._automaton(code, name, stage)
         elif stage.kind == "scan":
             before = self._scan(code, stage)
         for array in fetched:
             self._fetch(code, array, stage.lanes)
-        if stage.kind == "cycle":
-            self._cycle(code, name, stage)
-        elif stage.kind == "gather":
-            self._gather(code, name, stage)
-        elif stage.kind == "plain":
-            lanes = self._lanes(code, stage)
-            for definition in stage.parts[0]:
-                lanes.define(definition)
+        match stage.kind:
+            case "cycle":
+                self._cycle(code, name, stage)
+            case "gather":
+                self._gather(code, name, stage)
+            case "plain":
+                lanes = self._lanes(code, stage)
+                for definition in stage.parts[0]:
+                    lanes.define(definition)
+            case "automaton" | "scan":
+                pass
+            case _:
+                assert_never(stage.kind)
         first, reached, final = (
             ("0", "sge", "%last") if stage.direction > 0 else ("%last", "sle", "0")
         )
@@ -173,8 +175,7 @@ class Stages:
         state = code("phi i64 [%carried, %entry], [%updated, %step]")
         for lane in range(stage.lanes)[:: stage.direction]:
             cell = code(f"load i8, ptr {code.address(self._layout, case.name, lane)}")
-            entry = code(f"getelementptr i64, ptr {table}, i64 {code(f'zext i8 {cell} to i64')}")
-            word, shift = code(f"load i64, ptr {entry}"), code(f"and i64 {state}, {mask}")
+            word, shift = code.entry(64, table, cell, 8), code(f"and i64 {state}, {mask}")
             state = code(f"lshr i64 {word}, {shift}")
             byte = code(f"and i8 {code(f'trunc i64 {state} to i8')}, {mask}")
             code.do(f"store i8 {byte}, ptr {code.address(self._layout, name, lane)}")
@@ -196,16 +197,13 @@ class Stages:
         leaf = self._plan.bodies[name]
         assert isinstance(leaf, Coded)
         # Lanes past the last record may hold any byte.
-        kind, count = f"i{self._plan.buffers[name].bits}", max(leaf.channel.codes, 256)
-        table = self._table(function, kind, [leaf.entries[each] for each in range(count)])
+        bits, count = self._plan.buffers[name].bits, max(leaf.channel.codes, 256)
+        table = self._table(function, f"i{bits}", [leaf.entries[each] for each in range(count)])
         for lane in range(stage.lanes):
             narrow, source = self._scalar(code, leaf.channel.name, leaf.offset + lane)
-            cell = code(f"load {narrow}, ptr {source}, align 1")
-            index = code(f"zext {narrow} {code(f'add {narrow} {cell}, 1')} to i64")
-            value = code(
-                f"load {kind}, ptr {code(f'getelementptr {kind}, ptr {table}, i64 {index}')}"
-            )
-            code.do(f"store {kind} {value}, ptr {self._scalar(code, name, lane)[1]}, align 1")
+            index = code(f"add {narrow} {code(f'load {narrow}, ptr {source}, align 1')}, 1")
+            value = code.entry(bits, table, index, self._plan.buffers[leaf.channel.name].bits)
+            code.do(f"store i{bits} {value}, ptr {self._scalar(code, name, lane)[1]}, align 1")
 
 
 def _either(code: Function, flags: list[str]) -> str:

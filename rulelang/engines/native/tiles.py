@@ -81,7 +81,6 @@ more:
   %done = or i1 %ended, %wrong
   br i1 %done, label %exit, label %tile
 exit:
-  fence seq_cst ; for streamed stores
   ret void
 }}
 
@@ -174,17 +173,15 @@ def text(plan: Plan, layout: ScratchLayout, slots: copies.Slots) -> str:
 def _point(layout: ScratchLayout, slots: copies.Slots) -> list[str]:
     pieces = []
     for name, n in layout.coming.items():
-        code, cell = Function({}, f"p{n}."), f"i{slots.bits[name]}"
+        code, bits = Function({}, f"p{n}."), slots.bits[name]
         code.do(slots.load(f"%array{n}", slots.arrays[name]))
-        addresses = {n: code(f"getelementptr {cell}, ptr %array{n}, i64 %onward")}
+        addresses = {n: code.element(bits, f"%array{n}", "%onward")}
         if name in layout.ports:
-            outer = code(f"getelementptr {cell}, ptr %array{n}, i64 %position")
-            own = code(f"getelementptr i8, ptr %scratch, i64 {layout.starts[name]}")
+            outer = code.element(bits, f"%array{n}", "%position")
+            own = code.scratch(layout.starts[name])
             addresses[layout.ports[name]] = code(f"select i1 %inside, ptr {outer}, ptr {own}")
         for byte, address in addresses.items():
-            code.do(
-                f"store ptr {address}, ptr {code(f'getelementptr i8, ptr %scratch, i64 {byte}')}"
-            )
+            code.do(f"store ptr {address}, ptr {code.scratch(byte)}")
         pieces.append(str(code))
     return pieces
 
@@ -195,10 +192,7 @@ def _check(layout: ScratchLayout) -> list[str]:
     for n, (name, seam) in enumerate(layout.seams.items()):
         code, start, size = Function({}, f"c{n}."), layout.starts[name], seam.stop - seam.start
         end = start + layout.room * layout.buffers[name].bits // 8
-        flag, guess, first, past = (
-            code(f"getelementptr i8, ptr %scratch, i64 {byte}")
-            for byte in (WRONG_GUESS, seam.start, start, end)
-        )
+        flag, guess, first, past = map(code.scratch, (WRONG_GUESS, seam.start, start, end))
         order = code(f"call i32 @memcmp(ptr {guess}, ptr {first}, i64 {size})")
         wrong = code(f"and i1 %later, {code(f'icmp ne i32 {order}, 0')}")
         either = code(f"or i1 {wrong}, {code(f'load i1, ptr {flag}')}")
@@ -212,21 +206,15 @@ def _slide(plan: Plan, layout: ScratchLayout) -> list[str]:
     """Move the end of each buffer's settled positions into its margin."""
     moves, blanks = [], {channel.name: channel.blank for channel in plan.channels}
     for n, (name, margin) in enumerate(layout.margins.items()):
-        size = margin.stop - margin.start
-        move = f"  %to{n} = getelementptr i8, ptr %scratch, i64 {margin.start}\n"
+        code, size = Function({}, f"s{n}."), margin.stop - margin.start
+        to = code.scratch(margin.start)
         if plan.halo is None:
             blank = blanks.get(name, 0)
-            move += f"  call void @llvm.memset.p0.i64(ptr %to{n}, i8 {blank}, i64 {size}, i1 0)"
+            code.do(f"call void @llvm.memset.p0.i64(ptr {to}, i8 {blank}, i64 {size}, i1 0)")
         else:
-            if name in layout.ports:
-                move += f"  %port{n} = getelementptr i8, ptr %scratch, i64 {layout.ports[name]}\n"
-                move += f"  %tile{n} = load ptr, ptr %port{n}\n"
-            else:
-                move += f"  %tile{n} = getelementptr i8, ptr %scratch, i64 {margin.stop}\n"
-            last = layout.room * plan.buffers[name].bits // 8 - size
-            move += (
-                f"  %from{n} = getelementptr i8, ptr %tile{n}, i64 {last}\n"
-                f"  call void @llvm.memmove.p0.p0.i64(ptr %to{n}, ptr %from{n}, i64 {size}, i1 0)"
-            )
-        moves.append(move)
+            tile = code.scratch(layout.ports.get(name, margin.stop))
+            tile = code(f"load ptr, ptr {tile}") if name in layout.ports else tile
+            last = code.element(8, tile, layout.room * plan.buffers[name].bits // 8 - size)
+            code.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {last}, i64 {size}, i1 0)")
+        moves.append(str(code))
     return moves
