@@ -33,9 +33,13 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
     A sample is a record, whose `y` is its labels (or its one label, with an anchor), or else a
     row of a table. Rows are read in the order given, so do not shuffle them.
 
-    `theory` is a Theory, a path or a bundled name. `consts` sets some of its consts, and the
-    parameter `consts__NAME` sets one. `group` is the column that names each row's record. The
-    other parameters are those of `Theory.refine`.
+    theory: a Theory, a path or a bundled name.
+    consts: new values for some of its consts, by name. The parameter `consts__NAME` sets one.
+    group: the column that names each row's record.
+    refine: whether `fit` trains a model. Without it, the rules are used as they are written.
+
+    The other parameters are those of `Theory.refine`. In each method, `X` is data in any form that
+    `Theory.predict` takes, and `y` has the labels of each sample.
     """
 
     def __init__(
@@ -87,12 +91,11 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         if not theory.program.classes:
             raise RulelangError(f"{theory.name} has no `class`, so it gives no labels")
         if self.consts:
-            edited = with_consts(files.replay(theory.sources), self.consts)
-            theory = Theory(edited)
+            theory = Theory(with_consts(files.replay(theory.sources), self.consts))
         self.theory_ = theory
-        batch, self._along = self._labelled(X, y)
+        batch, self._y_is_sequences = self._labelled(X, y)
         observed(batch, theory.program)
-        self._spellings = self._spelt(None if self._along else np.asarray(y).ravel())
+        self._spellings = self._spelt(None if self._y_is_sequences else np.asarray(y).ravel())
         self._order = np.argsort(self._spellings, kind="stable")
         self.classes_ = self._spellings[self._order]
         self.model_: Predictor = theory
@@ -107,7 +110,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         """Each sample's label, spelt as in `y`; or each record's labels."""
         check_is_fitted(self)
         result = self.model_.predict(self._bound(X), threads=self.threads)
-        if self._along:
+        if self._y_is_sequences:
             return np.fromiter(result.labels, object, len(result))
         return self._spellings[result.class_codes()]
 

@@ -39,7 +39,9 @@ class Live:
     ) -> None:
         self._inputs = theory.program.inputs
         self._new_feeder = partial(theory.feeder, show, engine, threads)
-        self._doubts = not trust_alphabet and any(each.kind == "protein" for each in self._inputs)
+        self._checks_alphabet = not trust_alphabet and any(
+            each.kind == "protein" for each in self._inputs
+        )
         nothing = bind([], self._inputs)
         self._empty = replace(nothing, offsets=offsets_of([0]))
         if theory.program.anchor is None:
@@ -59,9 +61,11 @@ class Live:
         return self._taken - self._given
 
     def feed(self, piece: Any) -> Prediction:
-        """Take the next positions: anything that `predict` takes as one record, or one row.
+        """Take the next positions, and give those that are now settled.
 
-        A row is a dict with a value for each input, or the value alone if there is one input.
+        piece: anything that `predict` takes as one record, or one row. A row is a dict with a value
+            for each input, or the value alone if there is one input.
+
         A piece that is refused changes nothing.
         """
         stop = ""
@@ -75,7 +79,7 @@ class Live:
             self._stop = stop or self._stop
             return self._settled(None)
         block = self._placed(block, self._taken, unfinished=True)
-        if self._doubts and self._taken < SAMPLE:
+        if self._checks_alphabet and self._taken < SAMPLE:
             if self._taken + block.positions >= SAMPLE:
                 self._check_alphabet([*self._sample, block])
             self._sample.append(block)
@@ -93,7 +97,7 @@ class Live:
             self._start(self._record + 1)
 
     def follow(self, pieces: Iterable[Any]) -> Iterator[Prediction]:
-        """Feed the pieces and end the record, giving each result that has something in it."""
+        """`feed` each of `pieces` and `end` the record, giving each result that has something in it."""
         for piece in pieces:
             if (found := self.feed(piece)).rows:
                 yield found
@@ -101,10 +105,10 @@ class Live:
 
     def _bound(self, piece: Any) -> Batch:
         if isinstance(piece, Mapping):
-            piece = {name: [cell] if _is_one(cell) else cell for name, cell in piece.items()}
+            piece = {name: [cell] if _is_scalar(cell) else cell for name, cell in piece.items()}
         elif len(self._inputs) == 1 and not isinstance(piece, str | bytes):
-            cells = [piece] if _is_one(piece) else piece
-            if isinstance(cells, list | tuple) and all(map(_is_one, cells)):
+            cells = [piece] if _is_scalar(piece) else piece
+            if isinstance(cells, list | tuple) and all(map(_is_scalar, cells)):
                 piece = {self._inputs[0].name: cells}
         try:
             block = bind(piece, self._inputs, trust_alphabet=True, label="")
@@ -139,5 +143,5 @@ class Live:
         bind(start, self._inputs)
 
 
-def _is_one(cell: object) -> bool:
+def _is_scalar(cell: object) -> bool:
     return isinstance(cell, str) or not isinstance(cell, Sized | Iterable)

@@ -33,7 +33,8 @@ class Theory(BaseTheory, Labeller):
     def stream(self, **options: Any) -> Live:
         """A stream to `feed` a record to, piece by piece.
 
-        options: `show`, `engine` and `threads`, as for `predict`.
+        show, engine, threads: as for `predict`.
+        trust_alphabet: read a sequence as protein even if it looks like DNA.
         """
         from rulelang.api.live import Live
 

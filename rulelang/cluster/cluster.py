@@ -1,4 +1,4 @@
-"""The way in: a connection, and the jobs that it can be given."""
+"""The public Cluster: a connection to Dask, and the jobs that it can be given."""
 
 from __future__ import annotations
 
@@ -43,9 +43,12 @@ _COMPACT = ("fasta", "bed", "gff3", "table")
 class Cluster:
     """`with Cluster(where) as cluster:` connects, and the end of the block lets go.
 
-    `where` is a scheduler's address, its scheduler file, or a `distributed.Client`. `"local"`
-    starts a one-thread worker for each core, and `"local:N"` starts N. Data are paths that the
-    workers can open too, or public sets' names; the readers' options are those of `rulelang.read`.
+    where: a scheduler's address, its scheduler file, or a `distributed.Client`. `"local"` starts a
+        one-thread worker for each core, and `"local:N"` starts N.
+    notes: called with each remark on the data or the cluster; by default they are logged.
+
+    Each method's `data` is a path that the workers can open too, a public set's name, or a list of
+    them. Its `options` may include those of `rulelang.read`.
     """
 
     def __init__(self, where: Any = "local", *, notes: Notes = log_note) -> None:
@@ -107,7 +110,17 @@ class Cluster:
         data_format: str | None = None,
         **options: Any,
     ) -> None:
-        """Write what `rulelang eval -o OUTPUT` does. `data_format` is `read`'s `format`."""
+        """Write what `rulelang eval -o OUTPUT` does.
+
+        predictor: a theory or a model.
+        output: the file to write, which is replaced once the result is whole.
+        format: as for `--format`; by default, the one that the suffix of `output` names.
+        show: the predicates and values to write beside the label.
+        where: if any, only the rows or spans where one of these classes or predicates holds.
+        both_strands: whether DNA is also read as its reverse complement.
+        data_format: what `rulelang.read` calls `format`.
+        options: also `engine`, `threads` and `progress`, as for `run`.
+        """
         name = os.fspath(output)
         if (format := format or default_format(name)) not in FORMATS:
             raise RulelangError(f"unknown format `{format}`; there is {', '.join(FORMATS)}")
@@ -126,14 +139,14 @@ class Cluster:
             self.run(make, data, file, format=data_format, **options)
 
     def score(self, predictor: Predictor, data: Any, **options: Any) -> Score:
-        """The score on labelled data, as `rulelang score` gives it."""
+        """A theory's or model's score on labelled data. The options are as for `evaluate`."""
         (scorer,) = score_all([predictor], lambda make, file: self.run(make, data, file, **options))
         return scorer.result()
 
     def crossval(
         self, theory: Theory, data: Any, *, methods: Sequence[str] = study.COMPARED, **options: Any
     ) -> Comparison:
-        """As `rulelang.crossval`. The readers' options may stand beside its own."""
+        """As `rulelang.crossval`, with its `methods` and options."""
         outline, counts = self._validate(theory, data, methods=methods, sizes=None, **options)
         return outline.comparison(theory.program, counts)
 
@@ -146,6 +159,7 @@ class Cluster:
         methods: Sequence[str] = study.ON_A_CURVE,
         **options: Any,
     ) -> Curve:
+        """As `rulelang.curve`, with its `sizes`, `methods` and options."""
         outline, counts = self._validate(theory, data, methods=methods, sizes=sizes, **options)
         return outline.curve(theory.program, counts)
 
@@ -158,7 +172,9 @@ class Cluster:
         sources, labels = sources_of(data, reading)
         options["threads"] = options.get("threads") or 1
         supply = Supply.of(options.pop("features", None), options.pop("embed", None))
-        folds = Folds(theory, sources, labels, _at(labels, reading), options | {"features": supply})
+        folds = Folds(
+            theory, sources, labels, _with_labels(labels, reading), options | {"features": supply}
+        )
         with self._link.run(folds) as run:
             # Workers that share a cache would each compute the same embeddings at once.
             return validate(run, not (supply and supply.embedder), self._notes, progress)
@@ -174,14 +190,26 @@ class Cluster:
         progress: Progress | None = None,
         **reading: Any,
     ) -> Any:
-        """What the job's `finish` gives. `threads` is for each task, and 1 unless given."""
+        """Do any job of `api/jobs.py`, and give what its `finish` gives.
+
+        make: makes the job, given the `file` that it is to write to.
+        engine: as for `predict`.
+        threads: how many each task may use; by default 1.
+        progress: called with the bytes of data that are done, and their total.
+        """
         sources, labels = sources_of(data, reading)
         job = make(file)
         reading["keep_rows"] = job.keeps_rows
         reuse_memory()
         models = [each for each in map(_first, job.predictors) if isinstance(each, Model)]
         work = Work(
-            make, _at(labels, reading), labels, engine, threads or 1, bool(models), spool.PIECE
+            make,
+            _with_labels(labels, reading),
+            labels,
+            engine,
+            threads or 1,
+            bool(models),
+            spool.PIECE,
         )
         with self._link.run(work) as run:
             from rulelang.cluster.ordering import InOrder, divide
@@ -206,7 +234,7 @@ def _is_one_stream(job: Job, models: Sequence[Model]) -> bool:
     return joins or read_apart(job.predictors)
 
 
-def _at(labels: DataSource | None, reading: Mapping[str, Any]) -> dict[str, Any]:
+def _with_labels(labels: DataSource | None, reading: Mapping[str, Any]) -> dict[str, Any]:
     return {**reading, "labels": labels and labels.what}
 
 

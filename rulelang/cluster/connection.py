@@ -10,7 +10,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -78,16 +78,12 @@ def _in_thread(call: Callable[[], _Result]) -> queue.SimpleQueue[Callable[[], _R
     answer = queue.SimpleQueue[Callable[[], _Result]]()
 
     def work() -> None:
+        outcome = Future[_Result]()
         try:
-            value = call()
-            answer.put(lambda: value)
-        except BaseException as caught:
-            error = caught
-
-            def fail() -> _Result:
-                raise error
-
-            answer.put(fail)
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+        answer.put(outcome.result)
 
     threading.Thread(target=work, daemon=True).start()
     return answer

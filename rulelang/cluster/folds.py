@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rulelang.api.theory import Theory
-from rulelang.cluster.shipping import ClusterError, DataSource
+from rulelang.cluster.shipping import ClusterError, DataSource, check_stamps
 from rulelang.cluster.worker import Task
 from rulelang.data import read
 from rulelang.data.read_options import Notes
@@ -21,39 +22,28 @@ if TYPE_CHECKING:
 _preparing = threading.Lock()
 
 
+@dataclass
 class Folds:
-    """The makings of a Study. `options` are its arguments after the data."""
+    """What a worker needs to make the Study. `options` are its arguments after the data."""
 
-    def __init__(
-        self,
-        theory: Theory,
-        sources: Sequence[DataSource],
-        labels: DataSource | None,
-        reading: Mapping[str, Any],
-        options: Mapping[str, Any],
-    ) -> None:
-        self._theory, self._sources, self._labels = theory, sources, labels
-        self._reading, self._options = reading, options
-        self._study: Study | None = None
-        self.notes: list[str] = []
-
-    def check(self) -> None:
-        for source in (*self._sources, self._labels):
-            if source and source.stamp:
-                source.stamp.check()
+    theory: Theory
+    sources: Sequence[DataSource]
+    labels: DataSource | None
+    reading: Mapping[str, Any]
+    options: Mapping[str, Any]
+    notes: list[str] = field(default_factory=list)
+    _study: Study | None = None
 
     def study(self) -> Study:
         with _preparing:
             if self._study is None:
-                self.check()
-                self.notes, sources = [], (each.what for each in self._sources)
+                check_stamps(*self.sources, self.labels)
+                self.notes, given = [], (each.what for each in self.sources)
                 try:
-                    data = read(
-                        *sources, theory=self._theory, notes=self.notes.append, **self._reading
-                    )
+                    data = read(*given, theory=self.theory, notes=self.notes.append, **self.reading)
                 finally:
-                    self.check()
-                self._study = Study(self._theory, data, **self._options)
+                    check_stamps(*self.sources, self.labels)
+                self._study = Study(self.theory, data, **self.options)
             return self._study
 
 
@@ -69,7 +59,7 @@ def _outline(task: Task) -> tuple[Outline | RulelangError, list[str]]:
 def _job(task: Task, number: int) -> Counts | RulelangError:
     study: Study = task.shared.study()
     try:
-        return study.run(study.jobs[number], study.threads, lambda *_: task.go_on())
+        return study.run(study.jobs[number], study.threads, lambda *_: task.stop_if_cancelled())
     except RulelangError as error:
         return error.with_traceback(None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from rulelang.api.jobs import Make
 from rulelang.cluster.ranges import ByteRange, Tally, cut_before, read_range
-from rulelang.cluster.shipping import ClusterError, DataSource
+from rulelang.cluster.shipping import ClusterError, DataSource, check_stamps
 from rulelang.cluster.spool import Spool
 from rulelang.cluster.worker import Task
 from rulelang.data import Batch, read_blocks
@@ -78,7 +78,7 @@ def options_for(predictor: Predictor, reading: Mapping[str, Any]) -> Options:
 
 
 def find_cuts(task: Task, source: DataSource, format: str, marks: range) -> list[int]:
-    _check([source])
+    check_stamps(source)
     with open(source.what, "rb") as file:
         cuts = [cut_before(file, format, mark, marks.step) for mark in marks]
     return [cut for cut in cuts if cut is not None]
@@ -86,7 +86,7 @@ def find_cuts(task: Task, source: DataSource, format: str, marks: range) -> list
 
 def count_records(task: Task, part: Part) -> int | None:
     outcome, predictor = PartResult(None), task.shared.make(_spool(task)).predictors[0]
-    _check([*part.sources, task.shared.labels])
+    check_stamps(*part.sources, task.shared.labels)
     try:
         for _ in _blocks(task, part, 0, outcome, predictor):
             pass
@@ -102,7 +102,7 @@ def do_part(task: Task, part: Part, before: Before) -> PartResult:
     spool.clear()
     if job.writer:
         job.writer.heading, job.writer.assumes = before.heading, before.assumes
-    _check([*part.sources, work.labels])
+    check_stamps(*part.sources, work.labels)
     try:
         with ExitStack() as stack:
 
@@ -119,7 +119,7 @@ def do_part(task: Task, part: Part, before: Before) -> PartResult:
     except RulelangError as error:
         outcome.error = error.with_traceback(None)
     finally:
-        _check([*part.sources, work.labels])
+        check_stamps(*part.sources, work.labels)
     if job.writer:
         outcome.heading, outcome.assumed = job.writer.heading, job.writer.assumed
     return outcome
@@ -127,12 +127,6 @@ def do_part(task: Task, part: Part, before: Before) -> PartResult:
 
 def _spool(task: Task) -> Spool:
     return Spool(task.folder, task.address, task.shared.piece)
-
-
-def _check(sources: Sequence[DataSource | None]) -> None:
-    for source in sources:
-        if source and source.stamp:
-            source.stamp.check()
 
 
 def _blocks(
@@ -148,7 +142,7 @@ def _blocks(
     else:
         blocks = read_blocks(sources, theory=predictor, notes=notes, **work.reading)
     for block in blocks:
-        task.go_on()
+        task.stop_if_cancelled()
         if (skipped := part.skip - block.first_record) > 0:
             if skipped >= len(block):
                 continue

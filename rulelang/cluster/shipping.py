@@ -102,6 +102,13 @@ class DataSource(NamedTuple):
         return self.stamp.size if self.stamp else 0
 
 
+def check_stamps(*sources: DataSource | None) -> None:
+    """On a worker: that each file is the version that the client saw."""
+    for source in sources:
+        if source and source.stamp:
+            source.stamp.check()
+
+
 def sources_of(data: Any, reading: Mapping[str, Any]) -> tuple[list[DataSource], DataSource | None]:
     """The data's sources, and that of the labels if they are apart."""
     given: Sequence[Any] = data if isinstance(data, list | tuple) else [data]

@@ -22,7 +22,7 @@ class Task:
         self.address: str = worker.address
         self.folder: str = worker.local_directory
 
-    def go_on(self) -> None:
+    def stop_if_cancelled(self) -> None:
         """Dask cannot stop a thread, so a long task asks whether it is still wanted."""
         state = self._worker.state.tasks.get(self._key)
         if state is None or state.state == "cancelled":

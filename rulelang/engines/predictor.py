@@ -29,7 +29,11 @@ class Predictor(ABC):
         engine: str = "auto",
         threads: int | None = None,
     ) -> Iterator[Prediction]:
-        """Label a stream of blocks. Each position comes out once, as soon as it is settled."""
+        """Label a stream of blocks. Each position comes out once, as soon as it is settled.
+
+        blocks: consecutive batches, as `read_blocks` gives them. They may cut a record anywhere.
+        show, engine, threads: as for `predict`.
+        """
 
     def predict(
         self,

@@ -85,7 +85,7 @@ class Prediction:
 
     @classmethod
     def concat(cls, parts: Sequence[Prediction]) -> Prediction:
-        """Consecutive predictions of one stream as one."""
+        """One prediction from `parts`, which are consecutive predictions of one stream."""
         if len(parts) == 1:
             return parts[0]
         return cls(
@@ -102,6 +102,7 @@ class Prediction:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names of the classes, in declared order."""
         return tuple(each.name for each in self.program.classes)
 
     @property
@@ -116,6 +117,7 @@ class Prediction:
 
     @property
     def rows(self) -> int:
+        """How many rows there are."""
         return int(self.offsets[-1])
 
     @property
@@ -125,7 +127,10 @@ class Prediction:
         return slice(None) if anchor is None else self.batch.offsets[:-1] + (anchor - 1)
 
     def places(self, rows: Index = slice(None)) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Each row's record in the batch, from 0, and its position in that record, from 1."""
+        """Each row's record in the batch, from 0, and its position in that record, from 1.
+
+        rows: a slice or an array of row numbers; by default, all.
+        """
         if isinstance(rows, np.ndarray) and self.program.anchor is None:
             records = np.searchsorted(self.offsets, rows, "right") - 1
             before = (records == 0) * self.batch.first_position
@@ -182,7 +187,7 @@ class Prediction:
         raise RulelangError(f"the theory has no `{name}`. {did_you_mean(name, known)}".strip())
 
     def holds(self, name: str) -> NDArray[np.bool_]:
-        """The rows that are labelled with a class, or where a shown predicate is true."""
+        """Whether each row is labelled with the class `name`, or has that shown predicate true."""
         if name in self.classes:
             return np.equal(self.class_codes(), self.classes.index(name))
         if name in self.program.values:
@@ -190,7 +195,7 @@ class Prediction:
         return self[name]
 
     def pieces(self, rows: int) -> Iterator[Prediction]:
-        """This prediction as a stream of blocks with at most that many rows."""
+        """This prediction as a stream of blocks, each of at most `rows` rows."""
         if self.rows > rows:
             for start in range(0, self.rows, rows):
                 yield self.between(start, min(start + rows, self.rows))
@@ -216,7 +221,7 @@ class Prediction:
         return self._select(batch, slice(start, stop))
 
     def records(self, start: int, stop: int) -> Prediction:
-        """Records `start` up to `stop`, sharing this prediction's memory."""
+        """Records `start` up to `stop`, counted from 0, sharing this prediction's memory."""
         rows = slice(self.offsets[start], self.offsets[stop])
         return self._select(self.batch.records(start, stop), rows)
 
@@ -236,13 +241,16 @@ class Prediction:
         return score([self])
 
     def spans(self, *names: str) -> list[Stretch]:
-        """The runs of the named classes and shown predicates; by default, of each class."""
+        """The unbroken runs of some classes or predicates, in the order in which they start.
+
+        names: classes, shown predicates or types of BIO chunk; by default, every class or type.
+        """
         from rulelang.results.spans import stretches
 
         return stretches(self, names)
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """The columns of the TSV format, as a "pandas" or "polars" frame."""
+        """The columns of the TSV format, as a data frame of `library`: "pandas" or "polars"."""
         from rulelang.results.writers.frames import frame
 
         return frame(self, library)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulelang.errors import RulelangError
 from rulelang.results.spans import SpanFinder
 from rulelang.results.writers.fields import Field, Words
-from rulelang.results.writers.page_columns import percent_encoded, printable, separated
+from rulelang.results.writers.page_columns import field, percent_encoded, printable, separated
 from rulelang.results.writers.paging import Layout, Page, Writer
 
 _SEQUENCE_ID = percent_encoded(":^*$@!+?|")
@@ -40,23 +39,12 @@ class _SpanWriter(Writer):
         strand: Field = b"+" if any(i.kind == "dna" for i in self.layout.program.inputs) else b"."
         if page.mirror is not None:
             strand = Words.of("+-", page.mirror[records] > 0)
-        fields = self.fields(
-            Words(page.names, records),
-            np.minimum(start, end),
-            np.maximum(start, end),
-            Words.of(self._finder.names, runs.values),
-            strand,
-        )
+        record, name = Words(page.names, records), Words.of(self._finder.names, runs.values)
+        fields = self.line(record, np.minimum(start, end), np.maximum(start, end), name, strand)
         self.put(len(records), fields)
 
-    def fields(
-        self,
-        record: Words,
-        start: NDArray[np.int64],
-        end: NDArray[np.int64],
-        name: Words,
-        strand: Field,
-    ) -> list[Field]:
+    def line(self, record: Words, start: Any, end: Any, name: Words, strand: Field) -> list[Field]:
+        """A line for each span. `start` and `end` are arrays that count from 1."""
         raise NotImplementedError
 
 
@@ -65,16 +53,8 @@ class BedWriter(_SpanWriter):
 
     name = "bed"
 
-    def fields(
-        self,
-        record: Words,
-        start: NDArray[np.int64],
-        end: NDArray[np.int64],
-        name: Words,
-        strand: Field,
-    ) -> list[Field]:
-        record = Words(printable(record.cells), record.codes)
-        return separated([record, start - 1, end, name, b"0", strand], b"\t")
+    def line(self, record: Words, start: Any, end: Any, name: Words, strand: Field) -> list[Field]:
+        return separated([field(record, printable), start - 1, end, name, b"0", strand], b"\t")
 
 
 class Gff3Writer(_SpanWriter):
@@ -86,17 +66,6 @@ class Gff3Writer(_SpanWriter):
         super().__init__(file, layout)
         file.write(b"##gff-version 3\n")
 
-    def fields(
-        self,
-        record: Words,
-        start: NDArray[np.int64],
-        end: NDArray[np.int64],
-        name: Words,
-        strand: Field,
-    ) -> list[Field]:
-        record, name = (
-            Words(_SEQUENCE_ID(record.cells), record.codes),
-            Words(_ATTRIBUTE(name.cells), name.codes),
-        )
-        columns = [record, b"rulelang\tregion", start, end, b".", strand, b"."]
-        return [*separated(columns, b"\t", b"\tName="), name, b"\n"]
+    def line(self, record: Words, start: Any, end: Any, name: Words, strand: Field) -> list[Field]:
+        columns = [field(record, _SEQUENCE_ID), b"rulelang\tregion", start, end, b".", strand, b"."]
+        return [*separated(columns, b"\t", b"\tName="), field(name, _ATTRIBUTE), b"\n"]

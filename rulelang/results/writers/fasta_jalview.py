@@ -124,16 +124,10 @@ class JalviewWriter(TrackWriter):
             else:
                 truths = not isinstance(values, Decimals) and values.dtype == bool
                 kind = "BAR_GRAPH" if truths else "LINE_GRAPH"
-            parts = [
-                *(
-                    []
-                    if tracks
-                    else page.opening(b"\nSEQUENCE_REF\t", printable(page.names), b"\n")
-                ),
-                *page.opening(f"{kind}\t{name}\t".encode()),
-                track(page, values, b"|"),
-                *page.closing(b"|\n"),
-            ]
+            parts = page.opening(f"{kind}\t{name}\t".encode())
+            if not tracks:
+                parts[:0] = page.opening(b"\nSEQUENCE_REF\t", printable(page.names), b"\n")
+            parts += [track(page, values, b"|"), *page.closing(b"|\n")]
             tracks.append([part.only(filled) for part in parts])
         return tracks
 

@@ -62,9 +62,7 @@ class Cells:
         places = np.flatnonzero(marked)
         if not len(places):
             return np.zeros(len(self), np.int64)
-        return np.searchsorted(places, self.starts + self.lengths) - np.searchsorted(
-            places, self.starts
-        )
+        return places.searchsorted(self.starts + self.lengths) - places.searchsorted(self.starts)
 
     def containing(self, characters: bytes) -> NDArray[np.bool_]:
         return self.count(among(self.data, characters)) > 0
@@ -136,7 +134,9 @@ def joined(rows: int, fields: Sequence[Field]) -> Cells:
         return joined(rows, parts)
     kinds = tuple(map(_kind, fields))
     if copying.pays(rows, kinds):
-        return _by_kernel(rows, fields, kinds)
+        sizes, given = zip(*(_prepared(field, rows) for field in fields), strict=True)
+        output, offsets = copying.join(rows, kinds, sum(sizes), list(chain(*given)))
+        return Cells(output, offsets[:-1], np.diff(offsets))
     texts = list(map(b"".join, zip(*(_texts(each, rows) for each in fields), strict=True)))
     return Cells.between(np.frombuffer(b"".join(texts), np.uint8), offsets_of(map(len, texts)))
 
@@ -161,12 +161,6 @@ def _texts(field: Field, rows: int) -> Any:
     if field.ndim == 1:
         return [b"%d" % count for count in field.tolist()]
     return [line.tobytes().replace(bytes([PAD]), b"") for line in field]
-
-
-def _by_kernel(rows: int, fields: Sequence[Field], kinds: tuple[str | int, ...]) -> Cells:
-    sizes, given = zip(*(_prepared(field, rows) for field in fields), strict=True)
-    output, offsets = copying.join(rows, kinds, sum(sizes), list(chain(*given)))
-    return Cells(output, offsets[:-1], np.diff(offsets))
 
 
 def _prepared(field: Field, rows: int) -> tuple[int, list[Any]]:

@@ -6,6 +6,7 @@ import re
 from html import escape
 from io import BytesIO
 
+from rulelang.errors import counted
 from rulelang.results.prediction import Prediction
 from rulelang.results.writers.paging import Layout
 from rulelang.results.writers.text_view import TextWriter
@@ -39,8 +40,8 @@ def html(result: Prediction) -> str:
 
 
 def _title(result: Prediction) -> str:
-    counts = ((len(result), "record"), (result.batch.positions, "position"))
-    return "Prediction: " + ", ".join(f"{n:,} {unit}{'s' * (n != 1)}" for n, unit in counts)
+    positions = counted(result.batch.positions, "position")
+    return f"Prediction: {counted(len(result), 'record')}, {positions}"
 
 
 def _preview(result: Prediction, colour: bool) -> list[str]:

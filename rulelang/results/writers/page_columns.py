@@ -30,15 +30,9 @@ _CONTROL = bytes(range(32))
 
 def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
     records, positions = page.result.places(rows)
-    return [
-        ("record", Words(page.names, records)),
-        ("position", page.forward(records, positions)),
-        *strand_column(page, records),
-    ]
-
-
-def strand_column(page: Page, records: NDArray[np.int64]) -> list[Column]:
-    return [] if page.mirror is None else [("strand", Words.of("+-", page.mirror[records] > 0))]
+    strand = [] if page.mirror is None else [("strand", Words.of("+-", page.mirror[records] > 0))]
+    position = page.forward(records, positions)
+    return [("record", Words(page.names, records)), ("position", position), *strand]
 
 
 def input_columns(result: Prediction) -> list[Column]:

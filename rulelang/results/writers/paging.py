@@ -39,21 +39,18 @@ class Layout:
         """The names that a predictor must show. In `where`, a class stands for its label."""
         program, chunks = self.program, ChunkFinder.of(self.program)
         labels = [each.name for each in program.classes]
+        known = [*program.predicates, *labels, *(chunks.types if chunks else ())]
         for name in self.where:
             if name in program.values:
                 raise RulelangError(
                     f"`{name}` is a value: define a predicate, such as `high :- {name} > 1.`"
                 )
-            if name not in (
-                known := [*program.predicates, *labels, *(chunks.types if chunks else ())]
-            ):
+            if name not in known:
                 hint = did_you_mean(name, known)
                 raise RulelangError(
                     f"the theory has no class or predicate `{name}`. {hint}".strip()
                 )
-        predicates = (
-            name for name in self.where if name in program.predicates and name not in labels
-        )
+        predicates = [n for n in self.where if n in program.predicates and n not in labels]
         return list(dict.fromkeys([*self.shown, *predicates]))
 
 

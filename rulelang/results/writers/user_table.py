@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from rulelang.results.writers.page_columns import (
     kept_rows,
     length,
     pick,
+    separated,
 )
 from rulelang.results.writers.paging import Layout, Page
 from rulelang.results.writers.rows import header_row
@@ -59,35 +60,24 @@ class TableWriter(TrackWriter):
             answers = answers.repeat(result.batch.lengths)
         kept: Index = slice(None)
         if self.layout.where:
-            kept = np.flatnonzero(
-                np.isin(answers, np.arange(result.rows)[kept_rows(result, self.layout)])
-            )
+            wanted = np.arange(result.rows)[kept_rows(result, self.layout)]
+            kept = np.flatnonzero(np.isin(answers, wanted))
         columns = pick(columns, answers[kept])
-        count, escape, between = (
-            length(columns[0][1]),
-            delimited(self._delimiter),
-            self._delimiter.encode(),
-        )
+        escape, between = delimited(self._delimiter), self._delimiter.encode()
         missing = b"NA" if between == b" " else b""
         fields = [field(values, escape, missing) for _, values in columns]
         if result.batch.decimal == "," and between != b",":
             fields = list(map(_with_commas, fields))
         added = [part for each in fields for part in (between, each)]
         parts: list[Field] = [*self._own(rows, kept), *added, b"\n"]
-        if (
-            not (rows.has_header or rows.per_record or self.layout.where)
-            and rows.delimiter.isspace()
-        ):
-            # In CoNLL columns an empty line ends each record, and here it follows the last row.
-            self._write_records(page, parts)
+        is_conll = rows.delimiter.isspace() and not (rows.has_header or rows.per_record)
+        if is_conll and not self.layout.where:
+            # An empty line ends each record, and here it follows the last row.
+            lines = joined(result.batch.positions, parts)
+            bodies = Cells.between(lines.data, offsets_of(lines.lengths)[result.batch.offsets])
+            self.put(len(result), [bodies, *page.closing(b"\n")])
         else:
-            self.put(count, parts)
-
-    def _write_records(self, page: Page, parts: Sequence[Field]) -> None:
-        offsets = page.result.batch.offsets
-        rows = joined(int(offsets[-1]), parts)
-        bodies = Cells.between(rows.data, offsets_of(rows.lengths)[offsets])
-        self.put(len(page.result), [bodies, *page.closing(b"\n")])
+            self.put(length(columns[0][1]), parts)
 
     def tracks(self, page: Page) -> list[list[Cells]]:
         """For a table of sequences: each added cell holds a whole record's answers."""
@@ -109,14 +99,11 @@ class TableWriter(TrackWriter):
         tracks[-1] += page.closing(b"\n")
         return tracks
 
-    def _own(self, rows: Rows, kept: Index) -> list[Cells | bytes]:
-        escape, parts = delimited(self._delimiter), list[Cells | bytes]()
-        for column in rows.cells:
-            parts += [
-                self._delimiter.encode(),
-                escape(Cells.between(column.data, column.offsets)[kept]),
-            ]
-        return parts[1:]
+    def _own(self, rows: Rows, kept: Index) -> list[Any]:
+        """The table's own cells, with delimiters between them."""
+        escape = delimited(self._delimiter)
+        cells = (escape(Cells.between(each.data, each.offsets)[kept]) for each in rows.cells)
+        return separated(cells, self._delimiter.encode())[:-1]
 
     def _rows(self, page: Page) -> Rows:
         batch = page.result.batch
