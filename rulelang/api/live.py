@@ -63,8 +63,8 @@ class Live:
     def feed(self, piece: Any) -> Prediction:
         """Take the next positions, and give those that are now settled.
 
-        piece: anything that `predict` takes as one record, or one row. A row is a dict with a value
-            for each input, or the value alone if there is one input.
+        piece: anything that `predict` takes as one record, or one row. A row is a dict with a
+            value for each input, or the value alone if there is one input.
 
         A piece that is refused changes nothing.
         """
@@ -97,7 +97,7 @@ class Live:
             self._start(self._record + 1)
 
     def follow(self, pieces: Iterable[Any]) -> Iterator[Prediction]:
-        """`feed` each of `pieces` and `end` the record, giving each result that has something in it."""
+        """`feed` each of `pieces`, giving the results that have rows, and then give `end`'s."""
         for piece in pieces:
             if (found := self.feed(piece)).rows:
                 yield found

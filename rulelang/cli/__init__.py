@@ -47,7 +47,7 @@ class _Commands(click.Group):
         defined = vars(import_module(f"rulelang.cli.{cmd_name}")).values()
         (command,) = (c for c in defined if isinstance(c, Subcommand) and c.name == cmd_name)
         if ctx.resilient_parsing:
-            import_module("rulelang.cli.completion").teach(command)
+            import_module("rulelang.cli.completion").add_completions(command)
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -60,7 +60,7 @@ class _Commands(click.Group):
             # Unwinding on SIGTERM removes the half-written draft of an `-o` file.
             usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
-            ctx.with_resource(_signals_kept())
+            ctx.with_resource(_redelivering_signals())
         try:
             try:
                 return super().invoke(ctx)
@@ -79,7 +79,7 @@ class _Commands(click.Group):
 
 
 @contextmanager
-def _signals_kept() -> Iterator[None]:
+def _redelivering_signals() -> Iterator[None]:
     """Python drops what is raised in a `__del__`. If that is Ctrl-C or SIGTERM, it comes again."""
 
     def hook(dropped: sys.UnraisableHookArgs) -> None:

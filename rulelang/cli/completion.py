@@ -26,9 +26,9 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(script.replace('string split ","', 'string split --max 1 ","'))
 
 
-def teach(taught: click.Command) -> None:
+def add_completions(subcommand: click.Command) -> None:
     """Give completions to the parameters that take free text, for which click offers none."""
-    for param in taught.params:
+    for param in subcommand.params:
         takes_a_path = isinstance(param, click.Argument) or shown_as(param) in FILES
         if param.type is click.STRING and (takes_a_path or param.name in _NAMES):
             param.type = _Completed()

@@ -14,7 +14,7 @@ from rulelang.cli.cluster_options import cluster_option
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, given_sources, read_data
 from rulelang.cli.feature_options import training_feature_options
-from rulelang.cli.options import set_option, split_names
+from rulelang.cli.options import names_option, set_option, split_names
 from rulelang.cli.refine import training_options
 from rulelang.cli.terminal import ProgressBar, note
 
@@ -47,11 +47,9 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     default=True,
     help="Keep duplicates and near-duplicates in one fold (the default), or deal records singly.",
 )
-@click.option(
+@names_option(
     "--method",
     "methods",
-    multiple=True,
-    callback=split_names,
     metavar="NAMES",
     help="Of rules, ann, fskbann, no-rules and default.  [default: rules,ann,default]",
 )

@@ -19,7 +19,13 @@ from rulelang.cli.cluster_options import cluster_option, runner
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.feature_options import feature_options
-from rulelang.cli.options import engine_option, set_option, split_names, then_option, threads_option
+from rulelang.cli.options import (
+    engine_option,
+    names_option,
+    set_option,
+    then_option,
+    threads_option,
+)
 from rulelang.cli.terminal import ProgressBar, describe, note, report, wants_colour
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
@@ -60,18 +66,9 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
     help="`table` is your table with columns added.  [default: by the suffix of -o, or text]",
 )
 @click.option("-o", "--output", metavar="FILE", help="Replace FILE, once the result is whole.")
-@click.option(
-    "--show",
-    multiple=True,
-    metavar="P,Q",
-    callback=split_names,
-    help="Predicates and values to add.",
-)
-@click.option(
+@names_option("--show", help="Predicates and values to add.")
+@names_option(
     "--where",
-    multiple=True,
-    metavar="P,Q",
-    callback=split_names,
     help="Only the rows or spans that are labelled with this class, or where this predicate holds.",
 )
 @click.option(

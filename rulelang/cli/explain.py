@@ -12,7 +12,7 @@ from rulelang.api.loading import FeatureSources, load_all
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
 from rulelang.cli.feature_options import feature_options
-from rulelang.cli.options import engine_option, set_option, split_names
+from rulelang.cli.options import engine_option, names_option, set_option
 from rulelang.cli.terminal import note, wants_colour
 from rulelang.explain import explain_blocks, theory_of
 from rulelang.explain.steps import DEEPEST, DEPTH
@@ -28,12 +28,9 @@ from rulelang.explain.steps import DEEPEST, DEPTH
     "--record", metavar="ID", help="Its name, or its number from 1, if there are several."
 )
 @click.option("--position", type=int, metavar="N", help="From 1.  [default: the anchor]")
-@click.option(
+@names_option(
     "--why",
     "--why-not",
-    multiple=True,
-    metavar="P,Q",
-    callback=split_names,
     help="The predicates or values to explain, true or false.  [default: the label]",
 )
 @click.option(

@@ -38,6 +38,10 @@ def split_names(
     return tuple(dict.fromkeys(filter(None, names)))
 
 
+def names_option(*flags: str, metavar: str = "P,Q", help: str) -> Decorator:
+    return click.option(*flags, multiple=True, metavar=metavar, callback=split_names, help=help)
+
+
 def threads_option(use: str = "The most threads for the engine") -> Decorator:
     help = f"{use}.  [default: one per core]"
     return click.option("--threads", type=click.IntRange(min=1), metavar="N", help=help)

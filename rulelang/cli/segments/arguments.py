@@ -11,7 +11,7 @@ import click
 from rulelang.api.loading import FeatureSources, load_all
 from rulelang.cli.data_options import Reading, read_data
 from rulelang.cli.feature_options import feature_options
-from rulelang.cli.options import seed_option, split_names, threads_option, together
+from rulelang.cli.options import names_option, seed_option, split_names, threads_option, together
 from rulelang.cli.terminal import note
 from rulelang.errors import counted
 from rulelang.results.writers.registry import default_format
@@ -32,11 +32,9 @@ def pair(ctx: click.Context, param: click.Parameter, given: str | None) -> tuple
 
 
 word_options = together(
-    click.option(
+    names_option(
         "--words",
-        multiple=True,
         metavar="NAMES",
-        callback=split_names,
         help="The sets, tables, predicates and values to count.  [default: all that are unused]",
     ),
     click.option(
@@ -81,11 +79,9 @@ spans_from_option = together(
 span_options = together(
     click.option("--spans", "bed", type=click.Path(allow_dash=True), help="A BED file of spans."),
     spans_from_option,
-    click.option(
+    names_option(
         "--where",
-        multiple=True,
         metavar="NAMES",
-        callback=split_names,
         help="Only the runs of these classes or predicates of that theory.",
     ),
 )

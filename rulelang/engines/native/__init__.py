@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
@@ -68,9 +67,9 @@ class _Job:
         self._program, self._wanted = program.pruned(wanted), tuple(dict.fromkeys(wanted))
         self._target, self._compiling, self._anchor = processor(), threading.Lock(), anchor
         self._plans: dict[Sizes, Plan] = {}
-        self._kernels: dict[tuple[Sizes, int, bool, bool, tuple[str, ...]], Kernel] = {}
+        self._kernels: dict[tuple[Sizes, int, bool, tuple[str, ...]], Kernel] = {}
         self._guesses = True
-        """Until a guess at backward state has been wrong."""
+        """Whether long records are cut into tiles: true until a guess at backward state fails."""
         self._open = [each.name for each in program.inputs if each.kind == "symbol"]
         definitions = self._program.definitions
         self._truths = [name for name in wanted if dtype_of(definitions[name]).kind == "b"]
@@ -89,14 +88,14 @@ class _Job:
 
     def run(self, batch: Batch, past: Past | None, threads: int | None) -> Results:
         # The numbers' size is judged from a sample. The kernel checks it as it reads them.
-        self._note(batch.columns, batch.positions // _SAMPLE + 1)
+        self._note_sizes(batch.columns, batch.positions // _SAMPLE + 1)
         if past:
-            self._note(past.columns, 1)
+            self._note_sizes(past.columns, 1)
         outputs = None
         while outputs is None:
             try:
                 if (outputs := self._kernel(batch, past).run(batch, past, threads)) is None:
-                    self._note(batch.columns, 1)
+                    self._note_sizes(batch.columns, 1)
             except WrongGuessError:
                 self._guesses = False
         results = dict(zip(self._wanted, outputs, strict=True))
@@ -104,7 +103,7 @@ class _Job:
             results[name] = results[name].view(bool)
         return results
 
-    def _note(self, columns: Mapping[str, Numbers | Symbols], step: int) -> None:
+    def _note_sizes(self, columns: Mapping[str, Numbers | Symbols], step: int) -> None:
         for name, bits in self._bits.items():
             column = columns[name]
             assert isinstance(column, Numbers)
