@@ -26,7 +26,9 @@ COMMANDS = (
     *("new", "eval", "score", "explain", "report", "check", "fmt", "test", "prove"),
     *("refine", "extract", "export", "crossval", "lsp", "segments", "data", "cache", "completion"),
 )
-"""In the order of `--help`. Each is in the module of its name."""
+"""In the order of `--help`."""
+_MODULES = {name: f"rulelang.cli.{name}" for name in COMMANDS}
+_MODULES["cache"] = "rulelang.cli.kept_embeddings"
 
 FAILED = 1
 """The exit code of a failed test or a refuted property."""
@@ -44,7 +46,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        defined = vars(import_module(f"rulelang.cli.{cmd_name}")).values()
+        defined = vars(import_module(_MODULES[cmd_name])).values()
         (command,) = (c for c in defined if isinstance(c, Subcommand) and c.name == cmd_name)
         if ctx.resilient_parsing:
             import_module("rulelang.cli.completion").add_completions(command)
@@ -124,8 +126,8 @@ def run() -> None:
         # These never use BLAS's threads, which would spin for 0.1 s each when numpy is imported.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with paused():
-        if sys.argv[1:] and sys.argv[1] in COMMANDS:
-            import_module(f"rulelang.cli.{sys.argv[1]}")
+        for name in _MODULES.keys() & sys.argv[1:2]:
+            import_module(_MODULES[name])
         gc.freeze()
     atexit.register(gc.freeze)
     main(prog_name="rulelang")
