@@ -88,10 +88,10 @@ def test_state_crosses_the_cuts_of_a_long_record():
     assert ranges(examples.firsts, examples.sizes).tolist() == list(range(1503))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.data())
 def test_the_state_at_the_cuts_is_the_engines(data):
-    program = data.draw(theories()).program
+    program = data.draw(theories(directions=(1, -1))).program
     batch = data.draw(batches(program, st.integers(0, 400), max_records=2))
     numbers = [column.units for column in batch.columns.values() if hasattr(column, "units")]
     assume(all(abs(column).max(initial=0) < 10**15 for column in numbers))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -183,6 +184,25 @@ class Circuit:
         for row in range(len(self)):
             reach[row] = max((abs(by) + reach[source] for source, by in self.reads(row)), default=0)
         return max(reach)
+
+    @cached_property
+    def sweeps(self) -> list[tuple[int, Circuit]]:
+        """For each run of cycles with one direction: that, and a circuit of only what they need."""
+        cycles = (row for row in range(len(self)) if self.directions[row])
+        sweeps = []
+        for direction, run in groupby(cycles, self.directions.__getitem__):
+            needed, pending = np.zeros(len(self), bool), list(run)
+            while pending:
+                if not needed[row := pending.pop()]:
+                    needed[row] = True
+                    pending += (source for source, _ in self.reads(row))
+                    start, stop, cyclic = self.stages[self.stage_of[row]]
+                    if cyclic:  # A cycle runs whole, so each of its rows brings in the next.
+                        pending.append(row + 1 if row + 1 < stop else start)
+            stages, units = self.stages[np.unique(self.stage_of[needed])], self.units.copy()
+            units[~needed, NEEDED_TO] = 0
+            sweeps.append((int(direction), replace(self, stages=stages, units=units)))
+        return sweeps
 
     def slopes(self, sharpness: float, dtype: DTypeLike) -> Floats:
         """What multiplies each sigmoid's slope. Strengths stay soft until all are steps, at inf."""

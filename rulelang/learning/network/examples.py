@@ -8,7 +8,7 @@ theory as written. So time and memory stay bounded, and no state is lost at a cu
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
 from rulelang.engines.predictor import anchors
 from rulelang.learning.network.circuit import Circuit, Frame
 from rulelang.learning.network.layers import UNKNOWN
-from rulelang.learning.network.units import BEFORE, DIRECTION, SOURCE, START, STOP
+from rulelang.learning.network.units import BEFORE, SOURCE, START, STOP
 from rulelang.program.limits import RECORD_LENGTH
 from rulelang.runtime.translator import Floats, Integers
 
@@ -189,14 +189,12 @@ class Examples:
 
         cut = np.flatnonzero(np.isin(self.records, self.records[self.margins.any(axis=1)]))
         hard = circuit.factors.astype(float), circuit.written.astype(float), np.zeros(len(circuit))
-        scans = np.flatnonzero(circuit.stages[:, DIRECTION])
-        for last in scans[np.diff(circuit.stages[scans, DIRECTION], append=0) != 0]:
-            so_far = replace(circuit, stages=circuit.stages[: last + 1])
-            for piece in cut[:: circuit.stages[last, DIRECTION]]:
+        for direction, part in circuit.sweeps:
+            for piece in cut[::direction]:
                 batch, first, size = self.take(piece[None]), self.firsts[piece], self.sizes[piece]
                 values = np.zeros((len(circuit), batch.positions))
                 values[batch.given_rows] = batch.givens
-                so_far.forward(values, batch.frame, *hard, circuit.units)
+                part.forward(values, batch.frame, *hard, part.units)
                 for row, column in found.items():
                     column[first : first + size] = values[row, first - self.begins[piece] :][:size]
         self.state = [found[row] if row in circuit.state_rows else unused for row in cycles]
