@@ -6,12 +6,15 @@ until it meets a rule file.
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     import pytest
+
+_STATEMENT = re.compile(rb"""(?:^|\.)\s*(?:test|property)\s*(["']).*\1\s*:""", re.MULTILINE)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,8 +29,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix != ".rules":
+    # Other tools keep `.rules` files of their own, so one with nothing to run is passed over.
+    if file_path.suffix != ".rules" or not _STATEMENT.search(file_path.read_bytes()):
         return None
-    from rulelang.verify.collecting import collector
+    from rulelang.verify.collecting import RulesFile
 
-    return collector(file_path, parent)
+    return RulesFile.from_parent(parent, path=file_path)

@@ -12,13 +12,11 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import TheoryError
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
-from rulelang.syntax.edits import edited
+from rulelang.syntax.edits import Edit, edited
 from rulelang.syntax.formatter import comments
 from rulelang.syntax.layout import WIDTH
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import one_line, statement_text
-
-Edit = tuple[Span, str]
 
 _REST_OF_LINE = re.compile(r"[ \t]*(%[^\n]*)?(\n|\Z)")
 _GONE, _CHECK_GONE = "\0", "\1"

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 from rulelang.program.nodes import Const, Leaf, Node, Ref, Scan, Table
+from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
 from rulelang.source import Span
 
@@ -181,15 +182,7 @@ class Program:
         """How many later positions a definition can depend on, or None if there is no bound."""
         if any(group.direction < 0 for group in self.groups):
             return None
-        reach: dict[str, int] = {}
-        for group in self.groups:
-            ahead = 0
-            for definition in group.definitions:
-                for leaf in definition.leaves:
-                    beyond = reach.get(leaf.name, 0) if isinstance(leaf, Ref) else 0
-                    ahead = max(ahead, leaf.offset + beyond)
-            reach.update((d.name, ahead) for d in group.definitions)
-        return max(reach.values(), default=0)
+        return max((reach.ahead for reach in reaches(self).values()), default=0)
 
     @cached_property
     def lookback(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,15 @@ from rulelang.program import Definition, Group, Program
 from rulelang.program.nodes import Leaf, Node, Scan
 from rulelang.program.walk import rewrite
 from rulelang.source import Span
+
+
+def rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
+    """The program with `change` applied to each node of each definition, from the leaves up."""
+    groups = (
+        Group(direction, tuple(replace(d, body=rewrite(d.body, change)) for d in definitions))
+        for direction, definitions in program.groups
+    )
+    return replace(program, groups=tuple(groups))
 
 
 def mirror(program: Program) -> Program:
@@ -20,11 +29,8 @@ def mirror(program: Program) -> Program:
             return replace(node, offset=-node.offset)
         return replace(node, direction=-node.direction) if isinstance(node, Scan) else node
 
-    groups = (
-        Group(-direction, tuple(replace(d, body=rewrite(d.body, flip)) for d in definitions))
-        for direction, definitions in program.groups
-    )
-    return replace(program, groups=tuple(groups))
+    flipped = rewritten(program, flip)
+    return replace(flipped, groups=tuple(Group(-way, each) for way, each in flipped.groups))
 
 
 def extended(program: Program, bodies: Mapping[str, Node]) -> Program:

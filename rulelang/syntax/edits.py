@@ -5,18 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from fractions import Fraction
+from itertools import count
 
 from rulelang.errors import RulelangError, did_you_mean
+from rulelang.program import limits
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.files import Files, Loaded, load, replay
 
 Consts = Mapping[str, str | int | float | Decimal]
+Edit = tuple[Span, str]
+"""Some text, and what is to stand in its place."""
 
 _NUMBER = re.compile(r"([+-]?)([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 
 
 def with_consts(loaded: Loaded, consts: Consts | None) -> Loaded:
+    """The theory with the `const` statements of these names rewritten to these values."""
     if not consts or loaded.errors:
         return loaded
     declared = {s.name.text: s for s in loaded.statements if isinstance(s, ast.ConstStatement)}
@@ -33,7 +39,7 @@ def with_consts(loaded: Loaded, consts: Consts | None) -> Loaded:
     return replay(edited(loaded.sources, edits))
 
 
-def edited(sources: Iterable[Source], edits: Iterable[tuple[Span, str]]) -> list[Source]:
+def edited(sources: Iterable[Source], edits: Iterable[Edit]) -> list[Source]:
     """The sources with each span, of which no two overlap, replaced by its new text."""
     ordered, result = sorted(edits, key=lambda edit: edit[0][1:]), []
     for source in sources:
@@ -66,3 +72,11 @@ def text_at(path: str, sources: Sequence[Source]) -> str:
         if there.errors or [s.text for s in there.sources] != [s.text for s in sources]:
             return in_one_file(sources)
     return sources[0].text
+
+
+def roundest(low: Decimal, high: Decimal) -> Decimal:
+    """The number from `low` to `high` that is shortest to write, and nearest to their middle."""
+    middle = (Fraction(low) + Fraction(high)) / 2
+    powers = count(limits.DIGITS, -1)
+    middles = (Decimal(f"{round(middle / Fraction(10) ** power)}e{power}") for power in powers)
+    return next(each for each in middles if low <= each <= high) + 0

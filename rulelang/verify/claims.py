@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,19 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
-from rulelang.engines import Engines
+from rulelang.engines import Engines, evaluate
 from rulelang.engines.predictor import anchors
 from rulelang.program import Program
+from rulelang.program.nodes import Node
+from rulelang.program.passes import extended
 from rulelang.verify.letters import Letters, letters_of
 from rulelang.verify.records import Record, batch_of
 
 
 def judged(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np.intp]:
-    """The positions where a truth holds, of those that a property speaks of."""
+    """The positions where a truth holds. With an anchor, only the anchors count."""
     if anchor is None:
         return np.flatnonzero(truths)
     rows: NDArray[np.intp] = anchors(batch, anchor)
     return np.extract(truths[rows], rows)
+
+
+def evaluate_nodes(program: Program, batch: Batch, nodes: Iterable[Node]) -> list[NDArray[Any]]:
+    """The values, at every position, of some nodes that read the program's definitions."""
+    named = {f"node {index}": node for index, node in enumerate(nodes)}
+    found = evaluate(extended(program, named), batch, list(named)) if named else {}
+    return [found[name] for name in named]
 
 
 class Claim:
@@ -50,9 +59,9 @@ class Claim:
         positions = places[first] - batch.offsets[indices]
         return dict(zip(indices.tolist(), positions.tolist(), strict=True))
 
-    def breaking(self, records: Sequence[Record]) -> list[Record]:
-        """The records that break the claim, the shortest first."""
-        return sorted((records[index] for index in self.failures(records)), key=len)
+    def shortest_failing(self, records: Sequence[Record]) -> Record | None:
+        """The shortest of the records that break the claim, if any does."""
+        return min((records[index] for index in self.failures(records)), key=len, default=None)
 
     def replayed(self, record: Record) -> Counterexample:
         """A record that is known to break the claim, once the reference engine agrees."""
@@ -62,7 +71,7 @@ class Claim:
 
 
 class Counterexample(NamedTuple):
-    """`position` counts from 0."""
+    """A record that breaks a claim, and the first position that does, counted from 0."""
 
     record: Record
     position: int

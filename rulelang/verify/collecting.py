@@ -2,29 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
-
-if TYPE_CHECKING:
-    from rulelang.program import Program, Property, Test
-    from rulelang.verify.outcomes import Outcome
-
-_STATEMENT = re.compile(rb"""(?:^|\.)\s*(?:test|property)\s*(["']).*\1\s*:""", re.MULTILINE)
-
-
-def collector(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """None for a file with nothing to run: other tools keep their own `.rules` files."""
-    if not _STATEMENT.search(path.read_bytes()):
-        return None
-    return RulesFile.from_parent(parent, path=path)
+from rulelang.program import Program, Property, Test
+from rulelang.verify.outcomes import DOUBTS, FAULTS, Outcome
+from rulelang.verify.solve.questions import prove_property
+from rulelang.verify.testing import EXAMPLES, run_tests, try_drawn
 
 
 class RulesFile(pytest.File):
@@ -33,8 +24,6 @@ class RulesFile(pytest.File):
     program: Program
 
     def collect(self) -> Iterator[pytest.Item]:
-        from rulelang.engines.base_theory import BaseTheory
-
         try:
             self.program = BaseTheory.from_file(self.path).program
         except RulelangError as error:
@@ -48,22 +37,15 @@ class RulesFile(pytest.File):
 
     @cached_property
     def _tested(self) -> dict[object, Outcome]:
-        from rulelang.verify.testing import run_tests
-
         return {outcome.span: outcome for outcome in run_tests(self.program)}
 
     @cached_property
     def _tried(self) -> dict[object, Outcome]:
-        from rulelang.verify.testing import EXAMPLES, try_drawn
-
         examples, seed = map(self.config.getoption, ("rules_examples", "rules_seed"))
         trial = try_drawn(self.program, max(examples or EXAMPLES, 1), seed)
         return {outcome.span: outcome for outcome in trial.outcomes}
 
     def outcome(self, case: Test | Property) -> Outcome:
-        from rulelang.program import Property
-        from rulelang.verify.solve.questions import prove_property
-
         if not isinstance(case, Property):
             return self._tested[case.span]
         if self.config.getoption("rules_prove"):
@@ -79,8 +61,6 @@ class RulesItem(pytest.Item):
         self._case = case
 
     def runtest(self) -> None:
-        from rulelang.verify.outcomes import DOUBTS, FAULTS
-
         try:
             outcome = self.parent.outcome(self._case)
         except RulelangError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 from rulelang.analysis import amounts
 from rulelang.errors import RulelangError
@@ -14,9 +15,46 @@ from rulelang.program.passes import extended
 from rulelang.program.walk import rewrite, walk
 from rulelang.verify import display
 from rulelang.verify.claims import Claim, Counterexample
-from rulelang.verify.records import Record
 
 _SAME = "the same"
+
+
+class _Side(NamedTuple):
+    """One of the two theories, and what the joint program calls its definitions and its inputs."""
+
+    program: Program
+    names: Mapping[str, str]
+    inputs: Mapping[str, str]
+
+    def read(self, name: str) -> n.Node:
+        return n.Ref(self.names.get(name, name), self.program.definitions[name].body.extent)
+
+    def amount(self, name: str) -> amounts.Amount:
+        top, divisor, bottom, known = self.program.values[name]
+        denominator = self.read(bottom) if bottom else None
+        return amounts.Amount(
+            self.read(top), divisor, denominator, self.read(known) if known else n.TRUE
+        )
+
+    def renamed(self, node: n.Node) -> n.Node:
+        if isinstance(node, n.Ref):
+            return replace(node, name=self.names.get(node.name, node.name))
+        if isinstance(node, n.Match | n.Lookup | n.Column | n.Known):
+            return replace(node, input=self.inputs[node.input])
+        return node
+
+    def own(self, example: Counterexample, joint: Program) -> Counterexample:
+        """An example of the joint program, with only the columns that this theory has."""
+        columns = list(map([source.name for source in joint.inputs].index, self.inputs.values()))
+        return example._replace(record=tuple(tuple(r[i] for i in columns) for r in example.record))
+
+    def result(self, example: Counterexample, joint: Program, name: str | None) -> str | list[str]:
+        """As text: a value at the example's position, or anything else at every position."""
+        if name is None:
+            return ["0"] * len(example.record)
+        if name in self.program.values:
+            return display.values_at(self.program, self.own(example, joint), [name])[name]
+        return display.tracks_of(self.program, self.own(example, joint).record, [name])[name]
 
 
 class Sameness:
@@ -31,110 +69,71 @@ class Sameness:
             raise RulelangError(f"the theories cannot be compared: their anchors are {anchors}")
         if bool(ours.classes) != bool(theirs.classes):
             raise RulelangError("the theories cannot be compared: only one of them has classes")
-        self._ours, self._theirs = ours, theirs
-        inputs, self._inputs = _merged_inputs(ours, theirs)
+        inputs, input_names = _merged_inputs(ours, theirs)
         self.shared = set(_shared(ours, theirs))
+        names = {name: f"{name}'" for name in theirs.definitions if name not in self.shared}
+        self._ours = _Side(ours, {}, {source.name: source.name for source in ours.inputs})
+        self._theirs = _Side(theirs, names, input_names)
         added = [
-            Group(direction, tuple(map(self._moved, definitions)))
-            for direction, definitions in theirs.groups
-            if definitions[0].name not in self.shared
+            Group(
+                way,
+                tuple(
+                    Definition(names[d.name], rewrite(d.body, self._theirs.renamed)) for d in group
+                ),
+            )
+            for way, group in theirs.groups
+            if group[0].name in names
         ]
         self._pairs = dict(_paired(ours, theirs))
-        agreements = {
-            f"agree {i}": self._agree(*pair) for i, pair in enumerate(self._pairs.values())
-        }
+        agreements = {f"agree {i}": self._agree(*p) for i, p in enumerate(self._pairs.values())}
         same = n.Gate(tuple(map(n.Ref, agreements)), "all")
         both = replace(ours, inputs=inputs, groups=(*ours.groups, *added))
         self.claim = Claim(extended(both, {**agreements, _SAME: same}), _SAME)
 
-    def _name(self, name: str) -> str:
-        """What one of their definitions is called in the joint program."""
-        return name if name in self.shared else f"{name}'"
-
-    def _moved(self, definition: Definition) -> Definition:
-        def move(node: n.Node) -> n.Node:
-            if isinstance(node, n.Ref):
-                return replace(node, name=self._name(node.name))
-            if isinstance(node, n.Match | n.Lookup | n.Column | n.Known):
-                return replace(node, input=self._inputs[node.input])
-            return node
-
-        return Definition(self._name(definition.name), rewrite(definition.body, move))
-
-    def _read(self, name: str, theirs: bool) -> n.Node:
-        extent = (self._theirs if theirs else self._ours).definitions[name].body.extent
-        return n.Ref(self._name(name) if theirs else name, extent)
-
-    def _amount(self, name: str, theirs: bool) -> amounts.Amount:
-        top, divisor, bottom, known = (self._theirs if theirs else self._ours).values[name]
-        return amounts.Amount(
-            self._read(top, theirs),
-            divisor,
-            self._read(bottom, theirs) if bottom else None,
-            self._read(known, theirs) if known else n.TRUE,
-        )
-
-    def _agree(self, ours: str | None, theirs: str | None) -> n.Node:
-        if ours == LABEL:
-            numbers = {each.labels[0]: i for i, each in enumerate(self._theirs.classes)}
-            left, right = self._read(LABEL, False), self._read(LABEL, True)
+    def _agree(self, our_name: str | None, their_name: str | None) -> n.Node:
+        ours, theirs = self._ours, self._theirs
+        if our_name and our_name in ours.program.values:
+            a, b = ours.amount(our_name), theirs.amount(our_name)
+            neither = n.Not((n.Gate((a.known, b.known), "any"),))
+            return n.Gate((neither, amounts.compare(a, "=", b)), "any")
+        left = ours.read(our_name) if our_name else n.FALSE
+        right = theirs.read(their_name) if their_name else n.FALSE
+        if our_name == LABEL:
+            numbers = {each.labels[0]: i for i, each in enumerate(theirs.program.classes)}
             ways = [
                 n.Gate((_equal(left, n.Const(i)), _equal(right, n.Const(number))), "all")
-                for i, each in enumerate(self._ours.classes)
+                for i, each in enumerate(ours.program.classes)
                 if (number := numbers.get(each.labels[0])) is not None
             ]
             return n.Gate(tuple(ways), "any")
-        if ours and ours in self._ours.values:
-            a, b = self._amount(ours, False), self._amount(ours, True)
-            neither = n.Not((n.Gate((a.known, b.known), "any"),))
-            return n.Gate((neither, amounts.compare(a, "=", b)), "any")
-        left = self._read(ours, False) if ours else n.FALSE
-        right = self._read(theirs, True) if theirs else n.FALSE
         both, either = n.Gate((left, right), "all"), n.Gate((left, right), "any")
         return n.Gate((both, n.Not((either,))), "any")
 
-    def _as_read(self, example: Counterexample, theirs: bool) -> Counterexample:
-        """The example with only the columns of one theory."""
-        joint = [source.name for source in self.claim.program.inputs]
-        names = self._inputs.values() if theirs else [source.name for source in self._ours.inputs]
-        columns = [joint.index(name) for name in names]
-        return example._replace(record=tuple(tuple(r[i] for i in columns) for r in example.record))
-
     def explained(self, example: Counterexample, titles: tuple[str, str]) -> list[str]:
         """The record, with what each theory itself makes of it where the two differ."""
-        tracks, values = {}, {}
-        for title, pair in self._differing(example).items():
-            for (texts, is_value), theory in zip(pair, titles, strict=True):
-                if is_value:
-                    values[f"{title} in {theory}"] = texts[0]
-                else:
-                    tracks[f"{title} in {theory}"] = texts
+        results = {
+            f"{title} in {theory}": result
+            for title, pair in self._differing(example)
+            for result, theory in zip(pair, titles, strict=True)
+        }
+        tracks = {title: each for title, each in results.items() if isinstance(each, list)}
+        values = {title: each for title, each in results.items() if isinstance(each, str)}
         return display.pictured(self.claim.program.inputs, example, tracks, values)
 
     def statement(self, example: Counterexample, title: str) -> list[str]:
         """A `test` that our theory passes and theirs does not."""
-        record: Record = self._as_read(example, False).record
-        names = (self._pairs[each][0] for each in self._differing(example))
-        subject = next((name for name in names if name and name not in self._ours.values), None)
-        return display.statement(self._ours, record, title, subject) if subject else []
+        ours, record = self._ours.program, self._ours.own(example, self.claim.program).record
+        names = (self._pairs[each][0] for each, _ in self._differing(example))
+        subject = next((name for name in names if name and name not in ours.values), None)
+        return display.statement(ours, record, title, subject) if subject else []
 
-    def _differing(self, example: Counterexample) -> dict[str, list[tuple[list[str], bool]]]:
-        found = {}
+    def _differing(self, example: Counterexample) -> Iterator[tuple[str, list[str | list[str]]]]:
+        """Each title whose two results differ at the example's position, with those results."""
         for title, pair in self._pairs.items():
-            sides = [self._side(example, name, bool(side)) for side, name in enumerate(pair)]
-            if len({texts[0 if is_value else example.position] for texts, is_value in sides}) > 1:
-                found[title] = sides
-        return found
-
-    def _side(
-        self, example: Counterexample, name: str | None, theirs: bool
-    ) -> tuple[list[str], bool]:
-        program, own = self._theirs if theirs else self._ours, self._as_read(example, theirs)
-        if name is None:
-            return ["0"] * len(own.record), False
-        if name in program.values:
-            return [display.values_at(program, own, [name])[name]], True
-        return display.tracks_of(program, own.record, [name])[name], False
+            sides = zip((self._ours, self._theirs), pair, strict=True)
+            results = [side.result(example, self.claim.program, name) for side, name in sides]
+            if len({x if isinstance(x, str) else x[example.position] for x in results}) > 1:
+                yield title, results
 
 
 def _equal(a: n.Node, b: n.Node) -> n.Node:

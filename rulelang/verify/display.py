@@ -9,6 +9,7 @@ from decimal import Decimal
 from rulelang.engines import evaluate
 from rulelang.engines.predictor import Request
 from rulelang.program import LABEL, Input, Program
+from rulelang.syntax.printer import quoted
 from rulelang.verify.claims import Counterexample
 from rulelang.verify.records import Cell, Record, batch_of, text_of
 
@@ -63,6 +64,7 @@ def values_at(program: Program, example: Counterexample, names: Sequence[str]) -
 def pictured(
     inputs: Sequence[Input], example: Counterexample, tracks: Tracks, values: Mapping[str, str]
 ) -> list[str]:
+    """The record round the marked position: a line for each input, track and value."""
     record, position = example
     rows = [(s.name, [_visible(row[i]) for row in record]) for i, s in enumerate(inputs)]
     rows += [(title, list(cells)) for title, cells in tracks.items()]
@@ -83,10 +85,12 @@ def pictured(
     return [line.rstrip() for line in lines]
 
 
-def explained(program: Program, example: Counterexample, name: str) -> list[str]:
-    """The record, with all that is involved in one definition."""
+def explained(
+    program: Program, example: Counterexample, name: str, first: Tracks | None = None
+) -> list[str]:
+    """The record, the tracks `first`, and all that is involved in one definition."""
     names = involved(program, name)
-    tracks = tracks_of(program, example.record, names)
+    tracks = {**(first or {}), **tracks_of(program, example.record, names)}
     return pictured(program.inputs, example, tracks, values_at(program, example, names))
 
 
@@ -95,14 +99,10 @@ def _visible(cell: Cell) -> str:
     return text if text.isprintable() and text.split() == [text] else repr(text)
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
 def _written(cells: Sequence[Cell], letters: bool) -> str:
     if letters and all(len(text_of(cell)) == 1 for cell in cells):
-        return _quoted("".join(map(text_of, cells)))
-    return f"[{', '.join(_quoted(c) if isinstance(c, str) else text_of(c) for c in cells)}]"
+        return quoted("".join(map(text_of, cells)))
+    return f"[{', '.join(quoted(c) if isinstance(c, str) else text_of(c) for c in cells)}]"
 
 
 def statement(program: Program, record: Record, title: str, subject: str) -> list[str]:
@@ -113,9 +113,9 @@ def statement(program: Program, record: Record, title: str, subject: str) -> lis
         for index, source in enumerate(program.inputs)
     ]
     results = tracks_of(program, record, [subject])[subject]
-    expected = _quoted(results[program.anchor - 1]) if program.anchor else _written(results, True)
+    expected = quoted(results[program.anchor - 1]) if program.anchor else _written(results, True)
     head = f"{subject} " * (subject != LABEL)
-    line = f"test {_quoted(title)}: {', '.join(columns)} gives {head}{expected}."
+    line = f"test {quoted(title)}: {', '.join(columns)} gives {head}{expected}."
     return [line] if line.isprintable() else []
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from decimal import Decimal
 from typing import NamedTuple
 
 from rulelang.program import Input, Program
@@ -37,6 +39,11 @@ def letters_of(program: Program) -> dict[str, Letters]:
         for source in program.inputs
         if source.kind != "number"
     }
+
+
+def plainest(source: Input, letters: Mapping[str, Letters]) -> str | Decimal:
+    """What stands in a cell that does not matter."""
+    return Decimal(0) if source.kind == "number" else letters[source.name].symbols[0]
 
 
 def _letters(source: Input, readers: list[Match | Lookup]) -> Letters:

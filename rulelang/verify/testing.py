@@ -45,6 +45,7 @@ def mismatches(program: Program) -> Iterator[list[int]]:
 
 
 def run_tests(program: Program) -> list[Outcome]:
+    """What comes of each `test` statement."""
     return [
         _failed(program, test, wrong) if wrong else Outcome("passed", "test", test.title, test.span)
         for test, wrong in zip(program.tests, mismatches(program), strict=False)
@@ -53,16 +54,10 @@ def run_tests(program: Program) -> list[Outcome]:
 
 def _failed(program: Program, test: Test, wrong: Sequence[int]) -> Outcome:
     example = Counterexample(record_of(test, program.inputs), wrong[0])
-    expected = [" "] * len(example.record)
-    first = (program.anchor or 1) - 1
-    expected[first : first + len(test.expected)] = display.spelled(
-        program, test.subject, test.expected
-    )
-    names = display.involved(program, test.subject)
-    tracks = {"expected": expected, **display.tracks_of(program, example.record, names)}
-    lines = display.pictured(
-        program.inputs, example, tracks, display.values_at(program, example, names)
-    )
+    expected, first = [" "] * len(example.record), (program.anchor or 1) - 1
+    spelled = display.spelled(program, test.subject, test.expected)
+    expected[first : first + len(spelled)] = spelled
+    lines = display.explained(program, example, test.subject, {"expected": expected})
     remark = f"`{test.subject}` is wrong at {counted(len(wrong), 'position')}"
     return Outcome("failed", "test", test.title, test.span, remark, lines, example)
 
@@ -87,7 +82,10 @@ def draw_records(
 
 @dataclass
 class _Evidence:
-    """What the records so far say of one property. `place` is that of its first failure."""
+    """What the records so far say of one property.
+
+    `place` is that of its first failure, and `records` are stretches cut out round that.
+    """
 
     premises: int = 0
     failures: int = 0
@@ -136,7 +134,7 @@ def try_records(program: Program, blocks: Iterable[Batch], real: bool = True) ->
         for name in fired:
             fired[name] += int(np.count_nonzero(results[name]))
         for each, known in zip(program.properties, evidence, strict=True):
-            _weigh(program, each, known, batch, results)
+            _add_evidence(program, each, known, batch, results)
     outcomes = [
         _outcome(program, each, known, real)
         for each, known in zip(program.properties, evidence, strict=True)
@@ -144,7 +142,7 @@ def try_records(program: Program, blocks: Iterable[Batch], real: bool = True) ->
     return Trial(outcomes, list(zip(rules, fired.values(), strict=True)), records, positions)
 
 
-def _weigh(
+def _add_evidence(
     program: Program, each: Property, known: _Evidence, batch: Batch, results: Results
 ) -> None:
     if program.anchor:
@@ -176,9 +174,9 @@ def _outcome(program: Program, each: Property, known: _Evidence, real: bool) -> 
         claim = Claim(program, each.holds)
         remark = f"false at {counted(known.failures, places)}; the first is {known.place}"
         outcome = outcome._replace(status="failed", remark=remark)
-        if not (broken := next(filter(None, (claim.breaking([r]) for r in known.records)), None)):
+        if not (broken := claim.shortest_failing(known.records)):
             return outcome
-        example = claim.replayed(shrunk(claim, broken[0]))
+        example = claim.replayed(shrunk(claim, broken))
         size = f"shrunk to {counted(len(example.record), 'position')}"
         return outcome._replace(
             remark=f"{remark}; {size}" if real else f"a counterexample, {size}",

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Symbols
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.extraction.repair.conditions import common_symbols
+from rulelang.extraction.repair.conditions import common_symbols, movable_predicates
 from rulelang.extraction.repair.sensitivity import everywhere
 from rulelang.extraction.targets import Floats, Indices, Targets
 from rulelang.program import LABEL, Input, Program
 from rulelang.program.nodes import Lookup
+from rulelang.program.reach import dependents
 
 _SYMBOLS = 48
 """A learned table has entries for this many of an input's commonest symbols."""
@@ -43,7 +44,7 @@ class Alphabet(NamedTuple):
 
 
 class Signals:
-    """A targets's records in one stream, with `gap` positions of padding around each.
+    """The targets' records in one stream, with `gap` positions of padding around each.
 
     `rows` gives their values as: 1 inside a record; each of `signals`; then for each alphabet,
     whether this is padding, and whether it is each of the words.
@@ -72,7 +73,7 @@ class Signals:
                 values = np.where(column.known, column.units / 10**column.places, np.nan)
                 found += _number(source.name, values)
         if theory.rules:
-            derived = _derived(program, targets, everywhere(theory, targets))
+            derived = _derived(theory, targets, everywhere(theory, targets))
             derived.sort(
                 key=lambda each: -_relevance(each[0], each[1][targets.at], targets, program)
             )
@@ -107,17 +108,13 @@ def _number(name: str, values: Floats) -> list[tuple[Signal, Floats, float]]:
 
 
 def _derived(
-    program: Program, targets: Targets, known: Mapping[str, NDArray[Any]]
+    theory: BaseTheory, targets: Targets, known: Mapping[str, NDArray[Any]]
 ) -> list[tuple[Signal, Floats, float]]:
     """The user's own things, each with its values and its value past the ends."""
-    looped = {LABEL}
-    for group in program.groups:
-        names = {d.name for d in group.definitions}
-        if LABEL in names or any(ref.name in looped for d in group.definitions for ref in d.refs):
-            looped |= names
+    program, looped = theory.program, dependents(theory.program, LABEL)
     found: list[tuple[Signal, Floats, float]] = []
-    for name in program.predicates:
-        if "@" not in name and known[name].any() and not known[name].all():
+    for name in movable_predicates(theory):
+        if known[name].any() and not known[name].all():
             found.append((Signal("state" if name in looped else "truth", name), known[name], 0.0))
     for name, value in program.values.items():
         # A quotient cannot stand in a window.

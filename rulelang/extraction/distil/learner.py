@@ -12,6 +12,7 @@ from itertools import count
 import numpy as np
 
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.errors import counted
 from rulelang.extraction import editing
 from rulelang.extraction.checks import size
 from rulelang.extraction.distil.inputs import Signals
@@ -19,7 +20,7 @@ from rulelang.extraction.distil.means import record_means
 from rulelang.extraction.distil.rounding import Rounding
 from rulelang.extraction.distil.rule_text import Wording
 from rulelang.extraction.distil.student import CUES, TABLES, VOTES, WINDOWS, Shape, Student
-from rulelang.extraction.repair.sensitivity import reach
+from rulelang.extraction.repair.sensitivity import widest_offsets
 from rulelang.extraction.targets import Targets
 from rulelang.syntax import ast
 
@@ -49,7 +50,7 @@ class Learner:
             after = int(np.median(targets.batch.lengths)) - anchor
             self._window = -min(anchor - 1, _FARTHEST), min(after, _FARTHEST)
         else:
-            far = max(_WINDOW, *map(abs, reach(program)))
+            far = max(_WINDOW, *widest_offsets(program))
             far = min(far, 2 * _WINDOW, max(2, int(targets.batch.lengths.mean()) // 6))
             # A theory of readings that never looks ahead may be meant for live data.
             live = program.lookahead == 0 and any(each.kind == "number" for each in program.inputs)
@@ -107,7 +108,7 @@ class Learner:
             fuller = self._with(wording.text(False, means))
             theory = fuller if size(fuller) <= size(self._theory) + room else theory
         counts = [(n, _KINDS[kind]) for kind, n in wording.counts.items() if n]
-        added = "".join(f"{n} {kind}{'s' * (n > 1)}, " for n, kind in counts)
+        added = "".join(f"{counted(n, kind)}, " for n, kind in counts)
         said = f"learned and added: {added}{'and ' * bool(added)}the strengths that give the label"
         left = set(theory.program.predicates)
         if names := [alias for alias in self._aliases.values() if alias in left]:

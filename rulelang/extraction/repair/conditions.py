@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Symbols
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.extraction.repair.sensitivity import reach
+from rulelang.extraction.repair.sensitivity import widest_offsets
 from rulelang.extraction.targets import Floats, Indices, Targets
 from rulelang.program import LABEL, Input
 from rulelang.program.nodes import Lookup, Match, Node
 from rulelang.syntax import ast
+from rulelang.syntax.edits import roundest
 from rulelang.syntax.printer import is_writable, symbol_text
 
 BINS = 64
@@ -65,6 +66,13 @@ def at_text(offset: int) -> str:
     return f"@{offset}" if offset else ""
 
 
+def movable_predicates(theory: BaseTheory) -> list[str]:
+    """Those that a rule can read at any offset: all but the ones with a head such as `p@1`."""
+    heads = [each.head for each in theory.statements if isinstance(each, ast.Rule)]
+    fixed = {head.predicate for head in heads if head.offset is not None}
+    return [name for name in theory.program.predicates if name not in fixed]
+
+
 def nameable(source: Input, symbol: str) -> bool:
     """Whether a rule that names this symbol matches it alone."""
     if source.kind == "dna":
@@ -94,14 +102,15 @@ def columns(
 ) -> list[Candidate]:
     """`known` has the label, the predicates and the values, with NaN where one is missing."""
     program, found = theory.program, []
-    back, on = reach(program)
-    offsets = sorted(range(max(back - _NEAR, -_FAR), min(on + _NEAR, _FAR) + 1), key=abs)
+    back, on = widest_offsets(program)
+    offsets = sorted(range(-min(back + _NEAR, _FAR), min(on + _NEAR, _FAR) + 1), key=abs)
 
     def read(values: NDArray[Any], offset: int, edge: Any = 0) -> Callable[[Indices], Any]:
         return partial(targets.shifted, values, offset, edge)
 
+    movable = movable_predicates(theory)
     for name in program.predicates:
-        for offset in (0, -1, 1, -2, 2) if "@" not in name else (0,):
+        for offset in (0, -1, 1, -2, 2) if name in movable else (0,):
             cells = read(known[name], offset)
             found.append(Candidate("truth", name + at_text(offset), offset, cells, reads=name))
     sole = sum(each.kind != "number" for each in program.inputs) == 1
@@ -130,7 +139,7 @@ def columns(
         for offset in offsets[: 2 * _NEAR + 1]:
             cells = read(values, offset, np.nan)
             found.append(Candidate("number", name + at_text(offset), offset, cells, reads=name))
-    if any(name.startswith(f"{LABEL}=") for name in program.definitions):
+    if any(each.role == "label test" for each in program.definitions.values()):
         classes = [each.name for each in program.classes][: BINS - 1]
         cells = read(np.where(known[LABEL] < len(classes), known[LABEL] + 1, 0), -1)
         found.append(Candidate("symbol", f"{LABEL}@-1", -1, cells, classes, LABEL))
@@ -290,8 +299,6 @@ def _symbol_test(column: Candidate, accepted: Mask) -> str:
 def _threshold(low: float, high: float, above: bool) -> str:
     """The roundest test that parts `low` from `high`."""
     a, b = Decimal(repr(float(low))), Decimal(repr(float(high)))
-    for places in range(-12, 30):
-        if a <= (cut := round((a + b) / 2, places)) <= b:
-            break
+    cut = roundest(a, b)
     relation = (">=" if cut == b else ">") if above else ("<=" if cut == a else "<")
-    return f"{relation} {cut + 0:f}"
+    return f"{relation} {cut:f}"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
-from rulelang.extraction.editing import Edit
 from rulelang.program.nodes import Const
 from rulelang.syntax import ast
+from rulelang.syntax.edits import Edit
 from rulelang.syntax.printer import one_line
 
 _NUMBER = re.compile(r"(?<![\w@.-])-?[0-9]+(\.[0-9]+)?(?!\.\.|\w)")

@@ -10,19 +10,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Symbols
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.extraction.editing import Edit, Proposal, after
+from rulelang.extraction.editing import Proposal, after
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL, Program
 from rulelang.program import nodes as n
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
+from rulelang.syntax.edits import Edit, roundest
 from rulelang.syntax.printer import symbol_text
 
 _NUDGE = 1e-7
@@ -58,17 +59,14 @@ class Profile(NamedTuple):
         return float(self.gains[np.searchsorted(self.starts, count, "right") - 1])
 
     def best(self) -> Decimal:
-        """The roundest value of the best stretch, and of those the nearest to its middle."""
+        """The roundest of the values that gain most."""
         k = int(self.gains.argmax())
         if k == len(self.starts):
             low = high = int(self.starts[0]) - 1
         else:
             low = int(self.starts[k])
             high = int(self.starts[k + 1]) - 1 if k + 1 < len(self.starts) else low
-        step = 10 ** len(str(max(abs(low), abs(high))))
-        while not low <= (count := round((low + high) / 2 / step) * step) <= high and step > 1:
-            step //= 10
-        return Decimal(count).scaleb(-self.places)
+        return roundest(Decimal(low), Decimal(high)).scaleb(-self.places)
 
 
 def comparisons(program: Program) -> list[n.Node]:
@@ -163,27 +161,35 @@ class NumberRepairs:
             node, at, factor = stack.pop()
             if not _varies(node, program):
                 continue
-            match node:
+            match kind := cast(n.Kind, node):
                 case n.Const():
-                    slopes[node] = slopes[node] + factor
+                    slopes[kind] = slopes[kind] + factor
                 case n.Lookup():
-                    for number, used in self._entries(node, at):
+                    for number, used in self._entries(kind, at):
                         slopes[number] = slopes[number] + factor * used
                 case n.Ref(name=name, offset=offset):
                     there = targets.shifted(np.arange(len(targets.places)), offset, -1, at)
                     stack.append((program.definitions[name].body, there, factor * (there >= 0)))
                 case n.Sum(operands=operands):
                     stack += [(each, at, factor) for each in operands]
-                case n.Product(operands=(a, b)):
+                case n.Product():
+                    a, b = kind.operands
                     pairs = [(x, y) for x, y in ((a, b), (b, a)) if _varies(x, program)]
                     stack += [(x, at, factor * self._value(y)[at]) for x, y in pairs]
-                case n.Select(operands=(condition, a, b)):
+                case n.Select():
+                    condition, a, b = kind.operands
                     holds = self._value(condition)[at]
                     stack += [(a, at, factor * holds), (b, at, factor * ~holds)]
                 case n.Extreme(operands=operands):
                     picked = [self._value(each)[at] == self._value(node)[at] for each in operands]
                     which = np.argmax(picked, axis=0)
                     stack += [(x, at, factor * (which == k)) for k, x in enumerate(operands)]
+                case n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
+                    pass  # A truth has no slope.
+                case n.Column() | n.Choose() | n.Scan():
+                    pass  # Nor has an input or a class number. Scans are left to training.
+                case _:
+                    assert_never(kind)
 
     def _entries(self, lookup: n.Lookup, at: Any) -> Iterator[tuple[Number, NDArray[np.bool_]]]:
         column, table = self._targets.batch.columns[lookup.input], lookup.table

@@ -22,6 +22,7 @@ from rulelang.extraction.repair.numbers import Values
 from rulelang.extraction.targets import Floats, Indices, Targets
 from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Compare, Gate, Match, Node, Not, Ref
+from rulelang.program.reach import dependents
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 from rulelang.syntax.printer import symbol_text
@@ -253,12 +254,9 @@ class RuleRepairs:
 
     def _readable(self, name: str) -> list[Candidate]:
         """The columns that a rule for this predicate can read without making a bad cycle."""
-        program, dependent, direction = self._theory.program, {name}, 0
-        for group in program.groups:
-            names = {d.name for d in group.definitions}
-            direction = group.direction if name in names else direction
-            if name in names or any(r.name in dependent for d in group.definitions for r in d.refs):
-                dependent |= names
+        program = self._theory.program
+        dependent, definition = dependents(program, name), program.definitions[name]
+        direction = next(way for way, definitions in program.groups if definition in definitions)
         return [
             column
             for column in self._columns

@@ -16,7 +16,7 @@ import numpy as np
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
-from rulelang.extraction.editing import Edit, Proposal
+from rulelang.extraction.editing import Proposal
 from rulelang.extraction.repair import conditions, numbers, rules
 from rulelang.extraction.repair.descent import descend
 from rulelang.extraction.repair.diff import Change, differences
@@ -24,6 +24,7 @@ from rulelang.extraction.repair.sensitivity import everywhere, flip_gains, value
 from rulelang.extraction.targets import Targets
 from rulelang.learning.network.settings import Schedule
 from rulelang.program.nodes import Const
+from rulelang.syntax.edits import Edit
 
 Progress = Callable[[float, str], None]
 

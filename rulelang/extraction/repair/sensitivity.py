@@ -29,8 +29,9 @@ from rulelang.engines.predictor import Request
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL, Group, Input, Program
 from rulelang.program.nodes import Gate, Match, Node, Not
-from rulelang.program.passes import extended
+from rulelang.program.reach import Reach, reach_of, reaches
 from rulelang.program.walk import walk
+from rulelang.verify.claims import evaluate_nodes
 
 _SWITCH = "the switches"
 _SITES = 120
@@ -44,20 +45,20 @@ def values_of(
     program: Program, targets: Targets, nodes: Sequence[Node]
 ) -> dict[Node, NDArray[Any]]:
     """Each node's value at every position: truth values, or floats."""
-    named = {f"watched {k}": node for k, node in enumerate(dict.fromkeys(nodes))}
-    found = evaluate(extended(program, named), targets.batch, list(named)) if named else {}
+    distinct = dict.fromkeys(nodes)
     return {
-        node: found[name]
-        if node.extent.truth
-        else found[name].astype(float) / 10**node.extent.scale
-        for name, node in named.items()
+        node: found if node.extent.truth else found.astype(float) / 10**node.extent.scale
+        for node, found in zip(
+            distinct, evaluate_nodes(program, targets.batch, distinct), strict=True
+        )
     }
 
 
 def everywhere(theory: BaseTheory, targets: Targets) -> dict[str, Any]:
     """The label, the predicates and the values at every position, whatever the anchor."""
     program = replace(theory.program, anchor=None)
-    shown = [*program.predicates, *(name for name in program.values if "(" not in name)]
+    values = (name for name in program.values if program.definitions[name].role == "value")
+    shown = [*program.predicates, *values]
     request = Request(program, shown)
     found = request.prediction(targets.batch, evaluate(program, targets.batch, request.wanted))
     return {LABEL: found.codes, **{name: found[name] for name in shown}}
@@ -75,10 +76,9 @@ def flip_gains(
     return gains
 
 
-def reach(program: Program) -> tuple[int, int]:
-    """The farthest offsets that the theory reads, back and on."""
-    offsets = [leaf.offset for d in program.definitions.values() for leaf in d.leaves]
-    return min([0, *offsets]), max([0, *offsets])
+def widest_offsets(program: Program) -> Reach:
+    """The farthest offsets that are written in the theory."""
+    return reach_of(leaf for each in program.definitions.values() for leaf in each.leaves)
 
 
 class _Trial:
@@ -136,15 +136,8 @@ class _Trial:
 
 def _effects(program: Program) -> tuple[int, int]:
     """How far before and after it a changed truth value can change a label, within bounds."""
-    spans: dict[str, tuple[int, int]] = {}
-    for group in program.groups:
-        refs = [ref for definition in group.definitions for ref in definition.refs]
-        pairs = [(ref.offset, spans.get(ref.name, (0, 0))) for ref in refs]
-        back = max([0, *(offset + span[0] for offset, span in pairs)])
-        on = max([0, *(span[1] - offset for offset, span in pairs)])
-        span = (_WIDEST if group.direction < 0 else back, _WIDEST if group.direction > 0 else on)
-        spans.update((definition.name, span) for definition in group.definitions)
-    back, on = spans[LABEL]
+    # What the label reads ahead of it, it meets at earlier positions.
+    on, back = reaches(program, inputs=False, carried=_WIDEST)[LABEL]
     if back + on >= _WIDEST and not program.anchor:
         back = back * (_WIDEST - 1) // (back + on)
         on = _WIDEST - 1 - back

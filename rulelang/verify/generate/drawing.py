@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from decimal import Decimal
 from random import Random
 
 import hypothesis
 from hypothesis import strategies as st
 
 from rulelang.verify.generate.planting import Planter
+from rulelang.verify.letters import plainest
 from rulelang.verify.records import Record
 
 Records = st.SearchStrategy[Record]
@@ -28,10 +28,7 @@ def shrinkable(records: Records, planter: Planter, least: int) -> Records:
     Nearly every byte leaves its cell alone, but 1 makes it plain and 0 cuts its position out. So
     when Hypothesis shrinks the bytes, it shrinks the record, even inside a planted motif.
     """
-    plain = [
-        Decimal(0) if source.kind == "number" else planter.letters[source.name].symbols[0]
-        for source in planter.program.inputs
-    ]
+    plain = [plainest(source, planter.letters) for source in planter.program.inputs]
     width = len(plain)
 
     def edited(record: Record, edits: bytes) -> Record:

@@ -8,7 +8,7 @@ filled at random. Nothing here is exact, and nothing need be: an engine judges e
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from math import inf
@@ -20,6 +20,7 @@ from rulelang.errors import RulelangError
 from rulelang.program import LABEL, Input, Program, limits
 from rulelang.program import nodes as n
 from rulelang.program.passes import rules_of
+from rulelang.program.reach import reach_of, reaches
 from rulelang.program.walk import walk
 from rulelang.verify.generate.sketch import Sketch, SketchPlan
 from rulelang.verify.letters import letters_of
@@ -40,14 +41,20 @@ class Aim(NamedTuple):
 
 
 class Planter:
-    """Draws records for one program."""
+    """Draws records for one program, with the cells that a condition needs planted in them."""
 
     def __init__(self, program: Program) -> None:
         if (program.anchor or 0) > limits.OFFSET:
             raise RulelangError(f"records are drawn for an anchor of at most {limits.OFFSET:,}")
         self.program, self.letters = program, letters_of(program)
         self.rules = [Aim(rule.gates[-1], anywhere=True) for rule in rules_of(program)]
-        self._reaches = _reaches(program)
+        self._reaches, self._lengths = reaches(program), dict[str, set[int]]()
+        for direction, definitions in program.groups:
+            lengths = _run_lengths([each.body for each in definitions], self._lengths)
+            if direction:
+                # A cycle needs room for what starts it, and for what started the cycles it reads.
+                lengths |= {1, min(2 * sum(self._reaches[definitions[0].name]), _LONGEST_SCAN)}
+            self._lengths.update((each.name, lengths) for each in definitions)
         self._needs = cache(self._need)
         nodes = list(walk(*(definition.body for definition in program.definitions.values())))
         written = {node.value for node in nodes if isinstance(node, n.Const)}
@@ -93,8 +100,9 @@ class Planter:
         return tuple(zip(*(self._filled(sketch, s) for s in self.program.inputs), strict=True))
 
     def _need(self, node: n.Node) -> tuple[int, int, list[int]]:
-        back, ahead, scans = _reach([node], self._reaches)
-        return back, ahead, sorted(scans or ())
+        """How far the node reads back and ahead, and the lengths worth leaving for its state."""
+        back, ahead = reach_of((x for x in walk(node) if isinstance(x, n.Leaf)), self._reaches)
+        return back, ahead, sorted(_run_lengths([node], self._lengths))
 
     def _filled(self, sketch: Sketch, source: Input) -> list[Cell]:
         random, name, places = sketch.random, source.name, range(sketch.length)
@@ -123,34 +131,17 @@ def _room(random: Random, reach: int, stretch: int) -> int:
     return reach + spare + (stretch if random.random() < 0.8 else 0)
 
 
-_Reach = tuple[int, int, set[int] | None]
-"""How far something reads back and ahead; and if it has state, the lengths worth leaving for it."""
+def _run_lengths(roots: Sequence[n.Node], known: Mapping[str, set[int]]) -> set[int]:
+    """The lengths worth leaving for the state that these nodes read. Without state, none.
 
-
-def _reaches(program: Program) -> dict[str, _Reach]:
-    reaches: dict[str, _Reach] = {}
-    for direction, definitions in program.groups:
-        back, ahead, sizes = _reach([definition.body for definition in definitions], reaches)
-        if direction:
-            # A cycle needs room for what starts it, and for what started the cycles that it reads.
-            sizes = {1, *(sizes or ()), min(2 * (back + ahead), _LONGEST_SCAN)}
-        reaches.update((definition.name, (back, ahead, sizes)) for definition in definitions)
-    return reaches
-
-
-def _reach(roots: Sequence[n.Node], reaches: dict[str, _Reach]) -> _Reach:
-    back, ahead, scanned, sizes = 0, 0, False, {1}
-    for node in walk(*roots):
-        if isinstance(node, n.Leaf):
-            inner = reaches.get(node.name) if isinstance(node, n.Ref) else None
-            behind, beyond, scans = inner or (0, 0, None)
-            back, ahead = max(back, behind - node.offset), max(ahead, beyond + node.offset)
-            scanned |= scans is not None
-            sizes |= scans or set()
-        elif isinstance(node, n.Const) and abs(node.value) <= _LONGEST_SCAN:
-            sizes.add(int(abs(node.value)))
-        scanned |= isinstance(node, n.Scan)
-    return back, ahead, sizes if scanned else None
+    They are the numbers written near it, since a scan is mostly compared with one of those.
+    """
+    nodes = list(walk(*roots))
+    read = set[int]().union(*(known.get(r.name, ()) for r in nodes if isinstance(r, n.Ref)))
+    if not read and not any(isinstance(node, n.Scan) for node in nodes):
+        return set()
+    written = (abs(node.value) for node in nodes if isinstance(node, n.Const))
+    return {1, *read, *(int(each) for each in written if each <= _LONGEST_SCAN)}
 
 
 def _numbers(written: set[Fraction], places: int) -> list[int]:

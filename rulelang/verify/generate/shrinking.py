@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from math import inf
 from random import Random
@@ -11,6 +11,7 @@ from time import monotonic
 from rulelang.program import Input, limits
 from rulelang.verify.claims import Claim
 from rulelang.verify.generate.planting import Planter
+from rulelang.verify.letters import plainest
 from rulelang.verify.records import Cell, Record, text_of
 
 _WORK = 1_000_000
@@ -28,8 +29,8 @@ def shortened(claim: Claim, record: Record, deadline: float = inf) -> Record:
         stride = max(size // 2, left * left // _STEP, 1)
         starts = [*range(0, left, stride), left] if left >= claim.least else []
         work -= len(starts) * len(record)
-        if broken := claim.breaking([record[:at] + record[at + size :] for at in starts]):
-            record = broken[0]
+        if broken := claim.shortest_failing([record[:at] + record[at + size :] for at in starts]):
+            record = broken
             size = min(2 * size, len(record) // 2)
         else:
             size //= 2
@@ -45,11 +46,13 @@ def shrunk(claim: Claim, record: Record) -> Record:
     record, planter = shortened(claim, record), Planter(claim.program)
     while (length := len(record) - 1) >= claim.least:
         count = min(_REDRAWN, _STEP // length + 1)
-        broken = claim.breaking(_cut_and_changed(claim, record))
-        broken = broken or claim.breaking(planter.against(claim.holds, count, length=length))
+        broken = claim.shortest_failing(_cut_and_changed(claim, record))
+        broken = broken or claim.shortest_failing(
+            planter.against(claim.holds, count, length=length)
+        )
         if not broken:
             break
-        record = shortened(claim, broken[0])
+        record = shortened(claim, broken)
     return plainer(claim, record)
 
 
@@ -77,20 +80,16 @@ def plainer(claim: Claim, record: Record, deadline: float = inf) -> Record:
         pending = [range(len(record))]
         while pending and work > 0 and monotonic() < deadline:
             places = pending.pop()
-            options = list(_plainer_cells(claim, source, record[places.start][column]))
-            if len(places) > 1:
-                options = [Decimal(0) if source.kind == "number" else _first(claim, source)]
+            options: Iterable[Cell] = [plainest(source, claim.letters)]
+            if len(places) == 1:
+                options = _plainer_cells(claim, source, record[places.start][column])
             tries = [_changed(record, places, column, cell) for cell in options]
             work -= (len(tries) + 5) * len(record)
-            if broken := claim.breaking(tries):
-                record = broken[0]
+            if broken := claim.shortest_failing(tries):
+                record = broken
             elif len(places) > 1:
                 pending += [places[len(places) // 2 :], places[: len(places) // 2]]
     return record
-
-
-def _first(claim: Claim, source: Input) -> str:
-    return claim.letters[source.name].symbols[0]
 
 
 def _plainer_cells(claim: Claim, source: Input, cell: Cell) -> Iterator[Cell]:

@@ -1,4 +1,8 @@
-"""A record under construction, whose cells are narrowed until conditions are likely to hold."""
+"""A record under construction, whose cells are narrowed until conditions are likely to hold.
+
+It works from a condition down to the cells, and makes random choices on the way. So it is no
+`Fold`, which works from the cells up and visits every node.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +13,13 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from math import inf
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never, cast
 
 from rulelang.program import Program
 from rulelang.program import nodes as n
+from rulelang.program.reach import state_of
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST
-from rulelang.verify.solve.unrolling import state_of
 
 _DEEPEST = 100
 _MOST_VARIANTS = 64
@@ -26,7 +30,8 @@ _SCAN_STEPS = 20
 """The further work allowed for each position of a scan."""
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
-
+_Part = tuple[int, n.Node, int]
+"""A weight, a node, and the position at which it is read."""
 _Reads = tuple[tuple[n.Table, int], ...]
 """The tables that a sum looks one cell up in, each with its weight."""
 
@@ -89,6 +94,8 @@ class _Sum:
 
 
 class Sketch:
+    """A record of `length` positions. `stretches` are the lengths worth giving a scan."""
+
     def __init__(
         self, plan: SketchPlan, random: Random, length: int, stretches: Sequence[int]
     ) -> None:
@@ -132,15 +139,22 @@ class Sketch:
         return done
 
     def _force(self, node: n.Node, truth: bool, at: int) -> bool:
-        if isinstance(node, n.Leaf):
-            return self._leaf(node, truth, at + node.offset)
-        if isinstance(node, n.Not):
-            return self.force(node.operands[0], not truth, at)
-        if isinstance(node, n.Compare):
-            relation = node.relation if truth else _OPPOSITE[node.relation]
-            return self._compare(node, relation, at)
-        if not isinstance(node, n.Gate):
-            return True
+        match kind := cast(n.Kind, node):
+            case n.Pad() | n.Match() | n.Known() | n.Ref():
+                return self._leaf(kind, truth, at + kind.offset)
+            case n.Not():
+                return self.force(kind.operands[0], not truth, at)
+            case n.Compare():
+                return self._compare(kind, kind.relation if truth else _OPPOSITE[kind.relation], at)
+            case n.Gate():
+                return self._gate(kind, truth, at)
+            case n.Const() | n.Lookup() | n.Column() | n.Choose():
+                return True  # A number is steered only by the comparison that reads it.
+            case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan():
+                return True
+        assert_never(kind)
+
+    def _gate(self, node: n.Gate, truth: bool, at: int) -> bool:
         operands = list(node.operands)
         self.random.shuffle(operands)
         if (node.kind == "all") != truth:
@@ -148,7 +162,7 @@ class Sketch:
         operands.sort(key=lambda operand: not isinstance(operand, n.Match | n.Pad))
         return all(self.force(operand, truth, at) for operand in operands)
 
-    def _leaf(self, node: n.Leaf, truth: bool, at: int) -> bool:
+    def _leaf(self, node: n.Pad | n.Match | n.Known | n.Ref, truth: bool, at: int) -> bool:
         inside = 0 <= at < self.length
         if isinstance(node, n.Pad):
             return inside != truth
@@ -159,7 +173,6 @@ class Sketch:
             if left := allowed & accepted if truth else allowed - accepted:
                 self._set((node.input, at), left)
             return bool(left)
-        assert isinstance(node, n.Ref | n.Known)
         key = (node.name if isinstance(node, n.Ref) else ("known", node.input), at)
         if (decided := self.cells.get(key)) is not None:
             return bool(decided == truth)
@@ -197,8 +210,8 @@ class Sketch:
         variant, variants = 0, 1
         while variant < min(variants, _MOST_VARIANTS):
             total = _Sum((high == inf) - (low == -inf), variant)
-            sides = _scaled(node.operands[:2], 1)
-            for sign, (factor, side) in zip((1, -1), sides, strict=True):
+            sides = _in_common_units(node.operands[:2], 1, at)
+            for sign, (factor, side, _) in zip((1, -1), sides, strict=True):
                 self._expand(side, at, sign * factor, total)
             if not low <= self._share(total, low, high) <= high:
                 return False
@@ -208,9 +221,9 @@ class Sketch:
     def _share(self, total: _Sum, low: float, high: float) -> int:
         """Choose each term so that the rest can still bring the sum between the bounds."""
         # Half of the sums are left loose, for other conditions. Some are drawn to the threshold.
-        mood = self.random.random()
-        lean = total.lean if mood < 0.5 else 0
-        tight = total.lean if mood > 0.8 else 0
+        draw = self.random.random()
+        lean = total.lean if draw < 0.5 else 0
+        tight = total.lean if draw > 0.8 else 0
         terms = total.terms
         terms += [self._symbol_term(key, reads, lean) for key, reads in total.reads.items()]
         terms += [self._number_term(key, w, lean) for key, w in total.weights.items() if w]
@@ -227,6 +240,8 @@ class Sketch:
         return reached
 
     def _ranked(self, options: Sequence[int], low: float, high: float, side: int) -> list[int]:
+        """The options, those nearest to the bounds first, and any on the wrong `side` last."""
+
         def miss(option: int) -> tuple[bool, float, float]:
             beyond = option - min(max(option, low), high)
             return beyond * side < 0, abs(beyond), self.random.random()
@@ -290,43 +305,51 @@ class Sketch:
             self._expand(part, place, factor, total)
         self._depth -= 1
 
-    def _parts(
-        self, node: n.Node, at: int, weight: int, total: _Sum
-    ) -> Iterator[tuple[int, n.Node, int]]:
+    def _parts(self, node: n.Node, at: int, weight: int, total: _Sum) -> Iterator[_Part]:
+        """Add what the node itself brings to the sum, and give the operands left to expand."""
         if node.extent.low == node.extent.high:
             total.constant += weight * node.extent.low
-        elif node.extent.truth:
-            total.terms.append(self._option_term(2, weight, partial(self._make, node, at)))
-        elif isinstance(node, n.Choose):
-            make = partial(self._make_label, node, at)
-            total.terms.append(self._option_term(len(node.candidates), weight, make))
-        elif isinstance(node, n.Ref):
-            if 0 <= at + node.offset < self.length:
-                yield weight, self._body(node), at + node.offset
-        elif isinstance(node, n.Lookup | n.Column):
-            self._cell(node, at + node.offset, weight, total)
-        elif isinstance(node, n.Product):
-            a, b = sorted(node.operands, key=lambda side: side.extent.high - side.extent.low)
-            yield weight * self._settled(a, at), b, at
-        elif isinstance(node, n.Select):
-            first = self.random.random() < 0.9
-            taken = first if self.attempt(node.operands[0], first, at) else not first
-            self.attempt(node.operands[0], taken, at)
-            yield *_scaled(node.operands[1:], weight)[not taken], at
-        else:
-            if isinstance(node, n.Scan):
-                parts = [(weight, node.operands[0], place) for place in self._stretch(node, at)]
-            else:
-                parts = [(factor, part, at) for factor, part in _scaled(node.children, weight)]
-            if not isinstance(node, n.Scan | n.Extreme) or node.kind == "sum":
-                yield from parts
-            elif (total.lean * weight > 0) == (node.kind == "max"):
-                yield self.random.choice(parts)
-            else:
-                total.variants = max(total.variants, len(parts))
-                yield parts[total.variant % len(parts)]
+            return
+        match kind := cast(n.Kind, node):
+            case n.Ref() if not kind.extent.truth:
+                if 0 <= at + kind.offset < self.length:
+                    yield weight, self._body(kind), at + kind.offset
+            case n.Ref() | n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
+                total.terms.append(self._option_term(2, weight, partial(self._make, kind, at)))
+            case n.Choose():
+                make = partial(self._make_label, kind, at)
+                total.terms.append(self._option_term(len(kind.candidates), weight, make))
+            case n.Lookup() | n.Column():
+                self._cell(kind, at + kind.offset, weight, total)
+            case n.Product():
+                a, b = sorted(kind.operands, key=lambda side: side.extent.high - side.extent.low)
+                yield weight * self._settled(a, at), b, at
+            case n.Select():
+                first = self.random.random() < 0.9
+                taken = first if self.attempt(kind.operands[0], first, at) else not first
+                self.attempt(kind.operands[0], taken, at)
+                yield _in_common_units(kind.operands[1:], weight, at)[not taken]
+            case n.Sum():
+                yield from _in_common_units(kind.operands, weight, at)
+            case n.Extreme():
+                yield self._extreme(kind, _in_common_units(kind.operands, weight, at), total)
+            case n.Scan():
+                parts = [(weight, kind.operands[0], place) for place in self._stretch(kind, at)]
+                yield from parts if kind.kind == "sum" else [self._extreme(kind, parts, total)]
+            case n.Const():
+                pass  # It has one value, which was added above.
+            case _:
+                assert_never(kind)
+
+    def _extreme(self, node: n.Extreme | n.Scan, parts: Sequence[_Part], total: _Sum) -> _Part:
+        """One operand is enough to raise a maximum. To keep it down, each must take a turn."""
+        if (total.lean * parts[0][0] > 0) == (node.kind == "max"):
+            return self.random.choice(parts)
+        total.variants = max(total.variants, len(parts))
+        return parts[total.variant % len(parts)]
 
     def _settled(self, node: n.Node, at: int) -> int:
+        """Choose any value for a node, and give it."""
         if node.extent.low == node.extent.high:
             return node.extent.low
         self._expand(node, at, 1, total := _Sum(0))
@@ -384,7 +407,6 @@ class Sketch:
         return True
 
 
-def _scaled(nodes: Sequence[n.Node], weight: int) -> list[tuple[int, n.Node]]:
-    """Each node with the weight that brings it to their common scale."""
+def _in_common_units(nodes: Sequence[n.Node], weight: int, at: int) -> list[_Part]:
     scale = max(node.extent.scale for node in nodes)
-    return [(weight * 10 ** (scale - node.extent.scale), node) for node in nodes]
+    return [(weight * 10 ** (scale - node.extent.scale), node, at) for node in nodes]

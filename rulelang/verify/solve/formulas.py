@@ -38,17 +38,21 @@ class Linear(NamedTuple):
         return not any(term[0] == "n" for term in self.terms)
 
 
-def total(parts: Iterable[tuple[int, Linear]]) -> Linear:
-    """The sum of the numbers, each times its factor."""
+Value = Truth | Linear
+
+
+def total(parts: Iterable[tuple[int, Value]]) -> Linear:
+    """The sum of the values, each times its factor. A truth counts 1 or 0."""
     constant, terms = 0, dict[str, int]()
-    for factor, part in parts:
+    for factor, value in parts:
+        part = as_number(value)
         constant += factor * part.constant
         for term, weight in part.terms.items():
             terms[term] = terms.get(term, 0) + factor * weight
     return Linear(constant, {term: weight for term, weight in terms.items() if weight})
 
 
-def minus(a: Linear, b: Linear) -> Linear:
+def minus(a: Value, b: Value) -> Linear:
     return total([(1, a), (-1, b)])
 
 
@@ -58,7 +62,7 @@ def negated(truth: Truth) -> Truth:
     return truth[5:-1] if truth[0] == "(" else f"(not {truth})"
 
 
-def counted(value: Truth | Linear) -> Linear:
+def as_number(value: Value) -> Linear:
     """A truth as 1 or 0."""
     if isinstance(value, Linear):
         return value
@@ -158,8 +162,8 @@ class Formulas:
             return no if condition == FALSE else yes
         gain = minus(yes, no)
         if gain.is_boolean and len(gain.terms) < 2:
-            parts = [(w, counted(self.all([condition, term]))) for term, w in gain.terms.items()]
-            return total([(1, no), (gain.constant, counted(condition)), *parts])
+            parts = [(w, self.all([condition, term])) for term, w in gain.terms.items()]
+            return total([(1, no), (gain.constant, condition), *parts])
         text = f"(ite {condition} {self._text(yes)} {self._text(no)})"
         return Linear(0, {self._named(text, "Int"): 1})
 
@@ -185,12 +189,16 @@ class Formulas:
             self.require(*(f"(<= {name} {text})" for text in texts))
         return Linear(0, {self._names[key]: 1})
 
-    def compare(self, a: Linear, relation: str, b: Linear) -> Truth:
+    def compare(self, a: Value, relation: str, b: Value) -> Truth:
         if relation in ("=", "!="):
             equal = self.all([self.compare(a, ">=", b), self.compare(b, ">=", a)])
             return equal if relation == "=" else negated(equal)
         holds = self._not_negative(minus(a, b) if relation in (">=", "<") else minus(b, a))
         return holds if "=" in relation else negated(holds)
+
+    def as_truth(self, value: Value) -> Truth:
+        """That a number is not 0."""
+        return self.compare(value, "!=", Linear(0)) if isinstance(value, Linear) else value
 
     def _not_negative(self, number: Linear) -> Truth:
         if not number.terms:
@@ -256,9 +264,9 @@ class Formulas:
             return self._z3.Not(self._term(negated(name)))
         return (self._z3.Int if name[0] == "n" else self._z3.Bool)(name, self._context)
 
-    def value(self, value: Truth | Linear) -> int:
+    def value(self, value: Value) -> int:
         """Its value in the last solution. It must have been made before that was found."""
-        constant, terms = counted(value)
+        constant, terms = as_number(value)
         for term, weight in terms.items():
             found = self._model.eval(self._term(term), model_completion=True)
             constant += weight * (found.as_long() if term[0] == "n" else self._z3.is_true(found))

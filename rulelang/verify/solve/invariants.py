@@ -18,11 +18,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rulelang.engines import evaluate
 from rulelang.program.limits import RECORD_LENGTH
 from rulelang.program.nodes import Pad, Ref
-from rulelang.program.passes import extended
-from rulelang.verify.claims import Claim
+from rulelang.program.reach import state_of
+from rulelang.verify.claims import Claim, evaluate_nodes
 from rulelang.verify.records import Record, batch_of
 from rulelang.verify.solve.formulas import (
     FALSE,
@@ -31,11 +30,11 @@ from rulelang.verify.solve.formulas import (
     Linear,
     OutOfTime,
     Truth,
-    counted,
+    Value,
     negated,
     total,
 )
-from rulelang.verify.solve.unrolling import Unrolling, Value, state_of
+from rulelang.verify.solve.unrolling import Unrolling
 
 Feature = Ref | Pad
 Point = tuple[int, ...]
@@ -59,13 +58,14 @@ def features_of(claim: Claim, direction: int, history: int) -> list[Feature]:
 
 
 def sampled(claim: Claim, features: Sequence[Feature], records: Sequence[Record]) -> set[Point]:
-    bodies = {f"feature {index}": feature for index, feature in enumerate(features)}
-    program = extended(claim.program, bodies)
-    found = evaluate(program, batch_of(records, program.inputs), list(bodies))
-    return set(zip(*(map(int, found[name].tolist()) for name in bodies), strict=True))
+    """The values that the features take together, at any position of these records."""
+    found = evaluate_nodes(claim.program, batch_of(records, claim.program.inputs), features)
+    return set(zip(*(map(int, column.tolist()) for column in found), strict=True))
 
 
 class Guess(ABC):
+    """A set of points, which is to be grown until every position of every record is in it."""
+
     features: Sequence[Feature]
 
     @abstractmethod
@@ -176,14 +176,13 @@ class Bounds(Guess):
                     del least[term]
 
     def _holds(self, formulas: Formulas, values: Sequence[Value]) -> Truth:
-        numbers = list(map(counted, values))
         made: dict[tuple[int, int], Truth] = {}
 
         def bounded(least: dict[int, int], known: dict[int, int]) -> Iterator[Truth]:
             for key in least.items():
                 if key[1] != known.get(key[0]):
                     if key not in made:
-                        term = total((w, numbers[i]) for i, w in self._terms[key[0]].items())
+                        term = total((w, values[i]) for i, w in self._terms[key[0]].items())
                         made[key] = formulas.compare(term, ">=", Linear(key[1]))
                     yield made[key]
 
@@ -191,7 +190,7 @@ class Bounds(Guess):
         for number, guard in enumerate(self._guards):
             idle = FALSE
             if guard:
-                idle = formulas.compare(numbers[guard[0]], "!=", Linear(guard[1]))
+                idle = formulas.compare(values[guard[0]], "!=", Linear(guard[1]))
             if number in self._least:
                 bounds = bounded(self._least[number], self._least[0] if guard else {})
                 idle = formulas.any([idle, formulas.all(bounds)])

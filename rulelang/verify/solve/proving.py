@@ -21,13 +21,14 @@ from typing import Literal, NamedTuple
 
 from rulelang.program import Program
 from rulelang.program.nodes import TRUE
+from rulelang.program.reach import state_of
 from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.generate.shrinking import plainer, shortened
 from rulelang.verify.records import Record
 from rulelang.verify.solve.formulas import OutOfTime, negated, solver_module
 from rulelang.verify.solve.invariants import Bounds, Guess, Signs, States, features_of, sampled
-from rulelang.verify.solve.unrolling import Unrolling, state_of, without_arithmetic
+from rulelang.verify.solve.unrolling import Unrolling, without_arithmetic
 
 TIMEOUT = 30.0
 """The seconds that one claim may take, by default."""
@@ -46,9 +47,10 @@ _GRACE = 1.0
 
 
 class Verdict(NamedTuple):
-    """`searched` is a length up to which no record breaks the claim.
+    """What came of trying to prove a claim.
 
-    `unconfirmed` is the length of a counterexample that there was no time to replay.
+    `searched` is a length up to which no record breaks it. `unconfirmed` is the length of a
+    counterexample that there was no time to replay.
     """
 
     status: Literal["proved", "refuted", "unknown"]
@@ -62,7 +64,7 @@ class Verdict(NamedTuple):
 
 
 def decide(claim: Claim, timeout: float = TIMEOUT, *, shortest: bool = True) -> Verdict:
-    """Without `shortest`, the first counterexample found will do."""
+    """Prove or refute a claim in `timeout` seconds. Without `shortest`, any refutation will do."""
     solver_module()
     return _Prover(claim, time.monotonic() + timeout).decide(shortest)
 
@@ -132,9 +134,6 @@ class _Prover:
             if self._cleared >= _LONGEST and depth < 1 << turn:
                 return
 
-    def _unrolling(self, deadline: float, from_start: bool) -> Unrolling:
-        return Unrolling(self._claim.program, self._claim.letters, deadline, from_start)
-
     def _earlier(self, unrolling: Unrolling, direction: int, depth: int) -> Sequence[int]:
         """Tie the state round what has been read. Gives positions that come before 0."""
         for _ in range(depth):
@@ -170,12 +169,13 @@ class _Prover:
     def _strengthen(
         self, kind: type[Bounds | States], direction: int, turn: int, deadline: float
     ) -> bool:
+        """Find an invariant of the state, for later inductions to assume."""
         features = features_of(self._claim, direction, history=min(turn // 2, 4))
         key = (kind, direction, len(features))
         if key not in self._unsettled:
             self._unsettled[key] = kind(features, sampled(self._claim, features, self._samples))
         guess = self._unsettled[key]
-        unrolling = self._unrolling(deadline, from_start=False)
+        unrolling = Unrolling(self._claim.program, self._claim.letters, deadline, from_start=False)
         guess.values(unrolling, 0)
         earlier = self._earlier(unrolling, direction, 1 + turn)
         for at in earlier:
@@ -190,7 +190,7 @@ class _Prover:
         while len(self._samples) < _SAMPLES and not self._found:
             records = planter.against(self._claim.holds, 10, len(self._samples), deadline=deadline)
             self._samples += records
-            self._found = next(iter(self._claim.breaking(records)), None)
+            self._found = self._claim.shortest_failing(records)
             if time.monotonic() > deadline:
                 break
         return False
@@ -201,14 +201,14 @@ class _Prover:
         for _ in range(2 << turn):
             in_time = takewhile(lambda _: time.monotonic() < deadline, range(_SCATTERED))
             records = [planter.record(random, Aim(TRUE), _SCATTERED) for _ in in_time]
-            self._found = next(iter(self._claim.breaking(records)), None)
+            self._found = self._claim.shortest_failing(records)
             if self._found or time.monotonic() > deadline:
                 break
         return False
 
     @cached_property
     def _whole(self) -> Unrolling:
-        return self._unrolling(self._deadline, from_start=True)
+        return Unrolling(self._claim.program, self._claim.letters, self._deadline, from_start=True)
 
     def _search(self, longest: int, deadline: float) -> bool:
         self._whole.formulas.deadline = deadline

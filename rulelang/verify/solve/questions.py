@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 from random import Random
 from typing import Any, Literal, NamedTuple
 
-from rulelang.engines import evaluate
 from rulelang.errors import counted
 from rulelang.program import Program, Property
 from rulelang.program.nodes import Gate, Node, Not, Ref
 from rulelang.program.passes import CompiledRule, extended, rules_of
 from rulelang.verify import display
-from rulelang.verify.claims import Claim
+from rulelang.verify.claims import Claim, evaluate_nodes
 from rulelang.verify.comparing import Sameness
 from rulelang.verify.generate.planting import Planter
 from rulelang.verify.outcomes import Outcome
@@ -50,6 +48,7 @@ def _never(program: Program, node: Node, timeout: float) -> str:
 
 
 def prove_property(program: Program, each: Property, timeout: float = TIMEOUT) -> Outcome:
+    """Decide a property for records of every length, and say if its premise can never hold."""
     deadline = time.monotonic() + timeout
     verdict = decide(Claim(program, each.holds), timeout)
     remark, example = _remark(verdict, timeout), verdict.counterexample
@@ -64,6 +63,7 @@ def prove_property(program: Program, each: Property, timeout: float = TIMEOUT) -
 def prove_same(
     ours: Program, theirs: Program, names: tuple[str, str], timeout: float = TIMEOUT
 ) -> Outcome:
+    """Decide whether two theories behave the same. `names` are what the outcome calls them."""
     comparison = Sameness(ours, theirs)
     verdict = decide(comparison.claim, timeout)
     claim = {"proved": "behave the same", "refuted": "differ", "unknown": "may differ"}
@@ -92,7 +92,7 @@ def idle_rules(program: Program, timeout: float = TIMEOUT) -> list[Idle]:
     """
     deadline, program = time.monotonic() + timeout, replace(program, anchor=None)
     rules, found = rules_of(program), []
-    doubtful = list(_doubtful(program, rules, deadline - timeout / 2))
+    doubtful = _doubtful(program, rules, deadline - timeout / 2)
     for done, rule in enumerate(reversed(doubtful)):
         others = [each for each in rules if each.head == rule.head and each is not rule]
         seconds = (deadline - time.monotonic()) / min(len(doubtful) - done, 4)
@@ -115,18 +115,14 @@ def _alone(rule: CompiledRule, others: list[CompiledRule]) -> Node:
     return Gate(tuple(rounds), "any")
 
 
-def _doubtful(
-    program: Program, rules: list[CompiledRule], deadline: float
-) -> Iterator[CompiledRule]:
+def _doubtful(program: Program, rules: list[CompiledRule], deadline: float) -> list[CompiledRule]:
     """The rules that fire alone on no sample record."""
     planter, random = Planter(program), Random(0)
     aims = takewhile(lambda _: time.monotonic() < deadline, planter.rules * _SAMPLES)
     records = [planter.record(random, aim) for aim in aims]
-    fires = {f"rule {index}": rule.gates[-1] for index, rule in enumerate(rules)}
-    found = evaluate(extended(program, fires), batch_of(records, program.inputs), list(fires))
+    fires = evaluate_nodes(program, batch_of(records, program.inputs), (r.gates[-1] for r in rules))
     firing: dict[str, Any] = dict.fromkeys(program.predicates, 0)
-    for rule, name in zip(rules, fires, strict=True):
-        firing[rule.head] += found[name].astype(int)
-    for rule, name in zip(rules, fires, strict=True):
-        if not (found[name] & (firing[rule.head] == 1)).any():
-            yield rule
+    for rule, fired in zip(rules, fires, strict=True):
+        firing[rule.head] += fired.astype(int)
+    pairs = zip(rules, fires, strict=True)
+    return [rule for rule, fired in pairs if not (fired & (firing[rule.head] == 1)).any()]

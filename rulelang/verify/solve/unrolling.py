@@ -12,13 +12,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 
-from rulelang.program import LABEL, Group, Program
+from rulelang.program import LABEL, Program
 from rulelang.program import nodes as n
-from rulelang.program.walk import rewrite, walk
+from rulelang.program.fold import Fold
+from rulelang.program.passes import rewritten
+from rulelang.program.reach import state_of
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST, Cell, Record, number_of
 from rulelang.verify.solve.formulas import (
@@ -27,27 +27,13 @@ from rulelang.verify.solve.formulas import (
     Formulas,
     Linear,
     Truth,
-    counted,
+    Value,
+    as_number,
     negated,
     total,
 )
 
-Value = Truth | Linear
 _ZERO = Linear(0)
-
-
-def state_of(program: Program) -> dict[str, int]:
-    """Each definition that is state, with the farthest offset at which its own cycle reads it."""
-    state: dict[str, int] = {}
-    for direction, definitions in program.groups:
-        own = {definition.name for definition in definitions}
-        for definition in definitions:
-            if isinstance(definition.body, n.Scan):
-                state[definition.name] = -direction
-            for ref in definition.refs:
-                if ref.offset and ref.name in own:
-                    state[ref.name] = max(state.get(ref.name, 0), ref.offset, key=abs)
-    return state
 
 
 def without_arithmetic(program: Program) -> Program:
@@ -62,11 +48,7 @@ def without_arithmetic(program: Program) -> Program:
         # Whether an input that is declared nowhere has a value: nothing else bears on that.
         return free.setdefault(node, n.Known(f"comparison {len(free)}"))
 
-    groups = (
-        Group(direction, tuple(replace(d, body=rewrite(d.body, freed)) for d in definitions))
-        for direction, definitions in program.groups
-    )
-    return replace(program, groups=tuple(groups))
+    return rewritten(program, freed)
 
 
 class Unrolling:
@@ -88,7 +70,6 @@ class Unrolling:
         self._symbols: dict[tuple[str, int], dict[str, Truth]] = {}
         self._numbers: dict[tuple[str, int], tuple[Truth, Linear]] = {}
         self._matches: dict[tuple[str, object, int], Truth] = {}
-        self._order = cache(lambda name: list(walk(program.definitions[name].body)))
 
     def inside(self, at: int) -> Truth:
         if at < 0 and self._from_start:
@@ -106,7 +87,7 @@ class Unrolling:
         """What a reference gives at a position of the record."""
         if (inside := self.inside(at + ref.offset)) == FALSE:
             return (TRUE if ref.edge else FALSE) if ref.extent.truth else _ZERO
-        value = self._value(ref.name, at + ref.offset)
+        value = self.value(ref.name, at + ref.offset)
         if not ref.offset or (ref.name in self._state and not ref.edge):
             return value
         if isinstance(value, Linear):
@@ -117,9 +98,10 @@ class Unrolling:
         """That the position is in the record, and the definition false there."""
         if (inside := self.inside(at)) == FALSE:
             return FALSE
-        return self.formulas.all([inside, negated(self._truth(self._value(name, at)))])
+        return self.formulas.all([inside, negated(self.formulas.as_truth(self.value(name, at)))])
 
-    def _value(self, name: str, at: int) -> Value:
+    def value(self, name: str, at: int) -> Value:
+        """A definition at a position, written out after all that it reads."""
         pending = [(name, at)]
         while pending:
             here, place = key = pending[-1]
@@ -129,13 +111,13 @@ class Unrolling:
                 self._values[key] = self._variable(here, place)
             else:
                 read = ((r.name, place + r.offset) for r in self._program.definitions[here].refs)
-                if wanted := [k for k in read if k not in self._values and self._possible(k[1])]:
+                if wanted := [k for k in read if k not in self._values and self.may_exist(k[1])]:
                     pending += wanted
                 else:
                     self._values[key] = self._body(here, place)
         return self._values[name, at]
 
-    def _possible(self, at: int) -> bool:
+    def may_exist(self, at: int) -> bool:
         return self.inside(at) != FALSE
 
     def _variable(self, name: str, at: int) -> Value:
@@ -160,7 +142,7 @@ class Unrolling:
         while due := [key for key in self._untied if key[1] in places]:
             for name, at in due:
                 variable, body = self._values[name, at], self._body(name, at)
-                same = self.formulas.compare(counted(variable), "=", counted(body))
+                same = self.formulas.compare(variable, "=", body)
                 self.formulas.require(negated(self.inside(at)), same)
                 del self._untied[name, at]
 
@@ -187,7 +169,7 @@ class Unrolling:
                     was_full = TRUE
                     continue
                 formulas.check_time()
-                reached, limit = total([(sign, counted(self._values[name, at]))]), steps * most
+                reached, limit = total([(sign, self._values[name, at])]), steps * most
                 full = formulas.compare(reached, ">=", Linear(limit))
                 formulas.require(negated(short), formulas.compare(reached, "<=", Linear(limit)))
                 formulas.require(negated(short), negated(full), was_full)
@@ -195,43 +177,23 @@ class Unrolling:
 
     def _body(self, name: str, at: int) -> Value:
         self.formulas.check_time()
-        made: dict[n.Node, Value] = {}
-        for node in self._order(name):
-            if isinstance(node, n.Leaf):
-                made[node] = self._leaf(node, at)
-            elif isinstance(node, n.Scan):
-                made[node] = self._scan(node, name, at, *(made[c] for c in node.children))
-            else:
-                made[node] = self._operation(node, [made[child] for child in node.children])
-        return made[node]
+        return _Encoding(self, at).fold(self._program.definitions[name])
 
-    def _leaf(self, node: n.Leaf, here: int) -> Value:
-        if isinstance(node, n.Ref):
-            return self.read(node, here)
-        at = here + node.offset
-        if isinstance(node, n.Pad):
-            return negated(self.inside(at))
-        if isinstance(node, n.Known | n.Column):
-            return self._number(node.input, at)[isinstance(node, n.Column)]
-        if isinstance(node, n.Match):
-            if (key := (node.input, node.symbols, at)) not in self._matches:
-                self._matches[key] = self._match(node, at)
-            return self._matches[key]
-        assert isinstance(node, n.Lookup)
-        pad, options = node.table.units(None), self._symbol(node.input, at).items()
-        gains = ((node.table.units(symbol) - pad, counted(chosen)) for symbol, chosen in options)
-        return total([(1, Linear(pad)), *gains])
-
-    def _match(self, node: n.Match, at: int) -> Truth:
+    def matches(self, node: n.Match, at: int) -> Truth:
+        """That the symbol at a position is in the node's set, or fits its pattern."""
         formulas, letters = self.formulas, self._letters[node.input]
-        options = self._symbol(node.input, at).items()
-        holds = formulas.any(chosen for symbol, chosen in options if node.accepts(symbol))
-        if node.symbols not in letters.opaque:
-            return holds
-        unnamed = formulas.any(chosen for symbol, chosen in options if symbol not in letters.named)
-        return formulas.either(formulas.all([unnamed, negated(self.real)]), formulas.truth(), holds)
+        if (key := (node.input, node.symbols, at)) not in self._matches:
+            options = self.symbol(node.input, at).items()
+            holds = formulas.any(chosen for symbol, chosen in options if node.accepts(symbol))
+            if node.symbols in letters.opaque:
+                unnamed = formulas.any(c for symbol, c in options if symbol not in letters.named)
+                free = formulas.all([unnamed, negated(self.real)])
+                holds = formulas.either(free, formulas.truth(), holds)
+            self._matches[key] = holds
+        return self._matches[key]
 
-    def _symbol(self, name: str, at: int) -> dict[str, Truth]:
+    def symbol(self, name: str, at: int) -> dict[str, Truth]:
+        """For each kind of symbol, that an input holds it at a position."""
         if (name, at) not in self._symbols:
             self.formulas.check_time()
             symbols = self._letters[name].distinct
@@ -239,8 +201,9 @@ class Unrolling:
             self._symbols[name, at] = dict(zip(symbols, options, strict=True))
         return self._symbols[name, at]
 
-    def _number(self, name: str, at: int) -> tuple[Truth, Linear]:
-        if not self._possible(at):
+    def number(self, name: str, at: int) -> tuple[Truth, Linear]:
+        """That a number input has a value at a position, and its units there."""
+        if not self.may_exist(at):
             return FALSE, _ZERO
         if (name, at) not in self._numbers:
             formulas = self.formulas
@@ -251,88 +214,14 @@ class Unrolling:
             formulas.require(formulas.compare(units, ">=", Linear(-LARGEST)))
         return self._numbers[name, at]
 
-    def _truth(self, value: Value) -> Truth:
-        return self.formulas.compare(value, "!=", _ZERO) if isinstance(value, Linear) else value
-
-    def _operation(self, node: n.Node, parts: list[Value]) -> Value:
-        formulas = self.formulas
-        match node:
-            case n.Const(units=units):
-                return Linear(units)
-            case n.Not():
-                return negated(self._truth(parts[0]))
-            case n.Gate(kind=kind):
-                return (formulas.all if kind == "all" else formulas.any)(map(self._truth, parts))
-            case n.Product():
-                return formulas.product(*map(counted, parts))
-            case n.Sum():
-                return total((1, term) for term in _aligned(node.operands, parts))
-            case n.Extreme(kind=kind):
-                return self._extreme(kind, _aligned(node.operands, parts))
-            case n.Compare(relation=relation):
-                left, right = _aligned(node.operands[:2], parts[:2])
-                return formulas.compare(left, relation, right)
-            case n.Select():
-                yes, no = _aligned(node.operands[1:], parts[1:])
-                return formulas.select(self._truth(parts[0]), yes, no)
-            case n.Choose():
-                return self._choose(node, parts)
-        raise TypeError(node)
-
-    def _extreme(self, kind: str, numbers: Sequence[Linear]) -> Linear:
-        sign = 1 if kind == "max" else -1
-        return total([(sign, self.formulas.greatest([total([(sign, x)]) for x in numbers]))])
-
-    def _scan(self, node: n.Scan, name: str, at: int, term: Value, restart: Value) -> Linear:
-        formulas, term, back = self.formulas, counted(term), at - node.direction
-        if not self._possible(back):
-            return term
-        before = counted(self._value(name, back))
-        if node.kind != "sum":
-            joined = self._extreme(node.kind, [before, term])
-        else:
-            joined = total([(1, before), (1, term)])
-            if node.extent.low >= 0:
-                # This follows from the rest, but bounds a count without a case for each restart.
-                bounded = formulas.compare(counted(self._values[name, at]), "<=", joined)
-                formulas.require(negated(self.inside(at)), bounded)
-        anew = formulas.any([self._truth(restart), negated(self.inside(back))])
-        return formulas.select(anew, term, joined)
-
-    def _choose(self, node: n.Choose, parts: list[Value]) -> Linear:
-        formulas, strengths = self.formulas, _aligned(node.operands[2::3], parts[2::3])
-        holds = [self._truth(part) for part in parts[::3]]
-        ranked = [
-            formulas.all([truth, self._truth(part)])
-            for truth, part in zip(holds, parts[1::3], strict=True)
-        ]
-
-        def beats(i: int, j: int) -> Truth:
-            if i > j:
-                return negated(beats(j, i))
-            if FALSE in (ranked[i], ranked[j]):
-                return negated(ranked[j])
-            stronger = formulas.compare(strengths[i], ">=", strengths[j])
-            return formulas.any([negated(ranked[j]), formulas.all([ranked[i], stronger])])
-
-        gains = []
-        for i, truth in enumerate(holds):
-            formulas.check_time()
-            rivals = [(j, other) for j, other in enumerate(holds) if j != i]
-            wins = [formulas.any([negated(other), beats(i, j)]) for j, other in rivals]
-            gains.append((i - node.default, counted(formulas.all([truth, *wins]))))
-        return total([(1, Linear(node.default)), *gains])
-
     def record(self, longest: int) -> Record:
         """The record of the last solution, where it starts at 0 and is no longer than this."""
-        length = 1 + max(at for at in self._places if at < longest and self._holds(at))
+        holds = self.formulas.value
+        length = 1 + max(at for at in self._places if at < longest and holds(self._inside[at]))
         return tuple(
             tuple(self._cell(source.name, source.places, at) for source in self._program.inputs)
             for at in range(length)
         )
-
-    def _holds(self, at: int) -> int:
-        return self.formulas.value(self._inside[at])
 
     def _cell(self, name: str, places: int, at: int) -> Cell:
         value = self.formulas.value
@@ -343,9 +232,94 @@ class Unrolling:
         return number_of(value(units), places) if value(known) else None
 
 
-def _aligned(nodes: Sequence[n.Node], parts: Sequence[Value]) -> list[Linear]:
-    scale = max(node.extent.scale for node in nodes)
-    return [
-        total([(10 ** (scale - node.extent.scale), counted(part))])
-        for node, part in zip(nodes, parts, strict=True)
-    ]
+class _Encoding(Fold[Value]):
+    """A definition at one position of an Unrolling, as formulas."""
+
+    def __init__(self, unrolling: Unrolling, at: int) -> None:
+        self._unrolling, self._formulas, self._at = unrolling, unrolling.formulas, at
+
+    def scaled(self, number: Value, factor: int) -> Value:
+        return total([(factor, number)])
+
+    def const(self, node: n.Const) -> Value:
+        return Linear(node.units)
+
+    def pad(self, node: n.Pad) -> Value:
+        return negated(self._unrolling.inside(self._at + node.offset))
+
+    def match(self, node: n.Match) -> Value:
+        return self._unrolling.matches(node, self._at + node.offset)
+
+    def lookup(self, node: n.Lookup) -> Value:
+        pad, units = node.table.units(None), node.table.units
+        options = self._unrolling.symbol(node.input, self._at + node.offset).items()
+        return total([(pad, TRUE), *((units(symbol) - pad, chosen) for symbol, chosen in options)])
+
+    def column(self, node: n.Column) -> Value:
+        return self._unrolling.number(node.input, self._at + node.offset)[1]
+
+    def known(self, node: n.Known) -> Value:
+        return self._unrolling.number(node.input, self._at + node.offset)[0]
+
+    def ref(self, node: n.Ref) -> Value:
+        return self._unrolling.read(node, self._at)
+
+    def negation(self, node: n.Not, truth: Value) -> Value:
+        return negated(self._formulas.as_truth(truth))
+
+    def gate(self, node: n.Gate, truths: Sequence[Value]) -> Value:
+        join = self._formulas.all if node.kind == "all" else self._formulas.any
+        return join(map(self._formulas.as_truth, truths))
+
+    def total(self, node: n.Sum, terms: Sequence[Value]) -> Value:
+        return total((1, term) for term in terms)
+
+    def product(self, node: n.Product, a: Value, b: Value) -> Value:
+        return self._formulas.product(as_number(a), as_number(b))
+
+    def extreme(self, node: n.Extreme, terms: Sequence[Value]) -> Value:
+        sign = 1 if node.kind == "max" else -1
+        return total([(sign, self._formulas.greatest([total([(sign, x)]) for x in terms]))])
+
+    def compare(self, node: n.Compare, left: Value, right: Value) -> Value:
+        return self._formulas.compare(left, node.relation, right)
+
+    def select(self, node: n.Select, condition: Value, yes: Value, no: Value) -> Value:
+        return self._formulas.select(
+            self._formulas.as_truth(condition), as_number(yes), as_number(no)
+        )
+
+    def scan(self, node: n.Scan, term: Value, restart: Value) -> Value:
+        unrolling, at, name = self._unrolling, self._at, self.current.name
+        if node.kind == "sum" and node.extent.low >= 0 and unrolling.may_exist(at - node.direction):
+            # This follows from the rest, but bounds a count without a case for each restart.
+            joined = total([(1, unrolling.value(name, at - node.direction)), (1, term)])
+            bounded = self._formulas.compare(unrolling.value(name, at), "<=", joined)
+            self._formulas.require(negated(unrolling.inside(at)), bounded)
+        return super().scan(node, term, restart)
+
+    def choose(
+        self,
+        node: n.Choose,
+        holds: Sequence[Value],
+        ranked: Sequence[Value],
+        strengths: Sequence[Value],
+    ) -> Value:
+        """Classes are compared in pairs. A running best is far slower to solve if they are many."""
+        formulas, held = self._formulas, list(map(self._formulas.as_truth, holds))
+        runs = [formulas.all(map(formulas.as_truth, x)) for x in zip(holds, ranked, strict=True)]
+
+        def beats(i: int, j: int) -> Truth:
+            if i > j:
+                return negated(beats(j, i))
+            if FALSE in (runs[i], runs[j]):
+                return negated(runs[j])
+            stronger = formulas.compare(strengths[i], ">=", strengths[j])
+            return formulas.any([negated(runs[j]), formulas.all([runs[i], stronger])])
+
+        gains = [(node.default, TRUE)]
+        for i, truth in enumerate(held):
+            formulas.check_time()
+            wins = [formulas.any([negated(x), beats(i, j)]) for j, x in enumerate(held) if j != i]
+            gains.append((i - node.default, formulas.all([truth, *wins])))
+        return total(gains)
