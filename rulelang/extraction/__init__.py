@@ -26,7 +26,7 @@ from rulelang.extraction.distil.learner import Learner, declarations
 from rulelang.extraction.repair.diff import Change
 from rulelang.extraction.repair.search import Progress, Repair
 from rulelang.extraction.summary import Report
-from rulelang.extraction.targets import Floats, Targets, parted, variants
+from rulelang.extraction.targets import Floats, Targets, hold_out, variants
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.refining import ClassWeights, check_setting, class_weights_of, labelled
 from rulelang.program import Program
@@ -40,7 +40,7 @@ _WIDEST = 400
 _LINE_PRICE = 2e-4
 """The share of the labels that each learned line must put right, or else a quarter of one."""
 _SHORT, _MANY = 7_500, 12
-"""The mean over a record is learned only if none is longer, or over one of so many equal shares."""
+"""Whole-record means are learned only if no record is longer, or holds over 1/12 of the data."""
 _ENOUGH, _MOST = 400_000, 2_000_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
 
@@ -54,6 +54,8 @@ class _Split(NamedTuple):
 
 
 class _Draft(NamedTuple):
+    """A theory that may be the result, how it differs from the user's, and its accuracy."""
+
     theory: BaseTheory
     changes: list[Change]
     merit: float
@@ -72,6 +74,7 @@ def extract(
     """Rules that do what the model does on labelled records. `docs/extracting.md` says how.
 
     The report's figures are from the records `on`, or else from a part of the data held out.
+    `Model.extract` explains each argument.
     """
     check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
     check_setting("seed", seed, 0, 2**63, whole=True)
@@ -79,45 +82,48 @@ def extract(
     least = editing.lines(declarations(original)) + len(original.program.classes) + 3
     if max_lines is not None and max_lines < min(least, editing.lines(original)):
         raise _too_few_lines(max_lines, least)
-    say = _Stages(progress)
 
     def asked(batch: Any) -> Floats:
         return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
 
     split = _split(original, data, on, random, asked if model.supply else lambda _: None)
-    say.stage(0, 0.1)(0, "running the model")
+    _stage(progress, 0, 0.1)(0, "running the model")
     labels = split.fit.shortened(_MOST, original, random)
     weights = model.training.get("schedule", {}).get("class_weights") or 1
     worth = labels.worth * np.array(weights, np.float32)
-    chances = asked(labels.batch) if labels.said is None else labels.said
+    chances = asked(labels.batch) if labels.probabilities is None else labels.probabilities
     # A row with no label is worth what the model says alone. Ties go to the label.
     # A model that kept the rules hard is as sure of their faults as of the rest.
     share = 0.05 if model.training.get("hard_rules") else 0.499
     targets = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
-    repair = Repair(original, targets, seed, say.stage(0.1, 0.4))
+    repair = Repair(original, targets, seed, _stage(progress, 0.1, 0.4))
     changes = repair.run()
 
-    merit, taught, judge = targets.plain().merit, targets, targets
-
+    merit, training, judge = targets.one_hot().merit, targets, targets
     mended = editing.rewrapped(editing.tidied(repair.theory, original), original)
     repaired = _Draft(mended, changes, merit(mended))
     drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
-    hope = targets.earned(chances.argmax(axis=1)).sum() / targets.worth.sum() - targets.merit(
-        mended
-    )
-    if not drafts or hope > _SMALL * _LINE_PRICE:
+    model_merit = targets.earned(chances.argmax(axis=1)).sum() / targets.worth.sum()
+    if not drafts or model_merit - targets.merit(mended) > _SMALL * _LINE_PRICE:
         missing = _ENOUGH - int(targets.batch.positions)
         if missing > 0 and model.supply:
             # A made-up record has no features, so only real ones can show up a fit by luck.
             with suppress(DataError):
-                taught, judge = parted(targets, random)
+                training, judge = hold_out(targets, random)
         elif missing > 0:
             made = variants(targets, min(missing, 40 * targets.batch.positions), random)
-            taught = judge = targets.joined(Targets(made, asked(made), targets.anchor))
+            training = judge = targets.joined(Targets(made, asked(made), targets.anchor))
         longest = split.fit.batch.lengths.max()
         pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
         drafts += _learned(
-            repaired, original, taught, merit, max_lines, seed, pooled, say.stage(0.45, 0.95)
+            repaired,
+            original,
+            training,
+            merit,
+            max_lines,
+            seed,
+            pooled,
+            _stage(progress, 0.45, 0.95),
         )
     if not drafts:
         assert max_lines
@@ -126,8 +132,8 @@ def extract(
     # On few records a repair can fit by luck, which the variants show up.
     best = max(drafts, key=lambda d: judge.merit(d.theory) - price * checks.size(d.theory))
 
-    say.stage(0.95, 1)(0, "running the tests")
-    theory, dropped = _with_checks_that_hold(best.theory, original, split.test, max_lines)
+    _stage(progress, 0.95, 1)(0, "running the tests")
+    theory, dropped = checks.keep_passing(best.theory, original, split.test.batch, max_lines)
     changes = includes.relined(best.changes, original, model.theory)
     scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
     return theory, _report(scored, split, changes, dropped)
@@ -145,7 +151,10 @@ def tune(
     class_weights: ClassWeights = None,
     progress: Progress | None = None,
 ) -> tuple[BaseTheory, Report]:
-    """The theory with its numbers fitted to labelled records, and nothing else changed."""
+    """The theory with its numbers fitted to labelled records, and nothing else changed.
+
+    `Theory.tune` explains each argument.
+    """
     check_setting("seed", seed, 0, 2**63, whole=True)
     check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("rate", rate, 1e-9, 1e9)
@@ -156,12 +165,12 @@ def tune(
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
     targets = split.fit
-    classes = np.where(targets.taught, targets.worth.argmax(axis=1), -1)
+    classes = np.where(targets.labelled, targets.worth.argmax(axis=1), -1)
     if weights := class_weights_of(class_weights, original.program, classes):
         targets = replace(targets, worth=targets.worth * np.array(weights, np.float32))
     given = {"epochs": epochs, "rate": rate, "pull": pull}
     training = {name: value for name, value in given.items() if value is not None}
-    say = _Stages(progress).stage(0, 1)
+    say = _stage(progress, 0, 1)
     repair = Repair(original, targets, seed, say, keep_structure=True, **training)
     changes = includes.relined(repair.run(), original, theory)
     broken = checks.failing(repair.theory, original, split.test.batch) if changes else []
@@ -171,12 +180,9 @@ def tune(
     return includes.restored(repair.theory, original, theory), report
 
 
-class _Stages:
-    def __init__(self, progress: Progress | None) -> None:
-        self._progress = progress or (lambda done, said: None)
-
-    def stage(self, start: float, stop: float) -> Progress:
-        return lambda done, said: self._progress(start + (stop - start) * done, said)
+def _stage(progress: Progress | None, start: float, stop: float) -> Progress:
+    """Reports the progress of a stage that lies between two shares of the whole work."""
+    return lambda done, text: progress(start + (stop - start) * done, text) if progress else None
 
 
 def _too_few_lines(most: int, least: int) -> RulelangError:
@@ -196,13 +202,15 @@ def _split(
     ask: Callable[[Batch], Floats | None] = lambda _: None,
 ) -> _Split:
     program, (batch, classes) = theory.program, labelled(theory, data)
-    targets = replace(_labels(batch, classes, program), said=ask(batch))
+    targets = replace(_labels(batch, classes, program), probabilities=ask(batch))
     if on is not None:
         others = bind(on, program.inputs, theory=theory)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
-        return _Split(targets, replace(_labels(others, known, program), said=ask(others)), False)
-    return _Split(*parted(targets, random), True)
+        return _Split(
+            targets, replace(_labels(others, known, program), probabilities=ask(others)), False
+        )
+    return _Split(*hold_out(targets, random), True)
 
 
 def _learned(
@@ -235,30 +243,12 @@ def _learned(
         found = learners[base.theory].learn(lines, progress)
         spent += lines
         if found:
-            theory, said = found
-            change = Change(said, None, merit(theory) - base.merit)
+            theory, text = found
+            change = Change(text, None, merit(theory) - base.merit)
             kept = [each for each in base.changes if not each.text.startswith("strength ")]
             changes = sorted([change, *kept], key=lambda each: -each.effect)
             drafts.append(_Draft(theory, changes, base.merit + change.effect))
     return drafts
-
-
-def _with_checks_that_hold(
-    theory: BaseTheory, original: BaseTheory, targets: Targets, max_lines: int | None
-) -> tuple[BaseTheory, list[tuple[str, str]]]:
-    no_room = "dropped for lack of room"
-    dropped = []
-    if not checks.checks_of(theory):
-        dropped = [(checks.title_of(each), no_room) for each in checks.checks_of(original)]
-    broken = checks.failing(theory, original, targets.batch) if theory.text != original.text else []
-    dropped += [(checks.title_of(each), "dropped, as they no longer hold") for each in broken]
-    theory = checks.without(theory, broken, original)
-    left = checks.checks_of(theory)
-    fitting = theory
-    while max_lines is not None and editing.lines(fitting) > max_lines and left:
-        dropped.append((checks.title_of(left.pop()), no_room))
-        fitting = checks.without(theory, checks.checks_of(theory)[len(left) :], original)
-    return fitting, dropped
 
 
 def _report(
@@ -268,10 +258,10 @@ def _report(
     dropped: list[tuple[str, str]],
 ) -> Report:
     test = split.test
-    known = test.taught
-    said = {} if test.said is None else {"model": test.said.argmax(axis=1)}
+    known = test.labelled
+    stored = {} if test.probabilities is None else {"model": test.probabilities.argmax(axis=1)}
     codes = {
-        name: said[name] if name in said else np.asarray(each.predict(test.batch).codes)
+        name: stored[name] if name in stored else np.asarray(each.predict(test.batch).codes)
         for name, each in scored.items()
     }
     accuracy = {name: float(test.earned(each)[known].mean()) for name, each in codes.items()}

@@ -12,14 +12,12 @@ from rulelang.data.batch import Batch
 from rulelang.engines import evaluate
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
+from rulelang.extraction.editing import Check
 from rulelang.program import Program, Property
-from rulelang.syntax import ast
 from rulelang.syntax.printer import keyword
-from rulelang.verify.claims import judged
+from rulelang.verify.claims import positions_where
 from rulelang.verify.records import batch_of
 from rulelang.verify.testing import draw_records, mismatches
-
-Check = ast.TestStatement | ast.PropertyStatement
 
 
 def checks_of(theory: BaseTheory) -> list[Check]:
@@ -31,8 +29,9 @@ def title_of(check: Check) -> str:
 
 
 def failing(theory: BaseTheory, original: BaseTheory, batch: Batch) -> list[Check]:
-    """Properties are tried on the records, and then on those that `rulelang test` would draw.
+    """The tests and properties that do not hold in the changed theory.
 
+    Properties are tried on the batch, and then on the records that `rulelang test` would draw.
     One whose premise can no longer be met fails too, unless it never could be.
     """
     program = theory.program
@@ -64,7 +63,7 @@ def _holding(
     found = evaluate(program, batch, _names(properties)) if properties else {}
 
     def ever(truths: NDArray[Any]) -> bool:
-        return bool(len(judged(batch, truths, program.anchor)))
+        return bool(len(positions_where(batch, truths, program.anchor)))
 
     holding = [each for each in properties if not ever(~found[each.holds])]
     return holding, [each for each in holding if each.premise and not ever(found[each.premise])]
@@ -78,3 +77,19 @@ def without(theory: BaseTheory, checks: Sequence[Check], original: BaseTheory) -
 def size(theory: BaseTheory) -> int:
     """Its lines, leaving out tests and properties: those are the first to make room."""
     return editing.lines(without(theory, checks_of(theory), theory))
+
+
+def keep_passing(
+    theory: BaseTheory, original: BaseTheory, batch: Batch, max_lines: int | None
+) -> tuple[BaseTheory, list[tuple[str, str]]]:
+    """The theory with only the checks that hold and fit, and the title and reason of each other."""
+    no_room = "dropped for lack of room"
+    dropped = [] if checks_of(theory) else [(title_of(c), no_room) for c in checks_of(original)]
+    broken = failing(theory, original, batch) if theory.text != original.text else []
+    dropped += [(title_of(each), "dropped, as they no longer hold") for each in broken]
+    fitting = theory = without(theory, broken, original)
+    left = checks_of(theory)
+    while max_lines is not None and editing.lines(fitting) > max_lines and left:
+        dropped.append((title_of(left.pop()), no_room))
+        fitting = without(theory, checks_of(theory)[len(left) :], original)
+    return fitting, dropped

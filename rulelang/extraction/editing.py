@@ -18,6 +18,8 @@ from rulelang.syntax.layout import WIDTH
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import one_line, statement_text
 
+Check = ast.TestStatement | ast.PropertyStatement
+
 _REST_OF_LINE = re.compile(r"[ \t]*(%[^\n]*)?(\n|\Z)")
 _GONE, _CHECK_GONE = "\0", "\1"
 """Stand for a removed line until the text is closed up."""
@@ -32,6 +34,7 @@ class Proposal(NamedTuple):
 
 
 def theory_of(text: str, like: BaseTheory) -> BaseTheory:
+    """The theory with this text, under the name of another."""
     return BaseTheory.from_sources([Source(like.sources[0].name, text)])
 
 
@@ -58,15 +61,11 @@ def lines(theory: BaseTheory) -> int:
 
 
 def removal(statement: ast.Statement) -> Edit:
-    """It takes the comment beside it along."""
+    """The edit that removes a statement, with the comment beside it."""
     span, text = statement.span, statement.span.source.text
     start = span.start - span.column + 1
     if not text[start : span.start].strip() and (rest := _REST_OF_LINE.match(text, span.end)):
-        mark = (
-            _CHECK_GONE
-            if isinstance(statement, ast.TestStatement | ast.PropertyStatement)
-            else _GONE
-        )
+        mark = _CHECK_GONE if isinstance(statement, Check) else _GONE
         return span._replace(start=start, end=rest.start(2)), mark
     return span, ""
 
@@ -102,10 +101,14 @@ def after(statement: ast.Statement, text: str) -> Edit:
     return span._replace(start=end, end=end), f"\n{text}"
 
 
+def before_checks(theory: BaseTheory, text: str) -> Edit:
+    """Put new statements below the last one that is neither a test nor a property."""
+    return after([each for each in theory.statements if not isinstance(each, Check)][-1], text)
+
+
 def conditions_of(rule: ast.Rule) -> Sequence[ast.Expression]:
-    return (
-        rule.body.operands if isinstance(rule.body, ast.And) else [rule.body] if rule.body else []
-    )
+    body = rule.body
+    return body.operands if isinstance(body, ast.And) else [body] if body else []
 
 
 def condition_text(condition: ast.Expression) -> str:
@@ -123,6 +126,7 @@ def rule_text(opening: str, conditions: Sequence[str]) -> str:
 
 
 def opening_of(rule: ast.Rule) -> str:
+    """The rule's head, with the spaces that align its `:-`."""
     found = re.match(r"( *) :", rule.span.source.text[rule.head.span.end : rule.span.end])
     return rule.head.span.text + (found[1] if found else "")
 
@@ -187,7 +191,7 @@ def _not_predicates(node: ast.Syntax) -> Iterable[ast.Syntax]:
 
 
 def tidied(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
-    """Without the statements that nothing uses any more."""
+    """Without the statements that nothing uses any more: those with a warning that is new."""
     before = {warning.message for warning in original.warnings}
     while True:
         spans = [w.span for w in theory.warnings if w.span and w.message not in before]
@@ -203,20 +207,13 @@ def tidied(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
             for rule in unused
             if isinstance(rule, ast.Rule) and rule.head.span in spans and rule.span not in spans
         }
-        unused += [
-            rule
-            for rule in theory.statements
-            if isinstance(rule, ast.Rule) and rule.head.predicate in heads
-        ]
         edits = {each.span: removal(each) for each in unused}
-        edits |= dict(_without_initial(theory, heads))
+        for each in theory.statements:
+            if isinstance(each, ast.Rule) and each.head.predicate in heads:
+                edits[each.span] = removal(each)
+            elif isinstance(each, ast.Initially) and any(x.text in heads for x in each.names):
+                left = ", ".join(name.text for name in each.names if name.text not in heads)
+                edits[each.span] = (each.span, f"initially {left}.") if left else removal(each)
         if not edits or not (smaller := applied(theory, edits.values())):
             return theory
         theory = smaller
-
-
-def _without_initial(theory: BaseTheory, names: set[str]) -> Iterable[tuple[Span, Edit]]:
-    for each in theory.statements:
-        if isinstance(each, ast.Initially) and any(name.text in names for name in each.names):
-            left = ", ".join(name.text for name in each.names if name.text not in names)
-            yield each.span, (each.span, f"initially {left}.") if left else removal(each)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rulelang.errors import counted
 from rulelang.extraction.repair.diff import Change
 from rulelang.results.scoring.tables import TextTable, as_text, percent
 
@@ -50,7 +51,7 @@ class Report:
             for text, line, effect in self.changes[:most]
         ]
         if more := len(self.changes) - len(rows):
-            rows.append(["", "", f"and {more:,} smaller change{'s' * (more > 1)}"])
+            rows.append(["", "", f"and {counted(more, 'smaller change')}"])
         heading = "what changed, with about how many points of accuracy each is worth:\n"
         parts.append(heading + _table("><<", rows) if rows else "nothing changed")
 

@@ -37,13 +37,16 @@ _SURE = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """A *row* is a position, or with an anchor a record. `worth` is rows by classes."""
+    """Records, and in `worth` what is earned by giving each class (column) at each row.
+
+    A *row* is a position, or with an anchor a record.
+    """
 
     batch: Batch
     worth: Floats
     anchor: int | None
-    said: Floats | None = None
-    """The probabilities of a model with features, which can only be asked about whole records."""
+    probabilities: Floats | None = None
+    """Those of a model with features, which can only be asked about whole records."""
     counted: NDArray[np.bool_] | None = None
     """Where only some rows count. The others are worth nothing, and are there to carry state."""
 
@@ -66,10 +69,11 @@ class Targets:
 
     @cached_property
     def best(self) -> float:
+        """The most that any labels could earn."""
         return float(self.worth.max(axis=1).sum(dtype=np.float64))
 
     @cached_property
-    def taught(self) -> NDArray[np.bool_]:
+    def labelled(self) -> NDArray[np.bool_]:
         """The rows at which some class is worth anything."""
         return np.asarray(self.worth.any(axis=1))
 
@@ -77,10 +81,10 @@ class Targets:
     def has_long_records(self) -> bool:
         return not self.anchor and bool(self.batch.lengths.max(initial=0) > 4 * _BLOCK)
 
-    def plain(self) -> Targets:
+    def one_hot(self) -> Targets:
         """With all of each row's worth on its best class, so that merit is accuracy."""
         best = np.eye(self.worth.shape[1], dtype=np.float32)[self.worth.argmax(axis=1)]
-        return replace(self, worth=best * self.taught[:, None])
+        return replace(self, worth=best * self.labelled[:, None])
 
     def totals(self, rows: NDArray[Any]) -> Indices:
         """For each record, the sum of a count at each of its rows."""
@@ -96,15 +100,15 @@ class Targets:
         """The theory's class number at each row."""
         return theory.predict(self.batch, threads=1).class_codes()
 
-    def marks(self, theory: BaseTheory) -> Floats:
+    def earned_by(self, theory: BaseTheory) -> Floats:
         """The worth of the theory's label at each row."""
         return self.earned(self.codes(theory))
 
     def merit(self, theory: BaseTheory) -> float:
         """The share of all the worth that the theory earns."""
-        return float(self.marks(theory).sum() / self.worth.sum())
+        return float(self.earned_by(theory).sum() / self.worth.sum())
 
-    def is_sure(self, gains: Floats) -> bool:
+    def beats_chance(self, gains: Floats) -> bool:
         """Whether these gains, one for each row, add up to more than chance would give."""
         if self.anchor is None:
             gains = np.add.reduceat(gains, np.arange(0, len(gains), _STRETCH))
@@ -124,8 +128,10 @@ class Targets:
 
     def take(self, records: Indices) -> Targets:
         rows = self.rows_of(records)
-        said, counted = (None if each is None else each[rows] for each in (self.said, self.counted))
-        return Targets(self.batch.take(records), self.worth[rows], self.anchor, said, counted)
+        chances, counted = (
+            None if x is None else x[rows] for x in (self.probabilities, self.counted)
+        )
+        return Targets(self.batch.take(records), self.worth[rows], self.anchor, chances, counted)
 
     def only(self, rows: NDArray[np.bool_] | None) -> Targets:
         """The same records, in which no other rows count."""
@@ -138,25 +144,25 @@ class Targets:
         """Whole records with about this many positions, or all if there are no more."""
         if self.batch.positions <= positions:
             return self
-        order, taught = random.permutation(len(self.batch)), self.totals(self.taught)
-        order, sizes = order[taught[order] > 0], self.batch.lengths
+        order, labelled = random.permutation(len(self.batch)), self.totals(self.labelled)
+        order, sizes = order[labelled[order] > 0], self.batch.lengths
         count = np.searchsorted(np.cumsum(sizes[order]), positions) + 1
         return self.take(np.sort(order[:count]))
 
     def shortened(self, positions: int, theory: BaseTheory, random: np.random.Generator) -> Targets:
         """A sample even of long records: blocks of them or, for the sake of state, their starts."""
-        taught, batch = self.taught, self.batch
+        labelled, batch = self.labelled, self.batch
         if self.anchor or batch.positions <= positions or not self.has_long_records:
             return self.sample(positions, random)
-        pieces = in_blocks(batch, batch.positions // _BLOCK, np.ones_like(taught))
+        pieces = in_blocks(batch, batch.positions // _BLOCK, np.ones_like(labelled))
         blocks, changed = self._cut(pieces, theory)
         if changed <= _CHANGED_BY_CUTS:
             return blocks.sample(positions, random)
-        batch, taught = (some := self.sample(positions, random)).batch, some.taught
+        batch, labelled = (some := self.sample(positions, random)).batch, some.labelled
         if batch.positions <= 2 * positions:
             return some
         # Each record is run from its start, and its share of the positions past its first label.
-        places = np.flatnonzero(taught)
+        places = np.flatnonzero(labelled)
         firsts = places[np.searchsorted(places, batch.offsets[:-1])]
         shares = np.ceil(batch.lengths * (positions / batch.positions)).astype(np.int64)
         ends = np.minimum(firsts + shares, batch.offsets[1:])
@@ -165,7 +171,10 @@ class Targets:
         return halves.take(np.arange(0, len(offsets) - 1, 2))
 
     def _cut(self, pieces: Batch, theory: BaseTheory) -> tuple[Targets, float]:
-        """The rows whose state the cuts change do not count. It gives their share too."""
+        """The targets cut into pieces, and the share of rows whose state that changes.
+
+        Those rows no longer count.
+        """
         program, same = theory.program, np.ones(pieces.positions, np.bool_)
         names = list(dict.fromkeys([LABEL, *program.remembered, *(d.name for d in program.cyclic)]))
         whole, cut = (evaluate(program, each, names) for each in (self.batch, pieces))
@@ -179,16 +188,17 @@ class Targets:
 
 
 def bare(batch: Batch) -> Batch:
+    """Only the inputs, with no labels or names."""
     return Batch(batch.offsets, batch.columns, bound_to=batch.bound_to)
 
 
-def parted(targets: Targets, random: np.random.Generator) -> tuple[Targets, Targets]:
+def hold_out(targets: Targets, random: np.random.Generator) -> tuple[Targets, Targets]:
     """What to fit to, and what is held out. A record with many of the labels is in both."""
-    batch, sizes = targets.batch, targets.totals(targets.taught)
+    batch, sizes = targets.batch, targets.totals(targets.labelled)
     if targets.anchor or sizes.max() <= 4 * sizes.sum() / _BLOCKS:
         out = _held_out(targets, batch, random)
         return targets.take(np.flatnonzero(~out)), targets.take(np.flatnonzero(out))
-    blocks = in_blocks(batch, _BLOCKS, targets.taught)
+    blocks = in_blocks(batch, _BLOCKS, targets.labelled)
     out = _held_out(replace(targets, batch=blocks), batch, random)
     sides = (around(batch, blocks, np.flatnonzero(side)) for side in (~out, out))
     fit, test = (targets.take(records).only(inside) for records, inside in sides)
@@ -215,7 +225,7 @@ def _held_out(targets: Targets, whole: Batch, random: np.random.Generator) -> An
 
 
 def variants(targets: Targets, positions: int, random: np.random.Generator) -> Batch:
-    """Records like the targets's, for the model to label: its own, with stretches swapped in.
+    """Records like the targets', for the model to label: its own, with stretches swapped in.
 
     With an anchor, a stretch comes from the same place in another record.
     """

@@ -19,7 +19,7 @@ from rulelang.verify.letters import Letters, letters_of
 from rulelang.verify.records import Record, batch_of
 
 
-def judged(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np.intp]:
+def positions_where(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np.intp]:
     """The positions where a truth holds. With an anchor, only the anchors count."""
     if anchor is None:
         return np.flatnonzero(truths)
@@ -53,7 +53,7 @@ class Claim:
             return {}
         batch = batch_of(records, self.program.inputs)
         holds = self._engines.run(batch, [self.holds], engine=engine, threads=1)[self.holds]
-        places = judged(batch, ~holds, self.program.anchor)
+        places = positions_where(batch, ~holds, self.program.anchor)
         owners = np.searchsorted(batch.offsets, places, "right") - 1
         indices, first = np.unique(owners, return_index=True)
         positions = places[first] - batch.offsets[indices]

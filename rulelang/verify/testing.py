@@ -19,7 +19,7 @@ from rulelang.program import Program, Property, Test
 from rulelang.program.nodes import Ref
 from rulelang.program.passes import CompiledRule, extended, rules_of
 from rulelang.verify import display
-from rulelang.verify.claims import Claim, Counterexample, judged
+from rulelang.verify.claims import Claim, Counterexample, positions_where
 from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.generate.shrinking import shrunk
 from rulelang.verify.outcomes import Outcome
@@ -146,10 +146,12 @@ def _add_evidence(
     program: Program, each: Property, known: _Evidence, batch: Batch, results: Results
 ) -> None:
     if program.anchor:
-        known.premises += len(judged(batch, results[each.premise or each.holds], program.anchor))
+        known.premises += len(
+            positions_where(batch, results[each.premise or each.holds], program.anchor)
+        )
     else:
         known.premises += int(np.count_nonzero(results[each.premise or each.holds]))
-    broken = judged(batch, ~results[each.holds], program.anchor)
+    broken = positions_where(batch, ~results[each.holds], program.anchor)
     if len(broken) and not known.failures:
         at = int(broken[0])
         record = int(np.searchsorted(batch.offsets, at, "right")) - 1

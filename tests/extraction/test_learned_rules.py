@@ -177,7 +177,7 @@ def test_any_theory_can_be_repaired_and_added_to(data):
     targets = random_targets(theory, replace(batch, bound_to=theory.program.inputs))
     repair = Repair(theory, targets, 0, lambda done, said: None, epochs=1)
     changes = repair.run()
-    gain = (targets.marks(repair.theory) - targets.marks(theory)).sum()
+    gain = (targets.earned_by(repair.theory) - targets.earned_by(theory)).sum()
     assert gain > 0 if changes else gain == 0
     learner, student = student_of(repair.theory, targets, 10)
     if found := learner._fitted(student, 40):

@@ -7,7 +7,7 @@ import pytest
 
 import rulelang
 from rulelang.data import Symbols, bind
-from rulelang.extraction.targets import Targets, parted
+from rulelang.extraction.targets import Targets, hold_out
 
 CLASSES = "input s : {A, B, C, D}. class on = 1. class off = 0. default off.\n"
 LATCH = (
@@ -45,7 +45,7 @@ def test_a_wrong_number_is_mended_from_one_record():
 
 
 def test_no_label_is_both_fitted_to_and_held_out():
-    fit, test = parted(targets_of(*labelled(LATCH, [5_000])), np.random.default_rng(0))
+    fit, test = hold_out(targets_of(*labelled(LATCH, [5_000])), np.random.default_rng(0))
     assert (fit.worth.sum(axis=1) + test.worth.sum(axis=1) == 1).all() and test.worth.any()
 
 

@@ -110,7 +110,7 @@ def test_a_survey_prices_a_rule_as_the_engine_does():
     gains = flip_gains(program, targets, [box], values)[box]
     always = spoiled(theory.text, "box   :- T@-1, A@0, not C@1.", "box.")
     assert gains[~values[box]].sum() == pytest.approx(
-        (targets.marks(always) - targets.marks(theory)).sum()
+        (targets.earned_by(always) - targets.earned_by(theory)).sum()
     )
 
 
@@ -126,8 +126,10 @@ def test_a_profile_is_what_the_engine_finds_for_every_value(relation):
     profiles = numbers.NumberRepairs(theory, targets, values, gains).profiles
     profile = profiles[program.tables["stacking"].entry("C")]
     for value in (0.3, 0.9, 1.0, 1.1, 1.5):
-        marks = targets.marks(spoiled(text, "C: 1.0", f"C: {value}"))
-        assert profile.gain(value) == pytest.approx((marks - targets.marks(theory)).sum(), abs=1e-9)
+        earned = targets.earned_by(spoiled(text, "C: 1.0", f"C: {value}"))
+        assert profile.gain(value) == pytest.approx(
+            (earned - targets.earned_by(theory)).sum(), abs=1e-9
+        )
 
 
 def test_tuning_changes_numbers_and_nothing_else():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Symbols
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction.repair.conditions import common_symbols, movable_predicates
-from rulelang.extraction.repair.sensitivity import everywhere
+from rulelang.extraction.repair.sensitivity import named_values
 from rulelang.extraction.targets import Floats, Indices, Targets
 from rulelang.program import LABEL, Input, Program
 from rulelang.program.nodes import Lookup
@@ -73,7 +73,7 @@ class Signals:
                 values = np.where(column.known, column.units / 10**column.places, np.nan)
                 found += _number(source.name, values)
         if theory.rules:
-            derived = _derived(theory, targets, everywhere(theory, targets))
+            derived = _derived(theory, targets, named_values(theory, targets))
             derived.sort(
                 key=lambda each: -_relevance(each[0], each[1][targets.at], targets, program)
             )

@@ -150,13 +150,8 @@ class Learner:
             if not editing.overlap([edit], [(each.span, "") for each in strengths])
         ]
         edits += map(editing.removal, strengths)
-        last = [
-            s
-            for s in theory.statements
-            if not isinstance(s, ast.TestStatement | ast.PropertyStatement)
-        ][-1]
         gap = "\n" * ("%" in learned.partition("\n")[0] or theory.rules > 0)
-        ending = editing.after(last, "")[0]
+        ending = editing.before_checks(theory, "")[0]
         edits.append((ending, "\n".join([f"\n{gap}{learned.rstrip()}", *ruleless])))
         return editing.rewrapped(
             editing.tidied(editing.edited_theory(theory, edits), theory), theory

@@ -34,6 +34,7 @@ def descend(
     seed: int,
     progress: Callable[[float], None],
 ) -> dict[Const, float]:
+    """The trained value of each number that training may change."""
     network = Network(program, _DESIGN, vocabularies(program, targets.batch))
     examples = Examples(network, targets.batch, targets.worth.copy(), schedule.piece)
     assert examples.targets is not None

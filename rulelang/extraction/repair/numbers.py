@@ -27,7 +27,7 @@ from rulelang.syntax.edits import Edit, roundest
 from rulelang.syntax.printer import symbol_text
 
 _NUDGE = 1e-7
-"""Parts `>` from `>=`."""
+"""Added to a margin, to tell `>` from `>=` where the two sides are equal."""
 _COMMON = 40
 """A table may gain an entry for this many of the commonest symbols."""
 
@@ -70,7 +70,7 @@ class Profile(NamedTuple):
 
 
 def comparisons(program: Program) -> list[n.Node]:
-    """Those that the label depends on, and that a number can tip."""
+    """The comparisons that the label depends on, but for `=` and `!=`, which have no margin."""
     bodies = (d.body for d in program.pruned([LABEL]).definitions.values())
     return [c for c in walk(*bodies) if isinstance(c, n.Compare) and c.relation not in ("=", "!=")]
 
@@ -94,7 +94,7 @@ def _varies(node: n.Node, program: Program) -> bool:
 
 
 class NumberRepairs:
-    """The profiles of a theory's numbers, from a survey's values and gains."""
+    """The profiles of a theory's numbers, from its nodes' values and the gains of flipping them."""
 
     def __init__(
         self, theory: BaseTheory, targets: Targets, values: Values, gains: Mapping[n.Node, Floats]

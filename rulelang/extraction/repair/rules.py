@@ -23,7 +23,6 @@ from rulelang.extraction.targets import Floats, Indices, Targets
 from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Compare, Gate, Match, Node, Not, Ref
 from rulelang.program.reach import dependents
-from rulelang.program.walk import walk
 from rulelang.syntax import ast
 from rulelang.syntax.printer import symbol_text
 
@@ -37,7 +36,7 @@ _KINDS = {Ref: "truth", Match: "symbol", Compare: "number"}
 
 
 def heads(program: Program) -> dict[str, Gate]:
-    """The body of each predicate that the label depends on, and that is not a definition."""
+    """The body of each predicate that the label depends on, unless a `::-` rule fixes it."""
     needed = program.pruned([LABEL]).definitions
     bodies = {name: needed[name].body for name in program.predicates if name in needed}
     return {name: b for name, b in bodies.items() if isinstance(b, Gate) and not b.frozen}
@@ -58,7 +57,7 @@ def _motif(condition: Node) -> Sequence[Match]:
 
 
 class RuleRepairs:
-    """`price` is what a repair must gain for each unit of size that it adds."""
+    """Proposes changes to rules. One must gain `price` for each unit of size that it adds."""
 
     def __init__(
         self,
@@ -105,7 +104,11 @@ class RuleRepairs:
     def _changes(
         self, rule: Gate, at: Indices, worth: Floats, held: list[Mask]
     ) -> Iterator[Proposal]:
-        """`worth` is that of the rule's firing, at the positions where no other rule does."""
+        """The rule dropped, a condition dropped, a set changed, or only some conditions required.
+
+        `at` are the positions where no other rule for its head fires. At each, `worth` is the
+        accuracy gained if this one does, and `held` says which of its conditions hold.
+        """
         statement, written = self._written(rule)
         now = float(worth @ _all(held, len(at)))
         yield Proposal(-now, -len(held), [editing.removal(statement)])
@@ -113,13 +116,9 @@ class RuleRepairs:
             rest = _all(held[:k] + held[k + 1 :], len(at))
             edit = editing.rewritten(statement, written[:k] + written[k + 1 :])
             yield Proposal(worth @ rest - now, -1, [edit])
-            for match in walk(rule.operands[k]) if rest.any() else ():
-                if isinstance(match, Match) and match in (
-                    rule.operands[k],
-                    *_not(rule.operands[k]),
-                ):
-                    sign = 1 if match is rule.operands[k] else -1
-                    yield from self._members(condition, match, at[rest], sign * worth[rest])
+            if rest.any() and isinstance(match := _without_not(rule.operands[k]), Match):
+                sign = 1 if match is rule.operands[k] else -1
+                yield from self._members(condition, match, at[rest], sign * worth[rest])
 
         tests, votes = [], np.zeros(len(at), int)
         for condition, node, words in zip(editing.conditions_of(statement), rule.operands, written):  # noqa: B905
@@ -165,11 +164,10 @@ class RuleRepairs:
         totals = np.bincount(cells, worth, len(words) + 1)[1:]
         for word, total in zip(words, totals.tolist(), strict=True):
             kept = [m for m in written.members if getattr(m, "text", m.span.text) != word]
-            if total > 0 and not match.accepts(word):
-                last = written.members[-1].span if written.members else None
-                if last:
-                    edit = last._replace(start=last.end), f", {symbol_text(word)}"
-                    yield Proposal(total, SYMBOL_SIZE, [edit])
+            if total > 0 and written.members and not match.accepts(word):
+                last = written.members[-1].span
+                edit = last._replace(start=last.end), f", {symbol_text(word)}"
+                yield Proposal(total, SYMBOL_SIZE, [edit])
             elif total < 0 and 0 < len(kept) < len(written.members):
                 k = next(k for k, member in enumerate(written.members) if member not in kept)
                 gone, other = written.members[k].span, written.members[k - 1 if k else 1].span
@@ -189,11 +187,11 @@ class RuleRepairs:
         held = [each[np.searchsorted(at, sample.at)] for each in held]
         fires = _all(held, len(sample.at))
         now = sample.gains @ fires
-        kinds = {_KINDS.get(type((_not(each) or [each])[0])) for each in rule.operands}
+        kinds = {_KINDS.get(type(_without_not(each))) for each in rule.operands}
         for k in range(len(held) + 1):
             rest = _all(held[:k] + held[k + 1 :], len(sample.at))
-            hope = np.maximum(sample.gains, 0) @ rest - now
-            ways = (False, True) if hope > self._price else ()
+            most_gain = np.maximum(sample.gains, 0) @ rest - now
+            ways = (False, True) if most_gain > self._price else ()
             found = [sample.best(rest, self._price, plain=plain) for plain in ways]
             for new in {each.text: each for each in found if each}.values():
                 edit = editing.rewritten(statement, [*written[:k], new.text, *written[k + 1 :]])
@@ -203,6 +201,8 @@ class RuleRepairs:
                 yield Proposal(sample.gains @ (rest & new.holds) - now, size, [edit])
 
     def _new_rule(self, name: str, body: Gate, sample: Sample, plain: bool) -> Proposal:
+        """A new rule for a predicate, grown a condition at a time. If `plain`, with no window."""
+
         def covered(conditions: Sequence[Condition]) -> Mask:
             return _all([each.holds for each in conditions], len(sample.at))
 
@@ -223,17 +223,12 @@ class RuleRepairs:
             best = max([rest, best, *([[*rest[:k], other, *rest[k:]]] if other else [])], key=merit)
 
         rules = [self._statements[rule.span] for rule in body.operands if rule.span]
-        others = [
-            s
-            for s in self._theory.statements
-            if not isinstance(s, ast.TestStatement | ast.PropertyStatement)
-        ]
         opening = editing.opening_of(rules[-1]) if rules else name
         written = editing.rule_text(opening, [each.text for each in best])
         edit = (
             editing.after(rules[-1], written)
             if rules
-            else editing.after(others[-1], f"\n{written}")
+            else editing.before_checks(self._theory, f"\n{written}")
         )
         # Of two rules that do the same, the better leaves the user's basic words their meaning.
         basic = 0.0 if self._theory.program.definitions[name].refs else 1
@@ -264,8 +259,8 @@ class RuleRepairs:
         ]
 
 
-def _not(node: Node) -> Sequence[Node]:
-    return node.operands if isinstance(node, Not) else ()
+def _without_not(node: Node) -> Node:
+    return node.operands[0] if isinstance(node, Not) else node
 
 
 def _all(masks: Sequence[Mask], count: int) -> Mask:

@@ -20,7 +20,7 @@ from rulelang.extraction.editing import Proposal
 from rulelang.extraction.repair import conditions, numbers, rules
 from rulelang.extraction.repair.descent import descend
 from rulelang.extraction.repair.diff import Change, differences
-from rulelang.extraction.repair.sensitivity import everywhere, flip_gains, values_of
+from rulelang.extraction.repair.sensitivity import flip_gains, named_values, values_of
 from rulelang.extraction.targets import Targets
 from rulelang.learning.network.settings import Schedule
 from rulelang.program.nodes import Const
@@ -34,7 +34,7 @@ from long records, whose errors come in bursts."""
 _ROUNDS, _LATER_ROUNDS = 12, 2
 _TRIES, _PASSES, _MISSES = 16, 8, 3
 """A round runs this many proposals at most, and stops once so many have passed, or missed."""
-_BRISK = 0.15
+_PAYS_WELL = 0.15
 """A repair pays well if it gains this share of what is left to gain."""
 _FEW = 4
 _PRICE = 0.008
@@ -44,7 +44,10 @@ _MEASURED = 10
 
 
 class Repair:
-    """With `keep_structure`, only numbers change. `training` overrides parts of the Schedule."""
+    """The search for repairs to a theory.
+
+    With `keep_structure`, only numbers change. `training` overrides parts of the Schedule.
+    """
 
     def __init__(
         self,
@@ -62,28 +65,28 @@ class Repair:
         more = 5 if targets.anchor or targets.has_long_records else 1
         self._targets = targets.shortened(more * _SAMPLE, theory, self._random)
         self._progress, self._structure = progress, not keep_structure
-        self._marks = self._targets.marks(theory)
-        self._brisk = False
+        self._earned = self._targets.earned_by(theory)
+        self._pays_well = False
         self._surveyed: tuple[BaseTheory, numbers.NumberRepairs, list[Proposal]] | None = None
 
     def run(self) -> list[Change]:
         """Leaves the result in `theory`, and returns its changes, the largest first."""
         first = self._survey()[0] if self._left > 0 else None
         for done in range(_ROUNDS):
-            before = self.theory, self._marks
+            before = self.theory, self._earned
             going = self._rounds(1, 0.4 * done / _ROUNDS, 0.4)
-            if not going or not self._brisk:
+            if not going or not self._pays_well:
                 break
         if first and self._left > 0:
             # Repairs have stopped paying well. If the numbers are all a little off, they will
             # only distort the theory: it is then better to start again by training those.
-            greedy, (self.theory, self._marks) = (self.theory, self._marks), before
+            greedy, (self.theory, self._earned) = (self.theory, self._earned), before
             if self._train(self._original, first, 0.4, 0.6):
                 self._rounds(_LATER_ROUNDS, 0.6, 0.9)
-                if self._marks.sum() < greedy[1].sum():
-                    self.theory, self._marks = greedy
+                if self._earned.sum() < greedy[1].sum():
+                    self.theory, self._earned = greedy
             else:
-                self.theory, self._marks = greedy
+                self.theory, self._earned = greedy
                 self._rounds(2 * _LATER_ROUNDS * going, 0.6, 0.8)
                 if self._left > 0 and self.theory is not self._original:
                     self._train(self.theory, self._survey()[0], 0.8, 0.9)
@@ -92,7 +95,8 @@ class Repair:
 
     @property
     def _left(self) -> float:
-        return round(self._targets.best - float(self._marks.sum()), 6)
+        """What is left to gain."""
+        return round(self._targets.best - float(self._earned.sum()), 6)
 
     @property
     def _price(self) -> float:
@@ -107,6 +111,7 @@ class Repair:
         return True
 
     def _survey(self) -> tuple[numbers.NumberRepairs, list[Proposal]]:
+        """The profiles of the present theory's numbers, and every single repair with its gain."""
         theory, targets, program = self.theory, self._targets, self.theory.program
         if self._surveyed and self._surveyed[0] is theory:
             return self._surveyed[1:]
@@ -119,7 +124,7 @@ class Repair:
         profiles = numbers.NumberRepairs(theory, targets, values, gains)
         proposals = list(profiles.proposals(self._structure))
         if self._structure:
-            columns = conditions.columns(theory, targets, everywhere(theory, targets))
+            columns = conditions.columns(theory, targets, named_values(theory, targets))
             found = rules.RuleRepairs(theory, targets, values, columns, self._price, self._random)
             proposals += found.proposals(gains)
         self._surveyed = theory, profiles, proposals
@@ -143,9 +148,9 @@ class Repair:
         if not tried:
             return False
         tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
-        self._brisk = tried[0][0].gain >= _BRISK * self._left
-        first, self.theory, self._marks = tried[0]
-        if self._brisk:
+        self._pays_well = tried[0][0].gain >= _PAYS_WELL * self._left
+        first, self.theory, self._earned = tried[0]
+        if self._pays_well:
             return True
         taken, misses = list(first.edits), 0
         measured = {id(trial[0].edits): trial[0] for trial in tried}
@@ -155,7 +160,7 @@ class Repair:
             if not editing.overlap(proposal.edits, taken):
                 trial = self._tried(base, [*taken, *proposal.edits], proposal, merit)
                 if trial and trial[0].gain > 0.75 * proposal.gain:
-                    _, self.theory, self._marks = trial
+                    _, self.theory, self._earned = trial
                     taken += proposal.edits
                 else:
                     misses += 1
@@ -171,12 +176,12 @@ class Repair:
         """The proposal with its true gain, and what it leads to, if that is worth having."""
         if not (theory := editing.applied(base, edits)):
             return None
-        marks = self._targets.marks(theory)
-        found = asked._replace(gain=float((marks - self._marks).sum()))
+        earned = self._targets.earned_by(theory)
+        found = asked._replace(gain=float((earned - self._earned).sum()))
         # A few long runs of errors are little evidence, but not if they are much of all there is.
-        telling = found.gain >= min(self._left - 1e-6, max(_BRISK * self._left, _FEW))
-        if merit(found) > 0 and (telling or self._targets.is_sure(marks - self._marks)):
-            return found, theory, marks
+        telling = found.gain >= min(self._left - 1e-6, max(_PAYS_WELL * self._left, _FEW))
+        if merit(found) > 0 and (telling or self._targets.beats_chance(earned - self._earned)):
+            return found, theory, earned
         return None
 
     def _train(
@@ -201,12 +206,13 @@ class Repair:
         price = self._price * (1 + len(edits) / 20)
         trial = self._tried(base, edits, Proposal(0, 0, edits), lambda p: p.gain - price)
         if trial:
-            _, self.theory, self._marks = trial
+            _, self.theory, self._earned = trial
         return trial is not None
 
     def _measured(self) -> list[Change]:
+        """The changes, each with what is lost by undoing it. One that loses nothing is undone."""
         effects: dict[str, float] = {}
-        targets, plain = self._targets, self._targets.plain()
+        targets, plain = self._targets, self._targets.one_hot()
         codes = targets.codes(self.theory)
         while True:
             found = differences(self._original, self.theory)
@@ -218,9 +224,9 @@ class Repair:
                 undone = editing.applied(self.theory, each.undo)
                 without = targets.codes(undone) if undone else codes
                 lost = (plain.earned(codes) - plain.earned(without)).sum()
-                effects[each.text], marks = lost / plain.worth.sum(), targets.earned(without)
-                if undone and (self._marks - marks).sum() <= 1e-9:
-                    self.theory, self._marks, codes = undone, marks, without
+                effects[each.text], earned = lost / plain.worth.sum(), targets.earned(without)
+                if undone and (self._earned - earned).sum() <= 1e-9:
+                    self.theory, self._earned, codes = undone, earned, without
                     break
             else:
                 changes = [Change(e.text, e.line, float(effects[e.text])) for e in found]

@@ -54,7 +54,7 @@ def values_of(
     }
 
 
-def everywhere(theory: BaseTheory, targets: Targets) -> dict[str, Any]:
+def named_values(theory: BaseTheory, targets: Targets) -> dict[str, Any]:
     """The label, the predicates and the values at every position, whatever the anchor."""
     program = replace(theory.program, anchor=None)
     values = (name for name in program.values if program.definitions[name].role == "value")
@@ -71,8 +71,8 @@ def flip_gains(
     gains = {}
     for first in range(0, len(sites), _SITES):
         some = sites[first : first + _SITES]
-        trial = _Trial(program, targets, some)
-        gains.update({site: trial.gains(k, values[site]) for k, site in enumerate(some)})
+        board = _Switchboard(program, targets, some)
+        gains.update({site: board.gains(k, values[site]) for k, site in enumerate(some)})
     return gains
 
 
@@ -81,7 +81,9 @@ def widest_offsets(program: Program) -> Reach:
     return reach_of(leaf for each in program.definitions.values() for leaf in each.leaves)
 
 
-class _Trial:
+class _Switchboard:
+    """The program compiled with a switch in each site."""
+
     def __init__(self, program: Program, targets: Targets, sites: Sequence[Node]) -> None:
         self._targets = targets
         self._vocabulary = tuple(map(str, range(2 * len(sites) + 1)))
@@ -111,6 +113,7 @@ class _Trial:
         return labels[self._targets.at] if self._targets.anchor else labels
 
     def gains(self, site: int, holds: NDArray[Any]) -> Floats:
+        """At each position, what the labels gain if the site is the opposite of `holds` there."""
         targets, stride, gains = self._targets, self._stride, np.zeros(len(holds))
         found = []
         for phase, thrown in self._phases:

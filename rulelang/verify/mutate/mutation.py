@@ -12,7 +12,7 @@ from rulelang.engines import evaluate
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
 from rulelang.program import Program
-from rulelang.verify.claims import Claim, Counterexample, judged
+from rulelang.verify.claims import Claim, Counterexample, positions_where
 from rulelang.verify.comparing import Sameness
 from rulelang.verify.generate.planting import Planter
 from rulelang.verify.generate.shrinking import plainer, shortened
@@ -98,4 +98,4 @@ class Mutation:
             records = [*records, *planter.against(holds, self._examples // 5 + 1, self._seed)]
         batch = Batch.concat([self._records, batch_of(records, program.inputs)])
         found = evaluate(program, batch, wanted)
-        return any(len(judged(batch, ~found[holds], program.anchor)) for holds in wanted)
+        return any(len(positions_where(batch, ~found[holds], program.anchor)) for holds in wanted)
