@@ -37,10 +37,9 @@ def sequences(
     For a theory whose one input is an alphabet of letters, a sequence is a string. For any other,
     it is a dict with a list for each input: symbols are strings, and numbers Decimals or None.
 
-    Args:
-        theory: A theory, the path of a rule file, or the name of a bundled theory.
-        min_size: The fewest positions. With an anchor, a sequence always reaches that too.
-        max_size: The most positions. By default, as many as the theory's rules need.
+    theory: a theory, the path of a rule file, or the name of a bundled theory.
+    min_size: the fewest positions. With an anchor, a sequence always reaches that too.
+    max_size: the most positions. By default, as many as the theory's rules need.
     """
     program = _loaded(theory).program
     planter, least = Planter(program), _least(program, min_size, max_size)
@@ -57,11 +56,10 @@ def sequences_where(
 ) -> st.SearchStrategy[Sequence]:
     """`sequences` in which a condition holds at some position, or at the anchor.
 
-    Args:
-        theory: A theory, the path of a rule file, or the name of a bundled theory.
-        condition: A predicate's name, or any rule body, such as `"helix, sheet, not P@1"`.
-        min_size: The fewest positions. With an anchor, a sequence always reaches that too.
-        max_size: The most positions. By default, as many as the condition needs.
+    theory: a theory, the path of a rule file, or the name of a bundled theory.
+    condition: a predicate's name, or any rule body, such as `"helix, sheet, not P@1"`.
+    min_size: the fewest positions. With an anchor, a sequence always reaches that too.
+    max_size: the most positions. By default, as many as the condition needs.
     """
     main, *included = _loaded(theory).sources
     text = f'{main.text}\nproperty "where": not ({condition}).\n'

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from planted_faults import (
@@ -16,6 +18,7 @@ from rulelang.extraction.repair import numbers, rules
 from rulelang.extraction.repair.diff import differences
 from rulelang.extraction.repair.sensitivity import flip_gains, values_of
 from rulelang.extraction.targets import Targets
+from rulelang.syntax.edits import roundest
 
 RECORDS = {
     SITES: lambda seed: letters(100, seed=seed),
@@ -167,3 +170,11 @@ def test_each_number_is_called_by_what_it_weighs():
         "p: the weight at 0..2, 2 → 7",
         "p: the weight of C, 3 → 8",
     ]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "text"),
+    [("-0.03", "0.04", "0"), ("95", "230", "200"), ("1.21", "1.29", "1.25"), ("7.5", "7.5", "7.5")],
+)
+def test_the_roundest_number_between_two(low, high, text):
+    assert f"{roundest(Decimal(low), Decimal(high)):f}" == text

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from math import inf
-from random import Random
 from time import monotonic
 
 from rulelang.program import Input, limits
@@ -41,31 +40,17 @@ def shrunk(claim: Claim, record: Record) -> Record:
     """A short, plain record that breaks the claim, from one that does.
 
     Cutting alone sticks where a long run of weak symbols could be fewer strong ones. So it also
-    cuts one position while changing another, and draws afresh at the next length down.
+    draws records afresh at the next length down.
     """
     record, planter = shortened(claim, record), Planter(claim.program)
     while (length := len(record) - 1) >= claim.least:
         count = min(_REDRAWN, _STEP // length + 1)
-        broken = claim.shortest_failing(_cut_and_changed(claim, record))
-        broken = broken or claim.shortest_failing(
-            planter.against(claim.holds, count, length=length)
-        )
-        if not broken:
+        if not (
+            broken := claim.shortest_failing(planter.against(claim.holds, count, length=length))
+        ):
             break
         record = shortened(claim, broken)
     return plainer(claim, record)
-
-
-def _cut_and_changed(claim: Claim, record: Record) -> list[Record]:
-    random, inputs, tries = Random(0), claim.program.inputs, []
-    columns = [index for index, source in enumerate(inputs) if source.name in claim.letters]
-    for _ in range(min(_STEP // len(record), 20 * len(record) ** 2) if columns else 0):
-        cut, column = random.randrange(len(record)), random.choice(columns)
-        symbol = random.choice(claim.letters[inputs[column].name].distinct)
-        shorter = record[:cut] + record[cut + 1 :]
-        at = random.randrange(len(shorter))
-        tries.append(_changed(shorter, range(at, at + 1), column, symbol))
-    return list(dict.fromkeys(tries))
 
 
 def _changed(record: Record, places: range, column: int, cell: Cell) -> Record:

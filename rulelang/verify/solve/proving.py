@@ -15,15 +15,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import count, takewhile
-from random import Random
+from itertools import count
 from typing import Literal, NamedTuple
 
 from rulelang.program import Program
-from rulelang.program.nodes import TRUE
 from rulelang.program.reach import state_of
 from rulelang.verify.claims import Claim, Counterexample
-from rulelang.verify.generate.planting import Aim, Planter
+from rulelang.verify.generate.planting import Planter
 from rulelang.verify.generate.shrinking import plainer, shortened
 from rulelang.verify.records import Record
 from rulelang.verify.solve.formulas import OutOfTime, negated, solver_module
@@ -35,8 +33,6 @@ TIMEOUT = 30.0
 
 _FIRST_TURN = 0.5
 _SAMPLES = 60
-_SCATTERED = 100
-"""How many plain records are tried at once, and how long they are."""
 _LONGEST_STEP = 100
 _LONGEST = 1 << 17
 """The longest record searched, and the longest stretch."""
@@ -115,18 +111,13 @@ class _Prover:
         """Each step, with its seconds. It takes a deadline, and says if the claim is proved."""
         for turn in count():
             seconds, depth = _FIRST_TURN * 2.0 ** min(turn, 30), 1 << min(turn, 12)
-            inductions = [
-                (seconds, partial(self._induct, d, depth)) for d in self._directions or [0]
-            ]
-            for direction in self._directions or [0]:
-                yield seconds, partial(self._induct, direction, depth, bare=True)
+            ways = self._directions or [0]
+            yield from ((seconds, partial(self._induct, way, depth, bare=True)) for way in ways)
+            inductions = [(seconds, partial(self._induct, way, depth)) for way in ways]
             yield from inductions
             if not turn:
                 yield seconds, self._sample
-            searched = min(self._claim.least + 4 * 4**turn, _LONGEST)
-            yield seconds, partial(self._search, searched)
-            if turn or self._cleared < searched:
-                yield seconds, partial(self._scatter, turn)
+            yield seconds, partial(self._search, min(self._claim.least + 4 * 4**turn, _LONGEST))
             for kind in (Signs, States, Bounds)[: 2 + (turn > 1)] if self._directions else ():
                 for direction in self._directions:
                     yield seconds, partial(self._strengthen, kind, direction, turn)
@@ -192,17 +183,6 @@ class _Prover:
             self._samples += records
             self._found = self._claim.shortest_failing(records)
             if time.monotonic() > deadline:
-                break
-        return False
-
-    def _scatter(self, turn: int, deadline: float) -> bool:
-        """Many plain records: they soon meet a sum in a narrow gap, which is hard to solve for."""
-        planter, random = Planter(self._claim.program), Random(turn)
-        for _ in range(2 << turn):
-            in_time = takewhile(lambda _: time.monotonic() < deadline, range(_SCATTERED))
-            records = [planter.record(random, Aim(TRUE), _SCATTERED) for _ in in_time]
-            self._found = self._claim.shortest_failing(records)
-            if self._found or time.monotonic() > deadline:
                 break
         return False
 
