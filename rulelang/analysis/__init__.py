@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rulelang.analysis import cases, define, lints, order
+from rulelang.analysis import cases, define, grammar, lints, order
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
@@ -47,10 +47,12 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
     define.refuse_if_huge(context, statements)
     define.values(context, values)
     define.predicates(context)
+    define.strengths(context)
     define.label(context)
     properties = define.properties(context, statements)
-    sets = define.unread(context)
     tests = cases.tests(context, statements)
+    grammar.define(context)
+    sets = define.unread(context)
     define.widths(context)
     groups = order.groups(context)
     problems.stop()
@@ -59,7 +61,7 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         inputs=define.inputs(context),
         classes=tuple(scope.classes.values()),
         groups=groups,
-        predicates=tuple(scope.rules),
+        predicates=tuple(name for name in scope.rules if not scope.is_only_a_label(name)),
         values=context.values,
         tables={name: table for (name, _), table in context.tables.items()},
         sets=sets,

@@ -23,11 +23,12 @@ def tests(context: Context, statements: Sequence[ast.Statement]) -> tuple[Test, 
     for statement in statements:
         if isinstance(statement, ast.TestStatement):
             with context.problems:
-                found.append(_test(context.scope, statement))
+                found.append(_test(context, statement))
     return tuple(found)
 
 
-def _test(scope: Scope, test: ast.TestStatement) -> Test:
+def _test(context: Context, test: ast.TestStatement) -> Test:
+    scope = context.scope
     if not scope.inputs or "input" in scope.excused:
         raise Reported
     inputs: dict[str, list[str | Decimal | None]] = {}
@@ -48,7 +49,7 @@ def _test(scope: Scope, test: ast.TestStatement) -> Test:
     if scope.anchor and length < scope.anchor:
         message = f"{length} positions are too few for the anchor at {scope.anchor}"
         raise Mistake(message, test.columns[0].cells.span)
-    subject = _subject(scope, test)
+    subject = _subject(context, test)
     expected = _cells(test.expected, whole=bool(scope.anchor))
     if len(expected) != (1 if scope.anchor else length):
         wanted = "the anchor alone" if scope.anchor else f"{length} positions"
@@ -102,12 +103,15 @@ def _cell(cell: _Cell, source: Input) -> str | Decimal | None:
     return Decimal(text)
 
 
-def _subject(scope: Scope, test: ast.TestStatement) -> str:
+def _subject(context: Context, test: ast.TestStatement) -> str:
+    scope = context.scope
     if (head := test.subject) is None or head.predicate == LABEL:
         if not scope.classes:
             hint = 'name a predicate, as in `gives p "0110"`'
             raise Mistake("the theory has no classes, so no labels", test.expected.span, hint)
         return LABEL
+    if scope.has_grammar and (head.predicate in scope.parts or head.predicate in scope.phrases):
+        return context.label_is(head.predicate, 0, head.span).name
     if scope.kind(head.name) != "predicate":
         raise Mistake(f"`{head.name.text}` is not a predicate", head.span)
     name, offset = scope.predicate(head.name, head.offset or 0, head.span)

@@ -37,6 +37,9 @@ class Context:
     frozen: set[Const] = field(default_factory=set)
     aggregated: set[Ref] = field(default_factory=set)
     """The references that stand inside an aggregate."""
+    strengths: dict[str, Amount] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+    """The parts and phrases that are compared with `label`."""
     terms: int = 0
     _literals: dict[Span, Const] = field(default_factory=dict)
     _zeroed: set[str] = field(default_factory=set)
@@ -101,12 +104,12 @@ class Context:
         if self.source_map:
             self.source_map.values[name] = self.value(name, 0, span)
 
-    def value(self, name: str, offset: int, span: Span) -> Amount:
+    def value(self, name: str, offset: int, span: Span, may_be_outside: bool = False) -> Amount:
         def read(part: str) -> Ref:
             return Ref(part, self.definitions[part].body.extent, offset=offset, span=span)
 
         _, divisor, denominator, known = self.values[name]
-        inside = Not((Pad(offset=offset),), span=span) if offset else TRUE
+        inside = Not((Pad(offset=offset),), span=span) if offset or may_be_outside else TRUE
         return Amount(
             read(name),
             divisor,
@@ -116,13 +119,25 @@ class Context:
         )
 
     def label_is(self, name: str, offset: int, span: Span) -> Ref:
-        """Whether a class is the label. It has a definition, so that state stays a truth value."""
-        classes, key = list(self.scope.classes), f"{LABEL}={name}"
-        if key not in self.definitions:
-            label = Ref(LABEL, Extent(0, len(classes) - 1), span=span)
+        """Whether the label is a class, or the path is in a part or phrase.
+
+        That has a definition, so that state stays a truth value.
+        """
+        classes, key = list(self.scope.classes), _label_test(name)
+        if name not in classes:
+            self.asked.add(name)
+        elif key not in self.definitions:
+            label = Ref(LABEL, Extent(0, len(classes) - 1 + self.scope.has_grammar), span=span)
             test = Compare((label, amounts.whole(classes.index(name))), "=")
-            self.define(key, test, "label test", name, span)
+            self.define_label_test(name, test, span)
         return Ref(key, offset=offset, span=span)
+
+    def define_label_test(self, name: str, body: Node, span: Span) -> None:
+        self.define(_label_test(name), body, "label test", name, span)
+
+
+def _label_test(name: str) -> str:
+    return f"{LABEL}={name}"
 
 
 def overflow(span: Span) -> Mistake:

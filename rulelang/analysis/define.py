@@ -120,6 +120,8 @@ def _estimate(lowering: Lowering, syntax: ast.Syntax) -> int:
 def predicates(context: Context) -> None:
     scope = context.scope
     for name, rules in scope.rules.items():
+        if scope.is_only_a_label(name):
+            continue
         lowering, gates = Lowering(context, name), []
         for rule in rules:
             truths = tuple(map(lowering.truth, conditions(rule)))
@@ -133,16 +135,21 @@ def predicates(context: Context) -> None:
         context.define(name, any_rule, "predicate", name, span)
 
 
-def label(context: Context) -> None:
-    scope = context.scope
-    if not scope.classes:
-        return
-    strengths = dict.fromkeys(scope.classes, Amount(ZERO, known=FALSE))
-    for name, statement in scope.strengths.items():
+def strengths(context: Context) -> None:
+    for name, statement in context.scope.strengths.items():
         title = f"strength({name})"
         amount = Lowering(context, title).amount(statement.body)
         context.define_value(title, amount, statement.span, of_class=name)
-        strengths[name] = context.value(title, 0, statement.span)
+        context.strengths[name] = context.value(title, 0, statement.span)
+
+
+def label(context: Context) -> None:
+    """The label of a theory with no grammar: the strongest of the classes that hold."""
+    scope = context.scope
+    if not scope.classes or scope.has_grammar:
+        return
+    none = Amount(ZERO, known=FALSE)
+    strengths = {name: context.strengths.get(name, none) for name in scope.classes}
     ranked = amounts.comparable(list(strengths.values()))
     operands = [
         operand
@@ -207,7 +214,10 @@ def outputs(context: Context) -> tuple[str, ...]:
     scope = context.scope
     needs = {name: [ref.name for ref in d.refs] for name, d in context.definitions.items()}
     owner = {part: name for name, value in context.values.items() for part in value.parts}
-    own = [*scope.rules, *(name for name in context.values if name in scope.numbers)]
+    own = [
+        *filter(needs.__contains__, scope.rules),
+        *(name for name in context.values if name in scope.numbers),
+    ]
     used: set[str] = set()
     for component in reversed(components(needs)):
         if any(name in used or name in scope.rules or name in owner for name in component):

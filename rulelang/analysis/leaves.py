@@ -51,14 +51,18 @@ def match(
 
 
 def label(context: Context, written: ast.Expression, offset: int, span: Span) -> Node:
-    """`label@offset` against a class, given by its name or a label, or against a set of them."""
+    """`label@offset` against a class (by name or label), a part, a phrase, or a set of those."""
     tests = []
     for word in members(context, written):
         text, classes = text_of(word), context.scope.classes
+        on_path = [*context.scope.parts, *context.scope.phrases] * context.scope.has_grammar
+        if isinstance(word, ast.Name) and text in on_path:
+            tests.append(context.label_is(text, offset, span))
+            continue
         owners = [name for name, each in classes.items() if text in each.labels]
         by_name = isinstance(word, ast.Name) and (text in classes or not owners)
         name = owners[0] if owners and not by_name else ""
-        name = name or class_named(context.scope, ast.Name(word.span, text))
+        name = name or class_named(context.scope, ast.Name(word.span, text), on_path)
         tests.append(context.label_is(name, offset, span))
     return tests[0] if len(tests) == 1 else Gate(tuple(tests), "any", span=span)
 

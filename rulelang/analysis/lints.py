@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from rulelang.analysis.scope import Scope, conditions
-from rulelang.program import LABEL, Program
+from rulelang.program import LABEL, PATH, Program
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 
@@ -13,7 +14,8 @@ from rulelang.syntax import ast
 def warnings(scope: Scope, program: Program, main: Source) -> Iterator[Diagnostic]:
     yield from _duplicates(scope)
     # An included file is a library, of which a theory may well use only a part.
-    yield from (w for w in _unused(scope, program) if w.span and w.span.source is main)
+    unused = chain(_unused(scope, program), _unreached(scope, program))
+    yield from (w for w in unused if w.span and w.span.source is main)
 
 
 def _warning(message: str, span: Span, hint: str = "", *related: tuple[Span, str]) -> Diagnostic:
@@ -40,17 +42,20 @@ def _plain(condition: ast.Expression) -> ast.Expression:
 def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     read = {ref.name for definition in program.definitions.values() for ref in definition.refs}
     # Where no class has a rule, the predicates are themselves the point, as in a vocabulary.
-    if any(scope.rules[name] for name in scope.classes):
+    if scope.has_grammar or any(scope.rules[name] for name in scope.classes):
         roots = [LABEL, *(test.subject for test in program.tests)]
         roots += [each.holds for each in program.properties]
         roots += [part for value in program.values.values() for part in value.parts]
+        # With a grammar, a rule that reads the labels is a result in its own right.
+        after = program.outputs if scope.has_grammar else ()
+        roots += [name for name in after if PATH in program.pruned([name]).definitions]
         needed = program.pruned(roots).definitions
         for name, rules in scope.rules.items():
-            if name not in needed:
+            if rules and name not in needed and name not in scope.parts:
                 hint = "only unused rules use it" if name in read else "no rule uses it"
                 yield _warning(f"`{name}` is unused", rules[0].head.span, hint)
     for name, statement in scope.strengths.items():
-        if not scope.rules[name]:
+        if not scope.rules[name] and not scope.is_only_a_label(name):
             hint = f"no rule makes `{name}` true; `{name}.` would make it true everywhere"
             yield _warning(f"the strength of `{name}` is unused", statement.name.span, hint)
     # With no rules, the file is a library or a vocabulary, and its tables are its content.
@@ -58,6 +63,31 @@ def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
         if (
             kind in ("set", "table", "const")
             and name not in scope.used
-            and any(scope.rules.values())
+            and (scope.has_grammar or any(scope.rules.values()))
         ):
             yield _warning(f"the {kind} `{name}` is unused", scope.places[name])
+
+
+def _unreached(scope: Scope, program: Program) -> Iterator[Diagnostic]:
+    if not program.grammar:
+        for name in [*scope.phrases, *scope.parts][:1]:
+            hint = "a grammar starts from the phrase `record`, as in `record --> inside+.`"
+            yield _warning(
+                f"`{name}` is unused: the theory has no grammar", scope.places[name], hint
+            )
+        return
+    automaton = program.grammar.automaton
+    reached = {*automaton.parts, *(name for place in automaton.places for name in place.phrases)}
+    for name in scope.parts:
+        if name not in reached:
+            yield _warning(f"no path reaches the part `{name}`", scope.places[name])
+    for name in scope.phrases:
+        if name not in reached and name not in scope.used and name != "record":
+            yield _warning(f"no path reaches the phrase `{name}`", scope.places[name])
+    for label, name in enumerate(scope.classes):
+        if label not in automaton.part_labels:
+            yield _warning(f"no path reaches the class `{name}`", scope.places[name])
+        elif name not in reached and (name in scope.strengths or scope.rules[name]):
+            hint = "only its parts are in the grammar, and a part inherits nothing"
+            place = scope.strengths[name].span if name in scope.strengths else scope.places[name]
+            yield _warning(f"the rules and strength of `{name}` have no effect", place, hint)

@@ -42,6 +42,8 @@ class Lowering:
     owner: str
     indices: Mapping[str, int] = field(default_factory=dict)
     aggregated: bool = False
+    reaches_end: bool = False
+    """Whether the expressions are also read just past the record's end, as an `earn` is."""
 
     def truth(self, expression: ast.Expression) -> Node:
         lowered = self.lower(expression)
@@ -154,7 +156,9 @@ class Lowering:
             return leaves.column(scope.inputs[text], offset, span)
         if text not in context.consts and text not in context.values:
             raise Reported  # Its own definition has an error.
-        return context.consts[text] if kind == "const" else context.value(text, offset, span)
+        if kind == "const":
+            return context.consts[text]
+        return context.value(text, offset, span, self.reaches_end)
 
     def _noted(self, ref: Ref) -> Ref:
         if self.aggregated:

@@ -23,7 +23,7 @@ from dataclasses import replace
 
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake
-from rulelang.program import Definition, Group
+from rulelang.program import PATH, Definition, Group
 from rulelang.program.nodes import Gate, Node, Ref, Scan
 from rulelang.program.walk import components, rewrite, walk
 from rulelang.source import Span
@@ -57,6 +57,11 @@ def _groups(context: Context, cycle: Mapping[str, Definition]) -> list[Group]:
     if not inner:
         (lone,) = cycle.values()
         return [Group(lone.body.direction if isinstance(lone.body, Scan) else 0, (lone,))]
+    if PATH in cycle:
+        name, ref = next(e for e in inner if cycle[e[1].name].role == "label test")
+        message = "what a path earns, and where a part may stand, cannot depend on `label`"
+        hint = "the labels are known only once the path is chosen; say this in a phrase"
+        raise Mistake(message, _place(cycle[name], ref), hint)
     running = {name for name, definition in cycle.items() if definition.role == "running"}
     if len(cycle) > 1 and running:
         name, ref = next((n, ref) for n, ref in inner if ref.name in running and n not in running)

@@ -14,7 +14,7 @@ from rulelang.program.alphabets import ALPHABETS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
-Kind = Literal["input", "set", "table", "const", "value", "predicate"]
+Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase"]
 
 RESERVED = ("label", "not", "others", "pad")
 _DEFAULT_PLACES = 6
@@ -57,6 +57,19 @@ class Scope:
     initially: set[str] = field(default_factory=set)
     default: str | None = None
     anchor: int | None = None
+    parts: dict[str, str] = field(default_factory=dict)
+    """The class of each part."""
+    phrases: dict[str, list[ast.Phrase]] = field(default_factory=dict)
+    is_likeliest: bool = False
+
+    @property
+    def has_grammar(self) -> bool:
+        return "record" in self.phrases
+
+    def is_only_a_label(self, name: str) -> bool:
+        """Whether a name means nothing but where the path is: it has no rules to hold by."""
+        on_path = name in self.parts or (self.has_grammar and name in self.classes)
+        return name in self.phrases or (on_path and not self.rules[name])
 
     def declare(self, name: ast.Name, kind: Kind, *, again: bool = False) -> None:
         if name.text in RESERVED:
@@ -77,6 +90,9 @@ class Scope:
         if name.text not in self.kinds:
             raise self._unknown(name, {*self.kinds, *indices, "pad"})
         self.used.add(name.text)
+        if self.is_only_a_label(name.text):
+            hint = f"for where the path is in it, write `label = {name.text}`"
+            raise Mistake(f"`{name.text}` has no rules, so it is no condition", name.span, hint)
         return self.kinds[name.text]
 
     def _unknown(self, name: ast.Name, known: set[str]) -> Mistake:
@@ -159,10 +175,19 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             scope.declare(name, "const" if isinstance(statement, ast.ConstStatement) else "value")
             scope.numbers[name.text] = statement
         case ast.ClassStatement(name=name):
-            if name.text in scope.classes:
+            if name.text in scope.classes or name.text in scope.parts:
                 scope.declare(name, "predicate")
             _head(scope, ast.Head(name.span, name, None))
             _class(scope, statement, labels)
+        case ast.PartStatement(names=names, owner=owner):
+            for name in names:
+                if name.text in scope.parts or name.text in scope.classes:
+                    scope.declare(name, "predicate")
+                _head(scope, ast.Head(name.span, name, None))
+                scope.parts[name.text] = owner.text
+        case ast.Phrase(name=name):
+            scope.declare(name, "phrase", again=True)
+            scope.phrases.setdefault(name.text, []).append(statement)
         case ast.Rule(head=head):
             _head(scope, head)
             scope.rules[head.predicate].append(statement)
@@ -251,11 +276,24 @@ def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) ->
             scope.default = class_named(scope, name)
         case ast.Strength(name=name):
             once(f"the strength of `{name.text}`")
-            scope.strengths[class_named(scope, name)] = statement
+            owner = name.text if name.text in scope.parts else class_named(scope, name, scope.parts)
+            scope.strengths[owner] = statement
+        case ast.PartStatement(owner=owner_name):
+            class_named(scope, owner_name)
+        case ast.DecodeStatement(name=name):
+            once("the way to decode")
+            if name.text not in ("best", "likeliest"):
+                hint = "write `decode best.` or `decode likeliest.`"
+                raise Mistake(f"there is no way to decode called `{name.text}`", name.span, hint)
+            scope.is_likeliest = name.text == "likeliest"
         case ast.Anchor(position=position):
             once("the anchor")
             if position.value != int(position.value) or not 0 < position.value < 1 << 40:
                 raise Mistake("an anchor is a position, counted from 1", position.span)
+            if scope.has_grammar:
+                related = [(scope.places["record"], "the grammar")]
+                message = "a grammar labels every position, so it cannot have an anchor"
+                raise Mistake(message, statement.span, related=related)
             scope.anchor = int(position.value)
         case ast.Initially(names=names):
             for name in names:
@@ -265,10 +303,12 @@ def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) ->
                 scope.initially.add(name.text)
 
 
-def class_named(scope: Scope, name: ast.Name) -> str:
+def class_named(scope: Scope, name: ast.Name, others: Iterable[str] = ()) -> str:
+    """`others` are the names that could stand there too, for the hint."""
     if name.text in scope.classes:
         return name.text
     if name.text in scope.excused:
         raise Reported
-    hint = did_you_mean(name.text, scope.classes) or f"declare it: `class {name.text} = X.`"
+    hint = did_you_mean(name.text, [*scope.classes, *others])
+    hint = hint or f"declare it: `class {name.text} = X.`"
     raise Mistake(f"`{name.text}` is not a class", name.span, hint)

@@ -12,11 +12,12 @@ from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past, Results
 from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import Program
-from rulelang.program.nodes import Extreme, Gate, Sum
+from rulelang.program.nodes import Decode, Extreme, Gate, Sum
 from rulelang.program.walk import walk
 
 if TYPE_CHECKING:
     from rulelang.engines.native import NativeEngine
+    from rulelang.engines.paths.grammar_engine import GrammarEngine
 
 ENGINES = ("auto", "reference", "native")
 
@@ -43,6 +44,18 @@ class Engines:
 
         return NativeEngine(self._program)
 
+    @cached_property
+    def _paths(self) -> dict[str, Decode]:
+        definitions = self._program.definitions.values()
+        return {each.name: each.body for each in definitions if isinstance(each.body, Decode)}
+
+    @cached_property
+    def grammar(self) -> GrammarEngine:
+        """For a program that has a grammar."""
+        from rulelang.engines.paths.grammar_engine import GrammarEngine
+
+        return GrammarEngine(self._program, self._paths, Engines)
+
     def _worth_compiling(self, wanted: Sequence[str]) -> int:
         """How many positions the reference engine would take as long over."""
         needed = self._program.pruned(wanted).definitions.values()
@@ -61,6 +74,9 @@ class Engines:
         engine: str = "auto",
         threads: int | None = None,
     ) -> Results:
+        _check(engine, threads)
+        if self._paths and self._paths.keys() & self._program.pruned(wanted).definitions:
+            return self.grammar.run(batch, wanted, engine, threads)
         if self._is_native(batch, wanted, engine, threads):
             return self._native.run(batch, wanted, past, threads)
         if engine == "auto":
@@ -71,6 +87,7 @@ class Engines:
         self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
     ) -> Results | None:
         """The values at each record's anchor, or None if they are to be had only from `run`."""
+        _check(engine, threads)
         if not self._is_native(batch, wanted, engine, threads):
             return None
         return self._native.run_anchors(batch, wanted, threads)
@@ -78,10 +95,6 @@ class Engines:
     def _is_native(
         self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
     ) -> bool:
-        if engine not in ENGINES:
-            raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
-        if threads is not None and threads < 1:
-            raise ValueError(f"threads must be at least 1, not {threads}")
         if engine != "auto":
             return engine == "native"
         if (key := tuple(wanted)) not in self._left:
@@ -89,6 +102,13 @@ class Engines:
         if _work(batch) > self._left[key]:
             self._left[key] = 0
         return not self._left[key]
+
+
+def _check(engine: str, threads: int | None) -> None:
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
 
 
 def _work(batch: Batch) -> int:

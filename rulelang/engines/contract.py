@@ -14,6 +14,9 @@ from rulelang.program import Definition
 Results = dict[str, NDArray[Any]]
 """Each wanted definition's value at every position of a batch."""
 
+PROBABILITIES, SCORE = "the probabilities", "the score"
+"""With a grammar, these may be wanted too: a column for each class, and the record's score."""
+
 
 class Past(NamedTuple):
     """The last `length` positions before a batch, where its first record began in an earlier one.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.data import Batch, bind
-from rulelang.engines.contract import Results
+from rulelang.engines.contract import PROBABILITIES, SCORE, Results
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.program import LABEL, Program
 from rulelang.results.prediction import Decimals, Prediction, Shown
@@ -60,18 +60,23 @@ class Request:
 
     def __init__(self, program: Program, show: Sequence[str]) -> None:
         self._program = program
+        self._of_path = _shown_of_path(program)
         names = [show] if isinstance(show, str) else show
-        self.names = tuple(dict.fromkeys(names or (() if program.classes else program.outputs)))
-        self.parts = tuple(part for name in self.names for part in self._parts(name))
+        asked = dict.fromkeys(names or (() if program.classes else program.outputs))
+        self.parts = tuple(part for name in asked for part in self._parts(name))
         """The definitions of the shown names."""
+        self.names = tuple(name for name in asked if self._of_path.get(name) != PROBABILITIES)
+        """Those that have a column among a prediction's `shown`."""
         self.wanted = (LABEL, *self.parts) if program.classes else self.parts
 
     def _parts(self, name: str) -> list[str]:
         program = self._program
+        if name in self._of_path:
+            return [self._of_path[name]]
         if name in program.values:
             return program.values[name].parts
         if name not in program.predicates:
-            known = [*program.predicates, *program.values]
+            known = [*program.predicates, *program.values, *self._of_path]
             hint = did_you_mean(name, known) or f"it has {', '.join(known[:20]) or 'none'}"
             raise RulelangError(f"the theory has no predicate or value `{name}`: {hint}")
         return [name]
@@ -79,11 +84,15 @@ class Request:
     def prediction(self, batch: Batch, results: Results) -> Prediction:
         """The prediction that results make: those at the anchors alone, if there is an anchor."""
         shown = {name: self._shown(name, results) for name in self.names}
-        return Prediction(self._program, batch, results.get(LABEL), shown)
+        labels, chances = results.get(LABEL), results.get(PROBABILITIES)
+        return Prediction(self._program, batch, labels, shown, chances)
 
     def _shown(self, name: str, results: Results) -> Shown:
+        if self._of_path.get(name) == SCORE and (grammar := self._program.grammar):
+            fits = results[LABEL] < len(self._program.classes)
+            return Decimals(results[SCORE] * fits, grammar.unit, fits)
         if name not in self._program.values:
-            return results[name]
+            return results[self._of_path.get(name, name)]
         _, divisor, denominator, known = self._program.values[name]
         top, bottom = self._units(name, denominator, 1, results), divisor
         if denominator:
@@ -101,6 +110,17 @@ class Request:
             return units
         largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
         return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
+
+
+def _shown_of_path(program: Program) -> dict[str, str]:
+    """What a grammar adds to the names that can be shown. A part is shown where the path is."""
+    if not program.grammar:
+        return {}
+    own = {*program.predicates, *program.values}
+    classes = {each.name for each in program.classes}
+    added = {"probabilities": PROBABILITIES, "record-score": SCORE}
+    tests = {name: test for name, test in program.label_tests.items() if name not in classes}
+    return {name: key for name, key in added.items() if name not in own} | tests
 
 
 def anchors(batch: Batch, anchor: int) -> Any:

@@ -145,6 +145,9 @@ class _Evaluators(Fold[Evaluator]):
         holds = n.COMPARISONS[node.relation]
         return lambda i: holds(left(i), right(i))
 
+    def decode(self, node: n.Decode, parts: Sequence[Evaluator]) -> Evaluator:
+        raise AssertionError("a path is chosen by `GrammarEngine`, and given to this one")
+
     def select(
         self, node: n.Select, condition: Evaluator, yes: Evaluator, no: Evaluator
     ) -> Evaluator:

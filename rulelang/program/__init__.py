@@ -2,6 +2,7 @@
 
 from rulelang.program.definitions import (
     LABEL,
+    PATH,
     Class,
     Definition,
     Group,
@@ -15,6 +16,7 @@ from rulelang.program.definitions import (
 
 __all__ = [
     "LABEL",
+    "PATH",
     "Class",
     "Definition",
     "Group",

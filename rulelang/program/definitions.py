@@ -9,13 +9,15 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
-from rulelang.program.nodes import Const, Leaf, Node, Ref, Scan, Table
+from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
 from rulelang.source import Span
 
 LABEL = "label"
-"""The name of the definition whose body is the `Choose` node. Only a theory with classes has it."""
+"""The name of the definition that is each position's class. Only a theory with classes has it."""
+PATH = "the path"
+"""The name of the definition whose body is the `Decode` node, in a theory with a grammar."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ Role = Literal[
     "denominator",  # of a value or a strength
     "known",  # where a value or a strength is not missing
     "label",  # the class that is chosen
-    "label test",  # whether the label is one class
+    "label test",  # whether the label is one class, or the path is in one part or phrase
+    "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
     "property",
     "premise",  # the left side of a property's `=>`
@@ -168,6 +171,17 @@ class Program:
         """For each class that has a strength, the name of that among the `values`."""
         return {d.owner: d.name for d in self.definitions.values() if d.role == "strength"}
 
+    @property
+    def grammar(self) -> Decode | None:
+        """The choice of a path, if the labels come from a grammar."""
+        body = self.definitions[PATH].body if PATH in self.definitions else None
+        return body if isinstance(body, Decode) else None
+
+    @cached_property
+    def label_tests(self) -> dict[str, str]:
+        """The definition of `label = x` for each part and phrase, and any class that is tested."""
+        return {d.owner: d.name for d in self.definitions.values() if d.role == "label test"}
+
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""
         needed, kept = set(wanted), []
@@ -180,7 +194,7 @@ class Program:
     @cached_property
     def lookahead(self) -> int | None:
         """How many later positions a definition can depend on, or None if there is no bound."""
-        if any(group.direction < 0 for group in self.groups):
+        if self.grammar or any(group.direction < 0 for group in self.groups):
             return None
         return max((reach.ahead for reach in reaches(self).values()), default=0)
 

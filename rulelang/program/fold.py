@@ -78,6 +78,8 @@ class Fold(ABC, Generic[Value]):
             case n.Choose():
                 strengths = self._aligned(kind.operands[2::3], parts[2::3])
                 return self.choose(kind, parts[::3], parts[1::3], strengths)
+            case n.Decode():
+                return self.decode(kind, parts)
             case _:
                 assert_never(kind)
 
@@ -134,6 +136,10 @@ class Fold(ABC, Generic[Value]):
 
     @abstractmethod
     def select(self, node: n.Select, condition: Value, yes: Value, no: Value) -> Value: ...
+
+    @abstractmethod
+    def decode(self, node: n.Decode, parts: Sequence[Value]) -> Value:
+        """Each of `parts` is in its own units."""
 
     def scan(self, node: n.Scan, term: Value, restart: Value) -> Value:
         return self.value(scan_as_selection(node, self.current.name))

@@ -29,3 +29,9 @@ BITS = 256
 """The widest integer that a theory's arithmetic may need."""
 
 RECORD_LENGTH = 1 << 40
+
+STATES = 5_000
+"""The most states in a grammar's automaton."""
+
+EARNED_PLACES = 9
+"""What a path earns at one position is rounded to this many decimal places, if it has more."""

@@ -20,9 +20,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from math import lcm
 from typing import Any, Literal, NamedTuple
 
 from rulelang.program import limits
+from rulelang.program.automaton import Automaton
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -309,9 +311,50 @@ class Choose(Operation):
         return list(zip(self.operands[::3], self.operands[1::3], self.operands[2::3], strict=True))
 
 
+class Earning(NamedTuple):
+    """What a path earns from a part or an `earn`, and where the part may stand."""
+
+    holds: Node
+    numerator: Node
+    denominator: Node
+
+    @property
+    def size_of_unit(self) -> Fraction | None:
+        """What one unit of the numerator earns, if that is the same everywhere."""
+        low, high, scale, _ = self.denominator.extent
+        return Fraction(10**scale, low * 10**self.numerator.extent.scale) if low == high else None
+
+
+@dataclass(frozen=True, eq=False)
+class Decode(Operation):
+    """The place at each position on the path that a grammar chooses for the whole record.
+
+    Where no path fits, it is the number of places. The operands are an Earning for each of the
+    automaton's columns and then each fixed `earn`; `spans` says where each is written. A Decode is
+    always a definition's whole body.
+    """
+
+    automaton: Automaton
+    is_likeliest: bool
+    spans: tuple[Span, ...]
+
+    def _extent(self) -> Extent:
+        return Extent(0, len(self.automaton.places))
+
+    @property
+    def earnings(self) -> list[Earning]:
+        return list(map(Earning, self.operands[::3], self.operands[1::3], self.operands[2::3]))
+
+    @cached_property
+    def unit(self) -> int:
+        """Earnings are added up as whole numbers, so many of which make 1."""
+        finest, sizes = 10**limits.EARNED_PLACES, [each.size_of_unit for each in self.earnings]
+        return min(lcm(*(size.denominator if size else finest for size in sizes)), int(finest))
+
+
 Kind = (
     Const | Pad | Match | Lookup | Column | Known | Ref
-    | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose
+    | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose | Decode
 )  # fmt: skip
 """Every kind of node. `fold.py` must have a case for each."""
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from rulelang.program import Definition, Group, Program
-from rulelang.program.nodes import Leaf, Node, Scan
+from rulelang.program import Definition, Group, Input, Program
+from rulelang.program.nodes import Column, Known, Leaf, Node, Scan
 from rulelang.program.walk import rewrite
 from rulelang.source import Span
 
@@ -72,3 +72,21 @@ def rules_of(program: Program) -> list[CompiledRule]:
         for gates in zip(*bodies, strict=True)
         if gates[0].span
     ]
+
+
+def given(program: Program, names: Collection[str]) -> Program:
+    """The program with those definitions read from number inputs of the same names.
+
+    A truth value is given as whether the input is known. A cycle must be given whole.
+    """
+    groups, inputs = [], []
+    for group in program.groups:
+        if group.definitions[0].name not in names:
+            groups.append(group)
+            continue
+        for each in group.definitions:
+            extent = each.body.extent
+            body = Known(each.name) if extent.truth else Column(each.name, extent)
+            groups.append(Group(0, (replace(each, body=body),)))
+            inputs.append(Input(each.name, "number", places=extent.scale))
+    return replace(program, groups=tuple(groups), inputs=(*program.inputs, *inputs))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from rulelang.program.nodes import Node
+
+_Name = TypeVar("_Name", str, int)
 
 
 def walk(*roots: Node, known: Container[Node] = ()) -> Iterator[Node]:
@@ -41,17 +44,19 @@ def rewrite_all(roots: Sequence[Node], change: Callable[[Node], Node]) -> list[N
     return [done[root] for root in roots]
 
 
-def components(needs: Mapping[str, Iterable[str]]) -> list[list[str]]:
+def components(
+    needs: Mapping[_Name, Iterable[_Name]], roots: Iterable[_Name] | None = None
+) -> list[list[_Name]]:
     """The strongly connected components of a graph, each after those that it needs (Tarjan).
 
     Within a component a name comes after those that it needs, but for the edges that close a
-    cycle. Names that are not keys are passed over.
+    cycle. Names that are not keys are passed over, and so are those that no root needs.
     """
-    number: dict[str, int] = {}
-    lowest: dict[str, int] = {}
-    finished: list[str] = []
-    result: list[list[str]] = []
-    for root in needs:
+    number: dict[_Name, int] = {}
+    lowest: dict[_Name, int] = {}
+    finished: list[_Name] = []
+    result: list[list[_Name]] = []
+    for root in needs if roots is None else roots:
         if root in number:
             continue
         number[root] = lowest[root] = len(number)

@@ -298,3 +298,63 @@ class PropertyStatement(Statement):
     title: str
     premise: Expression | None
     claim: Expression
+
+
+@dataclass(frozen=True)
+class Series(Syntax):
+    """Items of a phrase, one after another. `[]` is none."""
+
+    items: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
+class Alternatives(Syntax):
+    items: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
+class Earn(Syntax):
+    amount: Expression
+
+
+@dataclass(frozen=True)
+class Count(Syntax):
+    """`first..last: weight`, of which only `first` must be there. `first..` is open."""
+
+    first: Expression
+    last: Expression | None = None
+    is_open: bool = False
+    weight: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Repeat(Syntax):
+    """An item with a `mark`, which is `?`, `*` or `+`, or else with `counts` in braces."""
+
+    item: Item
+    mark: str
+    counts: tuple[Count, ...]
+
+
+Item = Name | Series | Alternatives | Earn | Repeat
+
+
+@dataclass(frozen=True)
+class Phrase(Statement):
+    """`name --> body.`"""
+
+    name: Name
+    body: Item
+
+
+@dataclass(frozen=True)
+class PartStatement(Statement):
+    """`part names : owner.`"""
+
+    names: tuple[Name, ...]
+    owner: Name
+
+
+@dataclass(frozen=True)
+class DecodeStatement(Statement):
+    name: Name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -16,7 +17,7 @@ from rulelang.syntax import ast
 _PROLOG_RELATIONS = {"=<": "<=", "==": "=", "\\=": "!="}
 _TELLING = {
     *("NAME", "SYMBOL", "STRING", "NUMBER", "UNKNOWN", "NECK", "RELATION", "ADD", "MULTIPLY"),
-    *("FIXED", "AGGREGATE", "SCAN", "DRAWN_TOP", "DRAWN_BOTTOM"),
+    *("FIXED", "AGGREGATE", "SCAN", "DRAWN_TOP", "DRAWN_BOTTOM", "MARK"),
 }
 """The tokens that methods are given. The rest are in the tree only to mark where a node ends."""
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
@@ -274,3 +275,41 @@ class Builder:
     ) -> ast.PropertyStatement:
         premise, claim = (first, second) if second else (None, first)
         return ast.PropertyStatement(span, self._quoted(None, title).text, premise, claim)
+
+    def _part(self, span: Span, *names: Token) -> ast.PartStatement:
+        *parts, owner = map(self._named, names)
+        return ast.PartStatement(span, tuple(parts), owner)
+
+    def _decode(self, span: Span, name: Token) -> ast.DecodeStatement:
+        return ast.DecodeStatement(span, self._named(name))
+
+    def _phrase(self, span: Span, name: Token, body: ast.Item) -> ast.Phrase:
+        return ast.Phrase(span, self._named(name), body)
+
+    def _items(self, span: Span, *items: ast.Item) -> ast.Alternatives:
+        return ast.Alternatives(span, items)
+
+    def _series(self, span: Span, *items: ast.Item) -> ast.Series:
+        return ast.Series(span, items)
+
+    def _earn(self, span: Span, name: Token, amount: ast.Expression) -> ast.Earn:
+        if name != "earn":
+            hint = "only `earn` takes brackets; for a repeat, write `{3}` or `{2..9}`"
+            raise TheoryError(Diagnostic(f"`{name}(...)` cannot stand in a phrase", span, hint))
+        return ast.Earn(span, amount)
+
+    def _repeat(self, span: Span, item: ast.Item, *counts: Any) -> ast.Repeat:
+        if isinstance(counts[0], Token):
+            return ast.Repeat(span, item, str(counts[0]), ())
+        return ast.Repeat(span, item, "", counts)
+
+    def _counted(self, span: Span, *bounds: Any) -> ast.Count:
+        return ast.Count(span, *bounds)
+
+    def _open_counted(self, span: Span, first: ast.Expression) -> ast.Count:
+        return ast.Count(span, first, is_open=True)
+
+    def _count(
+        self, span: Span, bare: ast.Count, weight: ast.Expression | None = None
+    ) -> ast.Count:
+        return replace(bare, span=span, weight=weight)

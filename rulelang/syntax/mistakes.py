@@ -9,8 +9,8 @@ from rulelang.errors import did_you_mean
 from rulelang.source import Diagnostic, Span
 
 KEYWORDS = (
-    *("anchor", "class", "const", "default", "fixed", "include", "initially"),
-    *("input", "property", "set", "strength", "table", "test", "value"),
+    *("anchor", "class", "const", "decode", "default", "fixed", "include", "initially"),
+    *("input", "part", "property", "set", "strength", "table", "test", "value"),
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.
@@ -29,12 +29,20 @@ _PLAIN = {
     "\u2026": "..",
 }
 
+_SYMBOL_IN_PHRASE = (
+    "a phrase is made of classes, parts and phrases, not of symbols",
+    "give a part a rule, as in `part start : gene.  start :- A.`",
+)
+
 # (what stands before the mistake, what stands at it, the message, the hint)
 _KNOWN = [
     ("", r"/\*", "this comment is never closed", "end it with `*/`"),
     ("", r"""["'](?!.*["'])""", "this string is never closed", "end it on the same line"),
     ("", r"#|//", "this is not how a comment starts", "use `%`, or `/* */`"),
     (r"/\Z", "/", "this is not how a comment starts", "use `%`, or `/* */`"),
+    (r"\A\s*[a-z][\w-]*\s*\Z", "->|=>|::=", "a phrase needs `-->`", "write `name --> items.`"),
+    (r"(?s)-->.*([,|(]|\bor)\s*\Z|-->\s*\Z", r"[.|)]|\Z", "an item is missing", "`[]` is nothing"),
+    (r"(?s)-->.*([,|(]|\bor)\s*\Z|-->\s*\Z", r"""[A-Z"'{]""", *_SYMBOL_IN_PHRASE),
     ("", r"&", "`&` is not an operator", "join conditions with `,`"),
     ("", r"\|", "`|` is not an operator", "write `or`"),
     ("", r"!\s*[.,]", "there is no cut: rules are not tried in order", "remove it"),
@@ -79,6 +87,8 @@ def explain(statement: Span, position: int, expected: set[str]) -> Diagnostic:
         return Diagnostic(
             f"missing comma before `{span.text}`", span, "conditions are joined by `,`"
         )
+    if "MARK" in expected and re.match(r"[\w(]", span.text):
+        return Diagnostic(f"missing comma before `{span.text}`", span, "items are joined by `,`")
     return Diagnostic(f"unexpected `{span.text}`", span, _expectation(expected))
 
 

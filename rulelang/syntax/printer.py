@@ -53,6 +53,10 @@ def opening(statement: ast.Statement) -> str:
     match statement:
         case ast.Rule(head=head):
             return _head(head)
+        case ast.Phrase(name=name):
+            return name.text
+        case ast.PartStatement(names=names):
+            return f"part {', '.join(name.text for name in names)}"
         case ast.Entry(name=name, pair=pair):
             return f"{name.text}({one_line(pair.key)})"
         case ast.TestStatement(title=title) | ast.PropertyStatement(title=title):
@@ -83,6 +87,10 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
         case ast.Rule(body=ast.Expression() as body, frozen=frozen):
             neck = " ::- " if frozen else " :- "
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
+        case ast.Phrase(body=item):
+            return [start, " --> ", _item(item), "."]
+        case ast.PartStatement(owner=owner):
+            return [start, f" : {owner.text}."]
         case ast.InputStatement(kind=kind, places=places):
             return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
         case ast.ClassStatement(labels=labels) if labels:
@@ -111,6 +119,35 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             gaps = [(statement.span.start, sides[0].span.start)]
             return Chain([start, [claimed, "."]], [""], gaps, indent=INDENT)
     return f"{opening(statement)}."
+
+
+def _item(item: ast.Item, *bracketed: type) -> Doc:
+    """An item of a phrase, in brackets if it is of one of those kinds."""
+    doc: Doc
+    match item:
+        case ast.Name(text=text):
+            return text
+        case ast.Earn(amount=amount):
+            return ["earn(", _doc(amount), ")"]
+        case ast.Repeat(item=inner, mark=mark, counts=counts):
+            braced = ["{", _chain(counts, list(map(_count, counts)), fills=True), "}"]
+            return [_item(inner, ast.Series, ast.Alternatives), mark or braced]
+        case ast.Series(items=()):
+            return "[]"
+        case ast.Series(items=items):
+            docs = [_item(each, ast.Series, ast.Alternatives) for each in items]
+            doc = _chain(items, docs, fills=True)
+        case ast.Alternatives(items=items):
+            docs = [_item(each, ast.Alternatives) for each in items]
+            doc = _chain(items, docs, ["|"] * (len(items) - 1))
+    return ["(", doc, ")"] if isinstance(item, bracketed) else doc
+
+
+def _count(count: ast.Count) -> str:
+    first, last, weight = (
+        flat(_doc(each, _SUM)) if each else "" for each in (count.first, count.last, count.weight)
+    )
+    return first + (f"..{last}" if last or count.is_open else "") + (weight and f": {weight}")
 
 
 def _head(head: ast.Head) -> str:

@@ -125,6 +125,9 @@ class Simplifier(Fold[n.Node]):
     def compare(self, node: n.Compare, left: n.Node, right: n.Node) -> n.Node:
         return self.graph.compare(left, node.relation, right)
 
+    def decode(self, node: n.Decode, parts: Sequence[n.Node]) -> n.Node:
+        raise AssertionError("a path is chosen by `GrammarEngine`, and given to this one")
+
     def select(self, node: n.Select, condition: n.Node, yes: n.Node, no: n.Node) -> n.Node:
         return self.graph.select(condition, yes, no)
 
