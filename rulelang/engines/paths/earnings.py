@@ -1,0 +1,149 @@
+"""What a grammar's paths earn, worked out from the Program a stretch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from math import lcm
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Batch, Column, Numbers
+from rulelang.engines.paths.lattice import BARRED, LARGEST, Lattice, Units
+from rulelang.errors import DataError
+from rulelang.program import Program, limits
+from rulelang.program import nodes as n
+from rulelang.program.passes import extended, given
+from rulelang.program.reach import reaches
+
+if TYPE_CHECKING:
+    from rulelang.engines import Engines
+
+_FINEST = 10**limits.EARNED_PLACES
+
+
+class Earnings:
+    """`engines` makes the engines for a program."""
+
+    def __init__(
+        self, program: Program, decode: n.Decode, engines: Callable[[Program], Engines]
+    ) -> None:
+        automaton, earnings = decode.automaton, decode.earnings
+        sizes = list(map(_size_of_unit, earnings))
+        self.unit = min(lcm(*(size.denominator if size else _FINEST for size in sizes)), _FINEST)
+        self.restricted = [k for k, each in enumerate(earnings) if each.holds is not n.TRUE]
+        self._fixed = [
+            round(each.numerator.extent.low * (size or 0) * self.unit)
+            for each, size in zip(earnings[automaton.columns :], sizes[automaton.columns :], strict=True)
+        ]
+        states = automaton.states
+        self._on_edges = max(sum(abs(self._fixed[k]) for k in e.earns) for s in states for e in s.edges)
+        self._visits = 1 + len(states) - automaton.steps
+        """The most states that a path can pass for one position."""
+
+        self._columns = list(zip(earnings[: automaton.columns], sizes, strict=False))
+        bodies: dict[str, n.Node] = {}
+        for number, (earning, size) in enumerate(self._columns):
+            bodies |= {f"{role} {number}": node for role, node in self._nodes(earning, size).items()}
+        self._wanted = list(bodies)
+        program = extended(program, bodies).pruned(bodies)
+        self._whole = engines(program)
+        # A stretch can be worked out alone once the state that runs through it is known.
+        self._state = [definition.name for definition in program.cyclic]
+        self._in_stretches = None
+        if all(definition.body.extent.bits <= 64 for definition in program.cyclic):
+            program = given(program, self._state).pruned(bodies)
+            self._in_stretches, self._definitions = engines(program), program.definitions
+            self._margin = max(max(reach) for reach in reaches(program).values())
+
+    def _nodes(self, earning: n.Earning, size: Fraction | None) -> dict[str, n.Node]:
+        """What the engines evaluate: the column itself, unless it must be rounded."""
+        holds, numerator, denominator = earning
+        if not size or (size * self.unit).denominator > 1:
+            return {"holds": holds, "numerator": numerator, "denominator": denominator}
+        node: n.Node = n.Product((numerator, n.Const(int(size * self.unit))))
+        scale = node.extent.scale
+        if max(node.extent.high, -node.extent.low) > LARGEST:
+            node = n.Extreme((node, n.Const(LARGEST, scale)), "min")
+            node = n.Extreme((node, n.Const(-LARGEST, scale)), "max")
+        return {"column": node if holds is n.TRUE else n.Select((holds, node, n.Const(BARRED, scale)))}
+
+    def lattice(self, batch: Batch, engine: str) -> Lattice:
+        """For a bound batch of whole records."""
+        offsets, longest = np.unique(batch.offsets), int(batch.lengths.argmax())
+        most = LARGEST // ((int(batch.lengths[longest]) + 1) * self._visits) - self._on_edges
+        evaluate = self._evaluator(batch, engine)
+
+        def columns(start: int, stop: int) -> Sequence[Units]:
+            results, found = evaluate(start, stop), []
+            for number, (earning, size) in enumerate(self._columns):
+                if (column := results.get(f"column {number}")) is None:
+                    column = self._rounded(earning, results, number)
+                low, high, *_ = earning.numerator.extent
+                if not size or max(high, -low) * size * self.unit >= most:
+                    if np.abs(column[column != BARRED]).max(initial=0) >= most:
+                        raise DataError(_too_large(batch.record_place(longest), self.unit))
+                found.append(column.astype(np.int64, copy=False))
+            return found
+
+        return Lattice(offsets, columns, self._fixed, self.unit)
+
+    def _evaluator(self, batch: Batch, engine: str) -> Callable[[int, int], dict[str, NDArray[Any]]]:
+        bare = Batch(batch.offsets, batch.columns)
+        whole: dict[str, NDArray[Any]] = {}
+        inputs: dict[str, Column] = {}
+
+        def evaluate(start: int, stop: int) -> dict[str, NDArray[Any]]:
+            if stop - start == batch.positions or not self._in_stretches:
+                whole.update(whole or self._whole.run(bare, self._wanted, None, engine, 1))
+                return {name: column[start:stop] for name, column in whole.items()}
+            if not inputs:
+                state = self._whole.run(bare, self._state, None, engine, 1) if self._state else {}
+                inputs.update(batch.columns)
+                for name in self._definitions.keys() & state.keys():
+                    inputs[name] = as_input(state[name], self._definitions[name].body.extent)
+            first, last = max(start - self._margin, 0), min(stop + self._margin, batch.positions)
+            offsets = np.unique(batch.offsets.clip(first, last)) - first
+            near = replace(bare, offsets=offsets, columns={k: c[first:last] for k, c in inputs.items()})
+            found = self._in_stretches.run(near, self._wanted, None, engine, 1)
+            return {name: column[start - first : stop - first] for name, column in found.items()}
+
+        return evaluate
+
+    def _rounded(self, earning: n.Earning, results: dict[str, Any], number: int) -> NDArray[Any]:
+        """A quotient in units, rounded half to even."""
+        top, bottom = results[f"numerator {number}"], results[f"denominator {number}"]
+        ratio = Fraction(10**earning.denominator.extent.scale, 10**earning.numerator.extent.scale)
+        ratio *= self.unit
+        top, bottom = _times(top, 2 * ratio.numerator), _times(bottom, ratio.denominator)
+        nearest = (top + bottom) // (2 * bottom)
+        nearest -= ((top + bottom) % (2 * bottom) == 0) * (nearest % 2)
+        return np.where(results[f"holds {number}"], nearest.clip(-LARGEST, LARGEST), BARRED)
+
+
+def as_input(values: NDArray[Any], extent: n.Extent) -> Numbers:
+    """A definition's values, as the input that stands for it in a program that is `given` it."""
+    if extent.truth:
+        return Numbers(np.broadcast_to(np.int64(0), len(values)), values, 0)
+    return Numbers(values.astype(np.int64), np.broadcast_to(True, len(values)), extent.scale)
+
+
+def _size_of_unit(earning: n.Earning) -> Fraction | None:
+    """What one unit of the numerator earns, if that is the same everywhere."""
+    low, high, scale, _ = earning.denominator.extent
+    return Fraction(10**scale, low * 10**earning.numerator.extent.scale) if low == high else None
+
+
+def _times(units: NDArray[Any], factor: int) -> NDArray[Any]:
+    largest = max(int(units.max()), -int(units.min()), 1)
+    return units.astype(np.int64 if largest * factor < LARGEST else object) * factor
+
+
+def _too_large(record: str, unit: int) -> str:
+    return (
+        f"{record} earns too much to be added up exactly: a path may earn about "
+        f"{LARGEST / unit:.0e} in all; use smaller strengths, or fewer decimal places"
+    )

@@ -1,0 +1,61 @@
+"""What every path through some records earns, and what an engine must be able to make of that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Units = NDArray[np.int64]
+Reals = NDArray[np.float64]
+
+BARRED = -(1 << 61)
+"""In a column, where a part may not stand. As a score, that no path fits."""
+LARGEST = 1 << 59
+"""No path may earn this many units, or lose them. So whatever has met `BARRED` is below twice it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Whole records, none of them empty. Amounts are whole numbers, `unit` of which make 1."""
+
+    offsets: NDArray[np.int64]
+    columns: Callable[[int, int], Sequence[Units]]
+    """Gives each of the automaton's columns, from one position up to another.
+
+    A column that stands past the end is read at each record's last position.
+    """
+    fixed: Sequence[int]
+    """What each fixed `earn` gives."""
+    unit: int
+    is_cut: tuple[bool, bool] = (False, False)
+    """Whether its one record began earlier, and goes on. At a cut, a path may be at any step."""
+
+    @property
+    def positions(self) -> int:
+        return int(self.offsets[-1])
+
+
+class Spread(NamedTuple):
+    """How probability is spread over the paths."""
+
+    totals: Reals
+    """For each record, the logarithm of the sum of e to each path's score, or else -inf."""
+    stretches: Iterator[tuple[int, Reals]]
+    """In order: a first position, and a row for each from there on, with each class's chance."""
+
+
+class PathFinder(Protocol):
+    """An engine, for one automaton."""
+
+    def best(self, lattice: Lattice) -> tuple[NDArray[np.int32], Units]:
+        """The place at each position of the best paths, and each record's score.
+
+        Where no path fits, the place is past the last and the score is `BARRED`.
+        """
+
+    def spread(self, lattice: Lattice) -> Spread:
+        """Where no path fits, the chances mean nothing."""
