@@ -107,8 +107,9 @@ class Prediction:
 
     @property
     def class_labels(self) -> tuple[str, ...]:
-        """The label that is printed for each class."""
-        return tuple(each.labels[0] for each in self.program.classes)
+        """The label that is printed for each class; with a grammar, then `?` for no path."""
+        labels = tuple(each.labels[0] for each in self.program.classes)
+        return (*labels, "?") if self.program.grammar else labels
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:

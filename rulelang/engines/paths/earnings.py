@@ -22,7 +22,6 @@ from rulelang.program.reach import reaches
 if TYPE_CHECKING:
     from rulelang.engines import Engines
 
-_FINEST = 10**limits.EARNED_PLACES
 
 
 class Earnings:
@@ -32,8 +31,7 @@ class Earnings:
         self, program: Program, decode: n.Decode, engines: Callable[[Program], Engines]
     ) -> None:
         automaton, earnings = decode.automaton, decode.earnings
-        sizes = list(map(_size_of_unit, earnings))
-        self.unit = min(lcm(*(size.denominator if size else _FINEST for size in sizes)), _FINEST)
+        sizes, self.unit = [each.size_of_unit for each in earnings], decode.unit
         self.restricted = [k for k, each in enumerate(earnings) if each.holds is not n.TRUE]
         self._fixed = [
             round(each.numerator.extent.low * (size or 0) * self.unit)
@@ -129,12 +127,6 @@ def as_input(values: NDArray[Any], extent: n.Extent) -> Numbers:
     if extent.truth:
         return Numbers(np.broadcast_to(np.int64(0), len(values)), values, 0)
     return Numbers(values.astype(np.int64), np.broadcast_to(True, len(values)), extent.scale)
-
-
-def _size_of_unit(earning: n.Earning) -> Fraction | None:
-    """What one unit of the numerator earns, if that is the same everywhere."""
-    low, high, scale, _ = earning.denominator.extent
-    return Fraction(10**scale, low * 10**earning.numerator.extent.scale) if low == high else None
 
 
 def _times(units: NDArray[Any], factor: int) -> NDArray[Any]:
