@@ -75,7 +75,7 @@ def rules_of(program: Program) -> list[CompiledRule]:
 
 
 def given(program: Program, names: Collection[str]) -> Program:
-    """The program with those definitions read from number inputs of the same names.
+    """The program with those definitions read from number inputs, named by `input_for`.
 
     A truth value is given as whether the input is known. A cycle must be given whole.
     """
@@ -85,8 +85,12 @@ def given(program: Program, names: Collection[str]) -> Program:
             groups.append(group)
             continue
         for each in group.definitions:
-            extent = each.body.extent
-            body = Known(each.name) if extent.truth else Column(each.name, extent)
+            name, extent = input_for(each.name), each.body.extent
+            body = Known(name) if extent.truth else Column(name, extent)
             groups.append(Group(0, (replace(each, body=body),)))
-            inputs.append(Input(each.name, "number", places=extent.scale))
+            inputs.append(Input(name, "number", places=extent.scale))
     return replace(program, groups=tuple(groups), inputs=(*program.inputs, *inputs))
+
+
+def input_for(definition: str) -> str:
+    return f"given {definition}"

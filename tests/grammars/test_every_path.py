@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 import pytest
 from every_path import SYMBOLS, Grammar, probabilities
-from rulelang.engines.paths import decoding, sweeps
 
 import rulelang
+from rulelang.engines.paths import decoding, sweeps
 from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 

@@ -65,7 +65,7 @@ class Simplifier(Fold[n.Node]):
         graph, body, truth = self.graph, self.fold(definition), definition.body.extent.truth
         if narrow:
             graph.bounds[definition.name] = with_zero(body.extent)._replace(truth=truth)
-        if definition.name in self.masked:
+        if definition.name in self.masked and not isinstance(body, n.Scan):
             inside = graph.negation(self._pad(0))
             zero = graph.const(0)
             body = (
@@ -134,6 +134,9 @@ class Simplifier(Fold[n.Node]):
     def scan(self, node: n.Scan, term: n.Node, restart: n.Node) -> n.Node:
         """The kernel has a loop of its own for a scan, which reads both operands from arrays."""
         restart = self.graph.combined("any", [restart, self._pad(-node.direction)])
+        if self.current.name in self.masked:
+            term = self.graph.select(self._pad(0), self.graph.const(0), term)
+            restart = self.graph.combined("any", [restart, self._pad(0)])
         stored = tuple(self.graph.temporary(each, number=True) for each in (term, restart))
         steps = 1 << self._sizes.length if self._sizes.length else node.steps
         return replace(node, operands=stored, steps=steps)

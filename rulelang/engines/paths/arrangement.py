@@ -26,7 +26,7 @@ class Vector(NamedTuple):
     states: Sequence[State]
     slots: range
     choices: range
-    """Where its slots are among those of vectors that have several, which a sweep keeps a trace of."""
+    """If it has several slots, their places in the trace that a sweep keeps."""
 
 
 class Arrangement:
@@ -59,14 +59,16 @@ class Arrangement:
         states += [_ENDED] * (WIDTH - len(states))
         most = max(1, *(len(state.edges) for state in states))
         slots = range(len(self.slots), len(self.slots) + most)
-        self.slots += [[s.edges[k] if k < len(s.edges) else None for s in states] for k in range(most)]
+        self.slots += [
+            [s.edges[k] if k < len(s.edges) else None for s in states] for k in range(most)
+        ]
         choices = range(self.choices, self.choices + most * (most > 1))
         self.choices = choices.stop
         self.vectors.append(Vector(level, states, slots, choices))
 
     @cached_property
     def earns(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For each time that an edge passes a fixed `earn`: the edge's lane in the slots, and it."""
+        """Each fixed `earn` that an edge passes: the edge's lane in the slots, and the number."""
         edges = enumerate(edge for slot in self.slots for edge in slot)
         pairs = [(lane, earn) for lane, edge in edges if edge for earn in edge.earns]
         lanes, earns = np.array(pairs, np.int64).reshape(-1, 2).T

@@ -75,7 +75,9 @@ class Decoder:
             np.empty(positions, np.uint8),
             np.empty(positions, np.int32) if asked.places else None,
             np.zeros(records, np.int64) if asked.places else None,
-            np.empty((positions, self._automaton.labels), np.float32) if asked.probabilities else None,
+            np.empty((positions, self._automaton.labels), np.float32)
+            if asked.probabilities
+            else None,
         )
 
         def work(first: int, stop: int) -> None:

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import lcm
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Column, Numbers
+from rulelang.engines.contract import Results
 from rulelang.engines.paths.lattice import BARRED, LARGEST, Lattice, Units
 from rulelang.errors import DataError
-from rulelang.program import Program, limits
+from rulelang.program import Program
 from rulelang.program import nodes as n
-from rulelang.program.passes import extended, given
+from rulelang.program.passes import extended, given, input_for
 from rulelang.program.reach import reaches
 
 if TYPE_CHECKING:
     from rulelang.engines import Engines
-
 
 
 class Earnings:
@@ -35,17 +34,23 @@ class Earnings:
         self.restricted = [k for k, each in enumerate(earnings) if each.holds is not n.TRUE]
         self._fixed = [
             round(each.numerator.extent.low * (size or 0) * self.unit)
-            for each, size in zip(earnings[automaton.columns :], sizes[automaton.columns :], strict=True)
+            for each, size in zip(
+                earnings[automaton.columns :], sizes[automaton.columns :], strict=True
+            )
         ]
         states = automaton.states
-        self._on_edges = max(sum(abs(self._fixed[k]) for k in e.earns) for s in states for e in s.edges)
+        self._on_edges = max(
+            sum(abs(self._fixed[k]) for k in e.earns) for s in states for e in s.edges
+        )
         self._visits = 1 + len(states) - automaton.steps
         """The most states that a path can pass for one position."""
 
         self._columns = list(zip(earnings[: automaton.columns], sizes, strict=False))
         bodies: dict[str, n.Node] = {}
         for number, (earning, size) in enumerate(self._columns):
-            bodies |= {f"{role} {number}": node for role, node in self._nodes(earning, size).items()}
+            bodies |= {
+                f"{role} {number}": node for role, node in self._nodes(earning, size).items()
+            }
         self._wanted = list(bodies)
         program = extended(program, bodies).pruned(bodies)
         self._whole = engines(program)
@@ -54,7 +59,7 @@ class Earnings:
         self._in_stretches = None
         if all(definition.body.extent.bits <= 64 for definition in program.cyclic):
             program = given(program, self._state).pruned(bodies)
-            self._in_stretches, self._definitions = engines(program), program.definitions
+            self._in_stretches, self._stateless = engines(program), program
             self._margin = max(max(reach) for reach in reaches(program).values())
 
     def _nodes(self, earning: n.Earning, size: Fraction | None) -> dict[str, n.Node]:
@@ -67,7 +72,9 @@ class Earnings:
         if max(node.extent.high, -node.extent.low) > LARGEST:
             node = n.Extreme((node, n.Const(LARGEST, scale)), "min")
             node = n.Extreme((node, n.Const(-LARGEST, scale)), "max")
-        return {"column": node if holds is n.TRUE else n.Select((holds, node, n.Const(BARRED, scale)))}
+        return {
+            "column": node if holds is n.TRUE else n.Select((holds, node, n.Const(BARRED, scale)))
+        }
 
     def lattice(self, batch: Batch, engine: str) -> Lattice:
         """For a bound batch of whole records."""
@@ -81,15 +88,17 @@ class Earnings:
                 if (column := results.get(f"column {number}")) is None:
                     column = self._rounded(earning, results, number)
                 low, high, *_ = earning.numerator.extent
-                if not size or max(high, -low) * size * self.unit >= most:
-                    if np.abs(column[column != BARRED]).max(initial=0) >= most:
-                        raise DataError(_too_large(batch.record_place(longest), self.unit))
+                may_pass = not size or max(high, -low) * size * self.unit >= most
+                if may_pass and np.abs(column[column != BARRED]).max(initial=0) >= most:
+                    raise DataError(_too_large(batch.record_place(longest), self.unit))
                 found.append(column.astype(np.int64, copy=False))
             return found
 
         return Lattice(offsets, columns, self._fixed, self.unit)
 
-    def _evaluator(self, batch: Batch, engine: str) -> Callable[[int, int], dict[str, NDArray[Any]]]:
+    def _evaluator(
+        self, batch: Batch, engine: str
+    ) -> Callable[[int, int], dict[str, NDArray[Any]]]:
         bare = Batch(batch.offsets, batch.columns)
         whole: dict[str, NDArray[Any]] = {}
         inputs: dict[str, Column] = {}
@@ -100,12 +109,12 @@ class Earnings:
                 return {name: column[start:stop] for name, column in whole.items()}
             if not inputs:
                 state = self._whole.run(bare, self._state, None, engine, 1) if self._state else {}
-                inputs.update(batch.columns)
-                for name in self._definitions.keys() & state.keys():
-                    inputs[name] = as_input(state[name], self._definitions[name].body.extent)
+                inputs.update(batch.columns, **as_inputs(self._stateless, state))
             first, last = max(start - self._margin, 0), min(stop + self._margin, batch.positions)
             offsets = np.unique(batch.offsets.clip(first, last)) - first
-            near = replace(bare, offsets=offsets, columns={k: c[first:last] for k, c in inputs.items()})
+            near = replace(
+                bare, offsets=offsets, columns={k: c[first:last] for k, c in inputs.items()}
+            )
             found = self._in_stretches.run(near, self._wanted, None, engine, 1)
             return {name: column[start - first : stop - first] for name, column in found.items()}
 
@@ -119,19 +128,26 @@ class Earnings:
         top, bottom = _times(top, 2 * ratio.numerator), _times(bottom, ratio.denominator)
         nearest = (top + bottom) // (2 * bottom)
         nearest -= ((top + bottom) % (2 * bottom) == 0) * (nearest % 2)
-        return np.where(results[f"holds {number}"], nearest.clip(-LARGEST, LARGEST), BARRED)
+        holds = results[f"holds {number}"]
+        return np.asarray(np.where(holds, nearest.clip(-LARGEST, LARGEST), BARRED))
 
 
-def as_input(values: NDArray[Any], extent: n.Extent) -> Numbers:
-    """A definition's values, as the input that stands for it in a program that is `given` it."""
-    if extent.truth:
-        return Numbers(np.broadcast_to(np.int64(0), len(values)), values, 0)
-    return Numbers(values.astype(np.int64), np.broadcast_to(True, len(values)), extent.scale)
+def as_inputs(program: Program, results: Results) -> dict[str, Column]:
+    """Definitions' values, as the inputs of a program that is `given` them."""
+    inputs: dict[str, Column] = {}
+    for name in program.definitions.keys() & results.keys():
+        values, extent = results[name], program.definitions[name].body.extent
+        units = (
+            np.broadcast_to(np.int64(0), len(values)) if extent.truth else values.astype(np.int64)
+        )
+        known = values if extent.truth else np.broadcast_to(True, len(values))
+        inputs[input_for(name)] = Numbers(units, known, extent.scale)
+    return inputs
 
 
 def _times(units: NDArray[Any], factor: int) -> NDArray[Any]:
     largest = max(int(units.max()), -int(units.min()), 1)
-    return units.astype(np.int64 if largest * factor < LARGEST else object) * factor
+    return np.asarray(units.astype(np.int64 if largest * factor < LARGEST else object) * factor)
 
 
 def _too_large(record: str, unit: int) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rulelang.data.batch import Batch
 from rulelang.engines.contract import PROBABILITIES, SCORE, Results
 from rulelang.engines.paths.decoding import Asked, Decoded, Decoder
-from rulelang.engines.paths.earnings import Earnings, as_input
+from rulelang.engines.paths.earnings import Earnings, as_inputs
 from rulelang.program import LABEL, PATH, Program
 from rulelang.program.nodes import Decode
 from rulelang.program.passes import given
@@ -35,7 +35,9 @@ class GrammarEngine:
 
     def run(self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None) -> Results:
         """The batch is of whole records."""
-        needed = self._program.pruned(wanted).definitions.keys() | ({PATH} if SCORE in wanted else ())
+        needed = self._program.pruned(wanted).definitions.keys() | (
+            {PATH} if SCORE in wanted else ()
+        )
         found: Results = {}
         for name in self._paths:
             asked = Asked(name in needed, name == PATH and PROBABILITIES in wanted)
@@ -47,9 +49,7 @@ class GrammarEngine:
             if name == PATH:
                 found |= {LABEL: labels} | ({} if chances is None else {PROBABILITIES: chances})
         if rest := [name for name in wanted if name not in found]:
-            definitions, columns = self._program.definitions, dict(batch.columns)
-            for name in needed & found.keys():
-                columns[name] = as_input(found[name], definitions[name].body.extent)
+            columns = {**batch.columns, **as_inputs(self._program.pruned(rest), found)}
             found |= self._after.run(Batch(batch.offsets, columns), rest, None, engine, threads)
         return {name: found[name] for name in wanted}
 
@@ -58,5 +58,9 @@ class GrammarEngine:
     ) -> Decoded:
         lattice = self.earnings[name].lattice
         return self._decoders[name].decode(
-            batch.offsets, lambda *group: lattice(batch.records(*group), engine), asked, engine, threads
+            batch.offsets,
+            lambda *group: lattice(batch.records(*group), engine),
+            asked,
+            engine,
+            threads,
         )

@@ -15,7 +15,7 @@ Reals = NDArray[np.float64]
 BARRED = -(1 << 61)
 """In a column, where a part may not stand. As a score, that no path fits."""
 LARGEST = 1 << 59
-"""No path may earn this many units, or lose them. So whatever has met `BARRED` is below twice it."""
+"""No path may earn or lose this many units. So one that has met `BARRED` has lost twice that."""
 
 
 @dataclass(frozen=True, eq=False)

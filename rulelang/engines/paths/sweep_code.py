@@ -28,7 +28,9 @@ _VANISHING = 1e-100
 def _loop(v: VectorCode, parameters: str, backward: bool) -> str:
     """The function round `v`'s code, which has `%row`, `%at`, `%record` and `%is_end`."""
     first, way = ("%positions", "sub") if backward else ("0", "add")
-    return "\n".join(v.declarations) + f"""
+    return (
+        "\n".join(v.declarations)
+        + f"""
 define void @run(i64 %positions, i64 %records, ptr %ends, ptr %trace, {parameters}) {{
 entry:
   %most = add i64 %positions, %records
@@ -59,6 +61,7 @@ exit:
   ret void
 }}
 """
+    )
 
 
 def _new_block(v: VectorCode, number: int) -> None:
@@ -117,7 +120,9 @@ def _earned(v: VectorCode, arrangement: Arrangement) -> list[str]:
             index = code(f"select i1 %is_end, i64 {column + automaton.varying}, i64 {column}")
         array = code(f"load ptr, ptr {v.address('%columns', index, 'ptr')}")
         cells.append(code(f"load i64, ptr {v.address(array, '%at', 'i64')}"))
-    vectors = [v.of_scalars(dict(enumerate(cells[k : k + WIDTH]))) for k in range(0, len(cells), WIDTH)]
+    vectors = [
+        v.of_scalars(dict(enumerate(cells[k : k + WIDTH]))) for k in range(0, len(cells), WIDTH)
+    ]
     if not v.real:
         return vectors
     one = code(f"insertelement {v.type} poison, double %per_unit, i32 0")

@@ -75,10 +75,17 @@ class NativePaths:
         for stretch, trace in traces:
             bounds = stretch.ends.copy()
             bounds[0], bounds[-1] = 0, stretch.stop - stretch.start
-            words = trace.view(np.int32).reshape(-1, sweep_code.trace_bytes(arrangement, False) // 4)
+            words = trace.view(np.int32).reshape(
+                -1, sweep_code.trace_bytes(arrangement, False) // 4
+            )
             own = lanes[stretch.first : stretch.first + len(bounds) - 1]
             _follow(
-                words, bounds, own, *arrangement.signposts, arrangement.depth, places[stretch.start :]
+                words,
+                bounds,
+                own,
+                *arrangement.signposts,
+                arrangement.depth,
+                places[stretch.start :],
             )
         return places, scores[:-1]
 
@@ -104,7 +111,8 @@ class NativePaths:
             columns[start:stop, : len(groups)] = chances
             columns[start + ends[1:-1] - 1, len(groups) :] = ending[:, len(automaton.parts) :]
         lanes, earns = arrangement.earns
-        return Expected(totals, columns, np.bincount(earns, passes[lanes], automaton.fixed))
+        fixed = np.bincount(earns, passes[lanes], automaton.fixed).astype(np.float64)
+        return Expected(totals, columns, fixed)
 
     def _flowed(
         self, lattice: Lattice, groups: Sequence[Sequence[int]], passes: Reals | None
@@ -140,17 +148,26 @@ class NativePaths:
     ) -> tuple[NDArray[Any], NDArray[Any], Iterator[tuple[_Stretch, NDArray[np.uint8]]]]:
         """Each record's score (and a spare), the first position's figures, and the traces."""
         arrangement, dtype = self._arrangement, np.float64 if soft else np.int64
-        loop = self._loop(f"back {soft}", lambda: sweep_code.backward(arrangement, soft), [c_double])
+        loop = self._loop(
+            f"back {soft}", lambda: sweep_code.backward(arrangement, soft), [c_double]
+        )
         edges: NDArray[Any] = arrangement.edge_earnings(lattice.fixed)
         edges = edges / lattice.unit if soft else edges
-        row, scores = sweep_code.trace_bytes(arrangement, soft), np.zeros(len(lattice.offsets), dtype)
+        row, scores = (
+            sweep_code.trace_bytes(arrangement, soft),
+            np.zeros(len(lattice.offsets), dtype),
+        )
         values = _aligned(2 * arrangement.width, dtype, 0).reshape(2, -1)
 
-        def sweep(stretch: _Stretch, after: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.uint8]:
+        def sweep(
+            stretch: _Stretch, after: NDArray[Any], scores: NDArray[Any]
+        ) -> NDArray[np.uint8]:
             start, stop, _, ends = stretch
             rows = stop - start + stretch.records
             values[rows % 2], trace = after, _aligned(rows * row, np.uint8)
-            columns = [np.ascontiguousarray(each, np.int64) for each in lattice.columns(start, stop)]
+            columns = [
+                np.ascontiguousarray(each, np.int64) for each in lattice.columns(start, stop)
+            ]
             addresses = np.array(list(map(_address, columns)), np.uintp)
             arrays = ends, trace, addresses, edges, values, scores
             loop(stop - start, stretch.records, *map(_address, arrays), 1 / lattice.unit)

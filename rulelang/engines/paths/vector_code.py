@@ -95,7 +95,9 @@ class VectorCode:
                     kept.setdefault(lane // WIDTH, [None] * WIDTH)[lane % WIDTH] = lane
                 vector = self.total([self.gather(each, source, 0) for each in kept.values()])
                 self.declarations[f"declare double {across}(double, {self.type})"] = None
-                total = self.code(f"call reassoc double {across}(double -0.0, {self.type} {vector})")
+                total = self.code(
+                    f"call reassoc double {across}(double -0.0, {self.type} {vector})"
+                )
                 result = self.code(f"insertelement {self.type} {result}, double {total}, i32 {k}")
         return result
 
@@ -134,7 +136,9 @@ class VectorCode:
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             odd = terms[-1:] * (len(terms) % 2)
-            terms = [self.apply("add", low, self.apply("mul", high, x)) for low, high in pairs] + odd
+            terms = [
+                self.apply("add", low, self.apply("mul", high, x)) for low, high in pairs
+            ] + odd
             x = self.apply("mul", x, x)
         return terms[0]
 
