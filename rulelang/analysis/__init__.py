@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from rulelang.analysis import cases, define, grammar, lints, order
 from rulelang.analysis.context import Context
@@ -66,11 +67,11 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         tables={name: table for (name, _), table in context.tables.items()},
         sets=sets,
         outputs=define.outputs(context),
-        weights={
-            const: name for const, name in context.names.items() if const not in context.frozen
-        },
+        weights={},
         anchor=scope.anchor,
         properties=properties,
         tests=tests,
     )
-    return program, context
+    context.freeze(*(definition.body for definition in program.constraints.values()))
+    weights = {const: name for const, name in context.names.items() if const not in context.frozen}
+    return replace(program, weights=weights), context

@@ -69,7 +69,7 @@ class Theory(BaseTheory, Labeller):
 
         data: labelled records, in any form that `predict` takes.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
-        seed, epochs, rate, pull, class_weights, progress: as for `refine`.
+        seed, epochs, rate, pull, class_weights, threads, progress: as for `refine`.
         """
         from rulelang.extraction import tune
 

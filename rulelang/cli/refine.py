@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,6 +21,9 @@ from rulelang.cli.terminal import ProgressBar, note
 from rulelang.errors import counted
 from rulelang.runtime.replacing import replacing
 from rulelang.syntax.edits import text_at
+
+if TYPE_CHECKING:
+    from rulelang.learning.usable_labels import Misfit
 
 
 def _class_weights(
@@ -74,6 +78,11 @@ training_options = together(
     is_flag=True,
     help="Tune only the theory's own numbers, and write it to -o as a .rules file.",
 )
+@click.option(
+    "--misfits",
+    metavar="FILE",
+    help="With a grammar, list here the records whose labels no path gives.",
+)
 @overwrite_option
 @training_feature_options
 @training_options
@@ -84,6 +93,7 @@ def refine(
     data: tuple[str, ...],
     output: str,
     keep_structure: bool,
+    misfits: str | None,
     overwrite: bool,
     consts: dict[str, str],
     features: FeatureSources,
@@ -101,7 +111,7 @@ def refine(
     if keep_structure:
         if features:
             raise click.UsageError("rules read no features, so --keep-structure takes none")
-        return _tune(theory, data, output, overwrite, reading, options)
+        return _tune(theory, data, output, misfits, overwrite, reading, options)
     check_name(output)
     # Opened first, so that a path that cannot be written fails before the training.
     with replacing(output) as file:
@@ -117,6 +127,7 @@ def refine(
         f"trained on {training['labels']:,} labels\n"
         f"accuracy on the records held out for tuning: {training['tuning_accuracy']:.1%}"
     )
+    _tell_of_misfits(training.get("misfits", []), misfits)
     if training["interrupted"]:
         note("training was interrupted: the model is the best so far")
         click.get_current_context().exit(INTERRUPTED)
@@ -126,6 +137,7 @@ def _tune(
     theory: Theory,
     data: tuple[str, ...],
     output: str,
+    misfits: str | None,
     overwrite: bool,
     reading: Reading,
     options: dict[str, Any],
@@ -133,10 +145,20 @@ def _tune(
     for name, unset in (("method", "default"), ("members", None), ("hidden", None)):
         if options.pop(name) != unset:
             raise click.UsageError(f"--keep-structure trains no network, so it takes no --{name}")
-    del options["threads"]
     with rules_file(output, theory, overwrite) as file:
         records = read_data(data, reading, theory)
         with ProgressBar("tuning", 1) as bar:
             tuned = theory.tune(records, progress=bar.remark, **options)
         file.write((text := text_at(output, tuned.sources)).encode())
     announce(output, text, tuned, None)
+    _tell_of_misfits(tuned.report.misfits, misfits)
+
+
+def _tell_of_misfits(misfits: Sequence[Misfit], path: str | None) -> None:
+    from rulelang.learning.usable_labels import described, listed
+
+    if path:
+        with replacing(path, "w") as file:
+            file.write(listed(misfits))
+    if misfits:
+        note(described(misfits) + "; --misfits FILE lists them" * (not path))

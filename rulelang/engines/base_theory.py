@@ -31,7 +31,7 @@ class BaseTheory(Predictor):
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
-        self._engines = Engines(self.program)
+        self.engines = Engines(self.program)
 
     @classmethod
     def from_sources(cls, sources: Sequence[Source]) -> Self:
@@ -95,12 +95,12 @@ class BaseTheory(Predictor):
     ) -> Results:
         """The results at each position, or at each record's anchor."""
         if (anchor := self.program.anchor) is None:
-            return self._engines.run(batch, wanted, past, engine, threads)
+            return self.engines.run(batch, wanted, past, engine, threads)
         check_lengths(batch, anchor)
-        if (found := self._engines.run_anchors(batch, wanted, engine, threads)) is not None:
+        if (found := self.engines.run_anchors(batch, wanted, engine, threads)) is not None:
             return found
         results, rows = (
-            self._engines.run(batch, wanted, past, engine, threads),
+            self.engines.run(batch, wanted, past, engine, threads),
             anchors(batch, anchor),
         )
         return {name: column[rows] for name, column in results.items()}

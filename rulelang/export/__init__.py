@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 def to_onnx(ensemble: Ensemble, name: str, piece: int) -> bytes:
     """The contents of the file. A record is labelled in pieces of about `piece` positions."""
+    if ensemble.network.grammar:
+        raise RulelangError(
+            f"{name} cannot be exported: its labels are a path through its grammar, which the "
+            "ONNX file could not choose; run it with `rulelang eval` or from Python"
+        )
     try:
         from rulelang.export.onnx_file import serialized
     except ModuleNotFoundError as error:

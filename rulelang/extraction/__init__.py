@@ -23,12 +23,21 @@ from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
 from rulelang.extraction import checks, editing, includes
 from rulelang.extraction.distil.learner import Learner, declarations
+from rulelang.extraction.fitted_grammar import fitted_grammar
 from rulelang.extraction.repair.diff import Change
 from rulelang.extraction.repair.search import Progress, Repair
 from rulelang.extraction.summary import Report
 from rulelang.extraction.targets import Floats, Targets, hold_out, variants
 from rulelang.learning.base_model import BaseModel
-from rulelang.learning.refining import ClassWeights, check_setting, class_weights_of, labelled
+from rulelang.learning.empty_tables import with_tables_filled
+from rulelang.learning.refining import (
+    ClassWeights,
+    check_setting,
+    class_weights_of,
+    labelled,
+    refuse_with_grammar,
+    stage,
+)
 from rulelang.program import Program
 
 __all__ = ["Change", "Report", "extract", "tune"]
@@ -78,6 +87,13 @@ def extract(
     """
     check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
     check_setting("seed", seed, 0, 2**63, whole=True)
+    if model.program.grammar:
+        fitted, report = fitted_grammar(
+            model.theory, data, on, model, seed=seed, threads=threads, progress=progress
+        )
+        if max_lines is not None and (lines := editing.lines(fitted)) > max_lines:
+            raise _too_few_lines(max_lines, lines)
+        return fitted, report
     original, random = includes.flattened(model.theory), np.random.default_rng(seed)
     least = editing.lines(declarations(original)) + len(original.program.classes) + 3
     if max_lines is not None and max_lines < min(least, editing.lines(original)):
@@ -87,7 +103,7 @@ def extract(
         return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
 
     split = _split(original, data, on, random, asked if model.supply else lambda _: None)
-    _stage(progress, 0, 0.1)(0, "running the model")
+    stage(progress, 0, 0.1)(0, "running the model")
     labels = split.fit.shortened(_MOST, original, random)
     weights = model.training.get("schedule", {}).get("class_weights") or 1
     worth = labels.worth * np.array(weights, np.float32)
@@ -96,7 +112,7 @@ def extract(
     # A model that kept the rules hard is as sure of their faults as of the rest.
     share = 0.05 if model.training.get("hard_rules") else 0.499
     targets = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
-    repair = Repair(original, targets, seed, _stage(progress, 0.1, 0.4))
+    repair = Repair(original, targets, seed, stage(progress, 0.1, 0.4))
     changes = repair.run()
 
     merit, training, judge = targets.one_hot().merit, targets, targets
@@ -123,7 +139,7 @@ def extract(
             max_lines,
             seed,
             pooled,
-            _stage(progress, 0.45, 0.95),
+            stage(progress, 0.45, 0.95),
         )
     if not drafts:
         assert max_lines
@@ -132,7 +148,7 @@ def extract(
     # On few records a repair can fit by luck, which the variants show up.
     best = max(drafts, key=lambda d: judge.merit(d.theory) - price * checks.size(d.theory))
 
-    _stage(progress, 0.95, 1)(0, "running the tests")
+    stage(progress, 0.95, 1)(0, "running the tests")
     theory, dropped = checks.keep_passing(best.theory, original, split.test.batch, max_lines)
     changes = includes.relined(best.changes, original, model.theory)
     scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
@@ -149,6 +165,7 @@ def tune(
     rate: float | None = None,
     pull: float | None = None,
     class_weights: ClassWeights = None,
+    threads: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[BaseTheory, Report]:
     """The theory with its numbers fitted to labelled records, and nothing else changed.
@@ -159,6 +176,13 @@ def tune(
     check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("rate", rate, 1e-9, 1e9)
     check_setting("pull", pull, 0, 100)
+    if theory.program.grammar:
+        refuse_with_grammar(rate=rate, class_weights=class_weights)
+        return fitted_grammar(
+            theory, data, on, seed=seed, steps=epochs, pull=pull, threads=threads, progress=progress
+        )
+    data = labelled(theory, data)[0]
+    theory = with_tables_filled(theory, data)
     original = includes.flattened(theory)
     split = _split(original, data, on, np.random.default_rng(seed))
     if not original.program.weights:
@@ -170,7 +194,7 @@ def tune(
         targets = replace(targets, worth=targets.worth * np.array(weights, np.float32))
     given = {"epochs": epochs, "rate": rate, "pull": pull}
     training = {name: value for name, value in given.items() if value is not None}
-    say = _stage(progress, 0, 1)
+    say = stage(progress, 0, 1)
     repair = Repair(original, targets, seed, say, keep_structure=True, **training)
     changes = includes.relined(repair.run(), original, theory)
     broken = checks.failing(repair.theory, original, split.test.batch) if changes else []
@@ -178,11 +202,6 @@ def tune(
     scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
     report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
     return includes.restored(repair.theory, original, theory), report
-
-
-def _stage(progress: Progress | None, start: float, stop: float) -> Progress:
-    """Reports the progress of a stage that lies between two shares of the whole work."""
-    return lambda done, text: progress(start + (stop - start) * done, text) if progress else None
 
 
 def _too_few_lines(most: int, least: int) -> RulelangError:

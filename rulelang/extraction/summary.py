@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rulelang.errors import counted
 from rulelang.extraction.repair.diff import Change
+from rulelang.learning.usable_labels import Misfit
 from rulelang.results.scoring.tables import TextTable, as_text, percent
 
 
@@ -27,6 +28,10 @@ class Report:
     """Whether they are a part of the data that were given to fit to."""
     changes: Sequence[Change]
     checks: Sequence[tuple[str, str]]
+    remark: str = ""
+    """What more must be known to read the accuracies."""
+    misfits: Sequence[Misfit] = ()
+    """The records whose labels no path of the grammar gives."""
 
     def __str__(self) -> str:
         return self.text()
@@ -41,6 +46,7 @@ class Report:
         )
         parts = [f"accuracy on {self.rows:,} labels {where}:\n" + _table("<>", rows)]
 
+        parts[0] += self.remark and f"\n{self.remark}"
         if self.agreement is not None and self.held_out:
             parts[0] += (
                 "\nIf the model was trained on them, these are too high: --on takes new records."

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
@@ -14,10 +15,13 @@ import numpy as np
 from rulelang.data import Batch, bind
 from rulelang.data.batch import whole_records
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.engines.predictor import Predictor
+from rulelang.engines.contract import PROBABILITIES
+from rulelang.engines.paths.decoding import Asked
+from rulelang.engines.predictor import Predictor, Request
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.learning import model_file
 from rulelang.learning.features.supply import Supply, Watch
+from rulelang.learning.network.decoding_scores import decoded
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.influence import Influence, influence
@@ -61,6 +65,9 @@ class BaseModel(Predictor):
         now, then = theory.program, self.ensemble.network.program
         if (now.inputs, now.classes, now.anchor) != (then.inputs, then.classes, then.anchor):
             return "this rulelang finds other inputs or classes in it, or another anchor"
+        ours = self.ensemble.network.grammar
+        if ours and not (now.grammar and now.grammar.automaton.places == ours.automaton.places):
+            return "this rulelang finds other parts or phrases in it"
         return theory
 
     @property
@@ -151,13 +158,38 @@ class BaseModel(Predictor):
         network, members, _ = self.ensemble
         bound = whole_records(bind(b, self.program.inputs, theory=self) for b in blocks)
         for batch, vectors in self._with_vectors(bound, threads):
+            examples = Examples(network, batch, None, PIECE, vectors)
+            if network.grammar:
+                yield self._on_paths(batch, examples, show, engine, threads)
+                continue
             shown: Mapping[str, Any] = {}
             if show:
                 shown = self.theory.predict(batch, show=show, engine=engine, threads=threads).shown
-            examples = Examples(network, batch, None, PIECE, vectors)
             chances = probabilities(network, members, examples, threads=threads)
             codes = chances.argmax(axis=1).astype(np.uint8)
             yield Prediction(self.program, batch, codes, shown, chances)
+
+    def _on_paths(
+        self,
+        batch: Batch,
+        examples: Examples,
+        show: Sequence[str],
+        engine: str,
+        threads: int | None,
+    ) -> Prediction:
+        """The theory's rules that read the labels are run on the model's path."""
+
+        unit = self.program.grammar.unit if self.program.grammar else 1
+        decode = partial(
+            decoded, self.ensemble, examples, batch.offsets, threads=threads, unit=unit
+        )
+        if not show:
+            found = decode(Asked(probabilities=True))
+            return Prediction(self.program, batch, found.labels, {}, found.probabilities)
+        request = Request(self.theory.program, show)
+        wanted = [*request.wanted, PROBABILITIES]
+        results = self.theory.engines.grammar.run(batch, wanted, engine, threads, decode)
+        return request.prediction(batch, results)
 
     def _with_vectors(
         self, batches: Iterable[Batch], threads: int | None

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
+from rulelang.learning import stored_grammar
 from rulelang.learning.network.circuit import Circuit
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.network import Network, Taps
@@ -28,10 +29,11 @@ from rulelang.learning.network.stored_circuit import (
     to_stored,
 )
 from rulelang.learning.tensor_file import MODEL, Tensors
-from rulelang.program import Class, Input, Program, limits
+from rulelang.program import PATH, Class, Definition, Group, Input, Program, limits
+from rulelang.runtime.translator import Integers
 from rulelang.source import Source
 
-_SECTIONS = {"sources", "declarations", "circuit", "network", "training"}
+_SECTIONS = {"sources", "declarations", "circuit", "network", "training", "grammar"}
 
 
 def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
@@ -53,6 +55,11 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
         "training": report,
     }
     sections = {"circuit": arrays, "network": network.stacked(members) | {"norms": network.norms}}
+    if network.grammar:
+        header["grammar"] = stored_grammar.to_stored(
+            network.grammar.automaton, network.is_likeliest
+        )
+        sections["grammar"] = {"earnings": network.circuit.earnings}
     tensors = {f"{s}/{name}": t for s, each in sections.items() for name, t in each.items()}
     return MODEL.dumps(header, tensors)
 
@@ -74,6 +81,10 @@ def load(
         else:
             program, weights = _declared(header["declarations"]), _section(tensors, "network")
             circuit = from_stored(header["circuit"], _section(tensors, "circuit"), program, sources)
+            if "grammar" in header:
+                program = _with_grammar(
+                    program, circuit, header["grammar"], tensors["grammar/earnings"]
+                )
             network = _network(header["network"], weights, program, circuit)
         count = len(weights["rules"])
         shapes = {part: (count, *shape) for part, shape in network.shapes.items()}
@@ -108,6 +119,16 @@ def _declared(plain: Mapping[str, Any]) -> Program:
     require(len(classes) <= limits.CLASSES and all(each.labels for each in classes), "a class")
     require((anchor := plain["anchor"]) is None or are_below([anchor - 1], FARTHEST), "its anchor")
     return Program(tuple(inputs), tuple(classes), (), (), {}, {}, {}, (), {}, anchor)
+
+
+def _with_grammar(
+    program: Program, circuit: Circuit, plain: Mapping[str, Any], earnings: Integers
+) -> Program:
+    require(earnings.dtype == np.int64 and earnings.shape[1:] == (2,), "the shape of `earnings`")
+    require(are_below(earnings, len(circuit)) and program.anchor is None, "a row in `earnings`")
+    circuit.earnings = earnings
+    path = stored_grammar.from_stored(plain, len(program.classes), len(earnings))
+    return replace(program, groups=(Group(0, (Definition(PATH, path, "path"),)),))
 
 
 def _network(

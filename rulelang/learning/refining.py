@@ -15,11 +15,15 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.base_model import BaseModel
+from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.features.supply import Supply
+from rulelang.learning.grammar_fit import fit_grammar
 from rulelang.learning.network.ensemble import train
 from rulelang.learning.network.recipes import recipe
+from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
 
+Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
 
 
@@ -56,10 +60,11 @@ def refine(
     pull: float | None = None,
     class_weights: ClassWeights = None,
     threads: int | None = None,
-    progress: Callable[[float, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> BaseModel:
     """Train a model from the theory and labelled records. `Theory.refine` explains the options."""
     batch, targets = labelled(theory, data)
+    theory = with_tables_filled(theory, batch)
     program, rows = theory.program, int((targets >= 0).sum())
     design, schedule = recipe(method, program, batch, rows)
     check_setting("seed", seed, 0, 2**63, whole=True)
@@ -80,6 +85,14 @@ def refine(
             replace(design, width=hidden) if design.layers else replace(design, embedding=hidden)
         )
 
+    numbers, misfits = {}, list[Misfit]()
+    if program.grammar and design.rules:
+        refuse_with_grammar(class_weights=class_weights)
+        targets, misfits = usable_labels(program, batch, targets, threads)
+        fitting, progress = stage(progress, 0, 0.2), stage(progress, 0.2, 1)
+        numbers = fit_grammar(
+            program, batch, targets, seed=seed, pull=pull, threads=threads, progress=fitting
+        ).numbers
     ensemble = train(
         program,
         batch,
@@ -87,7 +100,8 @@ def refine(
         design,
         schedule,
         vectors=vectors,
-        guarded=method == "default",
+        numbers=numbers,
+        guarded=method == "default" and not program.grammar,
         seed=seed,
         threads=threads,
         progress=progress,
@@ -95,6 +109,8 @@ def refine(
     ensemble.report.update(
         method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
     )
+    if misfits:
+        ensemble.report["misfits"] = misfits
     if supply:
         ensemble.report["features"] = supply.needs(design.vectors)
     if ensemble.report["interrupted"]:
@@ -104,6 +120,19 @@ def refine(
     )
     # The given features were those of the training records, so the model does not keep them.
     return model.with_features(embed=supply.embedder) if supply else model
+
+
+def stage(progress: Progress | None, start: float, stop: float) -> Progress:
+    """Reports the progress of a stage that lies between two shares of the whole work."""
+    return lambda done, text: progress(start + (stop - start) * done, text) if progress else None
+
+
+def refuse_with_grammar(**settings: Any) -> None:
+    if given := [name for name, value in settings.items() if value is not None]:
+        option = f"--{given[0].replace('_', '-')}"
+        raise RulelangError(
+            f"a grammar is fitted by the likelihood of whole records, which takes no {option}"
+        )
 
 
 def check_setting(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:

@@ -178,6 +178,12 @@ class Program:
         return body if isinstance(body, Decode) else None
 
     @cached_property
+    def constraints(self) -> dict[str, Definition]:
+        """The definitions that say where parts may stand. Training leaves them alone."""
+        earnings = self.grammar.earnings if self.grammar else ()
+        return self.pruned(e.holds.name for e in earnings if isinstance(e.holds, Ref)).definitions
+
+    @cached_property
     def label_tests(self) -> dict[str, str]:
         """The definition of `label = x` for each part and phrase, and any class that is tested."""
         return {d.owner: d.name for d in self.definitions.values() if d.role == "label test"}

@@ -8,7 +8,7 @@ import pytest
 from every_path import SYMBOLS, Grammar, probabilities
 
 import rulelang
-from rulelang.engines.paths import decoding, sweeps
+from rulelang.engines.paths import decoding, lattice, sweeps
 from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 
@@ -71,9 +71,10 @@ def test_no_cut_or_thread_changes_an_answer(seed, monkeypatch):
     text += "late :- C@1, A@-2.  late :- late@1, not B."
     theory, shown = rulelang.parse(text), ["probabilities", "record-score", "y1"]
     expected = theory.predict(records, show=shown, engine="reference")
-    monkeypatch.setattr(sweeps, "STRETCH", 7)
+    for module in (decoding, lattice, sweeps):
+        monkeypatch.setattr(module, "STRETCH", 6)
+    monkeypatch.setattr(sweeps, "_RUN_TRACE", 40)
     monkeypatch.setattr(sweeps, "_KEPT_TRACES", 100)
-    monkeypatch.setattr(decoding, "_GROUP", 16)
     found = theory.predict(records, show=shown, engine="native", threads=3)
     assert found.labels == expected.labels and (found["y1"] == expected["y1"]).all()
     assert found.shown["record-score"].tolist() == expected.shown["record-score"].tolist()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 
 from rulelang.engines.native.scratch import ScratchLayout
 
@@ -45,6 +46,17 @@ class Function:
             line = self.element(8, address, byte)
             self.do(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)")
 
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def interleave(self, starts: Sequence[int]) -> None:
+        """Take turns among the runs of instructions from those places on, which are independent.
+
+        A processor looks only so far ahead, so it would not itself overlap long chains.
+        """
+        runs = [self._lines[a:b] for a, b in pairwise([*starts, len(self._lines)])]
+        self._lines[starts[0] :] = [line for lines in zip_longest(*runs) for line in lines if line]
+
     def pure(self, instruction: str) -> str:
         """An instruction that reads no memory, and so need be written only once."""
         if instruction not in self._results:
@@ -70,9 +82,9 @@ class Function:
         return self.pure(f"getelementptr i8, ptr {here}, i64 {start + offset * bits // 8}")
 
 
-def blocks(pieces: Sequence[str]) -> str:
+def blocks(pieces: Sequence[str], size: int = 64) -> str:
     """The pieces in basic blocks of bounded size, on which the compiler's time is linear."""
     return "\n".join(
-        piece if n % 64 < 63 else f"{piece}\n  br label %block{n}\nblock{n}:"
+        piece if (n + 1) % size else f"{piece}\n  br label %block{n}\nblock{n}:"
         for n, piece in enumerate(pieces)
     )

@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.engines.paths.lattice import BARRED, Lattice, PathFinder, Units
+from rulelang.engines.paths.lattice import BARRED, STRETCH, Lattice, PathFinder, Units, runs
 from rulelang.engines.paths.plain import PlainPaths
 from rulelang.program.automaton import Automaton
 from rulelang.runtime.threads import thread_count
 
-_GROUP = 1 << 14
-"""Short records are decoded together, about this many positions at a time."""
 _GRID, _OFF_GRID = 1 << 24, 0.381966
 """Probabilities are added up in whole steps, so that every engine finds the same ties. No simple
 fraction lies near the edge of a step."""
@@ -83,25 +82,28 @@ class Decoder:
         def work(first: int, stop: int) -> None:
             here = slice(offsets[first], offsets[stop])
             chances = None if result.probabilities is None else result.probabilities[here]
-            places, scores = self._path(finder, lattice(first, stop), asked.places, chances)
+            places, scores = self._path(finder, lattice(first, stop).held(), asked.places, chances)
             self._labels.take(places, out=result.labels[here])
             if result.places is not None and result.scores is not None:
                 result.places[here] = places
                 result.scores[first:stop][np.diff(offsets[first : stop + 1]) > 0] = scores
 
-        firsts, stops = _groups(offsets)
-        if (count := min(thread_count(threads), len(firsts))) > 1 and is_native:
+        groups = runs(offsets, STRETCH)
+        if (count := min(thread_count(threads), len(groups))) > 1 and is_native:
             with ThreadPoolExecutor(count) as pool:
-                list(pool.map(work, firsts, stops))
+                list(pool.map(work, *zip(*groups, strict=True)))
         else:
-            list(map(work, firsts, stops))
+            list(starmap(work, groups))
         return result
+
+    def labels(self, finder: PathFinder, lattice: Lattice) -> NDArray[np.uint8]:
+        """Those of one lattice, by an engine that the caller has."""
+        return self._labels[self._path(finder, lattice, False, None)[0]]
 
     def _path(
         self, finder: PathFinder, lattice: Lattice, exact: bool, chances: NDArray[Any] | None
     ) -> tuple[NDArray[np.int32], Units]:
         """Without `exact`, only the places' labels count. `chances` is filled in."""
-        lattice = replace(lattice, columns=lru_cache(1)(lattice.columns))
         if not self._likeliest and chances is None:
             return finder.best(lattice)
         totals, stretches = finder.spread(lattice)
@@ -115,24 +117,34 @@ class Decoder:
             chances[np.isinf(totals).repeat(np.diff(lattice.offsets))] = 0
         if not self._likeliest:
             return finder.best(lattice)
-        places, scores = finder.best(self._by_chance(lattice, steps))
+
+        def chance_steps(start: int, stop: int) -> Units:
+            return steps[:, start:stop].astype(np.int64)
+
+        places, scores = finder.best(
+            by_label(self._automaton, lattice, self._restricted, chance_steps)
+        )
         if not exact:
             return places, scores
         return finder.best(labelled(self._automaton, lattice, self._labels[places]))
 
-    def _by_chance(self, lattice: Lattice, steps: NDArray[np.int32]) -> Lattice:
-        """The same paths, each earning the probabilities of its labels."""
-        automaton = self._automaton
 
-        def columns(start: int, stop: int) -> list[Units]:
-            chances = steps[:, start:stop].astype(np.int64)
-            found = [chances[label] for label in automaton.part_labels]
-            for part in self._restricted:
-                is_barred = lattice.columns(start, stop)[part] == BARRED
-                found[part] = np.where(is_barred, BARRED, found[part])
-            return found + [np.zeros(stop - start, np.int64)] * (2 * automaton.varying)
+def by_label(
+    automaton: Automaton,
+    lattice: Lattice,
+    restricted: Collection[int],
+    earned: Callable[[int, int], Units],
+) -> Lattice:
+    """The same paths, each earning only what its labels do. `earned` has a row for each class."""
 
-        return Lattice(lattice.offsets, columns, [0] * automaton.fixed, _GRID)
+    def columns(start: int, stop: int) -> list[Units]:
+        rows, own = earned(start, stop), lattice.columns(start, stop) if restricted else ()
+        found = [rows[label] for label in automaton.part_labels]
+        for part in restricted:
+            found[part] = np.where(own[part] == BARRED, BARRED, found[part])
+        return found + [np.zeros(stop - start, np.int64)] * (2 * automaton.varying)
+
+    return replace(lattice, columns=columns, fixed=[0] * automaton.fixed, unit=1)
 
 
 def labelled(automaton: Automaton, lattice: Lattice, labels: NDArray[Any]) -> Lattice:
@@ -146,13 +158,3 @@ def labelled(automaton: Automaton, lattice: Lattice, labels: NDArray[Any]) -> La
         return found
 
     return replace(lattice, columns=columns)
-
-
-def _groups(offsets: NDArray[np.int64]) -> tuple[list[int], list[int]]:
-    """The first record of each group, and the one after its last. A long record stands alone."""
-    lengths = np.diff(offsets)
-    is_long = lengths > _GROUP
-    starts_one = (np.diff(offsets[:-1] // _GROUP, prepend=-1) > 0) | is_long
-    bounds = np.append(np.flatnonzero(starts_one), len(lengths))
-    is_filled = np.diff(offsets[bounds]) > 0
-    return bounds[:-1][is_filled].tolist(), bounds[1:][is_filled].tolist()

@@ -91,7 +91,7 @@ class Earnings:
                 may_pass = not size or max(high, -low) * size * self.unit >= most
                 if may_pass and np.abs(column[column != BARRED]).max(initial=0) >= most:
                     raise DataError(_too_large(batch.record_place(longest), self.unit))
-                found.append(column.astype(np.int64, copy=False))
+                found.append(np.ascontiguousarray(column, np.int64))
             return found
 
         return Lattice(offsets, columns, self._fixed, self.unit)

@@ -33,15 +33,23 @@ class GrammarEngine:
         self._program = given(program, [*paths, *[LABEL] * (PATH in paths)])
         self._after = engines(self._program)
 
-    def run(self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None) -> Results:
-        """The batch is of whole records."""
+    def run(
+        self,
+        batch: Batch,
+        wanted: Sequence[str],
+        engine: str,
+        threads: int | None,
+        decode: Callable[[Asked], Decoded] | None = None,
+    ) -> Results:
+        """The batch is of whole records. `decode` gives other paths, such as a model's."""
         needed = self._program.pruned(wanted).definitions.keys() | (
             {PATH} if SCORE in wanted else ()
         )
         found: Results = {}
         for name in self._paths:
             asked = Asked(name in needed, name == PATH and PROBABILITIES in wanted)
-            labels, places, scores, chances = self._decoded(name, batch, asked, engine, threads)
+            path = decode(asked) if decode else self._decoded(name, batch, asked, engine, threads)
+            labels, places, scores, chances = path
             if places is not None and scores is not None:
                 found[name] = places
                 if name == PATH and SCORE in wanted:

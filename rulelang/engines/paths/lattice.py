@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 Units = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
+STRETCH = 1 << 14
+"""How many positions' columns are worked out at a time, so that they stay in the cache."""
 BARRED = -(1 << 61)
 """In a column, where a part may not stand. As a score, that no path fits."""
 LARGEST = 1 << 59
@@ -26,24 +28,37 @@ class Lattice:
     columns: Callable[[int, int], Sequence[Units]]
     """Gives each of the automaton's columns, from one position up to another.
 
-    A column that stands past the end is read at each record's last position.
+    Each is contiguous. A column that stands past the end is read at each record's last position.
     """
     fixed: Sequence[int]
     """What each fixed `earn` gives."""
     unit: int
     is_cut: tuple[bool, bool] = (False, False)
-    """Whether its one record began earlier, and goes on. At a cut, a path may be at any step."""
+    """Whether its one record began earlier, and goes on. At a cut, a path may be at any step.
+
+    This is for training, and only the native engine heeds it.
+    """
 
     @property
     def positions(self) -> int:
         return int(self.offsets[-1])
+
+    def held(self) -> Lattice:
+        """The same, with its columns worked out once and for all, if they are short."""
+        if self.positions > 2 * STRETCH:
+            return self
+        whole = self.columns(0, self.positions)
+        return replace(self, columns=lambda start, stop: [each[start:stop] for each in whole])
 
 
 class Spread(NamedTuple):
     """How probability is spread over the paths."""
 
     totals: Reals
-    """For each record, the logarithm of the sum of e to each path's score, or else -inf."""
+    """For each record, the logarithm of the sum of e to each path's score, or else -inf.
+
+    They are known once all the stretches have been read.
+    """
     stretches: Iterator[tuple[int, Reals]]
     """In order: a first position, and a row for each from there on, with each class's chance."""
 
@@ -59,3 +74,15 @@ class PathFinder(Protocol):
 
     def spread(self, lattice: Lattice) -> Spread:
         """Where no path fits, the chances mean nothing."""
+
+
+def runs(offsets: NDArray[np.int64], length: int) -> list[tuple[int, int]]:
+    """The first record of each run of about that many positions, and the one after its last.
+
+    A longer record stands alone, and no run has only empty ones.
+    """
+    lengths = np.diff(offsets)
+    begins_one = (np.diff(offsets[:-1] // length, prepend=-1) > 0) | (lengths > length)
+    bounds = np.append(np.flatnonzero(begins_one), len(lengths))
+    is_filled = np.diff(offsets[bounds]) > 0
+    return list(zip(bounds[:-1][is_filled].tolist(), bounds[1:][is_filled].tolist(), strict=True))

@@ -13,7 +13,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import groupby, islice
 
+from rulelang.engines.native.function import blocks
 from rulelang.engines.paths.arrangement import WIDTH, Arrangement, Vector
 from rulelang.engines.paths.lattice import BARRED
 from rulelang.engines.paths.vector_code import MASK, VectorCode
@@ -21,6 +23,9 @@ from rulelang.program.automaton import END
 
 NEVER = -1e200
 """`BARRED`, as a logarithm. It is finite, so that it can be taken from itself."""
+_TOGETHER = 4
+"""How many vectors are worked on in turns."""
+_BLOCK = 1024
 _VANISHING = 1e-100
 """A smaller probability is dropped, since processors are slow with the very smallest."""
 
@@ -53,7 +58,7 @@ body:
   %next_k = {way} i64 %k, %ended
   %record = add i64 {"%next_k" if backward else "%k"}, 0
   %at = sub i64 %t, {int(backward)}
-{v.code}
+{blocks(str(v.code).splitlines(), _BLOCK)}
   br label %bottom
 bottom:
   br label %top
@@ -64,11 +69,10 @@ exit:
     )
 
 
-def _new_block(v: VectorCode, number: int) -> None:
-    """The compiler's time is linear only in blocks of bounded size."""
-    if number % 32 == 31:
-        label = v.code("add i64 0, 0").replace("%", "after_")
-        v.code.do(f"br label %{label}\n{label}:")
+def _is_end(v: VectorCode) -> str:
+    """As a mask, since to select by one bit would be compiled as a branch."""
+    bits = v.code(f"trunc i64 {v.code('sub i64 0, %ended')} to i8")
+    return v.code(f"bitcast i8 {bits} to {MASK}")
 
 
 def backward(arrangement: Arrangement, soft: bool) -> str:
@@ -82,7 +86,9 @@ def backward(arrangement: Arrangement, soft: bool) -> str:
     )
     size = code(f"mul i64 %row, {trace_bytes(arrangement, soft)}")
     trace, earned = v.address("%trace", size, "i8"), _earned(v, arrangement)
-    for number, vector in enumerate(arrangement.vectors):
+    is_end = _is_end(v)
+
+    def figure(number: int, vector: Vector) -> None:
         source, ways = partial(v.load, now if vector.level else later), []
         for slot in vector.slots:
             edges = arrangement.slots[slot]
@@ -90,7 +96,6 @@ def backward(arrangement: Arrangement, soft: bool) -> str:
             ways.append(v.gather(lanes, source, barred))
             if any(edge and edge.earns for edge in edges):
                 ways[-1] = v.apply("add", ways[-1], v.load("%edges", slot))
-            _new_block(v, slot)
         value = (_log_sum if soft else _best)(v, ways, trace, vector) if ways[1:] else ways[0]
         columns = [automaton.column(state) for state in vector.states]
         if any(column is not None for column in columns):
@@ -99,8 +104,16 @@ def backward(arrangement: Arrangement, soft: bool) -> str:
         if not vector.level:
             lanes = [*range(WIDTH * number, WIDTH * (number + 1))]
             ending = [0 if lane == arrangement.lanes[END] else barred for lane in lanes]
-            value = v.select("%is_end", v.constant(ending), value, "i1")
+            value = v.select(is_end, v.constant(ending), value)
         v.store(value, now, number)
+
+    for _, level in groupby(enumerate(arrangement.vectors), lambda each: each[1].level):
+        while together := list(islice(level, _TOGETHER)):
+            starts = []
+            for number, vector in together:
+                starts.append(len(code))
+                figure(number, vector)
+            code.interleave(starts)
     start = code(f"load {v.element}, ptr {v.address(now, arrangement.start, v.element)}")
     code.do(f"store {v.element} {start}, ptr {v.address('%scores', '%record', v.element)}")
     return _loop(v, "ptr %columns, ptr %edges, ptr %values, ptr %scores, double %per_unit", True)
@@ -153,10 +166,7 @@ def _log_sum(v: VectorCode, ways: Sequence[str], trace: str, vector: Vector) -> 
         lesser = v.exp(v.apply("sub", v.select(second, *ways), top))
         powers = [v.select(second, lesser, one), v.select(second, one, lesser)]
     else:
-        powers = []
-        for number, way in enumerate(ways):
-            powers.append(v.exp(v.apply("sub", way, top)))
-            _new_block(v, number)
+        powers = [v.exp(v.apply("sub", way, top)) for way in ways]
     total = v.total(powers)
     each = v.apply("div", one, total)
     for choice, power in zip(vector.choices, powers, strict=True):
@@ -181,7 +191,6 @@ def forward(arrangement: Arrangement, groups: Sequence[Sequence[int]], counts: b
 
     def inflow(number: int, of_steps: bool) -> list[str]:
         wanted = [inflows.get((of_steps, WIDTH * number + k), []) for k in range(WIDTH)]
-        _new_block(v, number)
         return [v.sums(wanted, partial(v.load, "%flows"))] if any(wanted) else []
 
     for number, vector in reversed(list(enumerate(vectors))):
@@ -203,9 +212,9 @@ def forward(arrangement: Arrangement, groups: Sequence[Sequence[int]], counts: b
     for number in range(width):
         wanted = [*groups[WIDTH * number :], *[()] * WIDTH][:WIDTH]
         v.store(v.sums(wanted, partial(v.load, "%arrivals")), out, number)
-        _new_block(v, number)
+    is_end = _is_end(v)
     for number in range(len(vectors)):
         afresh = v.constant([WIDTH * number + k == arrangement.start for k in range(WIDTH)])
         arriving = v.total(inflow(number, of_steps=True))
-        v.store(v.select("%is_end", afresh, arriving, "i1"), "%arrivals", number)
+        v.store(v.select(is_end, afresh, arriving), "%arrivals", number)
     return _loop(v, "ptr %arrivals, ptr %flows, ptr %passes, ptr %chances, ptr %ending", False)

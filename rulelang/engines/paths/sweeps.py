@@ -10,6 +10,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_double, c_int64, c_void_p
+from itertools import pairwise
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -25,16 +26,25 @@ from rulelang.engines.paths.arrangement import (
     WIDTH,
     Arrangement,
 )
-from rulelang.engines.paths.lattice import BARRED, LARGEST, Lattice, Reals, Spread, Units
+from rulelang.engines.paths.lattice import (
+    BARRED,
+    LARGEST,
+    STRETCH,
+    Lattice,
+    Reals,
+    Spread,
+    Units,
+    runs,
+)
 from rulelang.engines.paths.sweep_code import NEVER
 from rulelang.program.automaton import Automaton
 from rulelang.runtime.llvm import compiled
+from rulelang.runtime.threads import reuse_memory
 from rulelang.runtime.translator import Integers, kernel
 
-STRETCH = 1 << 15
-"""The most positions in a stretch, whose columns should stay in the processor's cache."""
-_STRETCH_TRACE, _KEPT_TRACES = 24 << 20, 96 << 20
-"""In bytes."""
+_UNFIT = -2 * LARGEST
+_RUN_TRACE, _STRETCH_TRACE, _KEPT_TRACES = 2 << 20, 16 << 20, 96 << 20
+"""In bytes: for short records that are swept together, for one stretch, and for a long record."""
 
 
 class _Stretch(NamedTuple):
@@ -60,151 +70,151 @@ class Expected(NamedTuple):
     fixed: Reals
 
 
+class _Swept(NamedTuple):
+    stretch: _Stretch
+    trace: NDArray[np.uint8]
+    figures: NDArray[Any]
+    """The states' figures at the first position of the records that it was swept with."""
+
+
 class NativePaths:
     def __init__(self, automaton: Automaton) -> None:
         self._automaton, self._arrangement = automaton, Arrangement(automaton)
         self._loops: dict[str, Callable[..., None]] = {}
         self._compiling = threading.Lock()
+        self._classes: list[list[int]] = [[] for _ in range(automaton.labels)]
+        self._columns: list[list[int]] = [[] for _ in range(automaton.columns - automaton.varying)]
+        for number, state in enumerate(automaton.states):
+            lane = self._arrangement.lanes[number]
+            if state.place is not None:
+                self._classes[automaton.places[state.place].label].append(lane)
+            if (column := automaton.column(state)) is not None:
+                self._columns[column].append(lane)
+        reuse_memory()
 
     def best(self, lattice: Lattice) -> tuple[NDArray[np.int32], Units]:
-        arrangement = self._arrangement
+        arrangement, scores = self._arrangement, np.empty(len(lattice.offsets), np.int64)
         places = np.full(lattice.positions, len(self._automaton.places), np.int32)
-        scores, _, traces = self._swept(lattice, soft=False)
-        scores[scores < -2 * LARGEST] = BARRED
-        lanes = np.where(scores == BARRED, -1, arrangement.start)
-        for stretch, trace in traces:
-            bounds = stretch.ends.copy()
-            bounds[0], bounds[-1] = 0, stretch.stop - stretch.start
+        lanes = np.full(len(scores), arrangement.start)
+        for (start, stop, first, ends), trace, figures in self._swept(lattice, scores):
+            if lattice.is_cut[0] and not start:
+                lanes[0] = max(arrangement.step_lanes, key=figures.__getitem__)
+                scores[0] = figures[lanes[0]]
+            bounds, records = ends.copy(), slice(first, first + len(ends) - 1)
+            bounds[0], bounds[-1] = 0, stop - start
             words = trace.view(np.int32).reshape(
                 -1, sweep_code.trace_bytes(arrangement, False) // 4
             )
-            own = lanes[stretch.first : stretch.first + len(bounds) - 1]
+            signposts, depth = arrangement.signposts, arrangement.depth
             _follow(
-                words,
-                bounds,
-                own,
-                *arrangement.signposts,
-                arrangement.depth,
-                places[stretch.start :],
+                words, bounds, scores[records], lanes[records], *signposts, depth, places[start:]
             )
-        return places, scores[:-1]
+        return places, np.where(scores[:-1] < _UNFIT, BARRED, scores[:-1])
 
     def spread(self, lattice: Lattice) -> Spread:
-        automaton = self._automaton
-        groups: list[list[int]] = [[] for _ in range(automaton.labels)]
-        for state, lane in zip(automaton.states, self._arrangement.step_lanes, strict=False):
-            groups[automaton.places[state.place or 0].label].append(lane)
-        totals, flowed = self._flowed(lattice, groups, None)
-        return Spread(totals, ((stretch.start, chances) for stretch, chances, _ in flowed))
+        totals = np.empty(len(lattice.offsets))
+        flowed = self._flowed(lattice, self._classes, totals, None)
+        return Spread(totals[:-1], ((stretch.start, chances) for stretch, chances, _ in flowed))
 
     def expected(self, lattice: Lattice) -> Expected:
         """For training. Every record must fit some path."""
-        automaton, arrangement = self._automaton, self._arrangement
-        groups: list[list[int]] = [[] for _ in range(automaton.columns - automaton.varying)]
-        for number, state in enumerate(automaton.states):
-            if (column := automaton.column(state)) is not None:
-                groups[column].append(arrangement.lanes[number])
-        passes = _aligned(WIDTH * len(arrangement.slots), np.float64, 0)
-        totals, flowed = self._flowed(lattice, groups, passes)
+        automaton, arrangement, groups = self._automaton, self._arrangement, self._columns
+        passes, totals = (
+            _aligned(WIDTH * len(arrangement.slots), np.float64, 0),
+            np.empty(len(lattice.offsets)),
+        )
         columns = np.zeros((lattice.positions, automaton.columns))
-        for (start, stop, _, ends), chances, ending in flowed:
+        for (start, stop, _, ends), chances, ending in self._flowed(
+            lattice, groups, totals, passes
+        ):
             columns[start:stop, : len(groups)] = chances
-            columns[start + ends[1:-1] - 1, len(groups) :] = ending[:, len(automaton.parts) :]
+            if automaton.varying:
+                columns[start + ends[1:-1] - 1, len(groups) :] = ending[:, len(automaton.parts) :]
         lanes, earns = arrangement.earns
         fixed = np.bincount(earns, passes[lanes], automaton.fixed).astype(np.float64)
-        return Expected(totals, columns, fixed)
+        return Expected(totals[:-1], columns, fixed)
 
     def _flowed(
-        self, lattice: Lattice, groups: Sequence[Sequence[int]], passes: Reals | None
-    ) -> tuple[Reals, Iterator[tuple[_Stretch, Reals, Reals]]]:
-        """Each record's total, and each group's probability at positions and at records' ends."""
+        self, lattice: Lattice, groups: Sequence[Sequence[int]], totals: Reals, passes: Reals | None
+    ) -> Iterator[tuple[_Stretch, Reals, Reals]]:
+        """Each group's probability at a stretch's positions, and at its records' ends."""
         arrangement, counts = self._arrangement, passes is not None
-        totals, figures, traces = self._swept(lattice, soft=True)
         arrivals = _aligned(arrangement.width, np.float64, 0)
-        if lattice.is_cut[0]:
-            steps = arrangement.step_lanes
-            totals[0] = np.logaddexp.reduce(figures[steps])
-            arrivals[steps] = np.exp(figures[steps] - totals[0])
-        else:
-            arrivals[arrangement.start] = 1
+        arrivals[arrangement.start] = not lattice.is_cut[0]
         flows = _aligned(WIDTH * len(arrangement.slots), np.float64, 0)
         width = WIDTH * -(-len(groups) // WIDTH)
         loop = self._loop(
-            f"forward {counts}", lambda: sweep_code.forward(arrangement, groups, counts), [c_void_p]
+            f"forward {counts}", lambda: sweep_code.forward(arrangement, groups, counts), c_void_p
         )
+        for stretch, trace, figures in self._swept(lattice, totals):
+            if lattice.is_cut[0] and not stretch.start:
+                steps = arrangement.step_lanes
+                totals[0] = np.logaddexp.reduce(figures[steps])
+                arrivals[steps] = np.exp(figures[steps] - totals[0])
+            chances = np.empty((stretch.stop - stretch.start, width))
+            ending = np.empty((stretch.records, width))
+            arrays = stretch.ends, trace, arrivals, flows, passes, chances, ending
+            loop(len(chances), stretch.records, *map(_address, arrays))
+            yield stretch, chances[:, : len(groups)], ending[:, : len(groups)]
+        totals[:-1][totals[:-1] < NEVER / 2] = -np.inf
 
-        def flowed() -> Iterator[tuple[_Stretch, Reals, Reals]]:
-            for stretch, trace in traces:
-                chances = np.empty((stretch.stop - stretch.start, width))
-                ending = np.empty((stretch.records, width))
-                arrays = stretch.ends, trace, arrivals, flows, passes, chances, ending
-                loop(len(chances), stretch.records, *map(_address, arrays))
-                yield stretch, chances[:, : len(groups)], ending[:, : len(groups)]
+    def _swept(self, lattice: Lattice, scores: NDArray[Any]) -> Iterator[_Swept]:
+        """The stretches in order. `scores` has room for each record's and one more.
 
-        return np.where(totals[:-1] < NEVER / 2, -np.inf, totals[:-1]), flowed()
-
-    def _swept(
-        self, lattice: Lattice, soft: bool
-    ) -> tuple[NDArray[Any], NDArray[Any], Iterator[tuple[_Stretch, NDArray[np.uint8]]]]:
-        """Each record's score (and a spare), the first position's figures, and the traces."""
-        arrangement, dtype = self._arrangement, np.float64 if soft else np.int64
-        loop = self._loop(
-            f"back {soft}", lambda: sweep_code.backward(arrangement, soft), [c_double]
-        )
+        It is filled in ahead of the stretches: with the best scores, or if it is of doubles, with
+        the logarithms of the totals.
+        """
+        arrangement, soft = self._arrangement, scores.dtype == np.float64
+        loop = self._loop(f"back {soft}", lambda: sweep_code.backward(arrangement, soft), c_double)
         edges: NDArray[Any] = arrangement.edge_earnings(lattice.fixed)
         edges = edges / lattice.unit if soft else edges
-        row, scores = (
-            sweep_code.trace_bytes(arrangement, soft),
-            np.zeros(len(lattice.offsets), dtype),
-        )
-        values = _aligned(2 * arrangement.width, dtype, 0).reshape(2, -1)
+        row = max(sweep_code.trace_bytes(arrangement, soft), 1)
+        values = _aligned(2 * arrangement.width, scores.dtype, 0).reshape(2, -1)
 
-        def sweep(
-            stretch: _Stretch, after: NDArray[Any], scores: NDArray[Any]
-        ) -> NDArray[np.uint8]:
+        def sweep(stretch: _Stretch, after: NDArray[Any], into: NDArray[Any]) -> NDArray[np.uint8]:
             start, stop, _, ends = stretch
             rows = stop - start + stretch.records
             values[rows % 2], trace = after, _aligned(rows * row, np.uint8)
-            columns = [
-                np.ascontiguousarray(each, np.int64) for each in lattice.columns(start, stop)
-            ]
+            columns = lattice.columns(start, stop)
             addresses = np.array(list(map(_address, columns)), np.uintp)
-            arrays = ends, trace, addresses, edges, values, scores
+            arrays = ends, trace, addresses, edges, values, into
             loop(stop - start, stretch.records, *map(_address, arrays), 1 / lattice.unit)
             return trace
 
-        length = min(STRETCH, max(_STRETCH_TRACE // max(row, 1), isqrt(lattice.positions)))
-        stretches, figures, marks = _stretches(lattice, length), values[0].copy(), []
-        for stretch in reversed(stretches):
-            trace = sweep(stretch, figures, scores[stretch.first :])
-            marks.append((figures, trace if stretch.start * row <= _KEPT_TRACES else None))
-            figures = values[0].copy()
-
-        def traces() -> Iterator[tuple[_Stretch, NDArray[np.uint8]]]:
+        length = min(2 * STRETCH, max(_STRETCH_TRACE // row, isqrt(lattice.positions)))
+        for first, stop in runs(lattice.offsets, max(_RUN_TRACE // row, 1)):
+            stretches, marks = _stretches(lattice, first, stop, length), []
+            figures = np.zeros_like(values[0])
+            for stretch in reversed(stretches):
+                trace = sweep(stretch, figures, scores[stretch.first :])
+                has_room = (stretch.start - stretches[0].start) * row <= _KEPT_TRACES
+                marks.append((figures, trace if has_room else None))
+                figures = values[0].copy()
             for stretch in stretches:
                 after, kept = marks.pop()
-                spare = np.empty(len(stretch.ends), dtype)
-                yield stretch, sweep(stretch, after, spare) if kept is None else kept
+                spare = np.empty(len(stretch.ends), scores.dtype)
+                yield _Swept(
+                    stretch, sweep(stretch, after, spare) if kept is None else kept, figures
+                )
 
-        return scores, figures, traces()
-
-    def _loop(self, name: str, text: Callable[[], str], last: list[Any]) -> Callable[..., None]:
+    def _loop(self, name: str, text: Callable[[], str], last: Any) -> Callable[..., None]:
         with self._compiling:
             if name not in self._loops:
-                parameters = [c_int64, c_int64, *[c_void_p] * 6, *last]
+                parameters = [c_int64, c_int64, *[c_void_p] * 6, last]
                 self._loops[name] = compiled(text(), "run", parameters)
         return self._loops[name]
 
 
-def _stretches(lattice: Lattice, length: int) -> list[_Stretch]:
+def _stretches(lattice: Lattice, first: int, stop: int, length: int) -> list[_Stretch]:
+    """Those of the records from `first` up to `stop`."""
     ends, stretches = lattice.offsets[1 : len(lattice.offsets) - lattice.is_cut[1]], []
-    count = -(-lattice.positions // length)
-    for number in range(count):
-        start, stop = (lattice.positions * k // count for k in (number, number + 1))
-        first, last = np.searchsorted(ends, [start, stop], "right").tolist()
-        inside = np.full(last - first + 2, -1)
-        inside[1:-1] = ends[first:last] - start
-        stretches.append(_Stretch(start, stop, first, inside))
+    begin, end = lattice.offsets[[first, stop]].tolist()
+    count = -(-(end - begin) // length)
+    for bounds in pairwise(begin + (end - begin) * k // count for k in range(count + 1)):
+        before, within = np.searchsorted(ends, bounds, "right").tolist()
+        inside = np.full(within - before + 2, -1)
+        inside[1:-1] = ends[before:within] - bounds[0]
+        stretches.append(_Stretch(*bounds, before, inside))
     return stretches
 
 
@@ -218,7 +228,7 @@ def _aligned(size: int, dtype: DTypeLike, fill: int | None = None) -> NDArray[An
 
 
 def _address(array: NDArray[Any] | None) -> int:
-    return 0 if array is None else int(array.__array_interface__["data"][0])
+    return 0 if array is None else array.ctypes.data
 
 
 def _onward(row: Integers, lane: int, signposts: Integers, targets: Integers) -> int:
@@ -234,16 +244,17 @@ def _onward(row: Integers, lane: int, signposts: Integers, targets: Integers) ->
 def _follow(
     trace: Integers,
     bounds: Integers,
+    scores: Integers,
     lanes: Integers,
     signposts: Integers,
     targets: Integers,
     depth: int,
     places: Integers,
 ) -> None:
-    """Follow each record's best path from its lane, or not if that is -1, and leave the next."""
+    """Follow each record's best path from its lane, if it has one, and leave the lane after."""
     for record in range(len(lanes)):
         lane = lanes[record]
-        if lane >= 0:
+        if scores[record] >= _UNFIT:
             for at in range(bounds[record], bounds[record + 1]):
                 row = trace[at + record]
                 for _ in range(depth):

@@ -54,8 +54,8 @@ class VectorCode:
     def greater(self, a: str, b: str) -> str:
         return self.code(f"{'fcmp ogt' if self.real else 'icmp sgt'} {self.type} {a}, {b}")
 
-    def select(self, mask: str, yes: str, no: str, kind: str = MASK) -> str:
-        return self.code(f"select {kind} {mask}, {self.type} {yes}, {self.type} {no}")
+    def select(self, mask: str, yes: str, no: str) -> str:
+        return self.code(f"select {MASK} {mask}, {self.type} {yes}, {self.type} {no}")
 
     def larger(self, a: str, b: str) -> str:
         return self.select(self.greater(a, b), a, b)

@@ -34,6 +34,7 @@ from rulelang.runtime.translator import Floats, Integers
 from rulelang.source import Span
 
 EVERYWHERE = 1 << 60
+HOLDS, AMOUNT = range(2)
 
 
 class Feature(NamedTuple):
@@ -120,6 +121,8 @@ class Circuit:
     features: list[Feature]
     named: dict[str, int]
     """The slot of each number that training may change, by its name in the theory."""
+    earnings: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """For each of a grammar's columns and then each fixed `earn`: the rows `HOLDS` and `AMOUNT`."""
 
     # These refer to the Program that was compiled, so a stored circuit lacks them.
     slots: Mapping[Const, int] = field(default_factory=dict)
@@ -203,6 +206,18 @@ class Circuit:
             units[~needed, NEEDED_TO] = 0
             sweeps.append((int(direction), replace(self, stages=stages, units=units)))
         return sweeps
+
+    def slots_under(self, rows: Integers) -> Integers:
+        """The slots of the weights on which those rows depend."""
+        needed, pending = set[int](), rows.tolist()
+        while pending:
+            if (row := pending.pop()) not in needed:
+                needed.add(row)
+                pending += (source for source, _ in self.reads(row))
+        slots = self.links[np.isin(self.owners, list(needed)), WEIGHT:].ravel().tolist()
+        for each in (gather for gather in self.gathers if gather.row in needed):
+            slots += *each.slots.values(), each.others
+        return np.unique(slots)
 
     def slopes(self, sharpness: float, dtype: DTypeLike) -> Floats:
         """What multiplies each sigmoid's slope. Strengths stay soft until all are steps, at inf."""

@@ -11,12 +11,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Literal
 
 import numpy as np
 
 from rulelang.learning.network import wiring
 from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.settings import Gates
 from rulelang.learning.network.units import GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
 from rulelang.learning.network.wiring import (
     ONE_SLOT,
@@ -33,10 +33,11 @@ from rulelang.learning.network.wiring import (
     total,
     value_of,
 )
-from rulelang.program import LABEL, Definition, Group, Program, nodes
+from rulelang.program import LABEL, PATH, Definition, Group, Program, nodes
 from rulelang.program.fold import Fold
 from rulelang.program.nodes import Const, Gate, Node, Ref
 from rulelang.program.passes import mirror
+from rulelang.program.reach import dependents
 from rulelang.program.walk import walk
 from rulelang.runtime.translator import Integers
 from rulelang.source import Span
@@ -49,7 +50,7 @@ _HALF = Fraction(1, 2)
 def compile_program(
     program: Program,
     *,
-    gates: Literal["weighted", "logic"] = "weighted",
+    gates: Gates = "weighted",
     links: bool = False,
     mirrored: bool = False,
     places: int = 0,
@@ -58,15 +59,19 @@ def compile_program(
     """The circuit of the `wanted` definitions: by default the label, predicates and values.
 
     `weighted` gates are KBANN units; `logic` gates multiply chances and have no weights, so that
-    only `program.weights` and the slopes can change. With `links`, each weighted gate has an input
-    for added links. `mirrored` adds a copy that scans the other way. Give `places` if the trained
+    only `program.weights` and the slopes can change; `exact` has steps for thresholds too. With
+    `links`, each weighted gate has an input for added links.
+    `mirrored` adds a copy that scans the other way. Give `places` if the trained
     numbers will be written with that many decimals, so that no margin is wider than their last.
     """
     if wanted is None:
         values = [part for value in program.values.values() for part in value.parts]
         wanted = [LABEL, *program.predicates, *values]
+        if program.grammar:  # What reads the labels has no say in them.
+            after = dependents(program, PATH)
+            wanted = [PATH, *(name for name in wanted if name not in after)]
     program = program.pruned(wanted)
-    compiler = _Compiler(program, gates == "weighted", links, places)
+    compiler = _Compiler(program, gates, links, places)
     compiler.add(program)
     definitions, reached = compiler.units, compiler.links_reach_classes()
     if mirrored:
@@ -83,8 +88,16 @@ def _is_written(gate: Gate) -> bool:
 class _Compiler(Fold[Form]):
     """It numbers units as `wires` does. Only `circuit` turns those numbers into rows."""
 
-    def __init__(self, program: Program, weighted: bool, links: bool, places: int) -> None:
-        self.program, self.weighted, self.links, self.places = program, weighted, links, places
+    def __init__(self, program: Program, gates: Gates, links: bool, places: int) -> None:
+        self.program, self.weighted, self.links, self.places = (
+            program,
+            gates == "weighted",
+            links,
+            places,
+        )
+        self.exact = program.definitions if gates == "exact" else program.constraints
+        """The definitions whose thresholds stay steps."""
+        self.earnings: list[int] = []
         self.wires = wiring.Wiring()
         self.symbol_inputs = [each.name for each in program.inputs if each.kind != "number"]
         self.slots: dict[Const, int] = {}
@@ -136,6 +149,7 @@ class _Compiler(Fold[Form]):
             givens=[NumberInput(rows[unit], *key) for key, unit in self.givens.items()],
             gathers=[each._replace(row=rows[each.row]) for each in self.gathers.values()],
             features=[each._replace(row=rows[each.row]) for each in self.features],
+            earnings=rows_of(self.earnings).reshape(-1, 2),
             named={n: self.slots[c] for c, n in self.program.weights.items() if c in self.slots},
             slots=self.slots,
             definitions={name: rows[unit] for name, unit in definitions.items()},
@@ -217,6 +231,8 @@ class _Compiler(Fold[Form]):
         self.rules = set(body.children) if definition.role == "predicate" else set()
         if self.rules and self.rules <= self.frozen:
             self.frozen.add(body)
+        if definition.name in self.exact:
+            self.frozen.update(walk(body))
         form = self.fold(definition)
         return self.chances if definition.name == LABEL else [form]
 
@@ -402,6 +418,12 @@ class _Compiler(Fold[Form]):
         chances[node.default] = total([chances[node.default], rest])
         self.chances = chances
         return total(scaled(chance, c) for c, chance in enumerate(chances))
+
+    def decode(self, node: nodes.Decode, parts: Sequence[Form]) -> Form:
+        """The path is chosen outside the circuit, from the units of its earnings."""
+        for holds, top, bottom in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            self.earnings += self.wires.unit(holds), self.wires.unit(self.divided(top, bottom))
+        return constant(0)
 
     def remainder(self, whole: Form, part: Form) -> Form:
         rest = minus(whole, part)

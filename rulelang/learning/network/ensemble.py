@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,17 @@ from rulelang.data.batch import Batch
 from rulelang.data.families import deal, families
 from rulelang.errors import DataError
 from rulelang.learning.network.examples import Examples, symbols_of
-from rulelang.learning.network.network import Network
+from rulelang.learning.network.network import Network, Pass
 from rulelang.learning.network.settings import Design, Schedule
-from rulelang.learning.network.training import Trainer, fit_together, hardened, prepare
+from rulelang.learning.network.training import (
+    Trainer,
+    decoded_accuracy,
+    fit_together,
+    hardened,
+    prepare,
+)
 from rulelang.program import Program
+from rulelang.program.nodes import Const
 from rulelang.runtime.threads import one_blas_thread
 from rulelang.runtime.translator import Floats, Integers
 
@@ -83,6 +90,7 @@ def train(
     schedule: Schedule,
     *,
     vectors: NDArray[Any] | None = None,
+    numbers: Mapping[Const, float] = {},
     guarded: bool = False,
     seed: int = 0,
     threads: int | None = None,
@@ -90,15 +98,16 @@ def train(
 ) -> Ensemble:
     """Fit to a class number for each row of the bound batch (-1 for none), or to probabilities.
 
+    A grammar's `numbers` have been fitted already, and the added layers must do better than they.
     If `guarded`, it starts again from the written rules where the softened ones end up no better.
     After Ctrl-C the result has each member's best epoch so far; if there is none, Ctrl-C stands.
     """
     network = Network(program, design, vocabularies(program, batch))
-    examples = Examples(network, batch, targets, schedule.piece, vectors)
+    examples = Examples(network, batch, targets, schedule.piece, vectors, bool(network.grammar))
     seeds = np.random.SeedSequence(seed).spawn(schedule.members + 1)
     splits = tuning_splits(examples, batch, schedule, np.random.default_rng(seeds[0]))
     with one_blas_thread, np.errstate(all="ignore"):
-        start = prepare(network, examples)
+        start = prepare(network, examples, numbers)
     trainers = [Trainer(network, schedule, examples, start, each) for each in seeds[1:]]
     finished = fit_together(trainers, splits, threads, progress)
     kept = [trainer for trainer in trainers if trainer.best is not None]
@@ -117,12 +126,24 @@ def train(
             finished = fit_together(trainers, splits, threads, progress)
             kept = [trainer for trainer in trainers if trainer.best is not None] or kept
             accuracy = _accuracy(kept)
+    if network.grammar and schedule.tuning_folds:
+        with one_blas_thread:
+            best, likeliest, total = np.sum(
+                [
+                    decoded_accuracy(Pass(network, trainer.best), examples, tuning)
+                    for trainer, (_, tuning) in zip(trainers, splits, strict=True)
+                    if trainer.best is not None
+                ],
+                axis=0,
+            ).tolist()
+        network.is_likeliest = network.is_likeliest if best == likeliest else likeliest > best
+        accuracy = max(best, likeliest) / total
     report = {
         "best_epochs": [trainer.best_epoch for trainer in kept],
         "tuning_accuracy": accuracy if schedule.tuning_folds else None,
         "history": [trainer.history for trainer in kept],
         "interrupted": not finished,
-        "hard_rules": start.is_hard,
+        "hard_rules": start.is_hard and not network.grammar,
     }
     return Ensemble(network, [t.best for t in kept if t.best is not None], report)
 

@@ -211,6 +211,11 @@ class Examples:
         counts: Integers = before[self.firsts + self.sizes] - before[self.firsts]
         return counts
 
+    def labels_of(self, batch: Minibatch) -> NDArray[Any]:
+        """The class number at each row, or -1."""
+        assert self.targets is not None
+        return np.where(batch.origins >= 0, self.targets[batch.origins], -1)
+
     def batches(self, pieces: Integers, rows: int) -> Sequence[Integers]:
         """The pieces in their order, in groups of about that many rows."""
         return _grouped(pieces, self.sizes[pieces], rows)

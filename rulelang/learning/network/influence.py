@@ -5,6 +5,9 @@ over the members. A symbol or number weighs as much as the lead falls when it al
 by the commonest symbols around it, or by the input's mean. A rule's unit weighs its gradient
 times how far it stands from its usual value, summed over the positions that were read.
 
+Under a grammar, the lead is what this one position earns in the label's parts, less what it earns
+in the runner-up's. Each part counts by its share of its class's probability there.
+
 With outside features, the whole lead is also shared among the rules, the features and the inputs.
 Each gets its Shapley value: what it adds, averaged over the orders in which the three can be
 switched on. With what is left when all are off, the shares add up to the lead.
@@ -20,8 +23,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.data.batch import Batch
+from rulelang.engines.paths.decoding import Asked
 from rulelang.errors import DataError
-from rulelang.learning.network.circuit import Feature
+from rulelang.learning.network.circuit import AMOUNT, Feature
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples, Minibatch
 from rulelang.learning.network.layers import ROW
@@ -73,17 +77,32 @@ def influence(
     origin = position if anchor is None else 0
     which = int(np.searchsorted(examples.firsts, origin, "right")) - 1
     batch = examples.take(np.array([which]))
-    (row,) = np.flatnonzero(batch.origins == origin)
+    (row,) = np.flatnonzero(batch.origins == origin).tolist()
 
     runs = [GradientPass(network, member) for member in members]
-    chances = np.mean([softmax(run.forward(batch))[:, row] for run in runs], axis=0)
-    label, rival = np.argsort(-chances, kind="stable")[:2].tolist()
-    change = np.zeros((len(chances), len(batch.at)), network.dtype)
-    change[[label, rival], row] = 1, -1
+    scores = [run.forward(batch) for run in runs]
+    if network.grammar:
+        from rulelang.learning.network.decoding_scores import decoded
+
+        found = decoded(ensemble, examples, record.offsets, Asked(probabilities=True))
+        assert found.probabilities is not None
+        chances, label = found.probabilities[position], int(found.labels[position])
+        if label == len(chances):
+            raise DataError(f"no path through the grammar fits {record.record_place(0)}")
+        shares = network.path_loss.part_shares(batch, np.mean(scores, axis=0), runs[0].fixed, row)
+    else:
+        chances = np.mean([softmax(each)[:, row] for each in scores], axis=0)
+        label, shares = int(chances.argmax()), np.eye(len(chances))
+    rival = next(each for each in np.argsort(-chances, kind="stable").tolist() if each != label)
+    change = np.zeros_like(scores[0])
+    change[: len(shares), row] = shares[:, label] - shares[:, rival]
     count, rows = len(network.features), [feature.row for feature in network.features]
     verdict, values, weights = 0.0, np.zeros(count), np.zeros(count)
     for run in runs:
-        verdict += float(run.weights["gains"] @ (run.evidence * change).sum(axis=(1, 2)))
+        if network.grammar:
+            verdict += _lead(run.values[network.columns[:, AMOUNT]], change)
+        else:
+            verdict += float(run.weights["gains"] @ (run.evidence * change).sum(axis=(1, 2)))
         values += run.values[rows, batch.at[row]]
         run.backward(change)
         weights += (run.features * run.feature_deltas).sum(axis=1)[:count]
@@ -102,6 +121,11 @@ def influence(
     )
 
 
+def _lead(scores: Floats, change: Floats) -> float:
+    """A part that may not stand at the position counts for nothing."""
+    return float(np.vdot(np.where(np.isinf(scores), 0, scores), change))
+
+
 def _shares(ensemble: Ensemble, batch: Minibatch, change: Floats) -> dict[str, float]:
     network, count = ensemble.network, len(ensemble.network.features)
 
@@ -116,10 +140,12 @@ def _shares(ensemble: Ensemble, batch: Minibatch, change: Floats) -> dict[str, f
                 "features": [weights["vectors"]],
                 "inputs": [weights["symbols"], weights["features"][count:]],
             }
+            if network.grammar and "rules" not in on:
+                total -= _lead(run.rules(batch)[network.columns[:, AMOUNT]], change)
             for name in parts.keys() - on:
                 for view in parts[name]:
                     view[:] = 0
-            total += float(np.vdot(run.forward(batch), change))
+            total += _lead(run.forward(batch), change)
         return total / len(ensemble.members)
 
     shares = dict.fromkeys(("rules", "features", "inputs"), 0.0)
@@ -136,7 +162,7 @@ def _weigh_inputs(
     runs: list[GradientPass], batch: Minibatch, change: Floats, at: int, begin: int
 ) -> list[InputWeight]:
     def lead(changed: Minibatch) -> float:
-        return float(np.mean([np.vdot(run.forward(changed), change) for run in runs]))
+        return float(np.mean([_lead(run.forward(changed), change) for run in runs]))
 
     network, full, result = runs[0].network, lead(batch), []
     circuit = network.circuit

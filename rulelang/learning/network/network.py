@@ -11,20 +11,26 @@ vector, which `Network.views` names.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rulelang.engines.paths.decoding import Decoder
 from rulelang.learning.network import layers, units
-from rulelang.learning.network.circuit import Circuit
+from rulelang.learning.network.circuit import AMOUNT, EVERYWHERE, HOLDS, Circuit
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.examples import Minibatch
 from rulelang.learning.network.layers import OFFSET, ROW
 from rulelang.learning.network.settings import Design
+from rulelang.learning.network.wiring import ONES
 from rulelang.program import Program
 from rulelang.runtime.translator import Floats
+
+if TYPE_CHECKING:
+    from rulelang.learning.network.path_loss import PathLoss
 
 FLOOR = 1e-5
 """Added to the rules' chance of a class, so that other evidence can always outweigh them."""
@@ -83,7 +89,14 @@ class Network:
             raise ValueError("there must be one vocabulary for each symbol input")
         if program.anchor is not None and design.layers:
             raise ValueError("with an anchor there are no neighbouring rows for layers to read")
-        self.precise = np.dtype(np.float64 if circuit.givens else dtype)
+        self.grammar = program.grammar if len(circuit.earnings) else None
+        self.is_likeliest = bool(self.grammar and self.grammar.is_likeliest)
+        """How it decodes. Training sets this."""
+        columns = self.grammar.automaton.columns if self.grammar else 0
+        self.columns, self.fixed = circuit.earnings[:columns], circuit.earnings[columns:, AMOUNT]
+        self.restricted = np.flatnonzero(self.columns[:, HOLDS] != ONES).tolist()
+        """The parts that cannot stand everywhere."""
+        self.precise = np.dtype(np.float64 if circuit.givens or self.restricted else dtype)
         """The type of the circuit's values, in which one timestamp can be taken from another."""
         self.factors = {each: circuit.factors.astype(each) for each in (self.dtype, self.precise)}
         self._written = circuit.written.astype(np.float64)
@@ -112,12 +125,17 @@ class Network:
                 [np.zeros(self.choices.size, int), self.feature_taps[:, OFFSET]]
             )
             self.units = circuit.units_for(np.array(rows, int), places + program.anchor - 1)
+        elif self.grammar:  # A fixed `earn` is needed at one position only.
+            rows = [*self.columns.flat, *self.feature_taps[:, ROW]]
+            places = np.array([0, EVERYWHERE] * len(rows) + [0] * len(self.fixed))
+            self.units = circuit.units_for(np.append(np.repeat(rows, 2), self.fixed), places)
         self.windows = [(np.arange(taps) - taps // 2) * step for taps, step in design.layers]
         self.shapes = self._shapes(symbols)
         self.size = sum(map(prod, self.shapes.values()))
 
     def _shapes(self, symbols: int) -> dict[str, tuple[int, ...]]:
-        design, classes, width = self.design, len(self.program.classes), self.design.embedding
+        design, width = self.design, self.design.embedding
+        outputs = len(self.grammar.automaton.parts if self.grammar else self.program.classes)
         shapes: dict[str, tuple[int, ...]] = {
             "rules": (len(self.circuit.written),),
             "gains": (len(self.choices),),
@@ -135,9 +153,21 @@ class Network:
                 if k in design.pooled:
                     shapes[f"layer{k}.pool"] = width, design.width
                 width = design.width
-            shapes["output"] = width, classes
-            shapes["output.bias"] = (classes,)
+            shapes["output"] = width, outputs
+            shapes["output.bias"] = (outputs,)
         return shapes
+
+    @cached_property
+    def path_loss(self) -> PathLoss:
+        from rulelang.learning.network.path_loss import PathLoss
+
+        assert self.grammar
+        return PathLoss(self.grammar.automaton)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        assert self.grammar
+        return Decoder(self.grammar.automaton, self.is_likeliest, self.restricted)
 
     def precisely(self, rules: Floats) -> Floats:
         """Rules' weights as doubles. Those that training left alone are the written numbers."""
@@ -204,17 +234,35 @@ class Pass:
         return values
 
     def forward(self, batch: Minibatch, seed: int = 0) -> Floats:
-        """The score of each class (first axis) at each row. `seed` picks the dropout masks."""
+        """The score of each class (first axis) at each row. `seed` picks the dropout masks.
+
+        With a grammar the scores are its columns, with -inf where a part may not stand, and
+        `fixed` is left with what each fixed `earn` gives.
+        """
         network, weights, values = self.network, self.weights, self.rules(batch)
+        scores = self._earnings(values) if network.grammar else self._verdict(values)
+        if network.design.embedding:
+            added = scores[: len(weights["output.bias"])]
+            added += weights["output"].T @ self._context(batch, seed).T
+            added += weights["output.bias"][:, None]
+        return scores
+
+    def _verdict(self, values: Floats) -> Floats:
+        network = self.network
         chances = values[network.choices].astype(network.dtype, copy=False)
         if network.program.anchor is not None:
-            chances = chances[:, :, batch.at]
+            chances = chances[:, :, self.batch.at]
         self.chances = np.maximum(chances, 0) + FLOOR
         self.evidence = np.log(self.chances)
-        scores: Floats = (weights["gains"][:, None, None] * self.evidence).sum(axis=0)
-        if network.design.embedding:
-            scores += weights["output"].T @ self._context(batch, seed).T
-            scores += weights["output.bias"][:, None]
+        scores: Floats = (self.weights["gains"][:, None, None] * self.evidence).sum(axis=0)
+        return scores
+
+    def _earnings(self, values: Floats) -> Floats:
+        network = self.network
+        self.fixed = values[network.fixed, 0]
+        scores = values[network.columns[:, AMOUNT]].astype(network.dtype, copy=False)
+        for part in network.restricted:
+            scores[part, values[network.columns[part, HOLDS]] < 0.5] = -np.inf
         return scores
 
     def _context(self, batch: Minibatch, seed: int) -> Floats:
@@ -287,21 +335,26 @@ class GradientPass(Pass):
     def _buffer_name(self, name: str, layer: int) -> str:
         return f"{name}{layer}"
 
-    def backward(self, change: Floats) -> None:
-        """`change` is the gradient of the scores that `forward` last gave."""
+    def backward(self, change: Floats, of_fixed: Floats | None = None) -> None:
+        """Given the gradient of the scores that `forward` last gave, and that of `fixed`."""
         network, weights, gradients, batch = self.network, self.weights, self.gradients, self.batch
         self.deltas = deltas = self.zeros("deltas", *self.values.shape)
         if network.design.embedding:
-            self._context_back(change)
+            self._context_back(change[: len(weights["output.bias"])])
         if not network.design.rules:
             return
-        gradients["gains"][:] = (self.evidence * change).sum(axis=(1, 2))
         at = slice(None) if network.program.anchor is None else batch.at
-        for rows, gain, chances in zip(
-            network.choices, weights["gains"], self.chances, strict=True
-        ):
-            for row, each in zip(rows, gain * change / chances, strict=True):
-                deltas[row, at] += each
+        if network.grammar:
+            for row, each in zip(network.columns[:, AMOUNT], change, strict=True):
+                deltas[row] += each
+            np.add.at(deltas[:, 0], network.fixed, 0 if of_fixed is None else of_fixed)
+        else:
+            gradients["gains"][:] = (self.evidence * change).sum(axis=(1, 2))
+            for rows, gain, chances in zip(
+                network.choices, weights["gains"], self.chances, strict=True
+            ):
+                for row, each in zip(rows, gain * change / chances, strict=True):
+                    deltas[row, at] += each
         circuit = network.circuit
         units.backward(
             self.values, *batch.frame, circuit.stages, network.units, circuit.links,

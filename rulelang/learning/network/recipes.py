@@ -40,6 +40,9 @@ def recipe(
             design, schedule = _on_embeddings(design, schedule, rows)
     if method in ("fskbann", "ann"):
         design, schedule = _paper(design, schedule, program.anchor is not None)
+    if program.grammar:
+        design = replace(design, gates="exact", places=3, links=False, mirrored=False)
+        schedule = replace(schedule, rule_rate=0, pull=0)
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
         schedule = replace(schedule, output_rate=1)

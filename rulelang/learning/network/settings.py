@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+Gates = Literal["weighted", "logic", "exact"]
 _LARGEST = 4096
 WIDE = 64
 """Outside vectors this wide are taken for embeddings, of which no one number matters."""
@@ -25,7 +26,7 @@ class Design:
     """
 
     rules: bool = True
-    gates: Literal["weighted", "logic"] = "weighted"
+    gates: Gates = "weighted"
     links: bool = False
     """Whether each rule's unit gains links from the whole window."""
     mirrored: bool = False

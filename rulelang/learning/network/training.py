@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from rulelang.learning.network.network import FLOOR, GradientPass, Network, Pass
 from rulelang.learning.network.outliers import misleading, steadied
 from rulelang.learning.network.settings import WIDE, Schedule
 from rulelang.learning.network.units import SLOT
+from rulelang.program.nodes import Const
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
@@ -52,8 +53,8 @@ def hardened(network: Network, start: Start, accuracy: float) -> Start:
     return Start(weights, np.zeros_like(start.steps), gains, is_hard=True)
 
 
-def prepare(network: Network, examples: Examples) -> Start:
-    """Fit the network's slopes and feature scales to a sample of the examples."""
+def prepare(network: Network, examples: Examples, numbers: Mapping[Const, float] = {}) -> Start:
+    """Fit the slopes and feature scales to a sample. `numbers` take the written ones' place."""
     circuit, taps = network.circuit, network.feature_taps
     every = max(1, int(examples.lengths.sum()) // min(_SAMPLE, _SAMPLE_VALUES // len(circuit) + 1))
     batch = examples.take(np.arange(0, len(examples), every))
@@ -65,6 +66,7 @@ def prepare(network: Network, examples: Examples) -> Start:
     doubtful = misleading(circuit, values, batch.frame.pieces)
     start, steps = circuit.calibrate(steadied(values, doubtful), network.design.steepness)
     network.units = limited
+    start[[circuit.slots[const] for const in numbers]] = list(numbers.values())
 
     run = Pass(network, weights)
     run.weights["rules"][:] = start
@@ -83,11 +85,11 @@ def prepare(network: Network, examples: Examples) -> Start:
         network.norms[:, len(taps) :] = centre, 1 / np.where(spread > 1e-30, spread, 1)
     gain = 1.0
     # With added links the rules' own units learn, and they can only while they have a say.
-    if network.design.embedding and not circuit.links_reach_classes:
+    if network.design.embedding and not (circuit.links_reach_classes or network.grammar):
         wanted, evidence = _class_targets(examples, batch, network, None), run.evidence.sum(axis=0)
         gains = [2.0**-k for k in range(8)]
         gain = min(gains, key=lambda each: _loss(softmax(each * evidence), wanted))
-    return Start(start, steps, gain)
+    return Start(start, steps, gain, is_hard=bool(network.grammar))
 
 
 def _class_targets(examples: Examples, batch: Minibatch, network: Network, weights: Any) -> Floats:
@@ -168,12 +170,19 @@ class Trainer:
         schedule = self.schedule
         if schedule.input_dropout:
             batch.ids[self.random.random(batch.ids.shape) < schedule.input_dropout] = layers.UNKNOWN
-        wanted = _class_targets(self.examples, batch, self.network, schedule.class_weights)
-        change = softmax(self.run.forward(batch, int(self.random.integers(1 << 30))))
-        change *= wanted.sum(axis=0)
-        change -= wanted
-        change *= 1 / schedule.batch
-        self.run.backward(change)
+        scores = self.run.forward(batch, int(self.random.integers(1 << 30)))
+        if self.network.grammar:
+            found = self.network.path_loss(
+                batch, scores, self.run.fixed, self.examples.labels_of(batch)
+            )
+            self.run.backward(found.scores / schedule.batch, found.fixed / schedule.batch)
+        else:
+            wanted = _class_targets(self.examples, batch, self.network, schedule.class_weights)
+            change = softmax(scores)
+            change *= wanted.sum(axis=0)
+            change -= wanted
+            change *= 1 / schedule.batch
+            self.run.backward(change)
         self.adam.step(self.run.gradient, rate)
         layers.follow(self.average, self.weights, max(averaging, 2 / (self.adam.count + 1)))
         self.weights[self._slopes] = np.maximum(self.weights[self._slopes], self._least_slopes)
@@ -214,9 +223,15 @@ class Trainer:
             batch = self.examples.take(chosen)
             wanted = _class_targets(self.examples, batch, self.network, self.schedule.class_weights)
             with np.errstate(all="ignore"):
-                chances = softmax(self._judge.forward(batch))
-                loss += _loss(chances, wanted)
-            right += float(wanted[chances.argmax(axis=0), np.arange(len(batch.at))].sum())
+                scores = self._judge.forward(batch)
+                if self.network.grammar:
+                    given = self.examples.labels_of(batch)
+                    found = self.network.path_loss(batch, scores, self._judge.fixed, given)
+                    loss, labels = loss + found.loss, found.labels
+                else:
+                    chances = softmax(scores)
+                    loss, labels = loss + _loss(chances, wanted), chances.argmax(axis=0)
+            right += float(wanted[labels, np.arange(len(batch.at))].sum())
             total += float(wanted.sum())
         if not np.isfinite(loss):
             raise self._diverged()
@@ -283,7 +298,21 @@ def probabilities(
     threads: int | None = None,
 ) -> Floats:
     """The members' mean probability of each class (second axis) at each row."""
-    result = np.empty((examples.rows + 1, len(network.program.classes)), network.dtype)
+    return mean_outputs(network, members, examples, softmax, sharpness=sharpness, threads=threads)
+
+
+def mean_outputs(
+    network: Network,
+    members: Sequence[Floats],
+    examples: Examples,
+    output: Callable[[Floats], Floats],
+    *,
+    sharpness: float = 1.0,
+    threads: int | None = None,
+) -> Floats:
+    """The mean of what `output` makes of each member's scores, with a row for each row."""
+    width = len(network.columns) or len(network.program.classes)
+    result = np.empty((examples.rows + 1, width), network.dtype)
     batches = examples.chunks(np.arange(len(examples)))
     if network.design.vectors and examples.anchor is None:
         # Alone, a record's products round the same way whatever else is in its file.
@@ -295,7 +324,7 @@ def probabilities(
             batch = examples.take(chosen)
             total = np.zeros((result.shape[1], len(batch.at)), network.dtype)
             for run.weights in views:
-                total += softmax(run.forward(batch))
+                total += output(run.forward(batch))
             # The spare last row takes what only overlaps.
             result[batch.origins] = total.T / len(members)
 
@@ -312,3 +341,15 @@ def probabilities(
                     for _ in shared:  # After Ctrl-C, leave the threads nothing more to do.
                         pass
     return result[:-1]
+
+
+def decoded_accuracy(run: Pass, examples: Examples, pieces: Integers) -> Floats:
+    """How many labels the best path gets right, how many the likeliest labels, and of how many."""
+    network, counts = run.network, np.zeros(3)
+    for chosen in examples.batches(pieces, _SAMPLE):
+        batch = examples.take(chosen)
+        with np.errstate(all="ignore"):
+            scores, labels = run.forward(batch), examples.labels_of(batch)
+        found = network.path_loss.decodings(batch, scores, run.fixed, network.restricted)
+        counts += *(found == labels).sum(axis=1), (labels >= 0).sum()
+    return counts
