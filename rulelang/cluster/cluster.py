@@ -24,7 +24,7 @@ from rulelang.data.read_options import Notes, Options, Progress, log_note
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
 from rulelang.learning.features import Supply
-from rulelang.learning.validation import Comparison, Curve, study
+from rulelang.learning.validation import CrossValidation, Curve, study
 from rulelang.results.scoring import Score
 from rulelang.results.scoring.scorer import Counts
 from rulelang.results.writers.packing import packed
@@ -145,7 +145,7 @@ class Cluster:
 
     def crossval(
         self, theory: Theory, data: Any, *, methods: Sequence[str] = study.COMPARED, **options: Any
-    ) -> Comparison:
+    ) -> CrossValidation:
         """As `rulelang.crossval`, with its `methods` and options."""
         outline, counts = self._validate(theory, data, methods=methods, sizes=None, **options)
         return outline.comparison(theory.program, counts)

@@ -10,7 +10,7 @@ from rulelang.cli import main
 from rulelang.data import bind, observed
 from rulelang.data.families import families, joined
 from rulelang.errors import DataError, RulelangError
-from rulelang.learning.validation import Comparison, crossval, curve, study
+from rulelang.learning.validation import CrossValidation, crossval, curve, study
 from rulelang.learning.validation.comparison import student_quantile
 from rulelang.learning.validation.splits import Protocol
 from rulelang.results.scoring import Score
@@ -108,7 +108,7 @@ def test_the_interval_is_that_of_the_corrected_resampled_t_test():
     by_split = {"old": [scored(60)] * 3, "new": [scored(61), scored(62), scored(66)]}
     pooled = {"old": scored(180, 300), "new": scored(189, 300)}
     reach = 4.303 * np.sqrt(7 * (1 / 3 + 1 / 2)) / 100
-    found = Comparison("", pooled, by_split, 0.5).difference("new", "old")
+    found = CrossValidation("", pooled, by_split, 0.5).difference("new", "old")
     assert found == pytest.approx((0.03, 0.03 - reach, 0.03 + reach), abs=1e-4)
 
 

@@ -49,7 +49,7 @@ class _Tabled:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(_Tabled):
+class CrossValidation(_Tabled):
     """For each method, its score on each split and on all their test records pooled."""
 
     description: str
@@ -121,7 +121,7 @@ class Curve(_Tabled):
     """A comparison at each number of training records."""
 
     description: str
-    points: Mapping[int, Comparison]
+    points: Mapping[int, CrossValidation]
 
     def to_dict(self) -> dict[str, Any]:
         points = [{"records": size, **each.to_dict()} for size, each in self.points.items()]

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any
 
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.learning.validation.comparison import Comparison, Curve
+from rulelang.learning.validation.comparison import CrossValidation, Curve
 from rulelang.learning.validation.study import COMPARED, ON_A_CURVE, Progress, Study
 from rulelang.results.scoring.scorer import Counts
 from rulelang.runtime.threads import thread_count
@@ -49,7 +49,7 @@ def crossval(
     seed: int = 0,
     progress: Progress | None = None,
     **options: Any,
-) -> Comparison:
+) -> CrossValidation:
     """Measure several methods on the same held-out records.
 
     theory: the theory to refine.

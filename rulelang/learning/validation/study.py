@@ -17,7 +17,7 @@ from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.features import Supply
 from rulelang.learning.network.recipes import METHODS
 from rulelang.learning.refining import labelled, refine
-from rulelang.learning.validation.comparison import Comparison, Curve
+from rulelang.learning.validation.comparison import CrossValidation, Curve
 from rulelang.learning.validation.splits import Protocol, Split
 from rulelang.program import Program
 from rulelang.results.scoring import Score
@@ -51,7 +51,7 @@ class Outline(NamedTuple):
         once = [method for method in self.methods for _ in range(self.splits)]
         return once * max(len(self.sizes), 1)
 
-    def comparison(self, program: Program, counts: Sequence[Counts]) -> Comparison:
+    def comparison(self, program: Program, counts: Sequence[Counts]) -> CrossValidation:
         def pooled(parts: Sequence[Counts]) -> Score:
             scorer = Scorer(program)
             for part in parts:
@@ -60,7 +60,7 @@ class Outline(NamedTuple):
 
         n = self.splits
         found = {method: counts[k * n : (k + 1) * n] for k, method in enumerate(self.methods)}
-        return Comparison(
+        return CrossValidation(
             self.description,
             {method: pooled(each) for method, each in found.items()},
             {method: [pooled([one]) for one in each] for method, each in found.items()},
