@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import symbol_text
-from rulelang.errors import did_you_mean
+from rulelang.errors import DataError, did_you_mean
 from rulelang.program import Input
 from rulelang.program.alphabets import BASES_OF
+from rulelang.program.searching import searcher
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -67,4 +68,7 @@ def fitting(pattern: ast.Symbol, source: Input) -> frozenset[str] | re.Pattern[s
     if not source.alphabet:
         return compiled
     as_read = {symbol: checked(symbol, source, pattern.span) for symbol in source.alphabet}
-    return frozenset(symbol for symbol, read in as_read.items() if compiled.search(read))
+    try:
+        return frozenset(symbol for symbol, read in as_read.items() if searcher(compiled)(read))
+    except DataError as error:
+        raise Mistake(str(error), pattern.span) from None

@@ -29,3 +29,9 @@ BITS = 256
 """The widest integer that a theory's arithmetic may need."""
 
 RECORD_LENGTH = 1 << 40
+
+STEPS_PER_CHARACTER = 1_000
+"""The steps that a short `matches` pattern may take, for each character of a symbol."""
+
+PATTERN_STEPS = 5_000_000
+"""The most on one symbol, where `re` cannot be trusted with it."""

@@ -23,6 +23,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from rulelang.program import limits
+from rulelang.program.searching import searcher
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -151,7 +152,7 @@ class Match(Leaf):
             return False
         if isinstance(self.symbols, frozenset):
             return symbol in self.symbols
-        return self.symbols.search(symbol) is not None
+        return searcher(self.symbols)(symbol)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,6 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 # `re` has no public parser. Its users here decline an operation that they do not know.
 parser: Any = import_module("re._parser")
 compiler: Any = import_module("re._compiler")
@@ -29,6 +27,8 @@ def compiled(item: Any, flags: int, repeated: bool = False) -> Pattern:
 
 @cache
 def _every_character() -> str:
+    import numpy as np
+
     return np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 

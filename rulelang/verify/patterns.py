@@ -18,6 +18,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from rulelang.program.regexes import Pattern, character, compiled, compiler, parser
+from rulelang.program.searching import searcher
 
 _MOST_STATES = 2_000
 _PLAIN = string.ascii_lowercase + string.ascii_uppercase + string.digits + string.punctuation + " "
@@ -193,5 +194,5 @@ def samples(patterns: tuple[Pattern, ...], named: frozenset[str]) -> Samples:
     ways: dict[tuple[bool, ...], str] = {}
     for text in sorted(texts, key=lambda text: (_unprintable(text), not text)):
         if text not in named:
-            ways.setdefault(tuple(bool(pattern.search(text)) for pattern in patterns), text)
+            ways.setdefault(tuple(searcher(pattern)(text) for pattern in patterns), text)
     return Samples(list(ways.values()), frozenset(opaque))

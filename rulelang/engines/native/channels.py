@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Column, Numbers, Symbols, code_type
 from rulelang.program import Program
 from rulelang.program.nodes import TRUTH, Extent, Leaf, Lookup, Match
+from rulelang.program.searching import searcher
 
 PAD = 0
 
@@ -85,7 +86,7 @@ class Channel:
         assert isinstance(column, Symbols)
         if vocabulary is not column.vocabulary:
             if self.pattern:
-                codes = [self.pattern.search(symbol) is not None for symbol in column.vocabulary]
+                codes = list(map(searcher(self.pattern), column.vocabulary))
             else:
                 codes = [self.index.get(each, len(self.symbols)) for each in column.vocabulary]  # type: ignore[misc]
             table = np.array(codes, self.dtype)
