@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rulelang.analysis import cases, define, lints, order
+from rulelang.analysis import cases, define, lints, order, slips
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
@@ -18,9 +18,17 @@ from rulelang.syntax.mistakes import OPAQUE
 
 @paused()
 def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
-    """The program and its warnings, or a TheoryError with all the errors."""
+    """The program and the warnings of what it does not need, or a TheoryError with all errors."""
     program, context = _passes(loaded, mapped=False)
     return program, in_order(lints.warnings(context.scope, program, loaded.sources[0]))
+
+
+@paused()
+def all_warnings(loaded: Loaded) -> list[Diagnostic]:
+    """Those of `analyse`, and those of rules that seem not to be meant, which take longer."""
+    program, context = _passes(loaded, mapped=True)
+    needless = lints.warnings(context.scope, program, loaded.sources[0])
+    return in_order([*needless, *slips.warnings(context, loaded.statements)])
 
 
 @paused()
@@ -54,6 +62,8 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
     define.widths(context)
     groups = order.groups(context)
     problems.stop()
+    if not loaded.is_replayed and (errors := list(slips.errors(scope))):
+        Problems(errors).stop()
 
     program = Program(
         inputs=define.inputs(context),

@@ -126,6 +126,8 @@ class Lowering:
             return self._name(subject, offset, span)
         if isinstance(subject, ast.Call):
             return self._call(subject, offset, span)
+        if isinstance(subject, ast.Symbol):
+            self.context.scope.refuse_variable(subject)
         source = self.context.scope.sole_input(span)
         return leaves.match(self.context, subject, source, offset, span)
 

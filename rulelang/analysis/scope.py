@@ -93,6 +93,22 @@ class Scope:
             hint = f"a symbol starts with a capital: did you mean `{name.text.upper()}`?"
         return Mistake(f"no rule defines `{name.text}`", name.span, hint)
 
+    def spelt_like(self, symbol: str) -> str | None:
+        """The name that differs from a symbol only as a Prolog variable would: `max-temp`."""
+        plain = re.sub("[-_]", "", symbol).lower()
+        return next(
+            (name for name in self.kinds if re.sub("[-_]", "", name).lower() == plain), None
+        )
+
+    def refuse_variable(self, symbol: ast.Symbol) -> None:
+        """Name the likely cause, if a bare symbol is wrong in any case and looks like a name."""
+        sources = [each for each in self.inputs.values() if each.kind != "number"]
+        if any(not each.alphabet or symbol.text in each.alphabet for each in sources):
+            return
+        if symbol.span.text == symbol.text and (name := self.spelt_like(symbol.text)):
+            hint = f"names start with a small letter: did you mean `{name}`?"
+            raise Mistake(f"`{symbol.text}` is a symbol, not a variable", symbol.span, hint)
+
     def predicate(self, name: ast.Name, offset: int, span: Span) -> tuple[str, int]:
         """The predicate that `name@offset` speaks of, and the offset at which to read it."""
         heads = self.heads[name.text]
@@ -118,7 +134,8 @@ class Scope:
         if "input" in self.excused or not self.inputs:
             raise Reported
         if not found:
-            raise Mistake("this reads symbols, but the theory has no symbol input", span)
+            hint = "a word with a capital is a symbol: rules have no variables"
+            raise Mistake("this reads symbols, but the theory has no symbol input", span, hint)
         names = ", ".join(f"`{each.name}`" for each in found)
         hint = f"name the one to read, as in `{found[0].name}@0 = A`"
         raise Mistake(f"the theory has several symbol inputs: {names}", span, hint)

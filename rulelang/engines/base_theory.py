@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
-from rulelang.analysis import analyse
+from rulelang.analysis import all_warnings, analyse
 from rulelang.data import Batch, bind
 from rulelang.engines import Engines
 from rulelang.engines.contract import Past, Results
@@ -16,7 +16,7 @@ from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError
 from rulelang.results.prediction import Prediction
 from rulelang.runtime.replacing import replacing
-from rulelang.source import Source
+from rulelang.source import Diagnostic, Source
 from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, text_at, with_consts
 
@@ -25,13 +25,19 @@ class BaseTheory(Predictor):
     """A checked theory. The public `Theory` adds the methods that call other back ends."""
 
     def __init__(self, loaded: files.Loaded) -> None:
-        self.program, self.warnings = analyse(loaded)
+        self.program, self.needless = analyse(loaded)
+        """`needless` are the warnings of statements that are unused or repeated."""
         self.loaded = loaded
         self.sources = tuple(loaded.sources)
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
         self._engines = Engines(self.program)
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        """What is allowed, but most likely not meant."""
+        return all_warnings(self.loaded)
 
     @classmethod
     def from_sources(cls, sources: Sequence[Source]) -> Self:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from itertools import count
@@ -36,7 +37,7 @@ def with_consts(loaded: Loaded, consts: Consts | None) -> Loaded:
         statement = declared[name]
         after_name = statement.span._replace(start=statement.name.span.end)
         edits.append((after_name, f" = {Decimal(text):f}." + "\n" * after_name.text.count("\n")))
-    return replay(edited(loaded.sources, edits))
+    return replace(replay(edited(loaded.sources, edits)), is_replayed=loaded.is_replayed)
 
 
 def edited(sources: Iterable[Source], edits: Iterable[Edit]) -> list[Source]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rulelang.errors import TheoryError, did_you_mean
@@ -30,6 +30,8 @@ class Loaded(Parsed):
     sources: list[Source] = field(default_factory=list)
     includes: dict[Span, Source | None] = field(default_factory=dict)
     """What each `include` loaded: nothing, if an earlier one had."""
+    is_replayed: bool = False
+    """Whether the text was accepted before. A stored model's theory must load as it did then."""
 
 
 def bundled_names() -> list[str]:
@@ -106,7 +108,7 @@ def replay(sources: Sequence[Source]) -> Loaded:
     def resolve(include: ast.Include) -> Source | None:
         return pending.pop() if pending and pending[-1].name in _names(include) else None
 
-    return load(pending.pop(), resolve)
+    return replace(load(pending.pop(), resolve), is_replayed=True)
 
 
 def load(main: Source, resolve: Resolver) -> Loaded:

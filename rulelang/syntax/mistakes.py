@@ -43,6 +43,8 @@ _KNOWN = [
     (r"\bNOT\s+\Z", "", "`NOT` is a symbol here", "write `not`"),
     (r"\bnot\s+in\s*\Z", "", "there is no `not in`", "write `not x in {A, B}`"),
     (r"\(\s*[A-Z]\w*\s+in\s*\Z", r"[-0-9]", "an index starts with a small letter", "as `k` does"),
+    (r"\b[A-Z]\w*\s+is\b[^,]*\Z", "", "rules have no variables", "name a number with `value`"),
+    ("", r"_\w*\s*[,)]", "rules have no variables", "write `p` or `p@1`"),
     ("", r"[!~](?!=)", "this is not an operator", "write `not`"),
     ("", r"\.[0-9]", "a number must start with a digit", "write `0.5`, not `.5`"),
     (r"\A\s*[a-z][\w@-]*\s*\Z", r"<-|:=|=|:", "a rule needs `:-`", "write `head :- body.`"),
