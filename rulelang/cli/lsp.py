@@ -28,4 +28,4 @@ def lsp(stdio: bool, vscode: bool) -> None:
         if (error.name or "").partition(".")[0] not in ("pygls", "lsprotocol"):
             raise
         raise RulelangError("the server needs pygls: pip install 'rulelang[lsp]'") from None
-    serve()
+    click.get_current_context().exit(serve())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +17,7 @@ from pygls.uris import to_fs_path, uri_scheme
 
 from rulelang.editor import hints
 from rulelang.editor.names import Mention
-from rulelang.editor.views import View, rename_places, views, views_sharing
+from rulelang.editor.views import MarkedSource, View, rename_places, views, views_sharing
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
@@ -41,6 +42,7 @@ class Server(LanguageServer):
         super().__init__("rulelang", version("rulelang"), lsp.TextDocumentSyncKind.Full)
         self.views: dict[str, View] = {}
         """For each open document, the theory that it is judged as a part of."""
+        self.was_shut_down = False
 
     @property
     def buffers(self) -> dict[Path, str]:
@@ -92,12 +94,14 @@ class Server(LanguageServer):
             return Cursor(view, source, len(source.text))
         # The line end is there so that a cursor may stand after the last character.
         line, start = source.lines[position.line] + "\n", lsp.Position(0, position.character)
-        column = self.workspace.position_codec.position_from_client_units([line], start).character
-        return Cursor(view, source, source.line_starts[position.line] + min(column, len(line) - 1))
+        mark = _mark(source, position.line)
+        found = self.workspace.position_codec.position_from_client_units([mark + line], start)
+        column = min(max(found.character - len(mark), 0), len(line) - 1)
+        return Cursor(view, source, source.line_starts[position.line] + column)
 
     def range(self, span: Span) -> lsp.Range:
         def position(at: Span) -> lsp.Position:
-            before = at.source.lines[at.line - 1][: at.column - 1]
+            before = _mark(at.source, at.line - 1) + at.source.lines[at.line - 1][: at.column - 1]
             return lsp.Position(at.line - 1, self.workspace.position_codec.client_num_units(before))
 
         return lsp.Range(position(span), position(span._replace(start=span.end)))
@@ -112,6 +116,11 @@ class Server(LanguageServer):
     def locations(self, places: Iterable[tuple[View, Span]]) -> list[lsp.Location]:
         distinct = {(view.paths[span.source], span.start): (view, span) for view, span in places}
         return [self.location(*distinct[key]) for key in sorted(distinct)]
+
+
+def _mark(source: Source, line: int) -> str:
+    """What the editor has before the source's text on a line, which is counted from 0."""
+    return "\ufeff" if isinstance(source, MarkedSource) and not line else ""
 
 
 def _path(uri: str) -> Path:
@@ -246,7 +255,16 @@ def formatting(params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
     return [] if text == source.text else [lsp.TextEdit(whole, text)]
 
 
-def serve() -> None:
+@server.feature(lsp.SHUTDOWN)
+def shut_down(params: None) -> None:
+    server.was_shut_down = True
+
+
+def serve() -> int:
+    """The protocol's exit code: 0 if the editor asked for a shutdown before the end, else 1."""
     # A refused rename is an answer to the editor, not a traceback for its log.
     logging.getLogger("pygls").addHandler(logging.NullHandler())
-    server.start_io()
+    # pygls closes the stream that it is given, and the command still flushes standard output.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
+    return 0 if server.was_shut_down else 1

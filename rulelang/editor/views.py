@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from rulelang.analysis import analyse
+from rulelang.analysis import all_warnings
 from rulelang.analysis.scope import RESERVED
 from rulelang.editor.names import Names, Thing
 from rulelang.errors import RulelangError, TheoryError
@@ -22,6 +22,10 @@ Buffers = Mapping[Path, str]
 NAME = re.compile(r"[a-z]\w*(?:-\w+)*")
 
 
+class MarkedSource(Source):
+    """An open file that starts with a byte order mark, which the editor counts and `text` lacks."""
+
+
 class _OpenFiles(files.Files):
     def __init__(self, buffers: Buffers) -> None:
         super().__init__()
@@ -31,6 +35,8 @@ class _OpenFiles(files.Files):
         if (text := self._buffers.get(path.resolve())) is None:
             return super()._read(name, path)
         source = files.source_of(name, text)
+        if text.startswith("\ufeff"):
+            source = MarkedSource(name, source.text)
         self._paths[source] = path
         self._seen.add(path.resolve())
         return source
@@ -60,7 +66,7 @@ class View:
 
 def _diagnostics(loaded: files.Loaded) -> list[Diagnostic]:
     try:
-        return analyse(loaded)[1]
+        return all_warnings(loaded)
     except TheoryError as error:
         return list(error.diagnostics)
 

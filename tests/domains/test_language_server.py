@@ -1,6 +1,9 @@
 """The language server, driven by a real client. `¦` marks the cursor."""
 
+import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -226,3 +229,23 @@ def test_every_prefix_of_a_theory_is_answered(editor, uri):
     for end in range(0, len(THEORY), 5):
         assert ask(editor, "completion", uri, THEORY[:end] + "¦") is not None
         editor.ask("hover", uri, position=lsp.Position(99, 99))
+
+
+@pytest.mark.parametrize(("methods", "code"), [(["shutdown", "exit"], 0), (["exit"], 1)])
+def test_the_server_ends_quietly_with_the_protocols_code(methods, code):
+    messages = [{"id": 0, "method": "initialize", "params": {"capabilities": {}}}]
+    messages += [{"method": name} | ({} if name == "exit" else {"id": 1}) for name in methods]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}) for message in messages]
+    sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
+    command = [sys.executable, "-m", "rulelang", "lsp"]
+    ended = subprocess.run(command, input=sent.encode(), capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (code, b"")
+
+
+def test_a_byte_order_mark_is_counted_as_the_editor_counts_it(editor, uri):
+    marked = "\ufeffinput x : number. p :- x¦>1.\nq :- x > 2."
+    text = marked.replace("¦", "")
+    edits = ask(editor, "rename", uri, marked, new_name="y").changes[uri]
+    assert applied(text, edits) == text.replace("x", "y")
+    options = lsp.FormattingOptions(4, True)
+    assert applied(text, editor.ask("formatting", uri, options=options)).startswith(text[:9])
