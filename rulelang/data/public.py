@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulelang.errors import DataError
-from rulelang.runtime.cache import cache_folder
+from rulelang.runtime.cache import cache_folder, keep
 
 HOST = "https://raw.githubusercontent.com"
 """Where the files come from, unless `RULELANG_MIRROR` names a server with the same paths."""
@@ -176,13 +176,17 @@ def _checked(file: File) -> Path | None:
 
 
 def _download(file: File) -> Path:
+    from tempfile import TemporaryDirectory
+
     import pooch
 
     url = f"{os.environ.get('RULELANG_MIRROR', HOST).rstrip('/')}/{file.origin}"
     path = cache_folder() / file.path
     pooch.get_logger().setLevel("WARNING")
     try:
-        pooch.retrieve(url, f"sha256:{file.sha256}", path.name, path.parent)
+        with TemporaryDirectory() as folder:
+            got = pooch.retrieve(url, f"sha256:{file.sha256}", path.name, folder)
+            keep(path, Path(got).read_bytes())
     except ValueError:
         raise DataError(
             f"{url}: the download is not the published file, as its sha256 differs"

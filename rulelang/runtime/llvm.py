@@ -6,25 +6,22 @@ The machine code is kept in the user's cache folder, or each command would compi
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import llvmlite
 from llvmlite import binding as llvm
 
 from rulelang.errors import RulelangError
-from rulelang.runtime.cache import cache_folder
+from rulelang.runtime.cache import code_key, keep_code, recall_code
 
 # What `RULELANG_CPU` may name, with a feature that the processor must have for each.
 _LEVELS = {"x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512bw"}
 _SHUFFLE_BYTES = {"avx512bw": 64, "avx2": 32, "sse4.2": 16}
-_MOST_KEPT = 500
 
 
 class Processor(NamedTuple):
@@ -72,8 +69,8 @@ def compiled(
         cpu=target.name, features=target.features, opt=2, jit=True
     )
     recipe = (llvmlite.__version__, llvm.llvm_version_info, machine.triple, target, passes, unroll)
-    key = hashlib.sha256(f"{recipe}{text}".encode()).hexdigest()
-    code = _recall(key)
+    key = code_key(recipe, text)
+    code = recall_code(key)
     # These must be closed last to first, and Python's cycle collector would keep no order.
     with ExitStack() as stack:
         context = stack.enter_context(llvm.create_context())
@@ -86,7 +83,7 @@ def compiled(
         if code:
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         else:
-            engine.set_object_cache(lambda _, made: _keep(key, made))
+            engine.set_object_cache(lambda _, made: keep_code(key, made))
         engine.finalize_object()
         function = ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(name))
         # At exit it is left alone, since another thread may still be running the code.
@@ -104,36 +101,3 @@ def _optimise(module: Any, machine: Any, fully: bool, unroll: bool) -> None:
         manager = llvm.create_new_module_pass_manager()
         manager.add_always_inliner_pass()
     manager.run(module, builder)
-
-
-def _folder() -> Path:
-    """Code is taken only from a folder that no other user can write to."""
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    (folder := cache_folder() / "compiled").mkdir(mode=0o700, exist_ok=True)
-    status = folder.stat()
-    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
-        raise PermissionError(folder)
-    return folder
-
-
-def _checksum(key: str, code: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + code).digest()
-
-
-def _recall(key: str) -> bytes | None:
-    """Machine code that was made before. LLVM would crash on a damaged file, hence the checksum."""
-    with suppress(OSError):
-        kept = (path := _folder() / key).read_bytes()
-        if kept[:32] == _checksum(key, kept[32:]):
-            path.touch()
-            return kept[32:]
-    return None
-
-
-def _keep(key: str, code: bytes) -> None:
-    """A file that is read while it is being written fails its checksum, so no lock is needed."""
-    with suppress(OSError):
-        (_folder() / key).write_bytes(_checksum(key, code) + code)
-        if len(paths := list(_folder().iterdir())) > _MOST_KEPT:
-            for path in sorted(paths, key=os.path.getmtime)[: -_MOST_KEPT // 2]:
-                path.unlink()

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import re
+import sys
 from bisect import bisect_right
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import lark
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
 
 from rulelang.errors import TheoryError
-from rulelang.runtime.cache import cache_folder
+from rulelang.runtime.cache import code_key, keep_code, recall_code
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, mistakes
 from rulelang.syntax.build import Builder
 
 _MOST_ERRORS = 100
+# Spans come from the tokens, since `propagate_positions` makes parsing half as slow again.
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "keep_all_tokens": True}
 
 
 @dataclass
@@ -34,12 +38,14 @@ class Parsed:
 @cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    # Building the parser's tables takes longer than a small run, so Lark keeps them if it can.
-    folder = cache_folder()
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Spans come from the tokens, since `propagate_positions` makes parsing half as slow again.
-    return Lark(grammar, parser="lalr", keep_all_tokens=True, cache=str(folder / "grammar"))
+    # Building the parser's tables takes longer than a small run, so they are kept, as a pickle.
+    key = code_key(lark.__version__, sys.version_info[:2], _OPTIONS, grammar)
+    if kept := recall_code(key):
+        return Lark.load(BytesIO(kept))
+    parser = Lark(grammar, **_OPTIONS)
+    parser.save(tables := BytesIO())
+    keep_code(key, tables.getvalue())
+    return parser
 
 
 @paused()

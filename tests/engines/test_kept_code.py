@@ -2,12 +2,19 @@
 
 import ctypes
 import os
+import pickle
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from rulelang.runtime import llvm
+from rulelang.learning.features import store
+from rulelang.runtime import cache, llvm
+from rulelang.syntax import parser
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
 
 @pytest.fixture
@@ -24,7 +31,7 @@ def stored(number):
 
 def test_kept_code_is_not_compiled_again(folder, monkeypatch):
     assert (stored(1), stored(2)) == (1, 2)
-    monkeypatch.setattr(llvm, "_keep", lambda *made: again.append(made))
+    monkeypatch.setattr(llvm, "keep_code", lambda *made: again.append(made))
     again = []
     assert (stored(1), stored(2), again) == (1, 2, [])
 
@@ -36,7 +43,7 @@ assert found.labels == [["B-NP"]]"""
     for seed in "12":
         environment = os.environ | {"PYTHONHASHSEED": seed}
         subprocess.run([sys.executable, "-c", script], env=environment, check=True)
-    assert len(list(folder.iterdir())) == 1
+    assert len(list(folder.iterdir())) == 2  # the kernel, and the parser's tables
 
 
 @pytest.mark.parametrize("size", [0, 32, 100])
@@ -48,13 +55,13 @@ def test_a_damaged_file_is_made_again(folder, size):
     assert path.read_bytes() == whole
 
 
-@pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX permissions")
+@posix
 def test_a_folder_that_others_can_write_to_is_not_used(folder):
     stored(4)
     (path,) = folder.iterdir()
-    assert llvm._recall(path.name)
+    assert cache.recall_code(path.name)
     folder.chmod(0o777)
-    assert llvm._recall(path.name) is None
+    assert cache.recall_code(path.name) is None
     assert (stored(4), stored(5), list(folder.iterdir())) == (4, 5, [path])
 
 
@@ -64,6 +71,82 @@ def test_no_folder_is_needed(folder):
 
 
 def test_the_folder_stays_small(folder, monkeypatch):
-    monkeypatch.setattr(llvm, "_MOST_KEPT", 4)
+    monkeypatch.setattr(cache, "_MOST_KEPT", 4)
     assert [stored(number) for number in range(10)] == list(range(10))
     assert 2 <= len(list(folder.iterdir())) <= 4
+
+
+def test_only_our_own_files_are_evicted(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_KEPT", 4)
+    folder.mkdir(mode=0o700)
+    others = [folder / name for name in ("notes.txt", "0" * 64)]
+    for path in others:
+        path.write_text("mine")
+    (folder / ("1" * 64)).mkdir()
+    assert [stored(number) for number in range(10)] == list(range(10))
+    assert [path.read_text() for path in others] == ["mine"] * 2
+    assert len(list(folder.iterdir())) <= 4 + 3
+
+
+class Touching:
+    """Unpickling this makes a file."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@posix
+@pytest.mark.parametrize("opened", ["folder", "file"])
+def test_tables_that_others_could_have_written_are_not_unpickled(folder, opened):
+    parser._lark.__wrapped__()
+    (path,) = folder.iterdir()
+    assert parser._lark.__wrapped__().source_path == "<deserialized>"
+    planted = pickle.dumps(Touching(mark := folder.parent / "ran"))
+    cache.keep_code(path.name, planted)
+    (folder.parent / "grammar").write_bytes(b"\n" + planted)
+    (folder if opened == "folder" else path).chmod(0o777)
+    assert parser._lark.__wrapped__().parse("p.") and not mark.exists()
+
+
+@posix
+def test_no_link_is_written_through(folder):
+    vectors = store.Store("a" * 24, 2)
+
+    def write_all():
+        stored(7)
+        parser._lark.__wrapped__()
+        vectors.describe("model", "1")
+        vectors.put("A", np.ones((1, 2), np.float16))
+
+    write_all()
+    paths = [path for path in folder.parent.rglob("*") if path.is_file()]
+    (target := folder.parent / "thesis.txt").write_text("mine")
+    for path in paths:
+        path.unlink()
+        path.symlink_to(target)
+    write_all()
+    assert target.read_text() == "mine" and len(paths) == 4
+    assert not any(path.is_symlink() for path in paths)
+
+
+@posix
+def test_a_link_to_a_folder_is_followed_only_if_it_is_the_users_own(folder, monkeypatch):
+    (elsewhere := folder.parent / "elsewhere").mkdir()
+    (link := folder.parent / "embeddings").symlink_to(elsewhere)
+    cache.keep(link / "a", b"")
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    with pytest.raises(OSError, match="embeddings"):
+        cache.keep(link / "b", b"")
+    assert os.listdir(elsewhere) == ["a"]
+
+
+def test_clearing_embeddings_leaves_other_files(folder):
+    vectors = store.Store("a" * 24, 2)
+    vectors.describe("model", "1")
+    vectors.put("A", np.ones((1, 2), np.float16))
+    (notes := vectors.folder / "notes.txt").write_text("mine")
+    store.clear(*store.contents())
+    assert list(vectors.folder.iterdir()) == [notes]

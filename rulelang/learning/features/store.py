@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
+import re
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +19,12 @@ from numpy.typing import NDArray
 
 from rulelang.errors import RulelangError
 from rulelang.learning.features.checkpoint import full_name
-from rulelang.runtime.cache import cache_folder
-from rulelang.runtime.replacing import replacing
+from rulelang.runtime.cache import cache_folder, discard, keep
 
 VERSION = 1
 """Of the files, and of how their vectors are computed."""
 _ABOUT = "model.txt"
+_HEX = "[0-9a-f]"
 
 
 class Kept(NamedTuple):
@@ -59,21 +60,17 @@ class Store:
         return vectors if sound else None
 
     def put(self, sequence: str, vectors: NDArray[np.float16]) -> None:
-        path = self._path(sequence)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            np.save(file, vectors)
+        np.save(file := BytesIO(), vectors)
+        keep(self._path(sequence), file.getvalue())
 
     def describe(self, model: str, revision: str) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self.folder / _ABOUT, "w") as file:
-            file.write(f"{model}\n{revision}\n")
+        keep(self.folder / _ABOUT, f"{model}\n{revision}\n".encode())
 
 
 def contents(names: Sequence[str] = ()) -> list[Kept]:
     """Of the named models, or of all."""
     result = []
-    for about in store_folder().glob(f"*/{_ABOUT}"):
+    for about in store_folder().glob(f"v*-{_HEX * 24}/{_ABOUT}"):
         model, _, revision = about.read_text("utf-8").strip().rpartition("\n")
         sizes = [file.stat().st_size for file in about.parent.glob("*/*.npy")]
         result.append(Kept(model, revision, len(sizes), sum(sizes), about.parent))
@@ -86,4 +83,7 @@ def contents(names: Sequence[str] = ()) -> list[Kept]:
 
 
 def clear(kept: Kept) -> None:
-    shutil.rmtree(kept.folder)
+    for folder in kept.folder.glob(_HEX * 2):
+        if folder.is_dir() and not folder.is_symlink():
+            discard(folder, _HEX * 38 + r"\.npy")
+    discard(kept.folder, re.escape(_ABOUT))
