@@ -177,3 +177,38 @@ def test_what_is_missing_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(RulelangError, match=r"pip install 'rulelang\[embed\]'"):
         Embedder("8M")
+
+
+@real
+@pytest.mark.parametrize("keeps_rates", [True, False])
+def test_a_model_saved_by_transformers_has_its_own_rotary_rates(keeps_rates, small, tmp_path):
+    transformers, torch = pytest.importorskip("transformers", "5"), pytest.importorskip("torch")
+    from safetensors.torch import load_file, save_file
+
+    from rulelang.learning.features.esm import Esm
+
+    original = small.weights[0].parent
+    config = transformers.EsmConfig.from_pretrained(original, num_hidden_layers=1, rope_theta=50.0)
+    config.initializer_range = 0.1
+    torch.manual_seed(0)
+    (model := transformers.EsmModel(config).eval()).save_pretrained(tmp_path)
+    shutil.copy(original / "vocab.txt", tmp_path)
+    if keeps_rates:
+        config.rope_theta = 10_000.0
+        config.save_pretrained(tmp_path)
+    else:
+        tensors = load_file(weights := tmp_path / "model.safetensors")
+        save_file({k: v.clone() for k, v in tensors.items() if "inv_freq" not in k}, weights)
+    tokens = transformers.AutoTokenizer.from_pretrained(original)(CRAMBIN, return_tensors="pt")
+    with torch.no_grad():
+        theirs = model(**tokens).last_hidden_state[0, 1:-1].numpy()
+    ours = Esm(checkpoint.find(str(tmp_path)), exact=True)(CRAMBIN)
+    assert np.allclose(ours, theirs, atol=1e-3)
+
+
+@real
+def test_another_rope_theta_is_another_model(small, copied):
+    config = json.loads((path := copied / "config.json").read_text())
+    for theta in (10_000, 500):
+        path.write_text(json.dumps(config | {"rope_theta": theta}))
+        assert (checkpoint.find(str(copied)).digest == small.digest) == (theta == 10_000)

@@ -20,6 +20,7 @@ SIZES = {
     "150M": "facebook/esm2_t30_150M_UR50D",
     "650M": "facebook/esm2_t33_650M_UR50D",
 }
+_USUAL_THETA = 10_000.0
 DEFAULT = "150M"
 MISSING = "embeddings need the extra `embed`: pip install 'rulelang[embed]'"
 FILES = ["config.json", "vocab.txt", "model.safetensors", "model-*-of-*.safetensors"]
@@ -41,6 +42,8 @@ class Checkpoint:
     context: int
     """The most residues that it reads at once."""
     epsilon: float
+    rope_theta: float
+    """The base of the rotary embedding's rates, for a model that does not store the rates."""
 
 
 def full_name(name: str) -> str:
@@ -104,6 +107,8 @@ def _read(name: str, revision: str | None, folder: Path) -> Checkpoint:
         if min(width, heads, layers, places - 8) < 1:
             raise ValueError("its config.json has impossible sizes")
         epsilon = float(config["layer_norm_eps"])
+        if not (theta := float(config.get("rope_theta", _USUAL_THETA))) > 0:
+            raise ValueError("its config.json has an impossible rope_theta")
         words = (folder / "vocab.txt").read_text("utf-8").split()
     except (KeyError, TypeError, ValueError) as error:
         cause = f"its config.json has no {error}" if isinstance(error, KeyError) else error
@@ -114,10 +119,12 @@ def _read(name: str, revision: str | None, folder: Path) -> Checkpoint:
             "since they can run code"
         )
     digest = hashlib.sha256(repr((words, width, heads, layers, places, epsilon)).encode())
+    if theta != _USUAL_THETA:  # Stored models hold digests that leave the usual one out.
+        digest.update(repr(theta).encode())
     for path in weights:
         with path.open("rb") as opened:
             digest.update(hashlib.file_digest(opened, "sha256").digest())
     tokens = {word: k for k, word in enumerate(words)}
     # The count of places has two for padding, and two tokens mark the ends.
-    sizes = width, heads, layers, places - 4, epsilon
+    sizes = width, heads, layers, places - 4, epsilon, theta
     return Checkpoint(name, revision, digest.hexdigest(), weights, tokens, *sizes)

@@ -148,8 +148,10 @@ class Esm:
             self._layers.append(layer)
         self._words = take("embeddings.word_embeddings.weight") * _UNMASKED
         self._last_norm = pair("encoder.emb_layer_norm_after")
-        rates = tensors.get("encoder.layer.0.attention.self.rotary_embeddings.inv_freq")
-        rates = 10_000 ** -(torch.arange(half) / half) if rates is None else rates.float()
+        # Each release of transformers has its own name for the rates, but all end alike. They were
+        # rounded in training, so they are computed only where none are stored.
+        stored = [tensors[name].float() for name in sorted(tensors) if name.endswith(".inv_freq")]
+        rates = stored[0] if stored else checkpoint.rope_theta ** -(torch.arange(half) / half)
         angles = torch.outer(torch.arange(max(checkpoint.context, len(_SAMPLE)) + 2.0), rates)
         self._turns = torch.polar(torch.ones_like(angles), angles)[:, None, None].to(self.device)
 
