@@ -73,6 +73,11 @@ def _first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
+def _python(versions: Any) -> str:
+    """Such as `3.11`, from what Dask says of one process."""
+    return ".".join(versions["host"]["python"].split(".")[:2])
+
+
 def _in_thread(call: Callable[[], _Result]) -> queue.SimpleQueue[Callable[[], _Result]]:
     """Gets a function that gives the call's result. The thread cannot hold up Python's exit."""
     answer = queue.SimpleQueue[Callable[[], _Result]]()
@@ -109,6 +114,7 @@ class Connection:
         self._address, self._timeout = scheduler.address, timeout()
         # Waiting is counted, not read off a clock, so a command that was suspended goes on.
         self._silent = self._idle = self._answers = 0
+        self._checked: set[str] = set()
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -129,6 +135,21 @@ class Connection:
         while len(self.workers) < least:
             self._closed.wait(_TICK)
             self._check()
+
+    def check_pythons(self) -> None:
+        """Some code travels as bytecode, on which another version of Python may crash."""
+        if self.release is None or (present := set(self.workers)) <= self._checked:
+            return
+        with suppress(OSError):  # A worker was lost while it was asked.
+            found = self.call(self.client.get_versions)
+            peers = {f"the worker {name}": each for name, each in found["workers"].items()}
+            peers[f"the scheduler at {self._address}"] = found["scheduler"]
+            for name, versions in peers.items():
+                if (theirs := _python(versions)) != (ours := _python(found["client"])):
+                    raise ClusterError(
+                        f"{name} runs Python {theirs}, and this is {ours}; use the same on both"
+                    )
+            self._checked |= present
 
     def wait(self, answer: queue.SimpleQueue[_Result], worker: str | None = None) -> _Result:
         """Raises ConnectionError if the worker that is to answer has left."""
@@ -186,6 +207,7 @@ class Connection:
         """Workers, and those that join later, keep `shared` until the block ends."""
         parcel, name = _parcel(dumps(shared)), f"rulelang-{uuid.uuid4().hex}"
         self.await_workers()
+        self.check_pythons()
         run = Run(self, name)
         try:
             # The scheduler keeps it even if one worker is lost before it answers.
@@ -214,6 +236,7 @@ class Run:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         link, number = self._link, next(self._numbers)
+        link.check_pythons()
         key = f"{function.__name__}-{self._name[-12:]}{number:020x}"
         given = self._name, link.release, dumps((function, arguments))
         future = link.call(

@@ -130,6 +130,23 @@ def test_workers_that_are_absent_or_run_other_code(folder, own):
     fails(folder, evaluate(own.address), "cannot import rulelang")
 
 
+@pytest.mark.parametrize("peer", ["worker", "scheduler"])
+def test_nothing_is_sent_to_another_version_of_python(peer, folder, servers, monkeypatch):
+    from distributed import Client
+
+    def versions(client):
+        found = usual(client)
+        other = found["scheduler"] if peer == "scheduler" else next(iter(found["workers"].values()))
+        other["host"]["python"] = "3.9.2.final.0"
+        return found
+
+    usual, sent = Client.get_versions, []
+    monkeypatch.setattr(Client, "get_versions", versions)
+    monkeypatch.setattr(Client, "register_plugin", lambda *given, **_: sent.append(given))
+    fails(folder, evaluate(servers.address), "runs Python 3.9, and this is 3.1")
+    assert not sent
+
+
 def test_an_address_where_no_scheduler_listens(folder):
     with socket.socket() as taken, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
         taken.bind(("127.0.0.1", 0))
