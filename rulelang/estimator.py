@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from inspect import currentframe
+from traceback import walk_stack
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ from rulelang.data.table.assembly import label_column
 from rulelang.data.table.columns import from_values
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
+from rulelang.program import Class
 from rulelang.syntax import files
 from rulelang.syntax.edits import Consts, with_consts
 
@@ -36,6 +40,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
     theory: a Theory, a path or a bundled name.
     consts: new values for some of its consts, by name. The parameter `consts__NAME` sets one.
     group: the column that names each row's record.
+    labels: the distinct labels of your data, for when scikit-learn puts 0, 1, 2... in their place.
     refine: whether `fit` trains a model. Without it, the rules are used as they are written.
 
     The other parameters are those of `Theory.refine`. In each method, `X` is data in any form that
@@ -48,6 +53,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         *,
         consts: Consts | None = None,
         group: str | None = None,
+        labels: Sequence[Any] | None = None,
         refine: bool = False,
         embed: str | bool | None = None,
         method: str = "default",
@@ -63,7 +69,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         self.theory, self.consts, self.group, self.refine = theory, consts, group, refine
         self.method, self.seed, self.epochs, self.members = method, seed, epochs, members
         self.hidden, self.rate, self.pull, self.class_weights = hidden, rate, pull, class_weights
-        self.embed, self.threads = embed, threads
+        self.embed, self.threads, self.labels = embed, threads, labels
 
     def set_params(self, **params: Any) -> RuleClassifier:
         consts = {
@@ -81,7 +87,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = tags.input_tags.string = tags.input_tags.allow_nan = True
         # scikit-learn stratifies a classifier's folds. That suits one label per record, but it
         # would pull a table's rows apart, and take each string of labels for a class.
-        if self._written().program.anchor is not None:
+        if not _is_choosing_folds() or self._written().program.anchor is not None:
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
@@ -93,6 +99,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         if self.consts:
             theory = Theory(with_consts(files.replay(theory.sources), self.consts))
         self.theory_ = theory
+        self._meanings = self._decoding(y)
         batch, self._y_is_sequences = self._labelled(X, y)
         observed(batch, theory.program)
         self._spellings = self._spelt(None if self._y_is_sequences else np.asarray(y).ravel())
@@ -101,7 +108,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         self.model_: Predictor = theory
         if self.refine:
             options = self.get_params(deep=False)
-            for name in ("theory", "consts", "group", "refine"):
+            for name in ("theory", "consts", "group", "labels", "refine"):
                 del options[name]
             self.model_ = theory.refine(batch, **options)
         return self
@@ -146,6 +153,8 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
 
     def _labelled(self, X: Any, y: Any) -> tuple[Batch, bool]:
         """The data with their labels, and whether each sample has a sequence of them."""
+        if self._meanings is not None and _are_codes(y, len(self._meanings)):
+            y = self._meanings[np.asarray(y)]
         batch, is_flat = self._bound(X), hasattr(y, "__array__")
         cells = np.asarray(y).ravel() if is_flat and np.shape(y)[1:] == (1,) else y
         cells = np.asarray(cells) if is_flat else list(cells)
@@ -167,12 +176,38 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
                 raise mismatch(batch.record_place(record), length, len(cell))
         return replace(batch, labels=Symbols.of(_text(c) for cell in cells for c in cell)), True
 
+    def _decoding(self, y: Any) -> NDArray[np.str_] | None:
+        """The label that each number stands for, where scikit-learn has put 0, 1, 2... for them."""
+        program, count = self.theory_.program, len(self.theory_.program.classes)
+        if self.labels is not None:
+            given = np.unique(np.asarray(self.labels))
+            if not _are_codes(y, len(given)):
+                return None
+            are_labels = {*np.ravel(y).tolist()} <= {*given.tolist()} and not _is_encoding_labels()
+            return None if are_labels else given.astype(str)
+        as_labels = set(class_numbers(tuple(map(str, range(count))), program).tolist())
+        if not _are_codes(y, count) or as_labels == set(range(count)):
+            return None
+        if not _is_encoding_labels():
+            return None
+        if (ranked := _sorted_labels(program.classes)) is None:
+            raise DataError(
+                "scikit-learn has put numbers in the place of the labels, and the theory does not "
+                "show which is which: give RuleClassifier the labels of your data, as `labels=`"
+            )
+        return np.array(ranked)
+
     def _spelt(self, y: NDArray[Any] | None) -> NDArray[Any]:
         """Each class as `y` writes it. One that `y` lacks has its own label, in the type of `y`."""
         program = self.theory_.program
         spellings: list[Any] = [each.labels[0] for each in program.classes]
         if y is None:
             return np.array(spellings)
+        if self._meanings is not None:
+            meant = class_numbers(tuple(self._meanings.tolist()), program).tolist()
+            if lacking := [each for number, each in enumerate(spellings) if number not in meant]:
+                raise DataError(f"`labels` must have one for each class, but lacks {lacking}")
+            return np.array([meant.index(number) for number in range(len(spellings))])
         seen = list(dict.fromkeys(y.tolist()))
         numbers = class_numbers(tuple(map(_text, seen)), program).tolist()
         found = {n: label for n, label in zip(numbers[::-1], seen[::-1], strict=True) if n >= 0}
@@ -183,6 +218,44 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
             return np.array([float(label) for label in spellings]).astype(y.dtype)
         except ValueError:
             raise DataError(f"y holds numbers, but the classes are {spellings}") from None
+
+
+def _callers() -> Iterator[FrameType]:
+    return (frame for frame, _ in walk_stack(currentframe()))
+
+
+def _is_choosing_folds() -> bool:
+    """Whether `is_classifier` is being asked on behalf of `check_cv`.
+
+    scikit-learn has one tag both for what an estimator is and for how to fold its data.
+    """
+    asker = next((f.f_back for f in _callers() if f.f_code.co_name == "is_classifier"), None)
+    return asker is not None and "check_cv" in asker.f_code.co_names
+
+
+def _is_encoding_labels() -> bool:
+    """Whether an ensemble or `cross_val_predict` has numbered the labels, which `y` cannot show."""
+    return any(
+        frame.f_code.co_name == "_fit_single_estimator"
+        or (frame.f_code.co_name == "_fit_and_predict" and frame.f_locals["method"] != "predict")
+        for frame in _callers()
+    )
+
+
+def _are_codes(y: Any, count: int) -> bool:
+    is_whole = getattr(getattr(y, "dtype", None), "kind", "") == "i"
+    return is_whole and bool(np.isin(y, np.arange(count)).all())
+
+
+def _sorted_labels(classes: Sequence[Class]) -> list[str] | None:
+    """The labels in scikit-learn's order, unless another spelling of them would change that."""
+    if any(len(each.labels) > 1 or each.takes_others for each in classes):
+        return None
+    try:
+        return sorted((each.labels[0] for each in classes), key=float)
+    except ValueError:
+        by_name = [each.labels[0] for each in sorted(classes, key=lambda each: each.name)]
+        return by_name if by_name == sorted(by_name) else None
 
 
 def _one_each(cells: Any) -> Symbols | None:

@@ -168,3 +168,63 @@ def test_rows_can_be_ranked(classifier, office):
 def test_labels_that_do_not_fit_are_refused(X, y, message, classifier):
     with pytest.raises(rulelang.DataError, match=message):
         classifier("chou_fasman").fit(X, y)
+
+
+def graded(labels):
+    """A theory with these labels for low, middle and high, and rows that it labels rightly."""
+    classes = "class low = {}. class mid = {}. class top = {}.".format(*labels)
+    theory = rulelang.parse(f"input x : number. {classes} low :- x < 1. mid :- x < 2. top.")
+    grades = np.arange(60) % 3
+    return theory, grades[:, None] + 0.5, np.array(labels)[grades]
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], [10, -1, 2], ["A", "B", "C"]])
+def test_rules_can_vote(labels, classifier):
+    from sklearn.ensemble import VotingClassifier
+
+    theory, X, y = graded(labels)
+    assert VotingClassifier([("rules", classifier(theory))]).fit(X, y).score(X, y) == 1
+
+
+def test_labels_whose_order_is_in_doubt_must_be_given(classifier):
+    from sklearn.ensemble import VotingClassifier
+
+    theory, X, y = graded(["Z", "A", "M"])
+    with pytest.raises(rulelang.DataError, match="labels="):
+        VotingClassifier([("rules", classifier(theory))]).fit(X, y)
+    assert VotingClassifier([("rules", classifier(theory, labels=y))]).fit(X, y).score(X, y) == 1
+    with pytest.raises(rulelang.DataError, match="in no class"):
+        classifier(theory).fit(X, np.arange(60) % 3)
+
+
+def test_probabilities_are_cross_validated_on_labels_from_1(selection, classifier):
+    theory, X, y = graded([1, 2, 3])
+    refined = classifier(theory, refine=True, members=1, epochs=1)
+    chances = selection.cross_val_predict(refined, X, y, cv=2, method="predict_proba")
+    assert (chances.argmax(axis=1) + 1 == y).all()
+
+
+def test_a_roc_curve_can_be_drawn(classifier, office):
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    from sklearn.metrics import RocCurveDisplay
+
+    fitted = classifier("occupancy", refine=True, members=1, epochs=1).fit(*office)
+    assert RocCurveDisplay.from_estimator(fitted, *office, ax=figure.subplots()).roc_auc > 0.9
+
+
+def test_a_classifiers_rows_stay_in_blocks_inside_a_pipeline_and_a_search(selection, classifier):
+    from sklearn.base import is_classifier
+    from sklearn.pipeline import make_pipeline
+
+    theory, X, y = graded([1, 2, 3])
+    order = np.argsort(y)
+    pipeline = make_pipeline(classifier(theory))
+    assert is_classifier(pipeline)
+    for each in (pipeline, selection.GridSearchCV(pipeline, {}, cv=2)):
+        found = selection.cross_validate(each, X[order], y[order], cv=2, return_indices=True)
+        assert found["indices"]["test"][0].tolist() == list(range(30))
+
+
+def test_given_labels_are_not_taken_for_their_own_numbers(classifier):
+    theory, X, y = graded([1, 2, 3])
+    assert classifier(theory, labels=[1, 2, 3]).fit(X[y < 3], y[y < 3]).score(X, y) == 1
