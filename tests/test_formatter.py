@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -153,3 +155,18 @@ def test_the_command(tmp_path):
     assert untidy.read_bytes() == b"p :- A.\r\n"
     assert run("--check", untidy).exit_code == 0
     assert run("-", input="p:-A.").stdout == "p :- A.\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["fmt --diff t.rules", "test t.rules", "explain t.rules --sequence A --position 1"]
+)
+def test_output_is_utf8_whatever_the_code_page(command, tmp_path):
+    text = 'input s : protein. class c = "→". c :- s matches "A|→".\nproperty "→": c.'
+    (tmp_path / "t.rules").write_text(text, encoding="utf-8")
+    ran = subprocess.run(
+        [sys.executable, "-m", "rulelang", *command.split()],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert "→" in ran.stdout.decode() and b"Traceback" not in ran.stderr

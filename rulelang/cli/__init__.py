@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -58,6 +59,9 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper):
+            # Users' text may hold any character, and a pipe on Windows takes only a code page's.
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         if threading.current_thread() is threading.main_thread():
             # Unwinding on SIGTERM removes the half-written draft of an `-o` file.
             usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -24,7 +24,9 @@ from rulelang.runtime.collector import paused
 OPEN = 1 << 62
 """The end of an open run."""
 
-_TAG = re.compile(r"([BIES])(?:-(.+))?")
+_TAG = re.compile(r"([BIESLUM])(?:-(.+))?")
+_SPELLINGS = {"BILUO": str.maketrans("LU", "ES"), "BMESO": str.maketrans("M", "I")}
+"""BILOU and BMES are IOBES in other letters."""
 
 
 class Stretch(NamedTuple):
@@ -112,9 +114,15 @@ class ChunkFinder:
                 tags.append(("O", ""))
             else:
                 return None
+        letters = {tag for tag, _ in tags}
+        if not letters <= {*"IOBES"}:
+            scheme = next((each for each in _SPELLINGS if {"B"} <= letters <= {*each}), None)
+            if scheme is None:
+                return None
+            tags = [(tag.translate(_SPELLINGS[scheme]), kind) for tag, kind in tags]
         # Without a type, lone letters such as E and B are as likely to be secondary structure.
         typed = any(kind not in ("", "chunk") for _, kind in tags)
-        marked = typed or {"B", "I", "O"} <= {tag for tag, _ in tags}
+        marked = typed or {*"BIO"} <= letters or {*"BMES"} <= letters
         return cls(tags) if marked and program.anchor is None else None
 
     def inside(self, name: str, codes: NDArray[Any]) -> NDArray[np.bool_]:

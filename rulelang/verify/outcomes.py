@@ -52,9 +52,6 @@ def junit(suites: Mapping[str, Sequence[Outcome]]) -> bytes:
         for outcome in outcomes:
             case = ElementTree.SubElement(suite, "testcase", name=_legal(outcome.title))
             case.set("classname", _legal(f"{name}.{outcome.kind}"))
-            if outcome.span:
-                case.set("file", _legal(outcome.span.source.name))
-                case.set("line", str(outcome.span.line))
             if outcome.status in (*FAULTS, *DOUBTS):
                 tag = "failure" if outcome.status in FAULTS else "skipped"
                 message = _legal(f"{outcome.status}: {outcome.remark}")

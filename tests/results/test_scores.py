@@ -170,6 +170,22 @@ def test_a_chunk_needs_its_type_and_both_ends():
     assert "span F1   28.57" in str(found)
 
 
+@pytest.mark.parametrize("suffix", ["-X", ""])
+@pytest.mark.parametrize("scheme", ["BIESO", "BILUO", "BMESO"])
+def test_chunks_in_each_scheme(scheme, suffix):
+    tags = dict(zip("BIESO", [*(tag + suffix for tag in scheme[:4]), "O"], strict=True))
+    classes = " ".join(f"class c{n} = {tag}." for n, tag in enumerate(tags.values()))
+    theory = rulelang.parse(f"input s : protein. {classes}")
+    observed, predicted = ([[tags[tag] for tag in row]] for row in ("BIESSOBE", "BIEBEOBE"))
+    assert labelled(observed, predicted, theory).score().spans == (4, 3, 2)
+
+
+def test_the_letters_of_a_membrane_protein_are_not_chunk_tags():
+    classes = " ".join(f"class {tag.lower()}1 = {tag}." for tag in "SIOMB")
+    theory = rulelang.parse(f"input s : protein. {classes}")
+    assert labelled(["SIOMB"], ["SIOMB"], theory).score().spans is None
+
+
 def test_secondary_structure_letters_are_not_chunk_tags():
     theory = rulelang.parse("input s : protein. class e = E. class b = B. class i = I. default e.")
     assert labelled(["EBI"], ["EBI"], theory).score().spans is None

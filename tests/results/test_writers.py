@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from Bio.Seq import reverse_complement
 from Bio.SeqIO.FastaIO import SimpleFastaParser
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from results_support import THREE, cut, written
 
 import rulelang
+from rulelang.cli import main
 from rulelang.data import Texts, bind
 from rulelang.results import strands
 from rulelang.results.writers.paging import Layout
@@ -254,6 +256,12 @@ def test_jalview():
     ]
 
 
+def test_jalview_names_a_part_of_a_sequence_by_its_first_residue():
+    result = RICH.predict(rulelang.read(BytesIO(b">P1/11-13\nAVG\n>a/b\nA\n>c/1-2/5-5\nA\n")))
+    references = [line for line in written(result, "jalview").split("\n") if "_REF" in line]
+    assert [line.split("\t")[1:] for line in references] == [["P1", "11"], ["a/b"], ["c/1-2", "5"]]
+
+
 def on_both_strands(blocks, format, **layout):
     results = SITE.predict_blocks(
         strands.both_strands(blocks, SITE.program), show=["start"], engine="reference"
@@ -338,3 +346,11 @@ def test_only_a_table_can_be_added_to():
 )
 def test_formats_by_suffix(path, format):
     assert format_of(path) == format
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_a_quotation_mark_stays_a_conll_token(gap, tmp_path):
+    rows = [gap.join(row) for row in [("He", "PRP", "B-NP"), ('"', '"', "O"), ('"a', "DT", "B-NP")]]
+    (path := tmp_path / "in.conll").write_text("\n".join(rows) + "\n\n")
+    printed = CliRunner().invoke(main, ["eval", "chunking", str(path), "--format", "table"]).stdout
+    assert [line.rpartition(gap)[0] for line in printed.strip().split("\n")] == rows

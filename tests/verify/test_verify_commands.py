@@ -133,6 +133,8 @@ def test_junit(run):
     suite = ElementTree.parse("out.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     assert [case.get("name") for case in suite] == ["<ok>", "f", "v"]
+    assert {key for case in suite for key in case.attrib} == {"name", "classname"}
+    assert "t.rules:" in suite.find("testcase/failure").text
     assert "^ position 1" in suite.find("testcase/failure").text
     assert run("test", text, "--junit", "t.rules")[0] == 2
 

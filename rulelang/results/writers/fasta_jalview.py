@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Sequence
 from tempfile import TemporaryFile
@@ -126,11 +127,18 @@ class JalviewWriter(TrackWriter):
                 kind = "BAR_GRAPH" if truths else "LINE_GRAPH"
             parts = page.opening(f"{kind}\t{name}\t".encode())
             if not tracks:
-                parts[:0] = page.opening(b"\nSEQUENCE_REF\t", printable(page.names), b"\n")
+                parts[:0] = page.opening(b"\nSEQUENCE_REF\t", _references(page.names), b"\n")
             parts += [track(page, values, b"|"), *page.closing(b"|\n")]
             tracks.append([part.only(filled) for part in parts])
         return tracks
 
 
+def _references(names: Cells) -> Cells:
+    """Jalview reads `P1/11-22` as the sequence `P1`, whose first residue is number 11."""
+    names = printable(names)
+    return names.rewritten(names.containing(b"/"), lambda name: _PART.sub(r"\t\1", name))
+
+
+_PART = re.compile(r"/([0-9]+)-[0-9]+\Z")
 _JALVIEW_TEXT = percent_encoded("!\"#$&'()*+/:;<=>?@\\^`{}")
 """A bar, a comma and square brackets are syntax in a row's values."""

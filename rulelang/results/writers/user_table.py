@@ -13,6 +13,7 @@ from rulelang.results.writers.fasta_jalview import TrackWriter, track
 from rulelang.results.writers.fields import Cells, Field, Words, joined
 from rulelang.results.writers.page_columns import (
     Column,
+    Escape,
     answer_columns,
     delimited,
     field,
@@ -63,15 +64,14 @@ class TableWriter(TrackWriter):
             wanted = np.arange(result.rows)[kept_rows(result, self.layout)]
             kept = np.flatnonzero(np.isin(answers, wanted))
         columns = pick(columns, answers[kept])
-        escape, between = delimited(self._delimiter), self._delimiter.encode()
+        escape, between = self._escape(rows), self._delimiter.encode()
         missing = b"NA" if between == b" " else b""
         fields = [field(values, escape, missing) for _, values in columns]
         if result.batch.decimal == "," and between != b",":
             fields = list(map(_with_commas, fields))
         added = [part for each in fields for part in (between, each)]
         parts: list[Field] = [*self._own(rows, kept), *added, b"\n"]
-        is_conll = rows.delimiter.isspace() and not (rows.has_header or rows.per_record)
-        if is_conll and not self.layout.where:
+        if _is_conll(rows) and not self.layout.where:
             # An empty line ends each record, and here it follows the last row.
             lines = joined(result.batch.positions, parts)
             bodies = Cells.between(lines.data, offsets_of(lines.lengths)[result.batch.offsets])
@@ -99,9 +99,19 @@ class TableWriter(TrackWriter):
         tracks[-1] += page.closing(b"\n")
         return tracks
 
+    def _escape(self, rows: Rows) -> Escape:
+        """In CoNLL columns `"` is a token, so a cell is quoted only if it would tear its row."""
+        escape = delimited(self._delimiter)
+
+        def where_torn(cells: Cells) -> Cells:
+            torn = cells.containing(b"\t\r\n")
+            return cells.patched(torn, escape(cells[torn])) if torn.any() else cells
+
+        return where_torn if _is_conll(rows) and self._delimiter == "\t" else escape
+
     def _own(self, rows: Rows, kept: Index) -> list[Any]:
         """The table's own cells, with delimiters between them."""
-        escape = delimited(self._delimiter)
+        escape = self._escape(rows)
         cells = (escape(Cells.between(each.data, each.offsets)[kept]) for each in rows.cells)
         return separated(cells, self._delimiter.encode())[:-1]
 
@@ -113,6 +123,10 @@ class TableWriter(TrackWriter):
         if self.heading and self.heading[0] != batch.rows.names:
             raise DataError(f"{source} has other columns than the table before it")
         return batch.rows
+
+
+def _is_conll(rows: Rows) -> bool:
+    return not (rows.has_header or rows.per_record) and rows.delimiter.isspace()
 
 
 def _with_commas(added: Field) -> Field:
