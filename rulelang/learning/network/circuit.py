@@ -30,6 +30,7 @@ from rulelang.learning.network.units import (
 )
 from rulelang.learning.network.wiring import ONE_SLOT, ONES, ZERO_SLOT
 from rulelang.program.nodes import Const
+from rulelang.program.searching import searcher
 from rulelang.runtime.translator import Floats, Integers
 from rulelang.source import Span
 
@@ -70,7 +71,7 @@ class Gather(NamedTuple):
     """The unit is 1 for a symbol that fits it."""
 
     def slot(self, symbol: str) -> int:
-        fits = self.pattern and self.pattern.search(symbol)
+        fits = self.pattern and searcher(self.pattern)(symbol)
         return ONE_SLOT if fits else self.slots.get(symbol, self.others)
 
 
