@@ -35,3 +35,9 @@ STATES = 5_000
 
 EARNED_PLACES = 9
 """What a path earns at one position is rounded to this many decimal places, if it has more."""
+
+STEPS_PER_CHARACTER = 1_000
+"""The steps that a short `matches` pattern may take, for each character of a symbol."""
+
+PATTERN_STEPS = 5_000_000
+"""The most on one symbol, where `re` cannot be trusted with it."""

@@ -25,6 +25,7 @@ from typing import Any, Literal, NamedTuple
 
 from rulelang.program import limits
 from rulelang.program.automaton import Automaton
+from rulelang.program.searching import searcher
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -153,7 +154,7 @@ class Match(Leaf):
             return False
         if isinstance(self.symbols, frozenset):
             return symbol in self.symbols
-        return self.symbols.search(symbol) is not None
+        return searcher(self.symbols)(symbol)
 
 
 @dataclass(frozen=True, eq=False)
