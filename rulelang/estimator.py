@@ -21,6 +21,7 @@ from rulelang.data.table.assembly import label_column
 from rulelang.data.table.columns import from_values
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
+from rulelang.results.path_names import NO_PATH, with_chances
 from rulelang.syntax import files
 from rulelang.syntax.edits import Consts, with_consts
 
@@ -112,16 +113,23 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         result = self.model_.predict(self._bound(X), threads=self.threads)
         if self._y_is_sequences:
             return np.fromiter(result.labels, object, len(result))
-        return self._spellings[result.class_codes()]
+        spellings = self._spellings
+        if result.unfit:  # Such rows get `?` or, among numbers, a negative one that no class has.
+            is_text = spellings.dtype.kind == "U"
+            spellings = np.append(
+                spellings, NO_PATH if is_text else min(int(spellings.min()), 0) - 1
+            )
+        return spellings[result.class_codes()]
 
-    @available_if(lambda self: self.refine)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.refine or self._written().program.grammar)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """A column for each of `classes_`, and a row for each position (record, with an anchor)."""
         check_is_fitted(self)
-        chances = self.model_.predict(self._bound(X), threads=self.threads).probabilities
+        show = with_chances(self.model_.program)
+        chances = self.model_.predict(self._bound(X), show=show, threads=self.threads).probabilities
         return np.asarray(chances)[:, self._order]
 
-    @available_if(lambda self: self.refine)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.refine or self._written().program.grammar)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> NDArray[Any]:
         """The log of each probability or, with two classes, the log odds of the second."""
         chances = self.predict_proba(X)

@@ -15,6 +15,7 @@ from rulelang.data.batch import Column, Numbers, whole_records
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Input
+from rulelang.results.path_names import with_chances
 from rulelang.results.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ PREFIX = "p-"
 class Chained(Labeller):
     """It reads the first's inputs, and gives the theory's labels and predicates.
 
-    A theory in first place gives its label a probability of 1.
+    A theory in first place gives its label a probability of 1, unless it has a grammar. A record
+    that no path of the first fits has missing probabilities, and stays `?`.
     """
 
     def __init__(self, first: Predictor, theory: Theory) -> None:
@@ -76,9 +78,17 @@ class Chained(Labeller):
         threads: int | None = None,
     ) -> Iterator[Prediction]:
         for block in whole_records(bind(b, self.program.inputs, theory=self) for b in blocks):
-            fed = self._fed(block, engine, threads)
-            found = self._theory.predict(fed, show=show, engine=engine, threads=threads)
-            yield Prediction(self.program, block, found.codes, found.shown)
+            first = self._first(block, engine, threads)
+            found = self._theory.predict(
+                self._fed(first), show=show, engine=engine, threads=threads
+            )
+            codes = found.codes
+            if codes is not None and len(unfit := first.unfit_records()):
+                rows = np.isin(np.arange(len(found)), unfit).repeat(np.diff(found.offsets))
+                codes = np.where(rows, np.uint8(len(found.classes)), codes)
+                if found.probabilities is not None:
+                    found.probabilities[rows] = 0
+            yield replace(found, program=self.program, batch=block, codes=codes)
 
     def explain(
         self, data: Any, record: str | int | None = None, position: int | None = None, **asked: Any
@@ -87,12 +97,18 @@ class Chained(Labeller):
         from rulelang.explain.finding import record_in
 
         batch = record_in([bind(data, self.program.inputs, theory=self)], record)
-        fed = self._fed(batch, asked.get("engine", "auto"), None)
-        return self._theory.explain(fed, None, position, **asked)
+        first = self._first(batch, asked.get("engine", "auto"), None)
+        if first.unfit and not asked.get("why") and isinstance(self.first, Labeller):
+            return self.first.explain(batch, None, position, **asked)
+        return self._theory.explain(self._fed(first), None, position, **asked)
 
-    def _fed(self, batch: Batch, engine: str, threads: int | None) -> Batch:
-        first = self.first.predict(batch, engine=engine, threads=threads)
-        return replace(batch, columns=self._columns(first), bound_to=self._theory.program.inputs)
+    def _first(self, batch: Batch, engine: str, threads: int | None) -> Prediction:
+        show = with_chances(self.first.program)
+        return self.first.predict(batch, show=show, engine=engine, threads=threads)
+
+    def _fed(self, first: Prediction) -> Batch:
+        inputs = self._theory.program.inputs
+        return replace(first.batch, columns=self._columns(first), bound_to=inputs)
 
     def _columns(self, first: Prediction) -> dict[str, Column]:
         columns: dict[str, Column] = {}
@@ -102,8 +118,9 @@ class Chained(Labeller):
                 continue
             chances: Any = first.probabilities
             chances = first.class_codes() == feed if chances is None else chances[:, feed]
+            known = first.class_codes() < len(first.classes)
             if first.program.anchor is not None:
-                chances = chances.repeat(first.batch.lengths)
+                chances, known = (each.repeat(first.batch.lengths) for each in (chances, known))
             units = np.rint(chances.astype(np.float64) * 10**wanted.places).astype(np.int64)
-            columns[wanted.name] = Numbers(units, np.ones(len(units), np.bool_), wanted.places)
+            columns[wanted.name] = Numbers(units, known, wanted.places)
         return columns

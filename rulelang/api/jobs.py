@@ -15,7 +15,9 @@ from typing import IO, Any
 from rulelang.data import Batch
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError
+from rulelang.results.path_names import CHANCES, with_chances
 from rulelang.results.scoring import Score, Scorer
+from rulelang.results.unfit import Unfit
 from rulelang.results.writers.paging import Layout, Writer
 from rulelang.results.writers.registry import writer
 from rulelang.runtime.threads import ahead, fork
@@ -36,10 +38,24 @@ def read_apart(predictors: Iterable[Predictor]) -> bool:
 
 
 class Job(ABC):
-    predictors: Sequence[Predictor]
     writer: Writer | None = None
     overlap = False
     """Whether the engine may run in a thread of its own while the last block is written."""
+
+    def __init__(self, predictors: Sequence[Predictor], strands: bool = False) -> None:
+        self.predictors = predictors
+        self.unfit = [Unfit(strands) for _ in predictors]
+        """For each predictor, the records that no path fits."""
+
+    def conclude(self, notes: Callable[[str], None]) -> Any:
+        """What `finish` gives. `notes` is then told of the records that no path fits."""
+        result = self.finish()
+        if self.writer:
+            self.writer.file.flush()
+        for predictor, unfit in zip(self.predictors, self.unfit, strict=True):
+            for note in unfit.notes(predictor.name):
+                notes(note)
+        return result
 
     @property
     def keeps_rows(self) -> bool:
@@ -78,11 +94,17 @@ class Labelling(Job):
         quiet: bool = False,
         **layout: Any,
     ) -> None:
-        program, self.predictors = predictor.program, [predictor]
-        shown = tuple(show) or (() if program.classes else program.outputs)
-        self._layout = Layout(program, shown, **layout)
+        program, chances = predictor.program, with_chances(predictor.program)
+        shown = tuple(n for n in show if n not in chances) or (
+            () if program.classes else program.outputs
+        )
+        self._layout = Layout(
+            program, shown, probabilities=bool(chances) and CHANCES in show, **layout
+        )
+        super().__init__([predictor], self._layout.strands)
         self._needed = self._layout.needed()
         self.writer = writer(format, file, self._layout)
+        self._needed += chances * self.writer.has_probabilities
         self._scorer = Scorer(program) if program.classes and (brief or format == "text") else None
         self._brief, self._quiet = brief, quiet
 
@@ -99,7 +121,7 @@ class Labelling(Job):
             )
             if self.overlap:
                 results = stack.enter_context(closing(ahead(results)))
-            for result in results:
+            for result in map(self.unfit[0].add, results):
                 if scorer:
                     scorer.add(result)
                 if not (self._quiet and scorer and scorer.labelled):
@@ -135,7 +157,8 @@ class Comparing(Job):
     ) -> None:
         from rulelang.results.scoring.differences import DifferenceFinder
 
-        first, second = self.predictors = predictors
+        super().__init__(predictors)
+        first, second = predictors
         self._comparison = DifferenceFinder(first.program, second.program)
         names = [(first.name, second.name), paths, ("this", "other")]
         self._names = next(pair for pair in names if pair[0] != pair[1])
@@ -150,8 +173,8 @@ class Comparing(Job):
         apart = read_apart(self.predictors)
         streams = [read(first), read(second)] if apart else fork(read(first), 2)
         results = [
-            each.predict_blocks(blocks, engine=engine, threads=threads)
-            for each, blocks in zip(self.predictors, streams, strict=True)
+            map(unfit.add, each.predict_blocks(blocks, engine=engine, threads=threads))
+            for each, blocks, unfit in zip(self.predictors, streams, self.unfit, strict=True)
         ]
         for found in self._comparison.run(*results):
             if len(found.records) or rows.name != "text":
@@ -181,15 +204,18 @@ class Scoring(Job):
     def __init__(
         self, predictors: Sequence[Predictor], file: object = None, *, worst: int = 0
     ) -> None:
-        self.predictors = predictors
+        super().__init__(predictors)
         self._scorers = [Scorer(each.program, worst=worst) for each in predictors]
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         branches = fork(read(self.predictors[0]), len(self.predictors))
         pending = {
-            branch: (predictor.predict_blocks(branch, engine=engine, threads=threads), scorer)
-            for branch, predictor, scorer in zip(
-                branches, self.predictors, self._scorers, strict=True
+            branch: (
+                map(unfit.add, each.predict_blocks(branch, engine=engine, threads=threads)),
+                scorer,
+            )
+            for branch, each, scorer, unfit in zip(
+                branches, self.predictors, self._scorers, self.unfit, strict=True
             )
         }
         while pending:

@@ -32,9 +32,14 @@ class LocalData:
     """
 
     def __init__(
-        self, paths: Sequence[str], read: Callable[..., Any], stack: ExitStack, again: bool
+        self,
+        paths: Sequence[str],
+        read: Callable[..., Any],
+        stack: ExitStack,
+        again: bool,
+        notes: Callable[[str], None],
     ) -> None:
-        self._paths, self._read = paths, read
+        self._paths, self._read, self._notes = paths, read, notes
         self._copies: dict[str, str] = {}
         for path in filter(is_pipe, dict.fromkeys(paths) if again else ()):
             self._copies[path] = os.path.join(stack.enter_context(TemporaryDirectory()), "data")
@@ -59,7 +64,7 @@ class LocalData:
         reuse_memory()
         with ExitStack() as stack:
             job.run(read, "native" if engine == "auto" and is_large else engine, threads)
-        return job.finish()
+        return job.conclude(self._notes)
 
     def _source(self, path: str, stack: ExitStack) -> Any:
         if path not in self._copies:

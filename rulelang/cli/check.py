@@ -37,8 +37,9 @@ from rulelang.errors import TheoryError, counted
     is_flag=False,
     flag_value="dot",
     metavar="[dot|mermaid]",
-    help="Print which predicates read which.  [default: dot]",
+    help="Print the grammar's automaton, or else which predicates read which.  [default: dot]",
 )
+@click.option("--predicates", is_flag=True, help="With --graph, the predicates even of a grammar.")
 @set_option
 @engine_option
 @data_options
@@ -50,6 +51,7 @@ def check(
     paths: tuple[str, ...],
     as_json: bool,
     graph: str | None,
+    predicates: bool,
     consts: dict[str, str],
     engine: str,
     reading: Reading,
@@ -64,6 +66,8 @@ def check(
         raise click.UsageError("give a THEORY: a .rules file or a bundled name")
     if graph and (has_data or len(theories) > 1):
         raise click.UsageError("--graph draws one theory, and takes no data")
+    if predicates and not graph:
+        raise click.UsageError("--predicates goes with --graph")
     if as_json and not has_data:
         raise click.UsageError("--json prints the counts of --on DATA")
     if "-" in paths and len(theories) > 1:
@@ -79,7 +83,14 @@ def check(
         for warning in theory.warnings:
             report(f"{warning}\n")
         failed |= strict and bool(theory.warnings)
-        if graph:
+        if graph and theory.program.grammar and not predicates:
+            from rulelang.explain import grammar_diagram
+            from rulelang.explain.mapped_theory import mapped_theory
+
+            click.echo(
+                grammar_diagram.FORMATS[graph](grammar_diagram.drawing(mapped_theory(theory)))
+            )
+        elif graph:
             from rulelang.explain.diagram import FORMATS
 
             click.echo(FORMATS[graph](theory.program))
@@ -104,5 +115,10 @@ def _summary(theory: Theory) -> str:
     ahead = program.pruned(Request(program, ()).wanted).lookahead
     counts = [counted(len(program.predicates), "predicate"), counted(theory.rules, "rule")]
     counts += [counted(len(theory.warnings), "warning")] if theory.warnings else []
+    if grammar := program.grammar:
+        states = grammar.automaton.states
+        edges = sum(len(state.edges) for state in states)
+        size = f"{counted(len(states), 'state')} and {counted(edges, 'edge')}"
+        return f"{', '.join(counts)}; an automaton of {size}; holds each record whole"
     reach = "to the end of the record" if ahead is None else counted(ahead, "position")
     return f"{', '.join(counts)}; looks ahead {reach}"

@@ -29,7 +29,7 @@ def runner(
     """What does jobs on DATA. `again` is whether it is read twice; the rest go to the engine."""
     with ExitStack() as stack:
         if cluster is None:
-            data = LocalData(paths, partial(open_data, reading=reading), stack, again)
+            data = LocalData(paths, partial(open_data, reading=reading), stack, again, note)
             yield partial(data.run, **running)
             return
         from rulelang.cluster import Cluster

@@ -10,6 +10,7 @@ from click.shell_completion import CompletionItem, get_completion_class
 
 from rulelang.cli.command import FILES, THEORIES, command, shown_as
 from rulelang.errors import RulelangError
+from rulelang.results.path_names import figures, showable
 
 _NAMES = ("why", "show", "where")
 
@@ -40,7 +41,9 @@ class _Completed(click.types.StringParamType):
     ) -> list[CompletionItem]:
         if param.name in _NAMES:
             before, comma, _ = incomplete.rpartition(",")
-            return _starting((before + comma + name for name in _names(ctx)), incomplete)
+            return _starting(
+                (before + comma + name for name in _names(ctx, param.name)), incomplete
+            )
         from rulelang.syntax.files import bundled_names
 
         # A shell offers either its own file names or a list of words, never both.
@@ -53,7 +56,7 @@ def _starting(words: Iterable[str], start: str) -> list[CompletionItem]:
     return [CompletionItem(word) for word in words if word.startswith(start)]
 
 
-def _names(ctx: click.Context) -> list[str]:
+def _names(ctx: click.Context, option: str) -> list[str]:
     from rulelang.api.theory import load
 
     # click reads no argument while an option waits for its value, and leaves them in `args`.
@@ -61,4 +64,7 @@ def _names(ctx: click.Context) -> list[str]:
         program = load(ctx.params.get("theory") or next(iter(ctx.args), "")).program
     except (RulelangError, OSError):
         return []
-    return [*program.predicates, *program.values]
+    if option == "show":
+        return showable(program)
+    names = [*showable(program), *(each.name for each in program.classes)]
+    return [name for name in dict.fromkeys(names) if name not in figures(program)]

@@ -66,10 +66,15 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
     help="`table` is your table with columns added.  [default: by the suffix of -o, or text]",
 )
 @click.option("-o", "--output", metavar="FILE", help="Replace FILE, once the result is whole.")
-@names_option("--show", help="Predicates and values to add.")
+@names_option(
+    "--show",
+    help="Predicates and values to add; with a grammar, also parts, phrases, `probabilities` "
+    "and `record-score`.",
+)
 @names_option(
     "--where",
-    help="Only the rows or spans that are labelled with this class, or where this predicate holds.",
+    help="Only the rows or spans that are labelled with this class, or where this predicate, "
+    "part or phrase holds. `?` gives the records that no path fits.",
 )
 @click.option(
     "--strand",

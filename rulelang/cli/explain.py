@@ -31,7 +31,7 @@ from rulelang.explain.steps import DEEPEST, DEPTH
 @names_option(
     "--why",
     "--why-not",
-    help="The predicates or values to explain, true or false.  [default: the label]",
+    help="The predicates, values, parts or phrases to explain.  [default: the label]",
 )
 @click.option(
     "--depth",

@@ -221,7 +221,7 @@ class Cluster:
                 options = options_for(job.predictors[0], reading)
                 parts = divide(run, sources, options, _FEW_BLOCKS if wide else _BLOCKS)
             InOrder(run, job, parts, self._notes).write(progress)
-        return job.finish()
+        return job.conclude(self._notes)
 
 
 def _first(predictor: Predictor) -> Predictor:

@@ -120,6 +120,8 @@ class InOrder:
         if outcome.error:
             raise outcome.error
         self._job.merge(outcome.counts)
+        for ours, theirs in zip(self._job.unfit, outcome.unfit, strict=True):
+            ours.merge(theirs)
         self._records += outcome.records
         self._heading = outcome.heading or self._heading
         if part.range:

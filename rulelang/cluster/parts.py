@@ -18,6 +18,7 @@ from rulelang.data import Batch, read_blocks
 from rulelang.data.read_options import Options
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
+from rulelang.results.unfit import Unfit
 
 
 class Work(NamedTuple):
@@ -62,6 +63,7 @@ class PartResult:
     notes: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     counts: Any = None
+    unfit: list[Unfit] = field(default_factory=list)
     heading: Any = None
     assumed: Any = None
     error: RulelangError | None = None
@@ -111,7 +113,7 @@ def do_part(task: Task, part: Part, before: Before) -> PartResult:
                 return stack.enter_context(closing(blocks))
 
             job.run(read, work.engine, work.threads)
-        outcome.counts = job.counts()
+        outcome.counts, outcome.unfit = job.counts(), job.unfit
     except _Unnumbered:
         return PartResult(None, needs_numbers=True)
     except ClusterError:

@@ -14,6 +14,8 @@ from rulelang.syntax.mistakes import OPAQUE
 STATEMENTS = {
     "input": "`input light : number.` A column that the theory reads.",
     "class": "`class helix = H, G.` A predicate that can give the label; the first is printed.",
+    "part": "`part cap, core : helix.` Kinds of position in a grammar, with their class's label.",
+    "decode": "`decode likeliest.` How a grammar's labels are chosen: `best` or `likeliest`.",
     "default": "`default coil.` The label where no class holds.",
     "initially": "`initially coil.` Makes `coil(input)` true at the first position.",
     "anchor": "`anchor 31.` One label per record: the one at this position.",
@@ -23,7 +25,7 @@ STATEMENTS = {
     "const": "`const cutoff = 1.6.` A number that `--set` and training can change.",
     "fixed": "`fixed const n = 3.` A const or a table that training leaves alone.",
     "value": "`value rise = x - x@-1.` A number at each position.",
-    "strength": "`strength helix = score - 4.` Of the classes that hold, the strongest wins.",
+    "strength": "`strength helix = score - 4.` The strongest true class wins; a path earns it.",
     "test": '`test "title": "AAAAGS" gives "HHHHCC".` An example for `rulelang test`.',
     "property": '`property "title": p => not q.` What must hold everywhere.',
 }
@@ -43,11 +45,16 @@ WORDS = {
     "motif": '`motif("TATAWT")` True where a match starts; IUPAC codes on DNA.',
     "prosite": '`prosite("N-{P}-[ST]-{P}")` True where a match of a PROSITE pattern starts.',
     "matches": '`word matches "^[A-Z]"` Whether a regular expression is found in a symbol.',
-    "label": "`label@-1 = helix` The class chosen at an earlier position.",
+    "label": "`label@-1 = helix` The class chosen there; with a grammar, also a part or phrase.",
     "pad": "`pad@-1` Whether a position lies past the record's ends.",
     "not": "`not p` True where `p` is false.",
     "or": "`p or q` It binds more loosely than the comma.",
     "of": "`2 of (p, q, r)` At least that many hold.",
+}
+ITEMS = {"earn": "`earn(-2)` In a phrase: takes no position, and adds to the path's score."}
+DECODINGS = {
+    "best": "The labels of the path with the highest score.",
+    "likeliest": "Of the labellings that are allowed, the one whose labels are likeliest in sum.",
 }
 INPUT_KINDS = {
     "protein": "Amino acids, a letter each.",
@@ -81,7 +88,7 @@ def about_word(source: Source, offset: int) -> str:
     """Markdown for one of the language's own words."""
     code = _code(source.text)
     word = _last_word(code[:offset]) + re.split(r"[^\w-]", code[offset:], maxsplit=1)[0]
-    return (STATEMENTS | WORDS | INPUT_KINDS).get(word, "")
+    return (STATEMENTS | WORDS | INPUT_KINDS | ITEMS | DECODINGS).get(word, "")
 
 
 def _fenced(text: str) -> str:
@@ -131,11 +138,20 @@ def _offers(names: Names, statement: str) -> Iterator[Offer]:
 
     if not statement:
         yield from keywords(STATEMENTS)
-        yield from declared("predicate", "class")
+        yield from declared("predicate", "class", "part", "phrase")
     elif re.fullmatch(r"input\s+\S+\s*:", statement):
         yield from keywords(INPUT_KINDS)
-    elif statement in ("default", "strength") or re.search(r"label@\S+\s*!?=$", statement):
+    elif statement == "default" or re.fullmatch(r"part\s[^:]+:", statement):
         yield from declared("class")
+    elif statement == "strength":
+        yield from declared("class", "part")
+    elif re.search(r"(?<![\w-])label(@\S+)?\s*!?=$", statement):
+        yield from declared("class", "part", "phrase")
+    elif statement == "decode":
+        yield from keywords(DECODINGS)
+    elif _expects_item(statement):
+        yield from declared("class", "part", "phrase")
+        yield from keywords(ITEMS)
     elif statement == "fixed":
         yield from keywords({word: STATEMENTS[word] for word in ("const", "table")})
     elif statement not in STATEMENTS or statement == "initially":
@@ -143,3 +159,12 @@ def _offers(names: Names, statement: str) -> Iterator[Offer]:
         yield from (Offer(index, "index") for index in dict.fromkeys(indices))
         yield from declared()
         yield from keywords(WORDS)
+
+
+def _expects_item(statement: str) -> bool:
+    """Whether this is the start of a phrase's rule that stops outside any `earn` or count."""
+    _, arrow, body = statement.partition("-->")
+    opened: list[str] = []
+    for bracket in re.findall(r"(?<![\w-])earn\s*\(|[(){}]", body):
+        opened = opened[:-1] if bracket in ")}" else [*opened, bracket]
+    return bool(arrow) and set(opened) <= {"("}

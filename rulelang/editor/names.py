@@ -21,6 +21,8 @@ _KINDS: dict[type, str] = {
     ast.ConstStatement: "const",
     ast.ValueStatement: "value",
     ast.Rule: "predicate",
+    ast.PartStatement: "part",
+    ast.Phrase: "phrase",
 }
 _BUILT_IN = ("abs", "missing", "motif", "prosite")
 _STATES = ("input", "output")
@@ -43,7 +45,7 @@ class Names:
     def __init__(self, statements: Sequence[ast.Statement]) -> None:
         self.declarations: dict[str, list[ast.Statement]] = {}
         for statement in statements:
-            if name := declared(statement):
+            for name in declared(statement):
                 self.declarations.setdefault(name.text, []).append(statement)
         self._labels = {
             label.text
@@ -56,7 +58,7 @@ class Names:
 
     def kind(self, name: str) -> str | None:
         kinds = [_KINDS[type(statement)] for statement in self.declarations.get(name, ())]
-        return "class" if "class" in kinds else next(iter(kinds), None)
+        return min(kinds, key=lambda kind: kind not in ("class", "part"), default=None)
 
     def at(self, source: Source, offset: int) -> Mention | None:
         """The name under a cursor, or just before it."""
@@ -69,16 +71,18 @@ class Names:
         return [mention for mention in self.mentions if mention.thing == thing]
 
     def _in_statement(self, statement: ast.Statement) -> Iterator[Mention]:
-        if name := declared(statement):
-            yield Mention(Thing(name.text), name.span, declares=True)
+        names = declared(statement)
+        yield from (Mention(Thing(name.text), name.span, declares=True) for name in names)
         match statement:
             case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
+                return
+            case ast.DecodeStatement():
                 return
             case ast.TestStatement():
                 yield from self._in_test(statement)
             case _:
                 for child in statement.children():
-                    if child is not name and not isinstance(child, ast.Head):
+                    if all(child is not name for name in names) and not isinstance(child, ast.Head):
                         yield from self._in(child, {})
 
     def _in_test(self, test: ast.TestStatement) -> Iterator[Mention]:
@@ -105,7 +109,7 @@ class Names:
             case ast.RunningAggregate(function=function):
                 children = [child for child in children if child is not function]
             case ast.Call(name=name, arguments=(ast.Name(text=state),)) if (
-                state in _STATES and self.kind(name.text) in ("predicate", "class")
+                state in _STATES and self.kind(name.text) in ("predicate", "class", "part")
             ):
                 children = [name]
             case ast.Call(name=name, arguments=arguments) if name.text in _BUILT_IN:
@@ -123,8 +127,10 @@ class Names:
             yield from self._in(child, indices)
 
 
-def declared(statement: ast.Statement) -> ast.Name | None:
-    """The name that a statement declares, or adds to."""
+def declared(statement: ast.Statement) -> Sequence[ast.Name]:
+    """The names that a statement declares, or adds to."""
     if isinstance(statement, ast.Rule):
-        return statement.head.name
-    return vars(statement)["name"] if type(statement) in _KINDS else None
+        return [statement.head.name]
+    if isinstance(statement, ast.PartStatement):
+        return statement.names
+    return [vars(statement)["name"]] if type(statement) in _KINDS else []

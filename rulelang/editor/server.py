@@ -22,7 +22,14 @@ from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.formatter import formatted
 
-_ICONS = {"input": "Field", "class": "Class", "predicate": "Function", "const": "Constant"}
+_ICONS = {
+    "input": "Field",
+    "class": "Class",
+    "predicate": "Function",
+    "const": "Constant",
+    "part": "EnumMember",
+    "phrase": "Struct",
+}
 """The protocol's names for these kinds, which are the same in completions and in the outline."""
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rulelang.analysis import analyse
+from rulelang.analysis.phrases import RECORD
 from rulelang.analysis.scope import RESERVED
 from rulelang.editor.names import Names, Thing
 from rulelang.errors import RulelangError, TheoryError
@@ -107,6 +108,8 @@ def rename_places(
     """The places to write the new name at, if that changes nothing else."""
     if not NAME.fullmatch(new) or new in RESERVED:
         raise RulelangError(f"`{new}` cannot be a name: it must be a lower-case word, not reserved")
+    if view.names.kind(thing.name) == "phrase" and not thing.window and RECORD in (thing.name, new):
+        raise RulelangError(f"`{RECORD}` is the phrase that covers the whole record, by that name")
     places: dict[tuple[Path, int], Span] = {}
     for each in views_sharing(view, thing, buffers):
         if each.loaded.skipped:

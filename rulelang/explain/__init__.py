@@ -2,6 +2,7 @@
 
 mapped_theory  the user's expressions as nodes      facts  their values in one record
 proofs         steps for names, with state folded   steps  the tree that is cut from them
+path_proofs    steps for a grammar's labels         ledger what each stretch of a path earns
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from rulelang.errors import RulelangError
 from rulelang.explain import finding
 from rulelang.explain.explanation import Explanation
 from rulelang.explain.facts import facts_of
+from rulelang.explain.ledger import listed_runs
 from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
@@ -64,10 +66,17 @@ def explain_blocks(
     (facts,) = facts_of(mapped_theory(theory), batch, engine)
     prover, model = Prover(facts), None if theory is predictor else cast("BaseModel", predictor)
     # Rules that training kept hard are still the written ones, so their proof is the model's too.
-    softened = model and not model.training.get("hard_rules")
-    steps = trees([prover.named(n, at) for n in names if n != LABEL or not softened], depth)
+    # A model of a grammar has a path of its own, unless no path fits.
+    softened = model and (prover.path or not model.training.get("hard_rules"))
+    own = model.predict(batch, engine=engine) if model and prover.path and LABEL in names else None
+    if own and own.unfit and prover.path and not prover.path.fits:
+        model = softened = None
+    steps = trees([prover.asked(n, at) for n in names if n != LABEL or not softened], depth)
     if model and LABEL in names:
         steps.insert(0, model_step(model, facts, at))
+        if own:
+            says = f"the model's labels: {listed_runs(own.class_codes(), own.classes, 0, at)}"
+            steps.insert(1, Step("labels", LABEL, at + 1, says))
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])
     return Explanation(

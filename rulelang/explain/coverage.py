@@ -80,6 +80,8 @@ class Coverage:
 
     def summary(self) -> str:
         size, places = counted(self.rows, self.unit), [line(each.span) for each in self.never]
+        if not self.rules:
+            return f"there is no rule to fire in these {size}"
         if not places:
             return f"every rule fires in these {size}"
         verb = "fires" if len(places) == 1 else "fire"
@@ -101,7 +103,7 @@ class Coverage:
         return {f"{self.unit}s": self.rows, "rules": rules}
 
     def __repr__(self) -> str:
-        return f"{as_text([self.table()])}\n\n{self.summary()}"
+        return f"{as_text([self.table()])}\n\n" * bool(self.rules) + self.summary()
 
 
 def coverage(program: Program, blocks: Iterable[Batch], engine: str = "auto") -> Coverage:
@@ -143,11 +145,13 @@ def _several(truths: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:
 
 
 def _classes_served(program: Program) -> dict[str, int]:
-    """Each class, and each predicate that plain conditions at one position lead to one class from.
+    """Each class and part, and each predicate that plain conditions lead to one class from.
 
     `init-helix` serves helix. `break-helix` serves coil: that it also hinders helix does not count.
     """
     classes = {each.name: number for number, each in enumerate(program.classes)}
+    if grammar := program.grammar:
+        classes |= zip(grammar.automaton.parts, grammar.automaton.part_labels, strict=True)
     users: dict[str, set[str]] = {name: set() for name in program.predicates}
     for name in program.predicates:
         for used in _supports(program.definitions[name].body):

@@ -25,7 +25,7 @@ def kinds(program: Program) -> dict[str, str]:
         **dict.fromkeys((each.name for each in program.inputs), "input"),
         **dict.fromkeys(program.predicates, "predicate"),
         **dict.fromkeys(program.values, "value"),
-        **dict.fromkeys((each.name for each in program.classes), "class"),
+        **dict.fromkeys((c.name for c in program.classes if c.name in program.predicates), "class"),
         **dict.fromkeys([LABEL] if program.classes else [], "label"),
     }
 
@@ -33,14 +33,20 @@ def kinds(program: Program) -> dict[str, str]:
 def edges(program: Program) -> list[Edge]:
     ways: dict[tuple[str, str, bool], set[int | str]] = {}
     for definition in program.definitions.values():
-        if definition.role not in ("label test", "running", "property", "premise"):
+        is_from_path = definition.role == "label" and program.grammar
+        if not is_from_path and definition.role not in (
+            "label test",
+            "running",
+            "property",
+            "premise",
+        ):
             for read, negated, way in _reads(program, definition.body):
                 ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
     return [Edge(*key, _how(each)) for key, each in ways.items()]
 
 
 def _drawn_as(definition: Definition) -> str:
-    if definition.role == "label test":
+    if definition.role in ("label test", "path"):
         return LABEL
     return definition.name if definition.role == "strength" else definition.owner
 

@@ -19,7 +19,7 @@ _MOST_FALSE = 3
 _MARKS = {True: "\u2713 ", False: "\u2717 ", None: ""}
 _COLOURS = {True: "\x1b[36m", False: "\x1b[33m"}
 _CUTS = {"above": " (see above)", "aside": "", "limit": " [...]", None: ""}
-SOURCED = ("rule", "value", "weight")
+SOURCED = ("rule", "value", "weight", "earn")
 """The kinds of step whose line of source is named."""
 
 

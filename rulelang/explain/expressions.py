@@ -65,6 +65,10 @@ class Expressions(ABC):
     @abstractmethod
     def named(self, name: str, at: int) -> Proof: ...
 
+    @abstractmethod
+    def on_path(self, at: int) -> str | None:
+        """With a grammar, where its path is at a position, in words."""
+
     def derived(self, name: str, at: int) -> int | None:
         """When a predicate of a same-position cycle first became true, if it did."""
         rounds = self.mapped.rounds.get(name, ())
@@ -181,6 +185,8 @@ class Expressions(ABC):
             return Evidence("label test", "no label is listed")
         if not self.facts.inside(at := where.at + tests[0].offset):
             return Evidence("label test", f"there is no label {_outside(at)}")
+        if whereabouts := self.on_path(at):
+            return Evidence("label test", whereabouts)
         name = program.classes[self.facts.rows[LABEL][at]].name
         true = (each for each in tests if isinstance(each, Ref) and self.facts.of(each, where.at))
         ref = next(true, None) or Ref(LABEL, offset=tests[0].offset)

@@ -31,8 +31,8 @@ class _Row(dict[int, Any]):
 class Facts:
     """The values in one record. `rows` has each input and definition; positions count from 0."""
 
-    def __init__(self, mapped: MappedTheory, record: Batch, results: Results) -> None:
-        self.mapped, self.batch, self.results = mapped, record, results
+    def __init__(self, mapped: MappedTheory, record: Batch, results: Results, engine: str) -> None:
+        self.mapped, self.batch, self.results, self.engine = mapped, record, results, engine
         self.length = record.positions
         self._record, self._evaluators = Record(), dict[Node, Evaluator]()
         self._record.length = self.length
@@ -96,4 +96,4 @@ def facts_of(mapped: MappedTheory, batch: Batch, engine: str = "auto") -> Iterat
     for number in range(len(batch)):
         rows = slice(*batch.offsets[number : number + 2].tolist())
         own = {name: column[rows] for name, column in results.items()}
-        yield Facts(mapped, batch.records(number, number + 1), own)
+        yield Facts(mapped, batch.records(number, number + 1), own, engine)

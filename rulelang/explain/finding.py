@@ -13,6 +13,7 @@ from rulelang.engines.predictor import anchors
 from rulelang.errors import DataError, RulelangError, counted
 from rulelang.explain.wording import printable
 from rulelang.program import LABEL, Program
+from rulelang.results.path_names import on_path
 
 _MOST_COMPARED = 50_000
 """Of how many names the nearest to a mistyped one is sought."""
@@ -105,6 +106,8 @@ def subjects(why: str | Sequence[str] | None, program: Program) -> list[str]:
     """What to explain: by default the label, or the outputs of a theory that has no class."""
     names = [why] if isinstance(why, str) else list(why or ())
     known = [LABEL] * bool(program.classes) + [*program.predicates, *program.values]
+    if program.grammar:
+        known = list(dict.fromkeys([*known, *(c.name for c in program.classes), *on_path(program)]))
     for name in names:
         if name not in known:
             labelled = [each.name for each in program.classes if name in each.labels]

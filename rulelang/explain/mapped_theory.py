@@ -10,12 +10,15 @@ from functools import lru_cache
 
 from rulelang.analysis import analyse_with_map
 from rulelang.analysis.amounts import Lowered
+from rulelang.analysis.phrases import RECORD
+from rulelang.analysis.scope import Scope
 from rulelang.analysis.source_map import Indices
 from rulelang.engines import Engines
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.contract import PROBABILITIES
 from rulelang.explain.state import carries_of
 from rulelang.program import Program
-from rulelang.program.nodes import Scan
+from rulelang.program.nodes import Decode, Scan
 from rulelang.program.passes import extended
 from rulelang.syntax import ast, printer
 
@@ -47,6 +50,7 @@ class MappedTheory:
         self.program = extended(program, probes)
         self.engines = Engines(self.program)
         self.stored = _stored(self.program)
+        self.grammar = program.grammar and MappedGrammar(program.grammar, scope)
         self._texts: dict[int, str] = {}
 
     def lowered(self, expression: ast.Expression, indices: Indices = ()) -> Lowered:
@@ -62,6 +66,36 @@ class MappedTheory:
         return self._texts[id(node)]
 
 
+class MappedGrammar:
+    def __init__(self, decode: Decode, scope: Scope) -> None:
+        from rulelang.engines.paths.tracing import Tracer
+
+        automaton, self.decode, self._scope = decode.automaton, decode, scope
+        self.tracer = Tracer(automaton)
+        skipped = all(place.phrases[:1] == (RECORD,) for place in automaton.places)
+        self.names = [(*p.phrases[skipped:], automaton.parts[p.part]) for p in automaton.places]
+        """For each place its phrases, outermost first but for `record`, and then its part."""
+
+    def places_of(self, name: str) -> set[int]:
+        """Those that are in a class, a part or a phrase."""
+        automaton, classes = self.decode.automaton, list(self._scope.classes)
+        return {
+            number
+            for number, (label, part, phrases) in enumerate(automaton.places)
+            if name in (classes[label], automaton.parts[part], *phrases)
+        }
+
+    def phrase_of(self, earning: int) -> str:
+        """The phrase in which an `earn` is written, by its number among the earnings."""
+        source, start, end = self.decode.spans[earning]
+        return next(
+            name
+            for name, rules in self._scope.phrases.items()
+            for rule in rules
+            if rule.span.source is source and rule.span.start <= start and end <= rule.span.end
+        )
+
+
 mapped_theory = lru_cache(maxsize=4)(MappedTheory)
 
 
@@ -71,10 +105,11 @@ def _stored(program: Program) -> list[str]:
     A window sum takes eight bytes a position, and a proof reads it at only a few.
     """
     depth: dict[str, int] = {}
-    stored = []
+    stored = [PROBABILITIES] if program.grammar else []
     for name, d in program.definitions.items():
         below = 1 + max((depth.get(ref.name, 0) for ref in d.refs), default=0)
-        plain = not (d.body.extent.truth or isinstance(d.body, Scan) or d.role == "label")
+        plain = not (d.body.extent.truth or isinstance(d.body, Scan) or d.role in ("label", "path"))
+        plain |= d.role == "label test" and program.grammar is not None
         if plain and below <= _DEEPEST_ON_DEMAND:
             depth[name] = below
         elif d.role not in ("property", "premise"):

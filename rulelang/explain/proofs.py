@@ -11,6 +11,7 @@ from rulelang.analysis.scope import conditions
 from rulelang.explain import wording
 from rulelang.explain.expressions import Expressions, Where, without_total
 from rulelang.explain.facts import Facts
+from rulelang.explain.path_proofs import PathProver
 from rulelang.explain.state import Trail, streak, traced
 from rulelang.explain.steps import Proof, Step
 from rulelang.program import LABEL, Definition
@@ -22,13 +23,25 @@ _GIST_DEPTH = 4
 
 
 class Prover(Expressions):
-    """Proves things of one record. Positions count from 0."""
+    """Proves things of one record. Positions count from 0. `rivals` is as for `PathProver`."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, rivals: bool = True) -> None:
         super().__init__(facts)
         self._definitions = self.mapped.program.definitions
         self._values = self.mapped.source_map.values
         self._made: dict[tuple[str, int], Proof] = {}
+        grammar = self.mapped.grammar
+        self.path = PathProver(grammar, facts, self.named, rivals) if grammar else None
+
+    def asked(self, name: str, at: int) -> Proof:
+        """As `named`, but with a grammar a class, part or phrase is asked of the path."""
+        scope = self.scope
+        if self.path and any(name in each for each in (scope.classes, scope.parts, scope.phrases)):
+            return self.path.within(name, at)
+        return self.named(name, at)
+
+    def on_path(self, at: int) -> str | None:
+        return self.path.whereabouts(at) if self.path else None
 
     def named(self, name: str, at: int) -> Proof:
         """The proof of the label, a predicate or a value."""
@@ -150,6 +163,8 @@ class Prover(Expressions):
 
     def _chosen(self, at: int) -> Proof:
         """The engine has chosen the label. This only sets out what it chose from."""
+        if self.path:
+            return self.path.label(at)
         classes, named = self.mapped.program.classes, self.mapped.program.strengths
         chosen = classes[self.facts.rows[LABEL][at]]
         names = sorted((each.name for each in classes), key=lambda name: name != chosen.name)

@@ -62,7 +62,7 @@ class Step:
         plain = {"kind": self.kind, "text": self.text, "position": self.position, "says": self.says}
         if self.holds is not None:
             plain["holds"] = self.holds
-        elif self.kind in ("value", "number", "window", "scan"):
+        elif self.value is not None or self.kind in ("value", "number", "window", "scan"):
             plain |= {"value": self.value, "exact": None if self.value is None else str(self.value)}
         optional = {
             "source": self.span,

@@ -28,8 +28,7 @@ def model_step(model: BaseModel, facts: Facts, at: int) -> Step:
     found, classes = model.influence(facts.batch, at), model.program.classes
     label, rival = classes[found.label], classes[found.rival].name
     chances = dict(zip((c.name for c in classes), found.probabilities.tolist(), strict=True))
-    ranked = sorted(chances, key=lambda name: -chances[name])[:_MOST]
-    listed = ", ".join(f"{name} {chances[name]:.1%}" for name in ranked)
+    listed = wording.chances(chances, label.name)
     details = {"class": label.name, "label": label.labels[0], "rival": rival}
     verdict = f"{found.verdict:+.2f}  the choice of label by the trained rules"
     rules = [Step("weight", LABEL, at + 1, verdict, details={"weight": found.verdict})]

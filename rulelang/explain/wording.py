@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -10,6 +11,7 @@ from functools import lru_cache
 from rulelang.program import limits
 from rulelang.source import Span
 
+_MOST_CHANCES = 8
 _EXACT, _ROUNDED = Context(prec=limits.BITS), Context(prec=6)
 
 
@@ -24,6 +26,21 @@ def _quotient(top: int, bottom: int) -> str:
     if not exact and abs(top) >= 10**5 * bottom:
         return f"~{_EXACT.divide(Decimal(top), bottom):.1f}"
     return f"{'' if exact else '~'}{(_EXACT if exact else _ROUNDED).divide(Decimal(top), bottom):f}"
+
+
+def signed(value: Fraction) -> str:
+    return "+" * (value > 0) + number(value)
+
+
+def between(start: int, stop: int) -> str:
+    """The positions from one (from 0) up to another, as they are printed."""
+    return f"{stop}" if stop - start == 1 else f"{start + 1}-{stop}"
+
+
+def chances(by_class: Mapping[str, float], label: str) -> str:
+    """The label's probability, and then those of the likeliest other classes."""
+    ranked = sorted(by_class, key=lambda name: (name != label, -by_class[name]))
+    return ", ".join(f"{name} {by_class[name]:.1%}" for name in ranked[:_MOST_CHANCES])
 
 
 def cell(content: str | Fraction | None) -> str:

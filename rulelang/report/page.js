@@ -18,7 +18,22 @@ let record, detail;
 
 function classAt(codes, at) {
   const row = index.anchor ? (at === index.anchor - 1 ? 0 : -1) : at;
-  return codes ? index.classes[codes.charCodeAt(row) - 48] : undefined;
+  return codes ? [...index.classes, index.unfit][codes.charCodeAt(row) - 48] : undefined;
+}
+
+/** A lane for each depth of a grammar's phrases, one for its parts, and one of probabilities. */
+function pathLanes() {
+  if (!index.grammar || !detail) return [];
+  const placeAt = (at) => index.places[detail.places.charCodeAt(at) - 48];
+  const depths = Math.max(0, ...index.places.map(({ names }) => names.length));
+  const named = Array.from({ length: depths }, (_, depth) => depth < depths - 1
+    ? { title: depth ? "" : "phrases", nameAt: (at) => placeAt(at)?.names.slice(0, -1)[depth] }
+    : { title: "parts", nameAt: (at) => placeAt(at)?.names.at(-1), colourAt: (at) => index.classes[placeAt(at).class].colour });
+  const series = detail.chances?.map((values, n) => ({ values, colour: index.classes[n].colour }));
+  return [
+    ...named.map((lane) => ({ kind: "stretches", ...lane })),
+    ...(series ? [{ kind: "chances", title: "probabilities", series }] : []),
+  ];
 }
 
 function lanes() {
@@ -38,7 +53,7 @@ function lanes() {
   const isClass = (lane) => fewClasses && index.classes.some((each) => each.name === lane.title);
   const isCurve = (lane) => curves.some((each) => each.title === lane.title);
   return [
-    ...inputs.filter((lane) => lane.kind === "text"), ...labels,
+    ...inputs.filter((lane) => lane.kind === "text"), ...labels, ...pathLanes(),
     ...inputs.filter((lane) => lane.kind === "curve" && !isCurve(lane)), ...curves,
     ...truths.filter((lane) => byId("all").checked || isClass(lane)),
   ];

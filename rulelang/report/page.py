@@ -20,9 +20,11 @@ from rulelang.explain.coverage import Coverage, coverage
 from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.report import record_data, training_history
 from rulelang.report.record_data import Records, packed
-from rulelang.report.tracks import COLOURS, class_colours
+from rulelang.report.tracks import COLOURS, UNFIT, class_colours
+from rulelang.results.path_names import NO_PATH, with_chances
 from rulelang.results.scoring import Score
 from rulelang.results.scoring.tables import as_html, percent, score_tables
+from rulelang.results.unfit import Unfit
 from rulelang.syntax.mistakes import KEYWORDS
 
 if TYPE_CHECKING:
@@ -61,14 +63,16 @@ def report(
         raise DataError("the data have no records")
     finding.subjects(None, program)
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
-    mapped, result = mapped_theory(theory), predictor.predict(batch, engine=engine)
+    mapped, unfit = mapped_theory(theory), Unfit()
+    result = unfit.add(predictor.predict(batch, show=with_chances(program), engine=engine))
     shown = Records(mapped, result, theory.sources, engine)
     rows, details = shown.data(asked, explained, progress)
     score = result.score() if shown.labelled.any() else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
     sections = _scores(score) if score else {}
     sections |= training_history.sections(cast("BaseModel", predictor)) if is_model else {}
-    sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
+    if covered.rules:
+        sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
     sizes = {"record": len(batch), "position": batch.positions}
     tiles = {unit + "s" * (n != 1): f"{n:,}" for unit, n in sizes.items()}
     if score:
@@ -85,6 +89,14 @@ def report(
             {"name": each.name, "label": each.labels[0], "colour": colour}
             for each, colour in zip(program.classes, colours, strict=True)
         ],
+        "unfit": {"name": "no path", "label": NO_PATH, "colour": UNFIT},
+        "grammar": bool(program.grammar),
+        "places": [
+            {"names": names, "class": place.label}
+            for names, place in zip(grammar.names, grammar.decode.automaton.places, strict=True)
+        ]
+        if (grammar := mapped.grammar) and not is_model
+        else [],
         "curves": [{"title": each.title, "limits": each.limits} for each in shown.curves],
         "predicates": shown.predicates,
         "subjects": shown.subjects,
@@ -92,7 +104,8 @@ def report(
         "keywords": KEYWORDS,
         "records": rows,
     }
-    left_out = _left_out(shown, batch, theory)
+    left_out = [f"{note[0].upper()}{note[1:]}." for note in unfit.notes(predictor.name)]
+    left_out += _left_out(shown, batch, theory)
     name = predictor.name + " (model)" * is_model
     return ReportPage(_filled(name, batch, tiles, sections, left_out, index, details), left_out)
 
@@ -143,7 +156,7 @@ def _matrix(score: Score) -> str:
             for count, share in zip(counts, shares, strict=True)
         )
         rows.append(f"<tr><th>{escape(name)}</th>{''.join(cells)}</tr>")
-    heading = "".join(f"<th>{escape(name)}</th>" for name in ("", *score.names))
+    heading = "".join(f"<th>{escape(name)}</th>" for name in ("", *score.columns))
     return (
         "<p>A row for each observed class, and a column for each predicted one.</p>"
         f"<table><thead><tr>{heading}</tr></thead><tbody>{''.join(rows)}</tbody></table>"

@@ -20,6 +20,7 @@ from rulelang.explain.mapped_theory import mapped_theory
 from rulelang.explain.wording import printable
 from rulelang.program.nodes import COMPARISONS
 from rulelang.report import tracks
+from rulelang.results.path_names import CHANCES, NO_PATH, RECORD_SCORE, is_number, with_chances
 
 FORMATS = ("svg", "png", "pdf")
 _WIDTH, _BAND, _CURVE = 10.0, 0.26, 0.85
@@ -67,27 +68,39 @@ def plot(
     mapped, values = mapped_theory(theory_of(predictor)), [n for n in names if n in program.values]
     curves = tracks.curves_of(mapped, values)
     curves = curves[: len(values) if show else tracks.MOST_CURVES]
-    truths = [name for name in names if name not in values]
+    truths = [name for name in names if not is_number(program, name)]
     drawn = tracks.tracks_of(mapped, record, curves, truths, engine)
-    found = observed(record, program), predictor.predict(record, engine=engine).codes
+    figures = [name for name in show if is_number(program, name) and name not in values]
+    figures = figures if show else with_chances(program)
+    result = predictor.predict(record, show=figures, engine=engine)
+    found = observed(record, program), result.codes
     labels = {
         title: _along(codes, record.positions, program.anchor)
         for title, codes in zip(("observed", "predicted"), found, strict=True)
         if codes is not None
     }
     present = {int(n) for codes in labels.values() for n in np.unique(codes[first : last + 1])}
-    colours = tracks.class_colours(mapped, present)
+    colours = [*tracks.class_colours(mapped, present), tracks.UNFIT]
     bands = [(title, codes, colours) for title, codes in labels.items()]
     bands += [
         (name, each, ["#F4F5F7", _GREY]) for name, each in zip(truths, drawn.truths, strict=True)
     ]
     with styled():
-        panel = _Panel(first, last + 1, len(bands), len(curves))
+        panel = _Panel(first, last + 1, len(bands), len(curves) + (CHANCES in figures))
         panel.bands(bands, _letters(record, program.inputs, first, last + 1))
-        for axes, curve, numbers in zip(panel.axes[1:], curves, drawn.curves, strict=True):
+        for axes, curve, numbers in zip(panel.axes[1:], curves, drawn.curves, strict=False):
             panel.curve(axes, curve, numbers)
-        legend = {c.name: colours[n] for n, c in enumerate(program.classes) if n in present}
-        panel.title(printable(f"Record {record.name(0)}, by {predictor.name}"), legend)
+        if CHANCES in figures:
+            panel.chances(result[CHANCES], colours)
+            present |= set(
+                np.flatnonzero(result[CHANCES][first : last + 1].max(axis=0) > 0.01).tolist()
+            )
+        classes = enumerate((*result.classes, f"{NO_PATH} (no path fits)"))
+        legend = {name: colours[n] for n, name in classes if n in present}
+        title = f"Record {record.name(0)}, by {predictor.name}"
+        if RECORD_SCORE in figures and not result.unfit:
+            title += f": score {result[RECORD_SCORE][0]:g}"
+        panel.title(printable(title), legend)
         save(panel.figure, file, format)
 
 
@@ -165,6 +178,16 @@ class _Panel:
         axes.set_yticks(range(len(bands)), [title for title, _, _ in bands])
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
+
+    def chances(self, chances: NDArray[Any], colours: Sequence[str]) -> None:
+        """The classes' probabilities, stacked, in the last axes."""
+        axes, chances = self.axes[-1], chances[self.part]
+        edges = np.append(np.arange(0, len(chances), self._bin), len(chances))
+        means = np.add.reduceat(chances, edges[:-1]) / np.diff(edges)[:, None]
+        steps = np.vstack([means, means[-1]]).T
+        axes.stackplot(edges + self.part.start + 0.5, steps, colors=colours, step="post", lw=0)
+        axes.set_ylim(0, 1)
+        axes.set_title(CHANCES, loc="left", fontsize=8, color=_GREY, pad=2)
 
     def curve(self, axes: Any, curve: tracks.NumberTrack, numbers: NDArray[np.float64]) -> None:
         numbers, (red, blue) = numbers[self.part], tracks.COLOURS[:2]

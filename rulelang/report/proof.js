@@ -10,7 +10,7 @@ function make(tag, properties, ...children) {
 class SourceView {
   constructor(sources, keywords) {
     this.box = document.getElementById("source");
-    const words = [...keywords, "not", "or", "and", "AND", "in", "of", "by", "gives", "matches"];
+    const words = [...keywords, "not", "or", "and", "AND", "in", "of", "by", "gives", "matches", "earn"];
     const tokens = new RegExp(
       String.raw`(%[^\n]*|/\*[^]*?\*/)|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\d+(?:\.\d+)?)` +
       String.raw`|((?:${words.join("|")})(?![\w-]))|[A-Za-z][\w-]*|\s+|[^]`, "gu");

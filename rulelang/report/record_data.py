@@ -26,7 +26,7 @@ from rulelang.explain.facts import Facts, facts_of
 from rulelang.explain.mapped_theory import MappedTheory
 from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import Proof
-from rulelang.program import LABEL
+from rulelang.program import LABEL, PATH
 from rulelang.report import tracks
 from rulelang.results.prediction import Prediction
 from rulelang.runtime.collector import paused
@@ -44,6 +44,8 @@ EXPLAINED = 4_000
 _STEPS, _LEAVES = 300_000, 1_000_000
 MOST_PREDICATES = 60
 _STEPS_AT_ONCE = 2_000
+_RIVALLED = 5_000
+"""The longest record whose proofs have a rival path, for which each must sweep it."""
 _FIRST_CODE = ord("0")
 
 
@@ -142,6 +144,9 @@ class Records:
         usual = min(EXPLAINED, 1 + _LEAVES // (leaves + 1))
         shares = _within_budget(np.array(wanted), usual if explained is None else explained)
         facts = facts_of(self._mapped, batch.records(0, len(shares)), self._engine)
+        places = self._mapped.grammar and self._mapped.engines.run(
+            batch, [PATH], engine=self._engine
+        )
         steps, details = _STEPS if explained is None else np.inf, []
         for number, (record, size) in enumerate(zip(records, sizes, strict=True)):
             shown = slice(start := int(batch.offsets[number]), start + size)
@@ -149,9 +154,12 @@ class Records:
                 "curves": [_as_json(curve[shown]) for curve in drawn.curves],
                 "truths": [_as_characters(truths[shown]) for truths in drawn.truths],
             }
+            if places:
+                detail["places"] = _as_characters(places[PATH][shown])
             if (chances := self._result.probabilities) is not None:
                 first = self._result.offsets[record]
-                detail["chances"] = list(map(_as_json, chances[first : first + wanted[number]].T))
+                rows = chances[first : first + wanted[number]].astype(np.float64).round(4)
+                detail["chances"] = list(map(_as_json, rows.T))
             if number < len(shares) and steps > 0:
                 with paused():
                     detail |= self._proofs(next(facts), shares[number], steps)
@@ -164,7 +172,7 @@ class Records:
 
     def _proofs(self, facts: Facts, count: int, most: float) -> dict[str, Any]:
         """The steps of a record's proofs, each once, and each position's first steps."""
-        prover, anchor = Prover(facts), self._program.anchor
+        prover, anchor = Prover(facts, facts.length <= _RIVALLED), self._program.anchor
         numbers: dict[Proof, int] = {}
         steps: list[Any] = []
         waiting: deque[Proof] = deque()
@@ -185,7 +193,7 @@ class Records:
 
         roots = []
         for at in [anchor - 1] if anchor else range(count):
-            roots.append([number(prover.named(name, at)) for name in self.subjects])
+            roots.append([number(prover.asked(name, at)) for name in self.subjects])
             for _ in range(_STEPS_AT_ONCE):
                 if not waiting:
                     break

@@ -3,7 +3,7 @@
 const INK = "#1c2330", FAINT = "#5d6675", BLUE = "#0072b2", RED = "#d55e00", BAND = "#f4f5f7";
 const MONO = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
 const SANS = "11px system-ui, sans-serif";
-const HEIGHTS = { ruler: 18, text: 18, labels: 20, curve: 58, truth: 15 };
+const HEIGHTS = { ruler: 18, text: 18, labels: 20, curve: 58, truth: 15, stretches: 18, chances: 52 };
 const HOLDS = {
   "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b,
   ">=": (a, b) => a >= b, "=": (a, b) => a === b, "!=": (a, b) => a !== b,
@@ -148,6 +148,33 @@ class Strip {
       pen.fillRect(this.x(at), lane.top + 1, this.cell, 18);
       pen.fillStyle = inkOn(found.colour);
       pen.fillText(found.label, this.x(at + 0.5), lane.top + 10.5, this.cell - 2);
+    }
+  }
+
+  /** Each run of one name is a bar, with the name where it fits. */
+  stretches(pen, lane, first, last) {
+    Object.assign(pen, { font: SANS });
+    for (let start = first, stop; start < last; start = stop) {
+      const name = lane.nameAt(start);
+      for (stop = start + 1; stop < last && lane.nameAt(stop) === name;) stop++;
+      if (!name) continue;
+      const width = (stop - start) * this.cell;
+      pen.fillStyle = lane.colourAt ? `${lane.colourAt(start)}66` : "#e6e9ee";
+      pen.fillRect(this.x(start) + 1, lane.top + 1, width - 2, 16);
+      pen.fillStyle = INK;
+      if (pen.measureText(name).width < 1.6 * width) pen.fillText(name, this.x(start) + width / 2, lane.top + 9.5, width - 3);
+    }
+  }
+
+  /** The classes' probabilities, stacked. */
+  chances(pen, lane, first, last) {
+    const height = HEIGHTS.chances - 8;
+    for (let at = first; at < last; at++) {
+      let y = lane.top + 4 + height;
+      for (const { values, colour } of lane.series) {
+        pen.fillStyle = colour;
+        pen.fillRect(this.x(at), (y -= values[at] * height), this.cell, values[at] * height);
+      }
     }
   }
 

@@ -22,7 +22,7 @@ from rulelang.syntax import ast
 
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 """Okabe and Ito's, which readers with any common colour blindness can tell apart."""
-PALE = "#D5D9DE"
+PALE, UNFIT = "#D5D9DE", "#5D6675"
 MOST_CURVES = 10
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from rulelang.data.batch import Batch, Index, Symbols
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
+from rulelang.results.path_names import CHANCES, NO_PATH, is_number, showable
 
 if TYPE_CHECKING:
     from rulelang.results.scoring import Score
@@ -74,7 +75,8 @@ class Prediction:
 
     `codes` holds each row's class number, in declared order, and is None for a theory with no
     class. `shown` holds the predicates and exact values that were asked for. A model also gives
-    `probabilities`, with a column per class.
+    `probabilities`, with a column per class, and so does a grammar if they are shown. Where no path
+    through a grammar fits a record, its codes are the number of classes and its probabilities 0.
     """
 
     program: Program
@@ -109,7 +111,19 @@ class Prediction:
     def class_labels(self) -> tuple[str, ...]:
         """The label that is printed for each class; with a grammar, then `?` for no path."""
         labels = tuple(each.labels[0] for each in self.program.classes)
-        return (*labels, "?") if self.program.grammar else labels
+        return (*labels, NO_PATH) if self.program.grammar or len(self.unfit_records()) else labels
+
+    @property
+    def unfit(self) -> list[str]:
+        """The names of the records that no path through a grammar fits. Their labels are `?`."""
+        return [self.batch.name(record) for record in self.unfit_records().tolist()]
+
+    def unfit_records(self) -> NDArray[np.intp]:
+        """The numbers of those records in the batch, from 0."""
+        if self.codes is None or self.codes.max(initial=0) < len(self.program.classes):
+            return np.zeros(0, np.intp)
+        filled = np.flatnonzero(np.diff(self.offsets))
+        return filled.compress(self.codes[self.offsets[filled]] == len(self.program.classes))
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
@@ -182,16 +196,21 @@ class Prediction:
             return np.asarray(self.shown[name])
         if not isinstance(name, str):
             raise TypeError("a Prediction is indexed by a shown name; records are in `.labels`")
-        known = [*self.program.predicates, *self.program.values]
+        if name == CHANCES and self.probabilities is not None:
+            return self.probabilities
+        known = showable(self.program)
         if name in known:
             raise RulelangError(f"`{name}` was not kept: predict with show=[{name!r}]")
         raise RulelangError(f"the theory has no `{name}`. {did_you_mean(name, known)}".strip())
 
     def holds(self, name: str) -> NDArray[np.bool_]:
-        """Whether each row is labelled with the class `name`, or has that shown predicate true."""
-        if name in self.classes:
-            return np.equal(self.class_codes(), self.classes.index(name))
-        if name in self.program.values:
+        """Whether each row is labelled with the class `name`, or has that shown predicate true.
+
+        name: also a shown part or phrase, or `?` for the rows of records that no path fits.
+        """
+        if name in (labels := (*self.classes, NO_PATH)):
+            return np.equal(self.class_codes(), labels.index(name))
+        if is_number(self.program, name):
             raise RulelangError(f"`{name}` is a value; only a class or a predicate can hold")
         return self[name]
 
@@ -244,7 +263,8 @@ class Prediction:
     def spans(self, *names: str) -> list[Stretch]:
         """The unbroken runs of some classes or predicates, in the order in which they start.
 
-        names: classes, shown predicates or types of BIO chunk; by default, every class or type.
+        names: classes, types of BIO chunk, or shown predicates, parts or phrases; by default,
+            every class or type.
         """
         from rulelang.results.spans import stretches
 

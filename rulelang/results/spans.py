@@ -95,7 +95,7 @@ class ChunkFinder:
 
     def __init__(self, tags: Sequence[tuple[str, str]]) -> None:
         self.types = tuple(dict.fromkeys(kind for tag, kind in tags if tag != "O"))
-        tags = [*tags, ("O", "")]  # for the class number -1, unlabelled
+        tags = [*tags, ("O", "")]  # for -1, unlabelled, and for the number that means no path
         self._type = np.array([-1 if tag == "O" else self.types.index(kind) for tag, kind in tags])
         self._first = np.array([tag in "BS" for tag, _ in tags])
         self._last = np.array([tag in "ES" for tag, _ in tags])
@@ -146,7 +146,8 @@ class SpanFinder:
         """The spans that end in the block. Each value is an index into `names`."""
         chunks = self._chunks.add(block, block.class_codes()) if self._chunks else None
         if self._labels:
-            return chunks or self._labels.add(block, block.class_codes()).closed()
+            runs = chunks or self._labels.add(block, block.class_codes()).closed()
+            return runs.pick(runs.values < len(self.names))  # A record with no path has no spans.
         found = []
         for number, (name, finder) in enumerate(zip(self.names, self._finders, strict=True)):
             if chunks and self._chunks and name in self._chunks.types and name not in block.shown:

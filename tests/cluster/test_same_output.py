@@ -58,6 +58,16 @@ def test_differences(same, folder, other):
     assert b"labels differ" in found[1]
 
 
+def test_a_grammar_and_the_records_that_it_does_not_fit(same, folder):
+    grammar = "record --> coil+, (helix{2..}, coil+)?. coil :- not (W, pad@-1). strength helix = A."
+    classes = "input s : protein. class helix = H. class sheet = E. class coil = C."
+    (folder / "g.rules").write_text(f"{classes}\n{grammar}")
+    shown = ["--show", "probabilities,record-score", "-f", "tsv"]
+    _, printed, notes = same("eval", "g.rules", "p.fa", *shown)
+    assert b"\t?\t" in printed and notes.count("no path of g fits") == 1
+    assert "lists them all" in same("score", "g.rules", "--on", "p.csv", "--errors")[2]
+
+
 def test_compressed_output(servers, folder, written):
     for name, more in (("a.fa.gz", []), ("b.fa.gz", ["--cluster", servers.file])):
         assert run("eval", "t.rules", "p.fa", "-o", name, *more)[0] == 0

@@ -26,6 +26,12 @@ def kinds(text):
     ("text", "word", "kind"),
     [
         ("class helix = H.", "class", Keyword),
+        ("part cap : helix.", "part", Keyword),
+        ("decode likeliest.", "likeliest", Keyword.Type),
+        ("loop-->a | b.", "loop", Name.Function),
+        ("loop --> a | b.", "-->", Operator),
+        ("loop --> part, earn(1).", "earn", Name.Builtin),
+        ("loop --> part, earn(1).", "part", Name),
         ("p :- class = A.", "class", Name),
         ("p :- value in {A}.", "value", Name),
         ("input light : number.", "number", Keyword.Type),

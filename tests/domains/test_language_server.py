@@ -125,6 +125,43 @@ def test_references_leave_out_labels_strings_and_hidden_names(editor, uri):
     assert found("const ¦k", False) == THEORY.replace("> k", "> §").replace("..k", "..§")
 
 
+GRAMMAR = """input s : dna. class gene = G. class gap = N.
+part best, stop : gene.
+decode best.
+record --> gap+, (orf, gap+)*.
+orf --> best{3..9: -1}, earn(-2), stop.
+best :- A.
+strength best = 1.
+inner :- label = orf, label@1 != best.
+"""
+
+
+def test_parts_and_phrases(editor, uri):
+    def asked(method, mark, **fields):
+        return ask(editor, method, uri, GRAMMAR.replace(mark.replace("¦", ""), mark, 1), **fields)
+
+    def offered(mark):
+        return {each.label for each in asked("completion", mark)}
+
+    assert [each.range.start.line for each in asked("definition", "--> be¦st")] == [1, 5]
+    assert [each.range.start.line for each in asked("definition", "= o¦rf")] == [4]
+    assert "part `stop`" in asked("hover", "st¦op.").contents.value
+    assert "phrase `orf`" in asked("hover", "(o¦rf").contents.value
+    assert "score" in asked("hover", "ea¦rn").contents.value
+    edits = asked("rename", "part be¦st", new_name="codon").changes[uri]
+    assert applied(GRAMMAR, edits) == re.sub("(?<!decode )best", "codon", GRAMMAR)
+    with pytest.raises(JsonRpcException, match="whole record"):
+        asked("rename", "rec¦ord", new_name="all")
+    items = {"gene", "gap", "best", "stop", "record", "orf"}
+    assert offered("(¦orf") == offered("2), ¦stop") == items | {"earn"}
+    assert offered("label = ¦orf") == items
+    assert offered("stop : ¦gene") == {"gene", "gap"}
+    assert offered("decode ¦best") == {"best", "likeliest"}
+    assert "sum" in offered("earn(¦-2")
+    outline = {each.name: each.detail for each in editor.ask("document_symbol", uri)}
+    assert (outline["best"], outline["orf"]) == ("part", "phrase")
+
+
 def test_hover(editor, uri):
     text = ask(editor, "hover", uri, at("over¦-limit@k")).contents.value
     assert "predicate" in text and "% Above the limit.\nover-limit :- x > k.  % strictly" in text

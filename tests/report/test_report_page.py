@@ -247,3 +247,16 @@ def test_the_anchor_and_the_source_stay_in_view_when_the_page_narrows(opened):
     page.wait_for_selector("#tracks[data-margin='84']")
     assert page.eval_on_selector("#strip", "strip => strip.scrollLeft") > 0
     assert page.eval_on_selector("#source", "box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_grammar_s_path_and_a_record_that_none_fits(opened):
+    theory = rulelang.parse(
+        "input r : protein. class a = A. class b = B. part core : b.\n"
+        "record --> a+, turn, a. turn --> core{2}, earn(-1). a :- not W. strength core = L."
+    )
+    page = opened(report(theory, ["GLLG", "WWWW", ""]))
+    click(page, 2)
+    assert "+1 turn 2-3" in " ".join(page.inner_text("#proof").split())
+    choose(page, "2", 2)
+    assert "no path starts" in page.inner_text("#proof")
+    assert "fits 1 record" in page.inner_text("#left-out")

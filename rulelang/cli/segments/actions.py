@@ -14,6 +14,7 @@ from rulelang.cli.eval import opened
 from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import threads_option
 from rulelang.cli.segments.arguments import (
+    Noting,
     fitting_options,
     format_among,
     note_wordless,
@@ -170,7 +171,7 @@ def relabel(
     reading: Reading,
 ) -> None:
     """Label DATA by a theory or model, and then give each span the classifier's class."""
-    classifier, (before,) = classifier_file.load(path), load_all([theory], features)
+    classifier, before = classifier_file.load(path), Noting(*load_all([theory], features))
     after, format = classifier.relabel(before), format or default_format(output)
     with opened(output) as file:
         keeping = {**reading, "keep_rows": format == "table"}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
 
 import click
 
@@ -13,7 +14,11 @@ from rulelang.cli.data_options import Reading, read_data
 from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import names_option, seed_option, split_names, threads_option, together
 from rulelang.cli.terminal import note
+from rulelang.data import Batch
+from rulelang.engines.predictor import Predictor
 from rulelang.errors import counted
+from rulelang.results.prediction import Prediction
+from rulelang.results.unfit import Unfit
 from rulelang.results.writers.registry import default_format
 from rulelang.segments import Classified, Vocabulary, evaluation
 from rulelang.segments.corpus import Spans
@@ -97,6 +102,23 @@ def note_wordless(result: Classified, vocabulary: Vocabulary) -> None:
         note(f"{counted(result.wordless, 'segment')} had no word of {vocabulary.name}")
 
 
+class Noting(Predictor):
+    """A predictor that tells, once, of the records that no path through its grammar fits."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self.program, self.name = predictor, predictor.program, predictor.name
+        self._note = cache(note)
+
+    def predict_blocks(self, blocks: Iterable[Batch], **options: Any) -> Iterator[Prediction]:
+        return self._predictor.predict_blocks(blocks, **options)
+
+    def predict(self, data: Any, **options: Any) -> Prediction:
+        result = (unfit := Unfit()).add(self._predictor.predict(data, **options))
+        for each in unfit.notes(self.name):
+            self._note(each)
+        return result
+
+
 def reader(reading: Reading, spans: Spans = None) -> SharedReader:
     return SharedReader(partial(read_data, reading=reading), spans)
 
@@ -106,7 +128,7 @@ def spans_of(bed: str | None, theory: str | None, features: FeatureSources) -> S
         raise click.UsageError("give --spans or --spans-from, not both")
     if not theory and features:
         raise click.UsageError("--features and --embed are for the model of --spans-from")
-    return load_all([theory], features)[0] if theory else bed
+    return Noting(*load_all([theory], features)) if theory else bed
 
 
 def format_among(given: str | None, output: str | None, formats: Sequence[str]) -> str:

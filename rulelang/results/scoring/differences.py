@@ -50,6 +50,7 @@ class DifferenceFinder:
         }
         self._same_as = np.array(
             [by_name.get(c.name, by_label.get(c.labels[0].casefold(), -1)) for c in second.classes]
+            + [len(first.classes)]  # no path
         )
         self.rows = 0
         self.differing = np.zeros(UNLABELLED + 1, np.int64)

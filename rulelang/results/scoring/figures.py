@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.results.path_names import NO_PATH
+
 
 def share(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
@@ -55,6 +57,8 @@ class ChunkScore(NamedTuple):
 class Score:
     """`confusion[i, j]` counts the rows observed as class `names[i]` and labelled `names[j]`.
 
+    If no path through a grammar fits some records, one more column counts their rows.
+
     `unit` is what a row is. `overlaps` has the numerator and the denominator of each class's
     SOV'99, and `chunk_types` the counts for each type of BIO chunk, where they apply.
     """
@@ -64,6 +68,11 @@ class Score:
     unit: str = "positions"
     overlaps: tuple[tuple[float, int], ...] = ()
     chunk_types: Mapping[str, ChunkScore] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """What the columns of `confusion` stand for."""
+        return (*self.names, NO_PATH)[: self.confusion.shape[1]]
 
     @property
     def positions(self) -> int:

@@ -38,7 +38,7 @@ class Scorer:
         if not program.classes:
             raise RulelangError("the theory has no `class`, so it has no labels to score")
         self._program, size = program, len(program.classes)
-        self._confusion = np.zeros((size, size), np.int64)
+        self._confusion = np.zeros((size, size + 1), np.int64)  # The last column is for no path.
         self._overlaps = Overlaps(size) if program.anchor is None else None
         self._chunks = ChunkFinder.of(program), ChunkFinder.of(program)
         self._types = self._chunks[0].types if self._chunks[0] else ()
@@ -58,9 +58,9 @@ class Scorer:
                 self._count(block, truth)
 
     def _count(self, block: Prediction, truth: NDArray[np.int16]) -> None:
-        size, codes = len(self._confusion), block.class_codes()
+        size, codes = len(self._confusion) + 1, block.class_codes()
         cells = (truth + 1).astype(np.intp) * size + codes
-        self._confusion += np.bincount(cells, minlength=size * (size + 1))[size:].reshape(size, -1)
+        self._confusion += np.bincount(cells, minlength=size * size)[size:].reshape(-1, size)
         # An unlabelled position ends a predicted segment, as it does an observed one.
         predicted = (codes | truth >> 15).astype(np.int16, copy=False)
         if self._overlaps:
@@ -98,7 +98,7 @@ class Scorer:
         counts = (ChunkScore(*column) for column in self._chunk_counts.T.tolist())
         return Score(
             tuple(each.name for each in self._program.classes),
-            self._confusion.copy(),
+            self._confusion[:, : None if self._confusion[:, -1].any() else -1].copy(),
             "positions" if self._program.anchor is None else "records",
             self._overlaps.totals() if self._overlaps else (),
             dict(zip(self._types, counts, strict=True)),

@@ -99,11 +99,13 @@ def _confusion(score: Score) -> TextTable:
     named = list(zip(score.names, score.confusion.tolist(), strict=True))
     if len(named) <= _WIDEST_MATRIX:
         rows = [[name, *(f"{count:,}" for count in counts)] for name, counts in named]
-        return TextTable("<" + ">" * len(named), ["observed \\ predicted", *score.names], rows)
+        return TextTable(
+            "<" + ">" * len(score.columns), ["observed \\ predicted", *score.columns], rows
+        )
     cells = [
         (count, name, other)
         for name, counts in named
-        for other, count in zip(score.names, counts, strict=True)
+        for other, count in zip(score.columns, counts, strict=True)
         if count and other != name
     ]
     cells = sorted(cells, key=lambda cell: -cell[0])[:_WIDEST_MATRIX]

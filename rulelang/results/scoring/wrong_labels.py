@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.program import Program
+from rulelang.results.path_names import NO_PATH
 from rulelang.results.prediction import Prediction
 from rulelang.results.spans import RunFinder
 
@@ -34,7 +35,7 @@ class Mistakes:
     def __init__(self, program: Program, kept: int) -> None:
         self.records: list[WrongRecord] = []
         self.spans: list[WrongSpan] = []
-        self._names, self._kept = [each.name for each in program.classes], kept
+        self._names, self._kept = [*(each.name for each in program.classes), NO_PATH], kept
         self._runs, self._unfinished = RunFinder(), np.zeros(2, np.int64)
 
     def add(

@@ -23,9 +23,8 @@ class _SpanWriter(Writer):
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)
         program = layout.program
-        names = layout.where or [name for name in layout.shown if name not in program.values]
-        values = [name for name in layout.shown if name in program.values and program.classes]
-        if values or not (names or program.classes):
+        names = layout.where or [name for name in layout.shown if name not in layout.numbers]
+        if (layout.numbers and program.classes) or not (names or program.classes):
             raise RulelangError(
                 f"the {self.name} format holds spans of classes and predicates, not values: "
                 "name one with --where"

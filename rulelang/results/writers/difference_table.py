@@ -20,7 +20,7 @@ from rulelang.results.writers.paging import Page
 
 def difference_columns(found: Differences, names: tuple[str, str], other: Program) -> list[Column]:
     labels = [*found.block.class_labels, "?"]
-    other_labels = [each.labels[0] for each in other.classes]
+    other_labels = [*(each.labels[0] for each in other.classes), "?"]
     columns: list[Column] = [
         ("record", Words(Page(found.block).names, found.records)),
         ("start", found.starts),

@@ -13,6 +13,7 @@ from rulelang.errors import RulelangError
 from rulelang.results.prediction import Decimals
 from rulelang.results.writers.fields import Bytes, Cells, Words, joined, spelled
 from rulelang.results.writers.page_columns import (
+    PerRecord,
     Values,
     answer_columns,
     field,
@@ -28,6 +29,9 @@ def track(page: Page, values: Values, between: bytes | None = None) -> Cells:
     if between is None and (letters := as_letters(values)) is not None:
         return Cells.between(letters, result.offsets)
     later = result.places()[1] > (result.program.anchor or 1)
+    if between is None and isinstance(values, PerRecord):
+        rows = joined(result.rows, [field(values, printable, b"NA")])
+        return page.by_record(joined(result.rows, [rows.only(~later)]))
     gaps = Words.of(["", (between or b" ").decode()], later)
     rows = joined(result.rows, [gaps, field(values, printable, b"" if between else b"NA")])
     return page.by_record(rows)
@@ -84,14 +88,15 @@ class FastaWriter(TrackWriter):
 
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)
-        program = layout.program
-        short = all(len(each.labels[0].encode()) == 1 for each in program.classes)
-        if short and not any(name in program.values for name in layout.shown):
+        short = all(len(each.labels[0].encode()) == 1 for each in layout.program.classes)
+        if short and not layout.numbers:
             self.page_rows *= 8
 
     def tracks(self, page: Page) -> list[list[Cells]]:
         result, shown = page.result, self.layout.shown
-        columns = answer_columns(result, shown)[: len(shown) + (result.codes is not None)]
+        columns = answer_columns(result, shown)
+        if not self.layout.probabilities:
+            columns = columns[: len(shown) + (result.codes is not None)]
         plain = "label" if result.codes is not None else shown[0] if len(shown) == 1 else None
         return [
             [

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Index, Numbers, Symbols
+from rulelang.results.path_names import RECORD_SCORE, figures
 from rulelang.results.prediction import Decimals, Prediction
 from rulelang.results.spans import ChunkFinder
 from rulelang.results.writers.fields import Cells, Field, Words, among
@@ -26,6 +27,10 @@ Escape = Callable[[Cells], Cells]
 _PROBABILITY_UNITS = 10_000
 _NUMBER = re.compile(r"[+-][\d.,]*([eE][+-]?\d+)?")
 _CONTROL = bytes(range(32))
+
+
+class PerRecord(Decimals):
+    """A number that is the same at all the rows of a record."""
 
 
 def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
@@ -46,8 +51,12 @@ def input_columns(result: Prediction) -> list[Column]:
 
 
 def answer_columns(result: Prediction, shown: Iterable[str]) -> list[Column]:
-    """The label, the shown names, and a model's probabilities."""
-    columns: list[Column] = [(name, result.shown[name]) for name in shown]
+    """The label, the shown names, and any probabilities."""
+    values = dict(result.shown)
+    score = values.get(RECORD_SCORE)
+    if isinstance(score, Decimals) and RECORD_SCORE in figures(result.program):
+        values[RECORD_SCORE] = PerRecord(score.numerator, score.denominator, score.known)
+    columns: list[Column] = [(name, values[name]) for name in shown]
     if result.codes is not None:
         columns.insert(0, ("label", Words.of(result.class_labels, result.codes)))
     if result.probabilities is not None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch, offsets_of
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
+from rulelang.results.path_names import CHANCES, NO_PATH, is_number, on_path
 from rulelang.results.prediction import Prediction
 from rulelang.results.spans import ChunkFinder
 from rulelang.results.writers.fields import Cells, Field, among, joined
@@ -34,24 +35,35 @@ class Layout:
     colour: bool = False
     delimiter: str | None = None
     """For the table format, if not the table's own."""
+    probabilities: bool = False
+    """Whether a grammar's probabilities were asked for."""
+
+    @property
+    def numbers(self) -> list[str]:
+        """What is shown that is no truth value."""
+        numbers = [name for name in self.shown if is_number(self.program, name)]
+        return numbers + [CHANCES] * self.probabilities
 
     def needed(self) -> list[str]:
         """The names that a predictor must show. In `where`, a class stands for its label."""
         program, chunks = self.program, ChunkFinder.of(self.program)
         labels = [each.name for each in program.classes]
-        known = [*program.predicates, *labels, *(chunks.types if chunks else ())]
+        truths = [*program.predicates, *on_path(program)]
+        known = [*truths, *labels, *(chunks.types if chunks else ()), *[NO_PATH] * bool(labels)]
         for name in self.where:
             if name in program.values:
                 raise RulelangError(
                     f"`{name}` is a value: define a predicate, such as `high :- {name} > 1.`"
                 )
+            if is_number(program, name):
+                raise RulelangError(f"`{name}` is not true or false: it goes with --show")
             if name not in known:
                 hint = did_you_mean(name, known)
                 raise RulelangError(
                     f"the theory has no class or predicate `{name}`. {hint}".strip()
                 )
-        predicates = [n for n in self.where if n in program.predicates and n not in labels]
-        return list(dict.fromkeys([*self.shown, *predicates]))
+        predicates = [n for n in self.where if n in truths and n not in labels]
+        return list(dict.fromkeys([*self.shown, *predicates, *self.numbers]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +161,8 @@ class Writer:
     name: ClassVar[str]
     filters: ClassVar[bool] = False
     """Whether the format can leave rows out."""
+    has_probabilities: ClassVar[bool] = False
+    """Whether it prints them, or a confidence, unasked."""
     page_cells = 1 << 20
     line_length = 1
     """A record is only cut into pages at a multiple of this."""
@@ -170,7 +184,7 @@ class Writer:
         # Spelling a number takes several working arrays, so it counts for several cells.
         program = layout.program
         numbers = sum(each.kind == "number" for each in program.inputs)
-        numbers += sum(name in program.values for name in layout.shown)
+        numbers += len(layout.numbers)
         cells = 3 + len(program.inputs) + len(layout.shown) + 4 * numbers
         self.page_rows = max(self.page_cells // cells, 1024)
 

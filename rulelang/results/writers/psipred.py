@@ -9,6 +9,7 @@ import numpy as np
 from rulelang.data.batch import Symbols
 from rulelang.errors import RulelangError
 from rulelang.program.alphabets import LETTERS
+from rulelang.results.path_names import NO_PATH
 from rulelang.results.writers.fields import Bytes, Cells, Field, Words, joined, spelled
 from rulelang.results.writers.numerals import spaced
 from rulelang.results.writers.page_columns import printable
@@ -20,6 +21,8 @@ _RESIDUES = "".join(LETTERS).replace("*", "X").encode()
 
 
 class _PsipredWriter(Writer):
+    has_probabilities = True
+
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)
         program = layout.program
@@ -41,7 +44,7 @@ class _PsipredWriter(Writer):
         """The residue and the state at each row."""
         column = page.result.batch.columns[self._input]
         assert isinstance(column, Symbols)
-        states = spelled(page.result.class_codes(), self._states.encode())
+        states = spelled(page.result.class_codes(), (self._states + NO_PATH).encode())
         return spelled(column.codes, _RESIDUES), states
 
     def title(self, page: Page, kind: bytes) -> list[Cells]:

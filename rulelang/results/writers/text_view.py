@@ -76,7 +76,7 @@ class TextWriter(RowWriter):
             and not layout.where
             and all(each.vocabulary for each in program.inputs)
             and all(len(symbol.encode()) == 1 for symbol in symbols)
-            and not any(name in program.values for name in layout.shown)
+            and not layout.numbers
         )
         if self._across:
             self.line_length, self.page_rows = LINE, 4 * self.page_rows
@@ -172,11 +172,16 @@ class TextWriter(RowWriter):
 
 
 def confidence(result: Prediction) -> NDArray[np.uint8]:
-    """From 0 to 9: by how many tenths the likeliest class leads the next. Rules always give 9."""
-    if result.probabilities is None or len(result.classes) < 2:
-        return np.full(result.rows, 9, np.uint8)
-    second, first = np.sort(result.probabilities, axis=1)[:, -2:].T
-    tenths: NDArray[np.uint8] = np.minimum(10 * (first - second), 9).astype(np.uint8)
+    """From 0 to 9: by how many tenths the label leads the likeliest other class.
+
+    Rules give 9. A grammar's label may not lead at all, and then it is 0, as it is with no path.
+    """
+    if result.probabilities is None:
+        return np.uint8(9) * (result.class_codes() < len(result.classes))
+    is_label = result.class_codes()[:, None] == np.arange(len(result.classes))
+    chances = result.probabilities
+    lead = (chances * is_label).max(axis=1) - (chances * ~is_label).max(axis=1)
+    tenths: NDArray[np.uint8] = (10 * lead).clip(0, 9).astype(np.uint8)
     return tenths
 
 

@@ -13,6 +13,7 @@ from rulelang.results.writers.fasta_jalview import TrackWriter, track
 from rulelang.results.writers.fields import Cells, Field, Words, joined
 from rulelang.results.writers.page_columns import (
     Column,
+    PerRecord,
     answer_columns,
     delimited,
     field,
@@ -93,6 +94,7 @@ class TableWriter(TrackWriter):
                 values = Words(cells, values.codes)
             text, mark = track(page, values), b'"' * special
             formula = text.starting(b"=@+-" if words else b"-") & (not between.isspace())
+            formula &= not isinstance(values, PerRecord)
             guard = Cells.repeated(b"'", len(result)).only(formula)
             opening = page.opening(*([] if tracks else own), between + mark, guard)
             tracks.append([*opening, text, *page.closing(mark)])
