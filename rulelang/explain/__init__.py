@@ -65,17 +65,18 @@ def explain_blocks(
         )
     (facts,) = facts_of(mapped_theory(theory), batch, engine)
     prover, model = Prover(facts), None if theory is predictor else cast("BaseModel", predictor)
+    if prover.path and not prover.path.fits:
+        model = None  # A model obeys the grammar too, so the theory says why it has no path.
     # Rules that training kept hard are still the written ones, so their proof is the model's too.
-    # A model of a grammar has a path of its own, unless no path fits.
+    # But a model of a grammar has a path of its own.
     softened = model and (prover.path or not model.training.get("hard_rules"))
-    own = model.predict(batch, engine=engine) if model and prover.path and LABEL in names else None
-    if own and own.unfit and prover.path and not prover.path.fits:
-        model = softened = None
     steps = trees([prover.asked(n, at) for n in names if n != LABEL or not softened], depth)
     if model and LABEL in names:
         steps.insert(0, model_step(model, facts, at))
-        if own:
-            says = f"the model's labels: {listed_runs(own.class_codes(), own.classes, 0, at)}"
+        if prover.path:
+            own = model.predict(batch, engine=engine)
+            runs = listed_runs(own.class_codes(), (*own.classes, "?"), 0, at)
+            says = f"the model's labels: {runs}"
             steps.insert(1, Step("labels", LABEL, at + 1, says))
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])

@@ -50,7 +50,7 @@ class MappedTheory:
         self.program = extended(program, probes)
         self.engines = Engines(self.program)
         self.stored = _stored(self.program)
-        self.grammar = program.grammar and MappedGrammar(program.grammar, scope)
+        self.grammar = MappedGrammar(program.grammar, scope) if program.grammar else None
         self._texts: dict[int, str] = {}
 
     def lowered(self, expression: ast.Expression, indices: Indices = ()) -> Lowered:

@@ -117,9 +117,12 @@ class PathProver:
         says = f"{part} may {'' if may else 'not '}stand at {at + 1}"
         says += " (it has no rules)" * (not has_rules)
         reasons = [part] * has_rules
-        if may:
-            says += ", and earns its strength" if strength else ", and has no strength"
-            reasons += [strength] if strength else []
+        if may and strength:
+            amount = self._facts.number(self._facts.mapped.source_map.values[strength], at)
+            says += ", and earns " + ("0 for a missing" if amount is None else "its") + " strength"
+            reasons.append(strength)
+        elif may:
+            says += ", and has no strength"
         step = Step("standing", part, at + 1, says, may)
         return Proof(step, lambda: [self._named(name, at) for name in reasons])
 

@@ -29,7 +29,7 @@ def _quotient(top: int, bottom: int) -> str:
 
 
 def signed(value: Fraction) -> str:
-    return "+" * (value > 0) + number(value)
+    return ("+" * (value > 0) + number(value)).replace("+~", "~+")
 
 
 def between(start: int, stop: int) -> str:

@@ -50,7 +50,8 @@ function lanes() {
   const truths = (detail?.truths ?? []).map((truths, n) => ({
     kind: "truth", truths, title: index.predicates[n], subject: index.predicates[n],
   }));
-  const isClass = (lane) => fewClasses && index.classes.some((each) => each.name === lane.title);
+  const isClass = (lane) => fewClasses && !index.grammar
+    && index.classes.some((each) => each.name === lane.title);
   const isCurve = (lane) => curves.some((each) => each.title === lane.title);
   return [
     ...inputs.filter((lane) => lane.kind === "text"), ...labels, ...pathLanes(),

@@ -3,15 +3,18 @@
 import json
 import re
 from fractions import Fraction
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from every_path import CLASSES, PARTS
 from test_every_path import SEEDS, case
 
 import rulelang
 from rulelang.engines.paths import tracing
-from rulelang.explain import grammar_diagram
+from rulelang.explain import explain, grammar_diagram
 from rulelang.explain.mapped_theory import mapped_theory
+from rulelang.learning.network.influence import Influence
 
 ROUNDING = Fraction(1, 10**7)
 """Thirds are earned to nine places."""
@@ -136,3 +139,20 @@ def test_a_proof_says_where_the_path_is():
     theory = rulelang.parse(HEAD + "record --> x, p. p --> y+. starts :- label = p, label@-1 != p.")
     found = theory.explain("AAA", position=2, why="starts")
     assert "label = p: at 2 the path is in p 2-3 > y 2-3" in found.text()
+
+
+def test_a_model_s_own_labels_are_listed_and_not_its_theory_s():
+    rules = HEAD + "record --> x+, y+. x :- not C. strength x = "
+    written, trained = rulelang.parse(rules + "1."), rulelang.parse(rules + "-1.")
+    weighed = Influence(np.array([0.2, 0.8]), 1, 0, 0.0, [], [])
+    model = SimpleNamespace(
+        name="m",
+        program=written.program,
+        theory=written,
+        training={"hard_rules": True},
+        predict=trained.predict,
+        influence=lambda *_: weighed,
+    )
+    text = explain(model, "AAA", position=2).text()
+    assert "the model's labels: x 1, y 2-3" in text and "the path scores" not in text
+    assert "no path starts" in explain(model, "CA", position=2).text()
