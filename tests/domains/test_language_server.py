@@ -158,7 +158,7 @@ def test_parts_and_phrases(editor, uri):
     assert offered("stop : ¦gene") == {"gene", "gap"}
     assert offered("decode ¦best") == {"best", "likeliest"}
     assert "sum" in offered("earn(¦-2")
-    outline = {each.name: each.detail for each in editor.ask("document_symbol", uri)}
+    outline = {each.name: each.detail for each in editor.ask("documentSymbol", uri)}
     assert (outline["best"], outline["orf"]) == ("part", "phrase")
 
 
