@@ -16,6 +16,7 @@ from rulelang.analysis.scope import Scope, a
 from rulelang.errors import did_you_mean
 from rulelang.program import LABEL, PATH
 from rulelang.program.automaton import END, Automaton, Edge, Place, State
+from rulelang.program.definitions import CHANCES, RECORD_SCORE
 from rulelang.program.nodes import (
     ONE,
     TRUE,
@@ -46,6 +47,9 @@ def define(context: Context) -> None:
         reader.earned,
         reader.times,
     )
+    for name in scope.kinds.keys() & {CHANCES, RECORD_SCORE} if scope.has_grammar else ():
+        message = f"with a grammar, `{name}` is a reserved word"
+        context.problems.add(Mistake(message, scope.places[name], "choose another name"))
     if not scope.has_grammar or context.problems.count > errors:
         return
     with context.problems:
@@ -205,6 +209,8 @@ def _define_label(context: Context, decoding: Decode, phrases: set[str]) -> None
     # With no path, the value is past the last place, and so the label is past the last class.
     firsts = [sum(place.label <= label for place in places) for label in range(len(scope.classes))]
     context.define(LABEL, Sum(tuple(map(from_place, firsts))), "label", LABEL, span)
+    for name in filter(scope.is_only_a_label, scope.classes):
+        context.label_is(name, 0, span)
     parts = decoding.automaton.parts
     for name in scope.parts:
         context.define_label_test(name, among([parts[p.part] == name for p in places]), span)

@@ -39,7 +39,9 @@ def bounds(node: Node) -> tuple[Fraction, Fraction]:
 
 class Possibilities:
     def __init__(self, definitions: Mapping[str, Definition]) -> None:
-        self._labels = {name for name, each in definitions.items() if each.role == "label test"}
+        tests = {name: each.body for name, each in definitions.items() if each.role == "label test"}
+        self._labels = {name for name, body in tests.items() if isinstance(body, Compare)}
+        """The tests of a class. Unlike those of parts and phrases, no two hold together."""
         self._shapes: dict[Node, int] = {}
         self._numbering: dict[object, int] = {}
 

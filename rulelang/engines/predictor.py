@@ -13,6 +13,8 @@ from rulelang.data import Batch, bind
 from rulelang.engines.contract import PROBABILITIES, SCORE, Results
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.program import LABEL, Program
+from rulelang.program.definitions import CHANCES, RECORD_SCORE
+from rulelang.results.path_names import figures, on_path
 from rulelang.results.prediction import Decimals, Prediction, Shown
 
 
@@ -114,13 +116,9 @@ class Request:
 
 def _shown_of_path(program: Program) -> dict[str, str]:
     """What a grammar adds to the names that can be shown. A part is shown where the path is."""
-    if not program.grammar:
-        return {}
-    own = {*program.predicates, *program.values}
-    classes = {each.name for each in program.classes}
-    added = {"probabilities": PROBABILITIES, "record-score": SCORE}
-    tests = {name: test for name, test in program.label_tests.items() if name not in classes}
-    return {name: key for name, key in added.items() if name not in own} | tests
+    keys = {CHANCES: PROBABILITIES, RECORD_SCORE: SCORE}
+    tests = {name: program.label_tests[name] for name in on_path(program)}
+    return {name: keys[name] for name in figures(program)} | tests
 
 
 def anchors(batch: Batch, anchor: int) -> Any:

@@ -18,6 +18,8 @@ LABEL = "label"
 """The name of the definition that is each position's class. Only a theory with classes has it."""
 PATH = "the path"
 """The name of the definition whose body is the `Decode` node, in a theory with a grammar."""
+CHANCES, RECORD_SCORE = "probabilities", "record-score"
+"""What a grammar's figures are shown by. A theory with one cannot declare these names."""
 
 
 @dataclass(frozen=True)
