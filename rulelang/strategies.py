@@ -1,6 +1,7 @@
 """Hypothesis strategies for sequences that exercise a theory.
 
 They are built from its own motifs, sets and thresholds, so that rare rules fire, and they shrink.
+With a grammar, most are drawn for a path through it, on which they are likely to be labelled.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from rulelang.source import Source
 from rulelang.verify.claims import Claim
 from rulelang.verify.generate.drawing import planted, shrinkable
 from rulelang.verify.generate.planting import Aim, Planter
+from rulelang.verify.grammars import where_paths_fit
 from rulelang.verify.records import Record
 
 __all__ = ["sequences", "sequences_where"]
@@ -63,7 +65,7 @@ def sequences_where(
     """
     main, *included = _loaded(theory).sources
     text = f'{main.text}\nproperty "where": not ({condition}).\n'
-    program = Theory.from_sources([Source(main.name, text), *included]).program
+    program = where_paths_fit(Theory.from_sources([Source(main.name, text), *included]).program)
     claim, planter = Claim(program, program.properties[-1].holds), Planter(program)
     aim, least = Aim(Ref(claim.holds), False), _least(program, min_size, max_size)
 

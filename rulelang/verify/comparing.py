@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 from rulelang.analysis import amounts
 from rulelang.errors import RulelangError
-from rulelang.program import LABEL, Definition, Group, Input, Program
+from rulelang.program import LABEL, PATH, Definition, Group, Input, Program
 from rulelang.program import nodes as n
 from rulelang.program.passes import extended
-from rulelang.program.walk import rewrite, walk
+from rulelang.program.walk import rewrite, rewrite_all, walk
 from rulelang.verify import display
 from rulelang.verify.claims import Claim, Counterexample
 
@@ -60,6 +60,8 @@ class _Side(NamedTuple):
 class Sameness:
     """Theories behave the same if their labels and class predicates agree; or else their outputs.
 
+    With a grammar, only the labels count.
+
     What the two define alike, from like parts, is kept once: `shared` has those names.
     """
 
@@ -87,8 +89,24 @@ class Sameness:
         self._pairs = dict(_paired(ours, theirs))
         agreements = {f"agree {i}": self._agree(*p) for i, p in enumerate(self._pairs.values())}
         same = n.Gate(tuple(map(n.Ref, agreements)), "all")
-        both = replace(ours, inputs=inputs, groups=(*ours.groups, *added))
+        self._both = both = replace(ours, inputs=inputs, groups=(*ours.groups, *added))
         self.claim = Claim(extended(both, {**agreements, _SAME: same}), _SAME)
+
+    def of_earnings(self) -> Claim | None:
+        """If two grammars have the same paths: that each earns alike in both, which is enough."""
+        ours, theirs = self._ours.program, self._theirs.program
+        a, b = ours.grammar, theirs.grammar
+        if not a or not b or PATH in self.shared or _choice(a) != _choice(b) or a.unit != b.unit:
+            return None
+        if [each.labels[0] for each in ours.classes] != [each.labels[0] for each in theirs.classes]:
+            return None
+        renamed = b.with_children(rewrite_all(b.operands, self._theirs.renamed))
+        assert isinstance(renamed, n.Decode)
+        equal = []
+        for x, y in zip(a.earnings, renamed.earnings, strict=True):
+            sides = n.Product((x.numerator, y.denominator)), n.Product((y.numerator, x.denominator))
+            equal += [_equal(x.holds, y.holds), n.Gate((n.Not((x.holds,)), _equal(*sides)), "any")]
+        return Claim(extended(self._both, {_SAME: n.Gate(tuple(equal), "all")}), _SAME)
 
     def _agree(self, our_name: str | None, their_name: str | None) -> n.Node:
         ours, theirs = self._ours, self._theirs
@@ -105,6 +123,9 @@ class Sameness:
                 for i, each in enumerate(ours.program.classes)
                 if (number := numbers.get(each.labels[0])) is not None
             ]
+            if ours.program.grammar and theirs.program.grammar:
+                unfit = (n.Const(len(side.program.classes)) for side in (ours, theirs))
+                ways.append(n.Gate(tuple(map(_equal, (left, right), unfit)), "all"))
             return n.Gate(tuple(ways), "any")
         both, either = n.Gate((left, right), "all"), n.Gate((left, right), "any")
         return n.Gate((both, n.Not((either,))), "any")
@@ -140,6 +161,11 @@ def _equal(a: n.Node, b: n.Node) -> n.Node:
     return n.Compare((a, b), "=")
 
 
+def _choice(node: n.Decode) -> Hashable:
+    """A grammar's paths, and how one is chosen."""
+    return astuple(node.automaton), node.is_likeliest
+
+
 def _merged_inputs(ours: Program, theirs: Program) -> tuple[tuple[Input, ...], Mapping[str, str]]:
     """The inputs of both, and the joint name of each of theirs. A sole input may be renamed."""
     inputs, names = {source.name: source for source in ours.inputs}, {}
@@ -163,6 +189,8 @@ def _paired(ours: Program, theirs: Program) -> Iterator[tuple[str, tuple[str | N
             yield name, (name, name)
         return
     yield LABEL, (LABEL, LABEL)
+    if ours.grammar or theirs.grammar:
+        return  # A class's rules only say where it may stand, and the labels show that.
     names, left = {each.name for each in ours.classes}, {each.name for each in theirs.classes}
     renamed = {each.labels[0]: each.name for each in theirs.classes if each.name not in names}
     for each in ours.classes:
@@ -195,5 +223,7 @@ def _shape(definition: Definition) -> list[Hashable]:
             symbols = (None, *node.table.entries)
             entries = frozenset((symbol, node.table.entry(symbol).value) for symbol in symbols)
             fields["table"] = entries, node.table.others.value
+        if isinstance(node, n.Decode):
+            fields = {"choice": _choice(node)}
         shape.append((type(node), *fields.items(), *(numbers[c] for c in node.children)))
     return shape

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import groupby
+from textwrap import wrap
 
 from rulelang.engines import evaluate
 from rulelang.engines.predictor import Request
-from rulelang.program import LABEL, Input, Program
+from rulelang.program import LABEL, PATH, Input, Program
 from rulelang.syntax.printer import quoted
 from rulelang.verify.claims import Counterexample
+from rulelang.verify.grammars import Route, Steps
 from rulelang.verify.records import Cell, Record, batch_of, text_of
 
 _COLUMNS = 72
@@ -20,14 +23,28 @@ Tracks = Mapping[str, Sequence[str]]
 """By title, a text for each position."""
 
 
+def _classes(program: Program) -> list[str]:
+    return [each.name for each in program.classes]
+
+
+def title_of(program: Program, name: str) -> str:
+    """What a `test` calls a predicate, the label, or the path's being in a part or phrase."""
+    definition = program.definitions[name]
+    return definition.owner if definition.role == "label test" else name
+
+
 def involved(program: Program, name: str) -> list[str]:
     """What a definition reads, and what that reads: predicates, values and the label."""
     named = {*program.predicates, *program.values, LABEL}
+    tests = {test for owner, test in program.label_tests.items() if owner not in _classes(program)}
+    named |= tests
     owners = {part: value for value, each in program.values.items() for part in each.parts}
     depths, pending = {name: 0}, [name]
     for reader in pending:
         for ref in program.definitions[reader].refs:
-            if ref.name not in depths and depths[reader] < 2:
+            if ref.name == PATH:
+                depths.setdefault(LABEL, depths[reader])
+            elif ref.name not in depths and depths[reader] < 2:
                 depths[ref.name] = depths[reader] + (ref.name in named)
                 pending.append(ref.name)
     found = (owners.get(each, each) for each in sorted(depths, key=depths.__getitem__))
@@ -37,7 +54,7 @@ def involved(program: Program, name: str) -> list[str]:
 def spelled(program: Program, name: str, results: Sequence[int | None]) -> list[str]:
     """Class numbers as their labels, and truths as 1 and 0."""
     texts = [each.labels[0] for each in program.classes] if name == LABEL else "01"
-    return ["?" if result is None else texts[result] for result in results]
+    return ["?" if result in (None, len(texts)) else texts[result or 0] for result in results]
 
 
 def tracks_of(program: Program, record: Record, names: Sequence[str]) -> dict[str, list[str]]:
@@ -91,7 +108,40 @@ def explained(
     """The record, the tracks `first`, and all that is involved in one definition."""
     names = involved(program, name)
     tracks = {**(first or {}), **tracks_of(program, example.record, names)}
-    return pictured(program.inputs, example, tracks, values_at(program, example, names))
+    lines = pictured(program.inputs, example, tracks, values_at(program, example, names))
+    if program.grammar and LABEL in names:
+        places = evaluate(program, batch_of([example.record], program.inputs), [PATH])[PATH]
+        lines += _parts(program, places.tolist())
+    return lines
+
+
+def labelling(program: Program, route: Route) -> list[str]:
+    """A path through the grammar, with its position marked."""
+    assert program.grammar
+    automaton = program.grammar.automaton
+    places = list(map(Steps(automaton).places.__getitem__, route.steps))
+    labels = spelled(program, LABEL, [automaton.places[place].label for place in places])
+    example = Counterexample(tuple((label,) for label in labels), route.position)
+    return [*pictured([Input(LABEL, "symbol")], example, {}, {}), *_parts(program, places)]
+
+
+def _parts(program: Program, places: Sequence[int]) -> list[str]:
+    """A path's parts, written as a phrase."""
+    assert program.grammar
+    automaton = program.grammar.automaton
+    if len(automaton.places) in places:
+        return ["No path through the grammar fits this record."]
+    parts = (automaton.parts[automaton.places[place].part] for place in places)
+    runs = [(part, len(list(run))) for part, run in groupby(parts)]
+    text = ", ".join(part + f"{{{count}}}" * (count > 1) for part, count in runs)
+    return wrap(
+        f"the path: {text}",
+        _COLUMNS + 16,
+        subsequent_indent="  ",
+        break_on_hyphens=False,
+        max_lines=8,
+        placeholder=" ...",
+    )
 
 
 def _visible(cell: Cell) -> str:
@@ -114,7 +164,9 @@ def statement(program: Program, record: Record, title: str, subject: str) -> lis
     ]
     results = tracks_of(program, record, [subject])[subject]
     expected = quoted(results[program.anchor - 1]) if program.anchor else _written(results, True)
-    head = f"{subject} " * (subject != LABEL)
+    if "?" in results and subject == LABEL and program.grammar:
+        return []
+    head = f"{title_of(program, subject)} " * (subject != LABEL)
     line = f"test {quoted(title)}: {', '.join(columns)} gives {head}{expected}."
     return [line] if line.isprintable() else []
 

@@ -4,32 +4,45 @@ Random residues would never spell a motif of twelve. So a record starts as open 
 condition is traced down to them: `all` needs every operand, `any` picks one, a symbol test narrows
 its cell, and a comparison shares its threshold out among its terms. What is still open is then
 filled at random. Nothing here is exact, and nothing need be: an engine judges every record.
+
+With a grammar, a path is drawn first. Its parts' rules are planted along it, and what is still open
+is filled with cells that make it earn.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import inf
 from random import Random
 from time import monotonic
 from typing import NamedTuple
 
-from rulelang.errors import RulelangError
+from rulelang.engines import evaluate
+from rulelang.errors import DataError, RulelangError
 from rulelang.program import LABEL, Input, Program, limits
 from rulelang.program import nodes as n
 from rulelang.program.passes import rules_of
 from rulelang.program.reach import reach_of, reaches
 from rulelang.program.walk import walk
 from rulelang.verify.generate.sketch import Sketch, SketchPlan
+from rulelang.verify.generate.walking import Leanings, Walker
+from rulelang.verify.grammars import Route, Steps, by_place, paths_of
 from rulelang.verify.letters import letters_of
-from rulelang.verify.records import LARGEST, Cell, Record, number_of
+from rulelang.verify.records import LARGEST, Cell, Record, batch_of, number_of
 
 _LONGEST_SCAN = 5_000
 _TRIES = 3
 _CHEAP = 40
 """The steps after which a failed sketch is kept, as a near miss, and not begun again."""
+_PATHLESS = 0.15
+"""The share of a grammar's records that are drawn with no path in mind."""
+_LONG_RECORD = 2_000
+_PLACES_TRIED = 12
+_NUMBERS_TRIED = 40
 
 
 class Aim(NamedTuple):
@@ -59,7 +72,10 @@ class Planter:
         nodes = list(walk(*(definition.body for definition in program.definitions.values())))
         written = {node.value for node in nodes if isinstance(node, n.Const)}
         numbers = {s.name: _numbers(written, s.places) for s in program.inputs if not s.alphabet}
-        self._plan = SketchPlan(program, self.letters, numbers, steps=200 + 3 * len(nodes))
+        paths = paths_of(program)
+        self._grammar = next(iter(paths.values()), None)
+        placed = by_place(program, next(iter(paths))) if paths else {}
+        self._plan = SketchPlan(program, self.letters, numbers, 200 + 3 * len(nodes), placed)
         if LABEL in program.definitions:
             label = n.Ref(LABEL, program.definitions[LABEL].body.extent)
             classes = range(len(program.classes))
@@ -79,6 +95,9 @@ class Planter:
     ) -> Record:
         """A record that is not empty. Without an aim, it aims at any of the rules."""
         aim = aim or random.choice(self.rules or [Aim(n.TRUE)])
+        has_path = self._grammar and random.random() > _PATHLESS
+        if has_path and (route := self._walker.route(random, least, most)):
+            return self.along(random, route, aim)
         anchor, (back, ahead, scans) = self.program.anchor, self._needs(aim.node)
         for _ in range(_TRIES):
             stretch = random.choice([random.choice(scans), scans[-1]]) if scans else 0
@@ -97,7 +116,87 @@ class Planter:
         sketch.allow(_CHEAP)
         for _ in range(random.choice([0, 0, 1, 2]) if self.rules else 0):
             sketch.attempt(random.choice(self.rules).node, True, random.randrange(length))
-        return tuple(zip(*(self._filled(sketch, s) for s in self.program.inputs), strict=True))
+        return self._rows(self._filled(sketch, source) for source in self.program.inputs)
+
+    def along(self, random: Random, route: Route, aim: Aim) -> Record:
+        """A record on which a path is likely to be chosen, and the aim met somewhere on it."""
+        assert self._grammar
+        length, places = len(route.steps), self._grammar.automaton.places
+        sketch = Sketch(self._plan, random, length, self._needs(aim.node)[2])
+        sketch.places = [self._steps.places[step] for step in route.steps]
+        is_path, earnings = self._steps.unfit not in route.steps, self._grammar.earnings
+        for at, place in enumerate(sketch.places if is_path else ()):
+            sketch.allow(self._plan.steps)
+            holds = earnings[places[place].part].holds
+            any(sketch.attempt(holds, True, at) for _ in range(_TRIES))
+        for at in (route.position, *random.sample(range(length), min(length, _PLACES_TRIED))):
+            sketch.allow(self._plan.steps)
+            if sketch.attempt(aim.node, aim.truth, at):
+                break
+        sketch.follow_up()
+        inputs = self.program.inputs
+        columns = (
+            self._earning(sketch, route, s) if is_path else self._filled(sketch, s) for s in inputs
+        )
+        return self._rows(columns)
+
+    def _rows(self, columns: Iterable[list[Cell]]) -> Record:
+        if self._grammar and self._largest:
+            most = self._largest
+            columns = (
+                [max(-most, min(x, most)) if isinstance(x, Decimal) else x for x in column]
+                for column in columns
+            )
+        return tuple(zip(*columns, strict=True))
+
+    @cached_property
+    def _largest(self) -> Decimal | None:
+        """A bound on drawn numbers, within which what a path earns can still be added up."""
+        inputs, random = self.program.inputs, Random(0)
+        pools = [(self._plan.numbers[s.name], s.places) for s in inputs if s.kind == "number"]
+        if not pools:
+            return None
+        most = Decimal(10 * max(max(pool[-1], -pool[0]) // 10**places for pool, places in pools))
+        most = min(most, *(Decimal(LARGEST // 10**places) for _, places in pools))
+        while most > 1:
+            options: list[Sequence[Cell]] = [
+                self.letters[s.name].usual if s.name in self.letters else [most, -most, Decimal(1)]
+                for s in inputs
+            ]
+            record = tuple(tuple(map(random.choice, options)) for _ in range(_LONG_RECORD))
+            with suppress(DataError):
+                evaluate(self.program, batch_of([record], inputs), list(paths_of(self.program)))
+                break
+            most //= 4
+        return most
+
+    @cached_property
+    def _steps(self) -> Steps:
+        assert self._grammar
+        return Steps(self._grammar.automaton)
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self._steps)
+
+    @cached_property
+    def _leanings(self) -> Leanings:
+        assert self._grammar
+        cells: dict[str, Sequence[Cell]] = {k: each.usual for k, each in self.letters.items()}
+        for source in (each for each in self.program.inputs if each.kind == "number"):
+            most = (self._largest or 0) * 10**source.places
+            pool = [units for units in self._plan.numbers[source.name] if abs(units) <= most]
+            spaced = pool[:: len(pool) // _NUMBERS_TRIED + 1]
+            cells[source.name] = [number_of(units, source.places) for units in spaced]
+        return Leanings(self.program, self._grammar, cells)
+
+    def _earning(self, sketch: Sketch, route: Route, source: Input) -> list[Cell]:
+        """An input's cells, with the ones that are still open chosen to make a path earn."""
+        options, cells = self._leanings.cells[source.name], self._filled(sketch, source)
+        for at, order in enumerate(self._leanings.ranked(sketch.random, route.steps, source.name)):
+            allowed = (options[k] for k in order if sketch.allows(source, at, options[k]))
+            cells[at] = next(allowed, cells[at])
+        return cells
 
     def _need(self, node: n.Node) -> tuple[int, int, list[int]]:
         """How far the node reads back and ahead, and the lengths worth leaving for its state."""

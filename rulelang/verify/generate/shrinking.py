@@ -37,20 +37,24 @@ def shortened(claim: Claim, record: Record, deadline: float = inf) -> Record:
 
 
 def shrunk(claim: Claim, record: Record) -> Record:
-    """A short, plain record that breaks the claim, from one that does.
+    """A short, plain record that breaks the claim, from one that does."""
+    return plainer(claim, redrawn(claim, shortened(claim, record)))
 
-    Cutting alone sticks where a long run of weak symbols could be fewer strong ones. So it also
-    draws records afresh at the next length down.
+
+def redrawn(claim: Claim, record: Record, deadline: float = inf) -> Record:
+    """A record that breaks the claim, after records are drawn afresh at the next length down.
+
+    Cutting alone sticks where a long run of weak symbols could be fewer strong ones.
     """
-    record, planter = shortened(claim, record), Planter(claim.program)
-    while (length := len(record) - 1) >= claim.least:
+    planter = Planter(claim.program)
+    while (length := len(record) - 1) >= claim.least and monotonic() < deadline:
         count = min(_REDRAWN, _STEP // length + 1)
         if not (
             broken := claim.shortest_failing(planter.against(claim.holds, count, length=length))
         ):
             break
-        record = shortened(claim, broken)
-    return plainer(claim, record)
+        record = shortened(claim, broken, deadline)
+    return record
 
 
 def _changed(record: Record, places: range, column: int, cell: Cell) -> Record:

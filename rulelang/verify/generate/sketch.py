@@ -10,16 +10,17 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cache, lru_cache, partial
 from math import inf
 from random import Random
 from typing import Any, NamedTuple, assert_never, cast
 
-from rulelang.program import Program
+from rulelang.program import Input, Program
 from rulelang.program import nodes as n
 from rulelang.program.reach import state_of
 from rulelang.verify.letters import Letters
-from rulelang.verify.records import LARGEST
+from rulelang.verify.records import LARGEST, Cell
 
 _DEEPEST = 100
 _MOST_VARIANTS = 64
@@ -37,7 +38,10 @@ _Reads = tuple[tuple[n.Table, int], ...]
 
 
 class SketchPlan:
-    """What the sketches for one program share. `steps` is the work that one may do."""
+    """What the sketches for one program share. `steps` is the work that one may do.
+
+    `by_place` has the definitions that follow from a grammar's path, with their values by place.
+    """
 
     def __init__(
         self,
@@ -45,7 +49,9 @@ class SketchPlan:
         letters: Mapping[str, Letters],
         numbers: Mapping[str, Sequence[int]],
         steps: int,
+        by_place: Mapping[str, Sequence[int]],
     ) -> None:
+        self.by_place = by_place
         self.program, self.numbers, self.steps = program, numbers, steps
         self.symbols = {name: frozenset(each.symbols) for name, each in letters.items()}
         self.state = state_of(program)
@@ -102,6 +108,8 @@ class Sketch:
         self.random, self.length = random, length
         self.cells: dict[tuple[Any, int], Any] = {}
         """By position: an input's symbols or range, a definition's truth, a scan's length."""
+        self.places: Sequence[int] = ()
+        """The place at each position, if the record is drawn for a path through a grammar."""
         self._plan, self._stretches = plan, stretches
         self._trail: list[tuple[tuple[Any, int], Any]] = []
         self.spent = self._depth = 0
@@ -148,7 +156,7 @@ class Sketch:
                 return self._compare(kind, kind.relation if truth else _OPPOSITE[kind.relation], at)
             case n.Gate():
                 return self._gate(kind, truth, at)
-            case n.Const() | n.Lookup() | n.Column() | n.Choose():
+            case n.Const() | n.Lookup() | n.Column() | n.Choose() | n.Decode():
                 return True  # A number is steered only by the comparison that reads it.
             case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan():
                 return True
@@ -173,6 +181,8 @@ class Sketch:
             if left := allowed & accepted if truth else allowed - accepted:
                 self._set((node.input, at), left)
             return bool(left)
+        if isinstance(node, n.Ref) and (value := self._on_path(node, at)) is not None:
+            return value == truth
         key = (node.name if isinstance(node, n.Ref) else ("known", node.input), at)
         if (decided := self.cells.get(key)) is not None:
             return bool(decided == truth)
@@ -187,6 +197,10 @@ class Sketch:
         done = self.force(self._body(node), truth, at)
         self._hops -= hop
         return done
+
+    def _on_path(self, ref: n.Ref, at: int) -> int | None:
+        values = self._plan.by_place.get(ref.name)
+        return values[self.places[at]] if values and self.places else None
 
     def follow_up(self) -> None:
         """Go on along the cycles, as far as the work allowed will stretch."""
@@ -288,6 +302,14 @@ class Sketch:
             return self.random.choice(ends)
         return self.random.choice(within) if within else min(least, most, key=abs)
 
+    def allows(self, source: Input, at: int, cell: Cell) -> bool:
+        """Whether a cell that is not missing fits all that has been decided."""
+        if not isinstance(cell, Decimal):
+            return cell in self._allowed(source.name, at)
+        least, most = self._range((source.name, at))
+        is_missing = self.cells.get((("known", source.name), at)) is False
+        return not is_missing and least <= cell.scaleb(source.places) <= most
+
     def pick_number(self, name: str, at: int, gaps: float) -> int | None:
         """The units of a number cell. One that nothing needs is missing with the chance `gaps`."""
         known = self.cells.get((("known", name), at))
@@ -312,8 +334,11 @@ class Sketch:
             return
         match kind := cast(n.Kind, node):
             case n.Ref() if not kind.extent.truth:
-                if 0 <= at + kind.offset < self.length:
-                    yield weight, self._body(kind), at + kind.offset
+                if not 0 <= (at := at + kind.offset) < self.length:
+                    return
+                if (value := self._on_path(kind, at)) is None:
+                    yield weight, self._body(kind), at
+                total.constant += weight * (value or 0)
             case n.Ref() | n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
                 total.terms.append(self._option_term(2, weight, partial(self._make, kind, at)))
             case n.Choose():
@@ -338,6 +363,8 @@ class Sketch:
                 yield from parts if kind.kind == "sum" else [self._extreme(kind, parts, total)]
             case n.Const():
                 pass  # It has one value, which was added above.
+            case n.Decode():
+                pass  # A path that was not drawn beforehand cannot be steered.
             case _:
                 assert_never(kind)
 

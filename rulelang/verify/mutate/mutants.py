@@ -9,10 +9,13 @@ from typing import Literal, NamedTuple
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import TheoryError
+from rulelang.program import Program
+from rulelang.program.nodes import Lookup
 from rulelang.program.passes import excerpt
 from rulelang.source import Span
 from rulelang.syntax import ast
 from rulelang.syntax.edits import edited
+from rulelang.verify.grammars import without_earnings
 
 _TRUE, _FALSE = "0 < 1", "1 < 0"
 _RELATION = re.compile(r"<=|>=|=<|==|!=|\\=|<|>|=")
@@ -32,14 +35,18 @@ _MUTABLE = (
     ast.TableStatement,
     ast.Entry,
     ast.SetStatement,
+    ast.Phrase,
 )
+_OTHER_MARKS = {"?": ("", "*"), "*": ("+", "?"), "+": ("*", "")}
 _TENTH = Decimal("0.1")
 
 
 class Mutant(NamedTuple):
     """`span` becomes `text`. `change` says so in words."""
 
-    kind: Literal["rule", "condition", "symbol", "offset", "comparison", "number"]
+    kind: Literal[
+        "rule", "condition", "symbol", "offset", "comparison", "number", "item", "count", "table"
+    ]
     span: Span
     text: str
     change: str
@@ -57,14 +64,49 @@ class Mutant(NamedTuple):
 
 def mutants_of(theory: BaseTheory) -> list[Mutant]:
     found = []
-    for statement in theory.statements:
-        for mutant in _within(statement) if isinstance(statement, _MUTABLE) else ():
+    for statement in (each for each in theory.statements if isinstance(each, _MUTABLE)):
+        for mutant in _of_statement(statement, theory):
             # A rule that ends in a drawn sum has no full stop, and needs one once that is gone.
             bare = isinstance(statement, ast.Rule) and mutant.span.end == statement.span.end
             stop = "." * (bare and mutant.kind in ("rule", "condition"))
             lines = "\n" * (mutant.span.text.count("\n") - mutant.text.count("\n"))
             found.append(mutant._replace(text=mutant.text + stop + lines))
     return found
+
+
+def _of_statement(statement: ast.Statement, theory: BaseTheory) -> Iterator[Mutant]:
+    mutants, span, grammar = _within(statement), statement.span, theory.program.grammar
+    match statement:
+        case ast.TableStatement(name=name, pairs=pairs) if _only_earns(theory.program, name.text):
+            # A tenth of one entry among hundreds seldom moves a path, and no test should pin it.
+            if pairs:
+                inside = pairs[0].span._replace(end=pairs[-1].span.end)
+                yield Mutant("table", inside, "", f"empty the table `{name.text}`")
+            return
+        case ast.Phrase(name=name) if len(_rules_for(theory, name.text)) > 1:
+            yield Mutant("item", span, "", f"drop the rule {_short(span)}")
+        case ast.Rule(head=head) if grammar and head.predicate in grammar.automaton.parts:
+            # A part that loses its only rule may stand anywhere.
+            if len(_rules_for(theory, head.predicate)) == 1:
+                yield next(mutants)._replace(text=f"{head.span.text} :- {_TRUE}")
+    yield from mutants
+
+
+def _rules_for(theory: BaseTheory, name: str) -> list[ast.Statement]:
+    return [
+        each
+        for each in theory.statements
+        if (isinstance(each, ast.Phrase) and each.name.text == name)
+        or (isinstance(each, ast.Rule) and each.head.predicate == name)
+    ]
+
+
+def _only_earns(program: Program, table: str) -> bool:
+    """Whether there is a grammar, and no rule reads the table."""
+    if not program.grammar:
+        return False
+    read = without_earnings(program).pruned(program.predicates).definitions.values()
+    return not any(isinstance(x, Lookup) and x.table.name == table for d in read for x in d.leaves)
 
 
 def _short(span: Span) -> str:
@@ -101,6 +143,21 @@ def _within(node: ast.Syntax) -> Iterator[Mutant]:
             yield from _compared(node)
             if isinstance(node.right, ast.Number) and node.relation in ("=", "!="):
                 yield from _moved(node.right, node.span)
+        case ast.Series(items=items):
+            for item in items:
+                yield Mutant("item", item.span, "[]", f"drop {_short(item.span)}")
+        case ast.Alternatives(items=items):
+            for item in items:
+                kept = " | ".join(f"({each.span.text})" for each in items if each is not item)
+                change = f"drop the alternative {_short(item.span)}"
+                yield Mutant("item", node.span, f"({kept})", change)
+        case ast.Repeat(item=item, mark=mark, counts=counts):
+            for other in _OTHER_MARKS.get(mark, ()):
+                change = f"change {mark} to {other or 'just once'} in {_short(node.span)}"
+                yield Mutant("count", node.span, f"({item.span.text}){other}", change)
+            for bound in (end for each in counts for end in (each.first, each.last) if end):
+                yield from (each._replace(kind="count") for each in _moved(bound, node.span))
+            children = [item, *(each.weight for each in counts if each.weight)]
         case ast.Pair(key=key, value=ast.Number() as number):
             yield from _scaled(number, f" for {key.span.text}")
             return

@@ -12,13 +12,14 @@ from rulelang.engines import evaluate
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
 from rulelang.program import Program
-from rulelang.verify.claims import Claim, Counterexample, positions_where
+from rulelang.verify.claims import Counterexample, positions_where
 from rulelang.verify.comparing import Sameness
 from rulelang.verify.generate.planting import Planter
 from rulelang.verify.generate.shrinking import plainer, shortened
+from rulelang.verify.grammars import paths_of, where_paths_fit
 from rulelang.verify.mutate.mutants import Mutant, mutants_of
 from rulelang.verify.records import Record, batch_of
-from rulelang.verify.solve.proving import Verdict, decide
+from rulelang.verify.solve.proving import Verdict, decide, is_proved
 from rulelang.verify.testing import EXAMPLES, draw_records, mismatches
 
 TIMEOUT = 5.0
@@ -43,13 +44,17 @@ class Mutation:
         self, theory: BaseTheory, examples: int = EXAMPLES, seed: int = 0, timeout: float = TIMEOUT
     ) -> None:
         self.mutants = mutants_of(theory)
+        self._program = where_paths_fit(theory.program)
         self.can_prove = find_spec("z3") is not None
         self._theory, self._examples, self._seed, self._timeout = theory, examples, seed, timeout
 
     @cached_property
+    def _drawn(self) -> list[Record]:
+        return sorted(draw_records(self._theory.program, self._examples, self._seed), key=len)
+
+    @cached_property
     def _records(self) -> Batch:
-        program = self._theory.program
-        return batch_of(draw_records(program, self._examples, self._seed), program.inputs)
+        return batch_of(self._drawn, self._program.inputs)
 
     def fates(self) -> Iterator[Fate]:
         return map(self.fate, self.mutants)
@@ -60,16 +65,14 @@ class Mutation:
         if any(mismatches(changed.program)):
             return Fate(mutant, "caught")
         try:
-            comparison = Sameness(self._theory.program, changed.program)
+            comparison = Sameness(self._program, program := where_paths_fit(changed.program))
         except RulelangError:
             return Fate(mutant, "invalid")
-        verdict = self._compared(comparison.claim)
+        verdict = self._compared(comparison)
         if verdict.status == "proved":
             return Fate(mutant, "same")
         example = verdict.counterexample
-        if self._breaks_a_property(
-            changed.program, comparison, [example.record] if example else []
-        ):
+        if self._breaks_a_property(program, comparison, [example.record] if example else []):
             return Fate(mutant, "caught")
         if not example:
             return Fate(mutant, "undecided")
@@ -78,8 +81,16 @@ class Mutation:
         title = f"line {mutant.span.line}: {mutant.change}".replace("`", "")
         return Fate(mutant, "missed", comparison.statement(example, title))
 
-    def _compared(self, claim: Claim) -> Verdict:
-        if self.can_prove:
+    def _compared(self, comparison: Sameness) -> Verdict:
+        claim = comparison.claim
+        if len(paths_of(claim.program)) > 1:
+            # The solver cannot find where two grammars differ, and these records are at hand.
+            for index, position in claim.failures(self._drawn).items():
+                return Verdict("refuted", Counterexample(self._drawn[index], position))
+            earnings = comparison.of_earnings() if self.can_prove else None
+            if earnings and is_proved(earnings, self._timeout):
+                return Verdict("proved")
+        elif self.can_prove:
             return decide(claim, self._timeout, shortest=False)
         records = Planter(claim.program).against(claim.holds, self._examples, self._seed)
         for index, position in claim.failures(records).items():

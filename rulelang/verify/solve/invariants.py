@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from rulelang.program import Program
 from rulelang.program.limits import RECORD_LENGTH
 from rulelang.program.nodes import Pad, Ref
 from rulelang.program.reach import state_of
@@ -45,10 +46,9 @@ _MOST_COMPARED = 12
 """How many numbers are compared in pairs."""
 
 
-def features_of(claim: Claim, direction: int, history: int) -> list[Feature]:
+def features_of(program: Program, holds: str, direction: int, history: int) -> list[Feature]:
     """The claim, and the state as far back as it is read, and `history` positions more."""
-    program = claim.program
-    features: list[Feature] = [Ref(claim.holds)]
+    features: list[Feature] = [Ref(holds)]
     for name, reach in state_of(program).items():
         extent = program.definitions[name].body.extent
         depth = min(abs(reach), _MOST_HISTORY) + history

@@ -16,9 +16,10 @@ from rulelang.verify import display
 from rulelang.verify.claims import Claim, evaluate_nodes
 from rulelang.verify.comparing import Sameness
 from rulelang.verify.generate.planting import Planter
+from rulelang.verify.grammars import paths_of, where_paths_fit
 from rulelang.verify.outcomes import Outcome
 from rulelang.verify.records import batch_of
-from rulelang.verify.solve.proving import TIMEOUT, Verdict, decide
+from rulelang.verify.solve.proving import TIMEOUT, Verdict, decide, is_proved
 
 _SAMPLES = 4
 """The records drawn for each rule, which show most rules to be needed without the solver."""
@@ -37,26 +38,29 @@ def _remark(verdict: Verdict, timeout: float) -> str:
         return (
             f"a record of {size} seems to break it, but {timeout:g} s are too few to confirm that"
         )
+    if verdict.route:
+        return "the grammar has a path that may break it, but no record was found that takes it"
     if verdict.status == "unknown":
         return f"no proof or counterexample in {timeout:g} s{searched}"
     return ""
 
 
-def _never(program: Program, node: Node, timeout: float) -> str:
-    claim = Claim(extended(program, {"it never holds": Not((node,))}), "it never holds")
-    return decide(claim, timeout, shortest=False).status
+def _never(program: Program, node: Node) -> Claim:
+    return Claim(extended(program, {"it never holds": Not((node,))}), "it never holds")
 
 
 def prove_property(program: Program, each: Property, timeout: float = TIMEOUT) -> Outcome:
     """Decide a property for records of every length, and say if its premise can never hold."""
-    deadline = time.monotonic() + timeout
+    deadline, program = time.monotonic() + timeout, where_paths_fit(program)
     verdict = decide(Claim(program, each.holds), timeout)
     remark, example = _remark(verdict, timeout), verdict.counterexample
     if verdict.status == "proved" and each.premise:
         left = min(deadline - time.monotonic(), timeout / 10)
-        if _never(program, Ref(each.premise), left) == "proved":
+        if is_proved(_never(program, Ref(each.premise)), left):
             remark = "but it is vacuous, since its premise can never hold"
     details = display.refutation(program, example, each.holds, each.title) if example else []
+    if verdict.route:
+        details = display.labelling(program, verdict.route)
     return Outcome(verdict.status, "property", each.title, each.span, remark, details, example)
 
 
@@ -65,7 +69,11 @@ def prove_same(
 ) -> Outcome:
     """Decide whether two theories behave the same. `names` are what the outcome calls them."""
     comparison = Sameness(ours, theirs)
-    verdict = decide(comparison.claim, timeout)
+    deadline, earnings = time.monotonic() + timeout, comparison.of_earnings()
+    if earnings and is_proved(earnings, timeout / 2):
+        verdict = Verdict("proved")
+    else:
+        verdict = decide(comparison.claim, deadline - time.monotonic())
     claim = {"proved": "behave the same", "refuted": "differ", "unknown": "may differ"}
     title = f"{names[0]} and {names[1]} {claim[verdict.status]}"
     example, details = verdict.counterexample, []
@@ -73,7 +81,9 @@ def prove_same(
         details = comparison.explained(example, names)
         if pasted := comparison.statement(example, f"unlike {names[1]}"):
             details += [f"This test passes on {names[0]} alone:", *pasted]
-    remark = _remark(verdict, timeout)
+    remark = _remark(verdict._replace(route=None), timeout)
+    if verdict.status == "unknown" and len(paths_of(comparison.claim.program)) > 1:
+        remark = "their grammars or strengths differ, but no record was found that shows it"
     return Outcome(verdict.status, "comparison", title, None, remark, details, example)
 
 
@@ -96,11 +106,15 @@ def idle_rules(program: Program, timeout: float = TIMEOUT) -> list[Idle]:
     for done, rule in enumerate(reversed(doubtful)):
         others = [each for each in rules if each.head == rule.head and each is not rule]
         seconds = (deadline - time.monotonic()) / min(len(doubtful) - done, 4)
-        alone = _never(program, _alone(rule, others), seconds) if seconds > 0 else "unknown"
+        alone = (
+            decide(_never(program, _alone(rule, others)), seconds, shortest=False).status
+            if seconds > 0
+            else "unknown"
+        )
         if alone == "unknown":
             found.append(Idle(rule, "undecided"))
         elif alone == "proved":
-            dead = not others or _never(program, rule.gates[-1], seconds) == "proved"
+            dead = not others or is_proved(_never(program, rule.gates[-1]), seconds)
             found.append(Idle(rule, "dead" if dead else "redundant"))
             rules.remove(rule)
     return found[::-1]

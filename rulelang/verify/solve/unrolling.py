@@ -5,7 +5,7 @@ an unknown. A definition is written out where it is read, but for the *state*: t
 through which a cycle or a scan reads other positions. State is a free variable until it is *tied*
 to its definition there. Every real record fits the formulas however much is tied, so what cannot
 happen here can happen in no record. Once both ends are fixed and all between is tied, only real
-records fit.
+records fit. But a grammar's path may be any that its automaton and its parts' rules allow.
 """
 
 from __future__ import annotations
@@ -14,11 +14,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from rulelang.program import LABEL, Program
+from rulelang.program import LABEL, PATH, Program
 from rulelang.program import nodes as n
+from rulelang.program.automaton import END
 from rulelang.program.fold import Fold
 from rulelang.program.passes import rewritten
 from rulelang.program.reach import state_of
+from rulelang.verify.grammars import Steps, paths_of
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST, Cell, Record, number_of
 from rulelang.verify.solve.formulas import (
@@ -43,7 +45,7 @@ def without_arithmetic(program: Program) -> Program:
     def freed(node: n.Node) -> n.Node:
         if not isinstance(node, n.Compare):
             return node
-        if isinstance(node.operands[0], n.Ref) and node.operands[0].name == LABEL:
+        if isinstance(node.operands[0], n.Ref) and node.operands[0].name in (LABEL, PATH):
             return node
         # Whether an input that is declared nowhere has a value: nothing else bears on that.
         return free.setdefault(node, n.Known(f"comparison {len(free)}"))
@@ -70,6 +72,7 @@ class Unrolling:
         self._symbols: dict[tuple[str, int], dict[str, Truth]] = {}
         self._numbers: dict[tuple[str, int], tuple[Truth, Linear]] = {}
         self._matches: dict[tuple[str, object, int], Truth] = {}
+        self._paths: dict[n.Decode, tuple[Steps, dict[int, list[Truth]]]] = {}
 
     def inside(self, at: int) -> Truth:
         if at < 0 and self._from_start:
@@ -214,6 +217,31 @@ class Unrolling:
             formulas.require(formulas.compare(units, ">=", Linear(-LARGEST)))
         return self._numbers[name, at]
 
+    def follow_paths(self) -> None:
+        """Write out each grammar's path at every position that has been read, and all between."""
+        for at in range(self._places[0], self._places[-1] + 1):
+            for name in paths_of(self._program) if self.may_exist(at) else ():
+                self.value(name, at)
+
+    def places(self, node: n.Decode, at: int) -> list[Truth]:
+        """For each place, and then for having no path, that a grammar's path is there."""
+        if node not in self._paths:
+            self._paths[node] = Steps(node.automaton), {}
+        formulas, (steps, taken) = self.formulas, self._paths[node]
+        taken[at] = formulas.choice(len(steps.places), self.inside(at))
+        at_place: list[list[Truth]] = [[] for _ in range(node.extent.high + 1)]
+        for step, truth in enumerate(taken[at]):
+            at_place[steps.places[step]].append(truth)
+            if step not in steps.first:
+                formulas.require(negated(truth), self.inside(at - 1))
+            if END not in steps.after[step]:
+                formulas.require(negated(truth), self.inside(at + 1))
+        for earlier in (k for k in (at - 1, at) if k in taken and k + 1 in taken):
+            for truth, after in zip(taken[earlier], steps.after, strict=True):
+                onward = (taken[earlier + 1][step] for step in after if step != END)
+                formulas.require(negated(truth), negated(self.inside(earlier + 1)), *onward)
+        return list(map(formulas.any, at_place))
+
     def record(self, longest: int) -> Record:
         """The record of the last solution, where it starts at 0 and is no longer than this."""
         holds = self.formulas.value
@@ -288,6 +316,12 @@ class _Encoding(Fold[Value]):
         return self._formulas.select(
             self._formulas.as_truth(condition), as_number(yes), as_number(no)
         )
+
+    def decode(self, node: n.Decode, parts: Sequence[Value]) -> Value:
+        formulas, there = self._formulas, self._unrolling.places(node, self._at)
+        for place, truth in zip(node.automaton.places, there, strict=False):
+            formulas.require(negated(truth), formulas.as_truth(parts[3 * place.part]))
+        return total(enumerate(there))
 
     def scan(self, node: n.Scan, term: Value, restart: Value) -> Value:
         unrolling, at, name = self._unrolling, self._at, self.current.name
