@@ -131,6 +131,7 @@ class _Prover:
     def _replay_seconds(self, record: Record) -> float:
         """A replay cannot be stopped, and wide windows on a long record would take it hours."""
         terms = sum(len(each.leaves) for each in self._claim.program.definitions.values())
+        terms += sum(10 * len(each.automaton.states) for each in paths_of(self._program).values())
         return terms * len(record) / _REPLAY_SPEED
 
     def _attempts(self) -> Iterator[tuple[float, Callable[[float], bool]]]:
