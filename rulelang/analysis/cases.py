@@ -110,7 +110,9 @@ def _subject(context: Context, test: ast.TestStatement) -> str:
             hint = 'name a predicate, as in `gives p "0110"`'
             raise Mistake("the theory has no classes, so no labels", test.expected.span, hint)
         return LABEL
-    if scope.has_grammar and (head.predicate in scope.parts or head.predicate in scope.phrases):
+    if scope.has_grammar and (
+        head.predicate in scope.parts or scope.is_only_a_label(head.predicate)
+    ):
         return context.label_is(head.predicate, 0, head.span).name
     if scope.kind(head.name) != "predicate":
         raise Mistake(f"`{head.name.text}` is not a predicate", head.span)

@@ -50,7 +50,8 @@ def define(context: Context) -> None:
     for name in scope.kinds.keys() & {CHANCES, RECORD_SCORE} if scope.has_grammar else ():
         message = f"with a grammar, `{name}` is a reserved word"
         context.problems.add(Mistake(message, scope.places[name], "choose another name"))
-    if not scope.has_grammar or context.problems.count > errors:
+    are_placed = scope.classes.keys() >= set(scope.parts.values())
+    if not (scope.has_grammar and are_placed) or context.problems.count > errors:
         return
     with context.problems:
         span, tracked = scope.places[RECORD], set(scope.phrases)

@@ -208,9 +208,9 @@ class _Fitter:
 
     @cached_property
     def _whole(self) -> Floats:
-        """The mean square of each number's effect on a record's loss."""
+        """The variance, from record to record, of each number's effect on the loss."""
         rows = self._slopes(self.written, self._sample, 1)[1]
-        return self._by_table(np.square(rows).sum(axis=0) / len(self._sample), np.mean)
+        return self._by_table(rows.var(axis=0) * len(rows) / len(self._sample), np.mean)
 
     @property
     def tolerances(self) -> Floats:
@@ -220,15 +220,12 @@ class _Fitter:
         """`near` is the outcome of a like fit, if there has been one."""
         point = self.written if near is None else near
         stages: list[tuple[Integers, float]] = [(pieces, np.inf)]
-        if near is None:
-            sample = self._random.permutation(pieces)
-            sample = sample[
-                : max(1, int(len(pieces) * _MANY / 2 / self.examples.sizes[pieces].sum()))
-            ]
-            stages[:0] = [(sample, np.inf)] * (2 * len(sample) < len(pieces))
-            # A threshold has a slope only while it is soft.
-            if len(self._network.circuit.comparisons):
-                stages[:0] = [(sample, sharpness) for sharpness in _SHARPNESS]
+        share = _MANY / 2 / self.examples.sizes[pieces].sum()
+        sample = self._random.permutation(pieces)[: max(1, int(len(pieces) * share))]
+        if near is None and share < 0.5:
+            stages.insert(0, (sample, np.inf))
+        if len(self._network.circuit.comparisons):  # A threshold has a slope only while it is soft.
+            stages[:0] = [(sample, sharpness) for sharpness in _SHARPNESS]
         for chosen, sharpness in stages if self.numbers else ():
             gain = 0.5 + 1e-5 * self.examples.sizes[chosen].sum()
             point = minimum(self._objective(chosen, pull, sharpness), point, self._steps, gain)

@@ -16,7 +16,7 @@ KEYWORDS = (
 # Comments and strings: text in which a full stop or a bracket means nothing.
 OPAQUE = re.compile(r"""%[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""", re.S)
 
-_TOKEN = re.compile(r"\w[\w-]*|::?-|=>|\.\.|[<>=!]=|\S")
+_TOKEN = re.compile(r"\w[\w-]*|::?-|[-=]>|\.\.|[<>=!]=|\S")
 
 _PLAIN = {
     **dict.fromkeys("\u201c\u201d\u201e", '"'),

@@ -33,7 +33,7 @@ def assert_adds_up(found):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_path_and_its_rival_are_the_best_of_their_kinds(seed, monkeypatch):
-    monkeypatch.setattr(tracing, "_STRETCH", 2 + seed % 5)
+    monkeypatch.setattr(tracing, "STRETCH", 2 + seed % 5)
     _, theory, records, every = case(seed, ("best", "likeliest")[seed % 2])
     engine = "native" if seed % 8 < 2 else "reference"
     result = theory.predict(records, show=["record-score"], engine="reference")

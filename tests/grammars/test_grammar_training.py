@@ -121,7 +121,7 @@ def test_fitting_gives_the_file_back_with_better_numbers(shape):
     assert obeys(result.labels) and "+ -" not in fitted.text
     assert all(kept in fitted.text for kept in ("% Two kinds", "% never short", "shore :- not A."))
     wet = {symbol: entry.value for symbol, entry in fitted.program.tables["wet"].entries.items()}
-    assert wet["A"] > wet["B"] + 1
+    assert wet["A"] > max(wet["B"], wet["C"])
     assert fitted.report.accuracy["rules"] > fitted.report.accuracy["original"]
 
 

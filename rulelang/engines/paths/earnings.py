@@ -78,20 +78,28 @@ class Earnings:
 
     def lattice(self, batch: Batch, engine: str) -> Lattice:
         """For a bound batch of whole records."""
-        offsets, longest = np.unique(batch.offsets), int(batch.lengths.argmax())
-        most = LARGEST // ((int(batch.lengths[longest]) + 1) * self._visits) - self._on_edges
-        evaluate = self._evaluator(batch, engine)
+        offsets, length = np.unique(batch.offsets), int(batch.lengths.max())
+        # Half of the room is for the columns that can be bounded beforehand, and for the edges.
+        room = LARGEST / 2 / self._visits
+        most, evaluate = room / (length + 1) - self._on_edges, self._evaluator(batch, engine)
 
         def columns(start: int, stop: int) -> Sequence[Units]:
             results, found = evaluate(start, stop), []
+            firsts = np.unique(offsets.clip(start, stop))[:-1] - start
+            sums = np.zeros(len(firsts))
             for number, (earning, size) in enumerate(self._columns):
                 if (column := results.get(f"column {number}")) is None:
                     column = self._rounded(earning, results, number)
+                found.append(column := np.ascontiguousarray(column, np.int64))
                 low, high, *_ = earning.numerator.extent
-                may_pass = not size or max(high, -low) * size * self.unit >= most
-                if may_pass and np.abs(column[column != BARRED]).max(initial=0) >= most:
-                    raise DataError(_too_large(batch.record_place(longest), self.unit))
-                found.append(np.ascontiguousarray(column, np.int64))
+                if not size or max(high, -low) * size * self.unit >= most:
+                    sums += np.add.reduceat(
+                        np.abs(column * (column != BARRED)), firsts, dtype=float
+                    )
+            if most < 0 or np.max(sums) >= room * min((stop - start) / length, 1):
+                at = start + int(firsts[np.argmax(sums)])
+                record = int(batch.offsets.searchsorted(at, "right")) - 1
+                raise DataError(_too_large(batch.record_place(record), room / self.unit))
             return found
 
         return Lattice(offsets, columns, self._fixed, self.unit)
@@ -150,8 +158,8 @@ def _times(units: NDArray[Any], factor: int) -> NDArray[Any]:
     return np.asarray(units.astype(np.int64 if largest * factor < LARGEST else object) * factor)
 
 
-def _too_large(record: str, unit: int) -> str:
+def _too_large(record: str, most: float) -> str:
     return (
         f"{record} earns too much to be added up exactly: a path may earn about "
-        f"{LARGEST / unit:.0e} in all; use smaller strengths, or fewer decimal places"
+        f"{most:.0e} in all; use smaller strengths, or fewer decimal places"
     )
