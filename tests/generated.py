@@ -68,7 +68,7 @@ class _Writer:
         options = [f"s{at} in {self.symbols()}", f"s{at} = {self.pick(ALPHABETS[self.kind])}"]
         options += [f"pad{at}"] * self.chance(0.3)
         if not self.words:
-            options += [f"{self.pick(ALPHABETS[self.kind])}{at}", f"group{at}"]
+            options += [f"{self.pick(ALPHABETS[self.kind])!r}{at}", f"group{at}"]
         else:
             options += [f'w{at} matches "^[A-Z]"', f'w{at} != "the"', f'w{at} in {{"a", Big}}']
         if self.earlier:

@@ -20,6 +20,7 @@ from rulelang.analysis import aggregates, amounts
 from rulelang.learning.network.compiler import compile_program
 from rulelang.program import nodes
 from rulelang.program.walk import walk
+from rulelang.source import Source
 
 STORED = Path(__file__).parent / "stored"
 ANSWERS = json.loads((STORED / "answers.json").read_text())
@@ -48,7 +49,8 @@ def test_the_models_of_format_1_have_every_kind_of_node():
 
 
 def has_its_circuit(case):
-    circuit = compile_program(rulelang.parse(case["text"]).program, **case["options"])
+    theory = rulelang.Theory.from_sources([Source("stored", case["text"])])
+    circuit = compile_program(theory.program, **case["options"])
     parts = [
         circuit.units,
         circuit.links,
