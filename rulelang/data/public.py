@@ -100,10 +100,26 @@ _GENOME = File(
     "a722ee3bc591bbff68544c9c052974d616be278a/"
     "src/pyrodigal/tests/data/GCF_001457455.1_NCTC11397_genomic.fna.gz",
 )
+_TMBED = tuple(
+    File(
+        f"tmbed/cv_0{fold}_a.fasta",
+        sha256,
+        f"BernhoferM/TMbed/e87e5dd49738766ad3952fe043c25996827c056d/data/cv/cv_0{fold}_a.fasta",
+    )
+    for fold, sha256 in enumerate(
+        (
+            "27e8f7dba85322846b028a2a8b14fa99a0dbb125e6b3b8cfac69f4deef10f0a2",
+            "4fc4b990475bce3abdd231c14c3870eb5dd167a9cfc71dc898366840ae18c6cd",
+            "803fe04facdeb5e953ed402cec0787aa5d561b12d05653933cb136b1a55d70ad",
+            "5424fe727cb93cbfae3e7916df21442592d0a4cb733ae4a552f1e1a7ed1b5815",
+        )
+    )
+)
 
 _QIAN = ("Qian and Sejnowski 1988", "non-commercial research only")
 _OCCUPANCY = ("Candanedo and Feldheim 2016", "CC BY 4.0, as others report")
 _CONLL = ("Tjong Kim Sang and Buchholz 2000", "none stated; the text is from a newspaper")
+_TOPOLOGY = ("Bernhofer and Rost 2022", "Apache 2.0")
 
 SETS = {
     "qian-sejnowski": DataSet("128 chains, 3 states", *_QIAN, (_QIAN_TRAIN, _QIAN_TEST)),
@@ -121,6 +137,8 @@ SETS = {
         "unverified",
         (_CB513,),
     ),
+    "tmbed:train": DataSet("membrane topology: three folds", *_TOPOLOGY, _TMBED[:3]),
+    "tmbed:test": DataSet("membrane topology: a fourth fold", *_TOPOLOGY, _TMBED[3:]),
     "promoters": DataSet(
         "106 records of 57 bases, each + or -",
         "Harley and Reynolds; Towell, Shavlik and Noordewier 1990",
