@@ -196,6 +196,7 @@ def inputs(context: Context) -> tuple[Input, ...]:
         replace(
             each,
             has_words=sum(1 if len(symbol) > 1 else -1 for symbol in named.get(name, ())) > 0,
+            named=frozenset(named.get(name, ())),
             finest=scope.finest.get(name, 1),
         )
         for name, each in scope.inputs.items()

@@ -10,7 +10,7 @@ import click
 
 from rulelang.cli.terminal import ProgressBar, note
 from rulelang.data import Batch, Literal, read_blocks
-from rulelang.data.read_options import FORMATS, HasProgram
+from rulelang.data.read_options import CHOICES, FORMATS, HasProgram
 from rulelang.data.reading import Source, joined
 
 Reading = Mapping[str, Any]
@@ -57,6 +57,31 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": "CHAR", "callback": _delimiter, "help": "What parts cells: `;`, `tab`, ..."},
     ),
     "decimal": ("--decimal", {"type": click.Choice([".", ","]), "help": "The decimal mark."}),
+    "encoding": (
+        "--encoding",
+        {"metavar": "NAME", "help": "That of text which is not Unicode: cp1252, cp1251, ..."},
+    ),
+    "sheet": ("--sheet", {"metavar": "NAME", "help": "A workbook's sheet, or its number from 1."}),
+    "header_row": (
+        "--header-row",
+        {"metavar": "N", "help": "The header's line; `2-4` with units under it; 0 for none."},
+    ),
+    "missing": (
+        "--missing",
+        {"multiple": True, "metavar": "CODE", "help": "What stands for no value, such as -9999."},
+    ),
+    "empty_rows": (
+        "--empty-rows",
+        {
+            "type": click.Choice(CHOICES["empty_rows"]),
+            "help": "An empty row is nothing, a position with no values, or a record's end.",
+        },
+    ),
+    "totals": (
+        "--totals",
+        {"type": click.Choice(CHOICES["totals"]), "help": "For rows such as `Total` and `Mean`."},
+    ),
+    "dots": ("--dots", {"type": click.Choice(CHOICES["dots"]), "help": "A `.` in a sequence."}),
     "trust_alphabet": (
         "--trust-alphabet",
         {"is_flag": True, "help": "Read a sequence as protein even if it looks like DNA."},

@@ -23,8 +23,8 @@ from typing import IO, Any, NamedTuple, cast
 
 from rulelang.data.batch import Batch
 from rulelang.data.binding import SAMPLE, bind_source
-from rulelang.data.formats.detect import detect
-from rulelang.data.formats.fasta import from_first_record, read_fasta
+from rulelang.data.formats.detect import detect, title_lines
+from rulelang.data.formats.fasta import read_fasta, skip_title
 from rulelang.data.formats.fastq import read_fastq
 from rulelang.data.read_options import Notes, Options
 from rulelang.data.reading import Located
@@ -76,21 +76,25 @@ def grain(options: Options) -> int:
 
 def divisible_format(source: Located, options: Options) -> str | None:
     """The file's format, if it is plain text whose records can be read in ranges."""
+    if options.encoding:
+        return None
     options = replace(options, notes=_ignore)
     try:
         with open(source, "rb") as file:
             _Window(file, 0, HEAD_BYTES, HEAD_BYTES, None).read(HEAD_BYTES)
             file.seek(0)
-            kind = detect(stream := TextInput(file, source.name, HEAD_BYTES), options)
-            if kind == "table":
+            stream = TextInput(file, source.name, HEAD_BYTES)
+            kind, title, layout = detect(stream, options)
+            if kind == "table" and layout:
                 from rulelang.data.table.delimited import DelimitedText
 
-                table = DelimitedText.of(stream, options)
-                return kind if table and table.heading.roles.per_record else None
+                table = DelimitedText(stream, layout, options)
+                return kind if table.heading.roles.per_record else None
+            if kind == "fasta":
+                stream.skip(title)
+                return kind if next(stream.peek(1), "") == ">" else None
     except DataError:  # reading it whole will say what is wrong, in its turn
         return None
-    if kind == "fasta":
-        return kind if from_first_record(stream.head, _ignore, "").startswith(b">") else None
     return kind if kind == "fastq" else None
 
 
@@ -136,9 +140,7 @@ def read_range(
     with open(source, "rb") as file:
         # The next record's `>` shows the reader that the one before it is whole.
         window = _Window(file, part.start, stop and stop + fasta, grain(options), refused)
-        stream = TextInput(cast(IO[bytes], window), source.name, options.block_size)
-        while not part.start and stream.look():
-            pass
+        stream = TextInput(cast(IO[bytes], window), source.name, options.block_size, encoding="utf-8")
         if part.format == "table":
             blocks = _rows(source, part, stream, options, tally)
         else:
@@ -154,15 +156,14 @@ def read_range(
 def _sequences(
     part: ByteRange, stream: TextInput, options: Options, tally: Tally
 ) -> Iterator[Batch]:
-    spelling = Spelling(sequence_input(options.inputs, stream.name))
+    spelling = Spelling(sequence_input(options.inputs, stream.name), options.dots)
     if part.format == "fastq":
         yield from read_fastq(stream, spelling)
     else:
-        if part.start:
-            stream.look()
-        stream.head = from_first_record(stream.head, options.notes, stream.name)
-        blocks = read_fasta(stream, spelling)
+        skip_title(stream, 0 if part.start else title_lines(stream, options) or 0)
+        blocks = read_fasta(stream, stream, spelling, None if options.format else options)
         yield from _without_last_record(blocks) if part.stop else blocks
+    spelling.check()
     tally.spelt = [[spelling.gaps, spelling.unknowns]]
 
 
@@ -181,13 +182,11 @@ def _rows(
     from rulelang.data.table.delimited import DelimitedText
 
     with open(source, "rb") as file:
-        detect(head := TextInput(file, source.name, HEAD_BYTES), replace(options, format="table"))
-        table = DelimitedText.of(head, options)
-    assert table
+        layout = detect(head := TextInput(file, source.name, HEAD_BYTES), options).layout
+        assert layout
+        table = DelimitedText(head, layout, options)
     yield from table.blocks(stream, replace(options, notes=_ignore), at_top=not part.start)
-    if table.settled_late:
-        raise DataError("another range may have decided otherwise what a quote means")
-    if part.stop and table.ends_like_a_file:
+    if part.stop and (table.odd.pending or table.has_stray_at_end):
         raise DataError("its last rows would count otherwise with more after them")
     tally.spelt = [[each.gaps, each.unknowns] for each in table.spellings.values()]
     tally.skipped = table.skipped(at_top=not part.start)
@@ -200,7 +199,7 @@ def _ignore(note: str) -> None:
 class _Window(io.RawIOBase):
     """A range as a file. A read ends at a multiple of `grain`, as one of the whole file does.
 
-    Only UTF-8 gets through, since another encoding is chosen by all that came before.
+    Only UTF-8 gets through, since the start of the file tells any other encoding.
     """
 
     def __init__(

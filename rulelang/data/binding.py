@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
-from rulelang.data.formats.fasta import from_first_record, read_fasta
+from rulelang.data.formats.fasta import read_fasta, skip_title
 from rulelang.data.read_options import Notes, Options, log_note
 from rulelang.data.sequences import THREE_LETTER, Spelling, foreign_symbol, quoted, sequence_input
 from rulelang.data.text_input import TextInput
@@ -24,6 +22,7 @@ SAMPLE = 10_000
 """How many symbols at the start of a source tell DNA from protein."""
 
 _A, _C, _G, _T, _U, _N = _BASES = bytes(map(LETTERS.index, "ACGTUN"))
+_X = LETTERS.index("X")
 _NOT_DNA = bytes(code for code, letter in enumerate(LETTERS[:-1]) if letter not in BASES_OF)
 _LETTER_CODES = bytes(((byte | 32) - ord("a")) % 256 for byte in range(256))
 _CACHED_BYTES = 1 << 15
@@ -43,7 +42,7 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
     elif isinstance(data, str):
         if (plain := _plain_string(data, inputs, options.get("trust_alphabet", False))) is not None:
             return plain
-        batch = from_string(data, inputs, options.get("notes", log_note))
+        batch = from_string(data, inputs, options.get("notes", log_note), "", options.get("dots"))
     else:
         from rulelang.data.objects import from_object
 
@@ -61,7 +60,7 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
             continue
         assert isinstance(column, Symbols)
         if wanted.kind == "dna":
-            _check_bases(column.codes, wanted, batch)
+            columns[wanted.name] = _as_bases(column, wanted, batch)
         elif starts and not options.get("trust_alphabet"):
             _check_protein(column.codes[:SAMPLE].tobytes(), wanted, batch.source)
     labels = batch.labels
@@ -102,9 +101,15 @@ def bind_source(
     yield from bound
 
 
-def from_string(text: str, inputs: Sequence[Input] | None, notes: Notes, source: str = "") -> Batch:
+def from_string(
+    text: str,
+    inputs: Sequence[Input] | None,
+    notes: Notes,
+    source: str = "",
+    dots: str | None = None,
+) -> Batch:
     """A sequence, or the text of a FASTA file."""
-    spelling = Spelling(sequence_input(inputs, source))
+    spelling = Spelling(sequence_input(inputs, source), dots)
     data = text.replace("\ufeff", "").encode(errors="replace")
     if spelling.letters and _FILE_NAME.search(data[-20:]):
         raise DataError(
@@ -112,9 +117,15 @@ def from_string(text: str, inputs: Sequence[Input] | None, notes: Notes, source:
             f"{'give it without --sequence' if source else 'read it with `rulelang.read`'}"
         )
     if spelling.vocabulary and (b"\n" in data or b"\r" in data):
-        stream = TextInput(io.BytesIO(), source or "the text", len(data) + 1)
-        stream.head = from_first_record(data.replace(b"\r", b"\n"), notes, stream.name)
-        batch = replace(Batch.concat(list(read_fasta(stream, spelling))), source=source)
+        from rulelang.data.formats.detect import title_lines
+
+        stream, options = (
+            TextInput.of(text, source or "the text"),
+            Options(inputs and tuple(inputs) or None),
+        )
+        skip_title(stream, title_lines(stream, options) or 0)
+        blocks = list(read_fasta(stream, stream, spelling, options))
+        batch = replace(Batch.concat(blocks), source=source)
     else:
         bare = Batch(np.array([0, len(data)]), {}, source=source)
         batch = spelling.spell(bare, np.frombuffer(data, np.uint8))
@@ -166,7 +177,7 @@ def _converted(column: Column, wanted: Input, batch: Batch) -> Column:
     from rulelang.data.table.decimals import decimal_mark
 
     written = column.vocabulary if isinstance(column, Symbols) and wanted.kind == "number" else ()
-    own = decimal_mark(written[:1000])
+    own = decimal_mark(written)
     return input_column(
         column,
         wanted,
@@ -193,13 +204,20 @@ def _check_protein(sample: bytes, wanted: Input, source: str) -> None:
         )
 
 
-def _check_bases(codes: NDArray[np.integer], wanted: Input, batch: Batch) -> None:
+def _as_bases(column: Symbols, wanted: Input, batch: Batch) -> Symbols:
+    """An X, with which programs mask repeats and vectors, is an N."""
+    codes = column.codes
     for start in range(0, len(codes), _CACHED_BYTES):
         piece = codes[start : start + _CACHED_BYTES].tobytes()
+        if _X in piece:
+            codes = codes.copy() if codes is column.codes else codes
+            piece = piece.replace(bytes([_X]), bytes([_N]))
+            codes[start : start + _CACHED_BYTES] = np.frombuffer(piece, np.uint8)
         if found := [at for at in map(piece.find, _NOT_DNA) if at >= 0]:
             at = start + min(found)
             error = foreign_symbol(batch.place(at), LETTERS[codes[at]], wanted)
             near = codes[at : at + SAMPLE].tobytes()
-            if 2 * len(near.translate(None, _BASES)) > len(near) and _NOT_DNA[-2] != codes[at]:
+            if 2 * len(near.translate(None, _BASES)) > len(near):
                 raise DataError(f"{error}; this looks like protein, but the theory reads DNA")
             raise error
+    return column if codes is column.codes else Symbols(codes, LETTERS)

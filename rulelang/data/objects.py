@@ -17,7 +17,6 @@ from rulelang.data.batch import SEQUENCE, Batch, Texts, offsets_of
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling, listed, sequence_input
 from rulelang.data.table.assembly import (
-    SAMPLE_ROWS,
     Chunk,
     Heading,
     assemble,
@@ -25,7 +24,14 @@ from rulelang.data.table.assembly import (
     sampler,
 )
 from rulelang.data.table.columns import Cells, as_texts, from_values
-from rulelang.data.table.roles import LABEL_NAMES, RECORD_NAMES, assign, expected_keys, name_key
+from rulelang.data.table.roles import (
+    LABEL_NAMES,
+    RECORD_NAMES,
+    SAMPLE_ROWS,
+    assign,
+    expected_keys,
+    name_key,
+)
 from rulelang.errors import DataError
 from rulelang.program import Input
 
@@ -141,7 +147,7 @@ def _sequences(items: list[Any], options: Options, names: Iterable[str] | None =
 def _spelt(
     texts: Texts, options: Options, headers: Texts | None = None, named: bool = False
 ) -> Batch:
-    spelling, texts = Spelling(sequence_input(options.inputs)), texts.packed()
+    spelling, texts = Spelling(sequence_input(options.inputs), options.dots), texts.packed()
     batch = spelling.spell(Batch(texts.offsets, {}, headers, named=named), texts.data)
     spelling.report(options.notes, "")
     return batch

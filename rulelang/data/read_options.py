@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Protocol
@@ -12,14 +12,28 @@ from rulelang.program import Input, Program
 FORMATS = (
     "fasta",
     "labelled-fasta",
+    "lines",
     "fastq",
+    "genbank",
+    "embl",
+    "uniprot",
     "table",
+    "excel",
     "parquet",
     "conll",
     "qian-sejnowski",
     "dssp",
+    "mmcif",
     "ss",
 )
+
+CHOICES = {
+    "format": FORMATS,
+    "decimal": (".", ","),
+    "empty_rows": ("skip", "missing", "break"),
+    "totals": ("skip", "keep"),
+    "dots": ("gap", "stop"),
+}
 
 Notes = Callable[[str], None]
 """Takes each remark about the data that is not an error."""
@@ -63,6 +77,20 @@ class Options:
     delimiter: str | None = None
     decimal: str | None = None
     """The decimal mark: `.` or `,`."""
+    encoding: str | None = None
+    """That of a text file which is not Unicode, by Python's name for it."""
+    sheet: str | None = None
+    """A workbook's sheet: its name, or its number from 1."""
+    header_row: int | str | None = None
+    """The header's line, from 1. `"2-4"` passes over lines 3 and 4 too, and 0 is no header."""
+    missing: str | Sequence[str | float] = ()
+    """What a table has in place of a value that is missing, besides the usual words."""
+    empty_rows: str | None = None
+    """Whether to `skip` an empty row, read it as a `missing` position, or `break` records at it."""
+    totals: str | None = None
+    """Whether to `skip` or `keep` rows that start with a word such as `Total` or `Mean`."""
+    dots: str | None = None
+    """Whether a `.` in a sequence is a `gap` or a `stop`."""
     trust_alphabet: bool = False
     """Whether to take a sequence as protein even though it looks like DNA."""
     keep_rows: bool = False
@@ -71,3 +99,16 @@ class Options:
     """Whether a compressed file is unpacked in a thread of its own."""
     block_size: int = 1 << 20
     """About how many bytes of the file make one block."""
+
+    @property
+    def declared_labels(self) -> set[str]:
+        """The labels that the theory lists, in upper case."""
+        if self.theory is None:
+            return set()
+        program = self.theory.program
+        return {label.upper() for each in program.classes for label in each.labels}
+
+    @property
+    def missing_codes(self) -> list[str]:
+        given = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        return [str(code).strip() for code in given]

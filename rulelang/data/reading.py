@@ -5,22 +5,23 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
-from rulelang.data.batch import Batch
+from rulelang.data.batch import Batch, Symbols
 from rulelang.data.binding import bind_source, from_string
-from rulelang.data.formats import structures
-from rulelang.data.formats.detect import detect
-from rulelang.data.formats.fasta import from_first_record, read_fasta
+from rulelang.data.formats import flat_files, structures
+from rulelang.data.formats.detect import Detected, detect
+from rulelang.data.formats.fasta import read_fasta, read_lines, skip_title
 from rulelang.data.formats.fastq import read_fastq
 from rulelang.data.label_file import join_labels
 from rulelang.data.public import SETS, fetch
-from rulelang.data.read_options import FORMATS, HasProgram, Notes, Options, Progress, log_note
-from rulelang.data.sequences import LABELS, Spelling, sequence_input
-from rulelang.data.text_input import TextInput
+from rulelang.data.read_options import CHOICES, HasProgram, Notes, Options, Progress, log_note
+from rulelang.data.sequences import LABELS, Spelling, quoted, sequence_input
+from rulelang.data.text_input import UNDECODED, TextInput
 from rulelang.errors import DataError, did_you_mean
 from rulelang.program import Input
 
@@ -37,11 +38,16 @@ Source = str | os.PathLike[str] | IO[bytes] | Literal
 
 Whatever else `bind` takes, such as a frame, is a source too."""
 
-_CHAINS = {
+_CHAINS: dict[str, Callable[[TextInput], Iterator[structures.WrittenRecord]]] = {
     "qian-sejnowski": structures.qian_sejnowski,
     "dssp": structures.dssp,
     "ss": structures.ss_txt,
     "labelled-fasta": structures.labelled_fasta,
+    "mmcif": flat_files.mmcif_chains,
+    **{
+        each: partial(flat_files.flat_records, format=each)
+        for each in ("genbank", "embl", "uniprot")
+    },
 }
 
 
@@ -74,15 +80,22 @@ def read_blocks(
     if inputs is None and options.get("theory") is not None:
         inputs = options["theory"].program.inputs
     settings = Options(None if inputs is None else tuple(inputs), notes, **options)
-    if settings.format not in (None, *FORMATS):
-        raise DataError(f"unknown format `{settings.format}`; there is {', '.join(FORMATS)}")
+    for name, choices in CHOICES.items():
+        if (value := getattr(settings, name)) not in (None, *choices):
+            raise DataError(f"unknown {name} `{value}`; there is {', '.join(choices)}")
     given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not given:
         raise DataError("no data were given")
     blocks = _read_all(given, settings, progress)
     if settings.labels is None:
         return blocks
-    labels = joined(_read_all([settings.labels], Options((LABELS,), notes, format="fasta"), None))
+    labels = joined(
+        _read_all(
+            [settings.labels],
+            Options((LABELS,), notes, format="fasta", encoding=settings.encoding),
+            None,
+        )
+    )
     return join_labels(blocks, labels, settings)
 
 
@@ -135,7 +148,9 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
     """Each block, and how many bytes of the file have been read."""
     if not _is_file(source):
         if isinstance(source, Literal):
-            batch = from_string(source.text, options.inputs, options.notes, "--sequence")
+            batch = from_string(
+                source.text, options.inputs, options.notes, "--sequence", options.dots
+            )
         else:
             from rulelang.data.objects import from_object
 
@@ -145,10 +160,12 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
     name, opened = _open(source)
     with (
         opened as file,
-        closing(TextInput(file, name, options.block_size, options.overlap)) as stream,
+        closing(
+            TextInput(file, name, options.block_size, options.overlap, options.encoding)
+        ) as stream,
     ):
         reached = None
-        for block in _bound(_read_stream(stream, options), options, stream.live):
+        for block in _decoded(stream, options):
             seekable = not stream.live and not file.closed and file.seekable()
             reached = file.tell() if seekable else (reached or 0) + block.positions
             yield block, reached
@@ -166,32 +183,63 @@ def _bound(blocks: Iterable[Batch], options: Options, live: bool) -> Iterable[Ba
     return bind_source(blocks, options.inputs, options.trust_alphabet, live)
 
 
-def _read_stream(stream: TextInput, options: Options) -> Iterator[Batch]:
-    kind = detect(stream, options)
+def _decoded(stream: TextInput, options: Options) -> Iterator[Batch]:
+    """The file's blocks. Bytes that are not of its encoding matter only if they are in one."""
+    hint = "the file is not UTF-8: name its encoding, as in --encoding cp1252"
+    if options.encoding:
+        hint = f"the file is not all {options.encoding}: see --encoding"
+    try:
+        for block in _bound(_read_stream(stream, options), options, stream.live):
+            if stream.has_undecoded:
+                _refuse_undecoded(block)
+            yield block
+    except DataError as error:
+        raise (DataError(f"{error}; {hint}") if stream.has_undecoded else error) from None
+
+
+def _refuse_undecoded(block: Batch) -> None:
+    texts = [*block.columns, *(block.headers.tolist() if block.headers else ())]
+    if block.rows:
+        texts += [*block.rows.names, *(c for cells in block.rows.cells for c in cells.tolist())]
+    for column in (*block.columns.values(), block.labels, block.record_labels):
+        if isinstance(column, Symbols) and UNDECODED in "".join(column.vocabulary):
+            texts += column.tolist()
+    if text := next((text for text in texts if UNDECODED in text), None):
+        raise DataError(f"{block.source}: cannot read {quoted(text.replace(UNDECODED, '?'))}")
+
+
+def _read_stream(stream: TextInput, options: Options) -> Iterable[Batch]:
+    kind, _, layout = found = detect(stream, options)
     if kind == "table":
         from rulelang.data.table.delimited import read_table
 
-        return read_table(stream, options)
+        return read_table(stream, layout, options) if layout else ()
     if kind == "parquet":
         from rulelang.data.formats.parquet import read_parquet
 
         return read_parquet(stream.file, stream.name, options)
+    if kind == "excel":
+        from rulelang.data.formats.workbook import read_workbook
+
+        return read_workbook(stream.file, stream.name, options)
     if kind == "conll":
         from rulelang.data.formats.conll import read_conll
 
-        return read_conll(stream, options)
-    return _read_sequences(kind, stream, options)
+        return read_conll(stream, layout, options) if layout else ()
+    return _read_sequences(found, stream, options)
 
 
-def _read_sequences(kind: str, stream: TextInput, options: Options) -> Iterator[Batch]:
-    spelling = Spelling(sequence_input(options.inputs, stream.name))
-    if kind in _CHAINS:
-        yield from structures.batches(_CHAINS[kind](stream), stream, spelling)
-    elif kind == "fastq":
+def _read_sequences(found: Detected, stream: TextInput, options: Options) -> Iterator[Batch]:
+    spelling = Spelling(sequence_input(options.inputs, stream.name), options.dots)
+    skip_title(stream, found.title)
+    if found.format in _CHAINS:
+        yield from structures.batches(_CHAINS[found.format](stream), stream, spelling)
+    elif found.format == "fastq":
         yield from read_fastq(stream, spelling)
+    elif found.format == "lines":
+        yield from read_lines(stream, spelling)
     else:
-        stream.head = from_first_record(stream.head, options.notes, stream.name)
-        yield from read_fasta(stream, spelling)
+        yield from read_fasta(stream, stream, spelling, None if options.format else options)
     spelling.report(options.notes, stream.name)
 
 

@@ -47,7 +47,7 @@ def sequence_input(inputs: Sequence[Input] | None, source: str = "") -> Input | 
 class Spelling:
     """How the characters of one source become the symbols of an input, or of no theory yet."""
 
-    def __init__(self, target: Input | None) -> None:
+    def __init__(self, target: Input | None, dots: str | None = None) -> None:
         self.target = target
         self.letters = target is None or target.kind in ALPHABETS
         self.vocabulary = LETTERS if target is None else target.vocabulary
@@ -59,6 +59,9 @@ class Spelling:
         """The characters that start a comment line. `//` ends a record pasted from GenBank."""
         self.gaps = self.unknowns = 0
         self._codes = symbol_codes(self.vocabulary)
+        if dots == "stop" and self.letters:
+            self._codes["."] = STOP
+        self._dots = _Dots() if self.letters and not dots else None
         self._held_stop = False
 
     def spell(self, batch: Batch, text: NDArray[np.uint8]) -> Batch:
@@ -66,6 +69,8 @@ class Spelling:
         if self.words:
             return self._spell_words(batch, text)
         offsets = batch.offsets
+        if self._dots:
+            self._dots.measure(batch)
         first = text[: min(offsets[1], 40)].tobytes() if self.letters and len(batch) else b""
         if THREE_LETTER.match(first):
             raise DataError(
@@ -86,7 +91,13 @@ class Spelling:
             codes = _letter_codes(points)
         return self._clean(replace(batch, offsets=offsets), points, codes)
 
+    def check(self) -> None:
+        """Called at the source's end, when it is known whether it was an alignment."""
+        if self._dots:
+            self._dots.check()
+
     def report(self, notes: Notes, source: str) -> None:
+        self.check()
         prefix = f"{source}: " if source else ""
         if self.gaps:
             notes(f"{prefix}dropped {counted(self.gaps, 'alignment gap')}")
@@ -113,7 +124,11 @@ class Spelling:
             )
             at = int(dropped[first])
             raise foreign_symbol(place.place(at - first), chr(points[at]), self.target)
-        self.gaps += int(np.count_nonzero(kinds == _GAP))
+        self.gaps += len(gaps := dropped[kinds == _GAP])
+        if self._dots and len(gaps):
+            blanks = dropped[kinds == _BLANK]
+            solid = replace(batch, offsets=batch.offsets - np.searchsorted(blanks, batch.offsets))
+            self._dots.see(solid, gaps - np.searchsorted(blanks, gaps), points[gaps] == ord("."))
         if len(stops):
             after = stops + 1 - np.searchsorted(dropped, stops)
             final = stops[offsets[np.searchsorted(offsets, after)] == after]
@@ -148,6 +163,52 @@ class Spelling:
         written = Symbols.of(symbol for record in records for symbol in record)
         column = recoded(written, self.target, batch.place) if self.vocabulary else written
         return replace(batch, columns={SEQUENCE: column})
+
+
+class _Dots:
+    """A `.` is a gap in an alignment, but some programs translate a stop codon to one.
+
+    An alignment shows itself by other gaps, or by two or more records that are all of one length.
+    """
+
+    def __init__(self) -> None:
+        self._lengths: set[int] = set()
+        self._records = self._open = 0
+        self._has_dashes = False
+        self._inner = self._last = ""
+        """The record of the first dot that has a symbol after it, and of one that may yet."""
+
+    def measure(self, batch: Batch) -> None:
+        """The offsets count what is written, gaps included."""
+        if self._last and len(batch):
+            self._inner = self._inner or self._last * bool(batch.offsets[1])
+            self._last *= len(batch) == 1 and batch.unfinished
+        if len(self._lengths) < 2 and len(batch):
+            lengths = batch.lengths
+            lengths[0] += self._open
+            self._open = int(lengths[-1]) * batch.unfinished
+            if len(whole := lengths[: len(batch) - batch.unfinished]):
+                self._lengths |= {int(whole.min()), int(whole.max())}
+                self._records += len(whole)
+
+    def see(self, written: Batch, gaps: NDArray[np.int64], are_dots: NDArray[np.bool_]) -> None:
+        """`gaps` are places in the block as it is `written`."""
+        self._has_dashes |= not are_dots.all()
+        if self._has_dashes or self._inner:
+            return
+        records = np.searchsorted(written.offsets, gaps, "right") - 1
+        inner = gaps + 1 < written.offsets[records + 1]
+        if inner.any():
+            self._inner = written.record_place(int(records[inner.argmax()]))
+        elif written.unfinished and gaps[-1] + 1 == written.positions:
+            self._last = written.record_place(len(written) - 1)
+
+    def check(self) -> None:
+        if self._inner and not (self._has_dashes or len(self._lengths) == 1 < self._records):
+            raise DataError(
+                f"{self._inner} has a `.`, which could be an alignment's gap or a stop; "
+                "give --dots gap to drop it, or --dots stop to keep its place"
+            )
 
 
 def _letter_codes(points: NDArray[np.integer]) -> NDArray[np.integer]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import io
+import json
 import os
 import select
 import stat
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -16,68 +19,93 @@ from rulelang.errors import DataError
 from rulelang.runtime.threads import ahead
 
 HEAD_BYTES = 1 << 16
-"""How much of a file is looked at to tell its format."""
+"""The least that is asked of a file at a time."""
 
 LINE_BYTES = 1 << 29
 """The longest row of a table, or header. A sequence in a FASTA file may be a line of any length."""
 
-_ENCODINGS = ("utf_8", "utf_16", "cp1252")
-"""What Unix, PowerShell and Excel save. Of those that fit a file, the first is taken."""
-_PAUSE = 0.1
-_NOT_ASCII = bytes(range(128, 256))
+_LONGEST_MARK = 6
+"""Of those that start a compressed file."""
+UNDECODED = "\uffff"
+"""Stands for bytes that are not of the encoding. They are an error only in text that is used."""
+codecs.register_error("rulelang", lambda error: (UNDECODED, getattr(error, "end", 0)))
 
 
 class TextInput:
     """Reading gives at most about `size` bytes, and on a pipe only those that have arrived."""
 
-    def __init__(self, file: IO[bytes], name: str, size: int, overlap: bool = False) -> None:
+    def __init__(
+        self,
+        file: IO[bytes],
+        name: str,
+        size: int,
+        overlap: bool = False,
+        encoding: str | None = None,
+    ) -> None:
         self.file, self.name, self.size = file, name, size
         try:
             self.live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         except (OSError, AttributeError):
             self.live = False
-        self.head = b""
+        self._head = bytearray()
         """The text that has been looked at and not yet read."""
-        self.ended = False
+        self.has_undecoded = False
         self._unpacked = self._bytes(overlap)
-        self._pieces = _line_feeds(self._utf8(self._unpacked))
+        self._pieces = _line_feeds(self._utf8(self._unpacked, encoding))
+
+    @classmethod
+    def of(cls, text: str, name: str) -> TextInput:
+        return cls(io.BytesIO(text.encode(errors="replace")), name, 1 << 20, encoding="utf-8")
 
     def close(self) -> None:
         """Stops the thread that reads ahead, before the file is closed under it."""
         self._unpacked.close()
 
-    @property
-    def text(self) -> str:
-        """The start of the stream, to tell its format and layout by."""
-        return self.head[:HEAD_BYTES].decode(errors="ignore")
+    def magic(self) -> bytes:
+        """The first four bytes of the file itself. It is asked before anything is read."""
+        if self.file.seekable():
+            at = self.file.tell()
+            start = self.file.read(4)
+            self.file.seek(at)
+            return start
+        start = b""
+        read = getattr(self.file, "read1", self.file.read)
+        while len(start) < _LONGEST_MARK and (piece := read(io.DEFAULT_BUFFER_SIZE)):
+            start += piece
+        self.file = io.BufferedReader(_Rejoined(start, self.file), 2 * io.DEFAULT_BUFFER_SIZE)
+        return start[:4]
 
-    def starts_with(self, magic: bytes) -> bool:
-        """Whether the file itself does, before anything is read."""
-        if hasattr(self.file, "peek"):
-            return bool(self.file.peek(len(magic)).startswith(magic))
-        at = self.file.tell()
-        found = self.file.read(len(magic)) == magic
-        self.file.seek(at)
-        return found
+    def peek(self, most: int = LINE_BYTES) -> Iterator[str]:
+        """The lines that are yet to be read, as far as they are asked for, or for `most` bytes.
 
-    def look(self) -> bool:
-        """Adds to `head`. False if it is long enough, or there is no more."""
-        if len(self.head) >= HEAD_BYTES or self.ended:
-            return False
-        piece = next(self._pieces, None)
-        self.head += piece or b""
-        self.ended = piece is None
-        return not self.ended
+        It waits for each, so what it gives does not depend on how a pipe's bytes arrive.
+        """
+        start = seen = 0
+        while start < most:
+            if (end := self._head.find(b"\n", seen, most)) < 0:
+                seen = len(self._head)
+                if seen < most and (piece := next(self._pieces, None)) is not None:
+                    self._head += piece
+                    continue
+                if start >= (end := min(seen, most)):
+                    return
+            yield self._head[start:end].decode(errors="ignore")
+            start = seen = end + 1
 
-    def waiting(self, seconds: float = _PAUSE) -> bool:
-        """Whether this is a pipe on which nothing arrives in the given time."""
+    def skip(self, lines: int) -> None:
+        """Passes over lines that `peek` has given."""
+        for _ in range(lines):
+            del self._head[: self._head.find(b"\n") + 1 or len(self._head)]
+
+    def waiting(self) -> bool:
+        """Whether this is a pipe on which nothing more has arrived."""
         if not self.live:
             return False
-        return os.name != "posix" or not select.select([self.file], [], [], seconds)[0]
+        return os.name != "posix" or not select.select([self.file], [], [], 0)[0]
 
     def __iter__(self) -> Iterator[bytes]:
         piece: bytes | None
-        piece, self.head = self.head, b""
+        piece, self._head = bytes(self._head), bytearray()
         while piece is not None:
             start = 0
             while start < len(piece):
@@ -104,6 +132,11 @@ class TextInput:
         if size:
             yield b"".join(held).removesuffix(b"\n") + b"\n"
 
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        """Each line, with its number from 1."""
+        lines = (line for piece in self.lines() for line in piece.decode().split("\n")[:-1])
+        return enumerate(lines, 1)
+
     def _bytes(self, overlap: bool) -> Generator[bytes, None, None]:
         from xopen import xopen
 
@@ -120,36 +153,54 @@ class TextInput:
 
     def _arrived(self, plain: Any, size: int) -> bytes:
         pieces = [plain.read1(size)]
-        while pieces[-1] and (size := size - len(pieces[-1])) and not self.waiting(0):
+        while pieces[-1] and (size := size - len(pieces[-1])) and not self.waiting():
             pieces.append(plain.read1(size))
         return b"".join(pieces)
 
-    def _utf8(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        decoder = None
+    def _utf8(self, pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+        start = b""
+        while len(start) < 4 and (piece := next(pieces, b"")):
+            start += piece
+        # UTF-8, unless a byte order mark or the zeros of UTF-16 say otherwise.
+        encoding = encoding or json.detect_encoding(start)
         try:
-            for piece in pieces:
-                if decoder is None and piece.isascii() and b"\0" not in piece:
+            "".encode(encoding)
+            decoder = codecs.getincrementaldecoder(encoding)("rulelang")
+            for piece in chain([start], pieces, [b""]):
+                if encoding == "utf-8" and piece.isascii() and not decoder.getstate()[0]:
                     yield piece
                     continue
-                decoder = decoder or codecs.getincrementaldecoder(_encoding(piece))()
+                text = decoder.decode(piece, final=not piece)
+                self.has_undecoded |= UNDECODED in text
                 # Files that were joined end to end have a byte order mark inside too.
-                yield decoder.decode(piece).replace("\ufeff", "").encode()
-            if decoder:
-                decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise DataError(f"{self.name}: this is not text; save it as UTF-8 ({error})") from None
+                yield text.replace("\ufeff", "").encode()
+        except (LookupError, UnicodeError) as error:
+            raise DataError(f"{self.name}: {error}; see --encoding") from None
 
 
-def _encoding(piece: bytes) -> str:
-    from charset_normalizer import from_bytes
+class _Rejoined(io.RawIOBase):
+    """A pipe with its first bytes put back."""
 
-    found = from_bytes(piece.rstrip(_NOT_ASCII), cp_isolation=list(_ENCODINGS), threshold=10)
-    return min((match.encoding for match in found), key=_ENCODINGS.index, default="utf_8")
+    def __init__(self, start: bytes, rest: Any) -> None:
+        self._start, self._rest = start, rest
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return int(self._rest.fileno())
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._start or getattr(self._rest, "read1", self._rest.read)(len(buffer))
+        buffer[: len(piece)], self._start = piece, b""
+        return len(piece)
 
 
 def _line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
     after_return = False
     for piece in pieces:
+        if not piece:
+            continue
         if after_return:
             piece = piece.removeprefix(b"\n")
         after_return = piece.endswith(b"\r")

@@ -28,6 +28,8 @@ class Input:
     places: int = 0
     has_words: bool = field(default=False, compare=False)
     """Whether it is an open `symbol`, and most that the rules name have several characters."""
+    named: frozenset[str] = field(default=frozenset(), compare=False)
+    """The symbols that the rules name, if it is an open `symbol`."""
     finest: float = field(default=1, compare=False)
     """The least number but 0 that the rules compare it with, unless its places are declared."""
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,10 @@ from rulelang.data.batch import Batch, Texts
 from rulelang.data.read_options import Options
 from rulelang.data.table.assembly import Chunk, Heading, assemble
 from rulelang.data.table.decimals import is_number
-from rulelang.data.table.headers import is_token, possible_tokens, supplied_names
-from rulelang.data.table.roles import LABEL_NAMES, assign, expected_keys, name_key
+from rulelang.data.table.dialect import Dialect
+from rulelang.data.table.headers import has_digit, has_numbers, is_tag
+from rulelang.data.table.marks import marked
+from rulelang.data.table.roles import LABEL_NAMES, SAMPLE_ROWS, assign, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError, counted
 
@@ -28,91 +30,91 @@ _NAMES = {
     4: ("word", "pos", "chunk", "label"),
 }
 _SYNONYMS = {"token": "word", "form": "word", "upos": "pos", "tag": "pos", "postag": "pos"}
-_COMMENT = re.compile(rb"# *(?:[\w. ]+ = .*|new(?:doc|par))")
-_SKIPPED = re.compile(rb"(?m)^(?:-DOCSTART-.*|%s)$" % _COMMENT.pattern)
-_SKIPPED_IN_UNIVERSAL = re.compile(rb"(?m)^(?:#|\d+[-.]\d+\t).*$")
-_REMARK = re.compile(rb"#(?<![^\n]#) [^\t\n]*(?=\n)")
-"""A comment, unless it has the cells of a row."""
-_SKIP = b"\0"
-"""Stands for a line that is neither a position nor the end of a record."""
+_COMMENT = re.compile(r"# *(?:[\w. ]+ = .*|new(?:doc|par))|-DOCSTART-.*")
+_UNIVERSAL_ROW = re.compile(r"\d+(?:[-.]\d+)?(?:\t[^\t]+){9}")
+_NAMED_COLUMNS = re.compile(r"# *global\.columns *=(.*)")
 
 
-def first_rows(head: str, complete: bool) -> tuple[int, list[list[str]]]:
-    """How many lines stand above the rows, and the cells of the rows that follow."""
-    lines = head.split("\n")[: None if complete else -1][:400]
-    universal = _is_universal(head)
-    split = "\t" if universal or _has_spaces_in_cells(head) else None
-    rows = [
-        [] if _SKIPPED.match(line.encode()) or not line.strip() else line.split(split)
-        for line in lines
-    ]
-    widths = Counter(len(row) for row in rows if row and row[0][:1] != "#")
-    width = widths.most_common(1)[0][0] if widths else 0
-    # A `#` is a comment only above the rows: among them it is the pound sign.
-    above = 0
-    while above < len(rows) and (
-        not rows[above]
-        or (rows[above][0].startswith(("#", ";", "!")) and len(rows[above]) != width)
-    ):
-        above += 1
-    return above, [row for row in rows[above:] if row and (not universal or row[0].isdigit())]
+def _is_remark(line: str, width: int, opens: bool, options: Options) -> bool:
+    """A `#` is also the pound sign. A comment that is as wide as a row has no tag at its end."""
+    if _COMMENT.fullmatch(line):
+        return True
+    if not line.startswith("#") or "\t" in line:
+        return False
+    if len(cells := line.split()) != width:
+        return cells[0] == "#" or opens
+    if cells[0] != "#" or not opens or width == 1:
+        return False
+    is_tagged = is_tag(cells[-1], options) and not (cells[-1].isdigit() and cells[1].islower())
+    return not is_tagged and (line != line.upper() or has_digit(line))
 
 
-def _is_universal(head: str) -> bool:
-    return bool(re.search(r"(?m)^1(?:\t[^\t\n]+){9}$", head))
+def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator[Batch]:
+    above = layout.header_line if layout.known else 0
 
+    def lines() -> Iterator[str]:
+        rest = islice(stream.peek(), above, None)
+        return (each for each in rest if each.strip()[:1] not in "#" and not _COMMENT.match(each))
 
-def _has_spaces_in_cells(head: str) -> bool:
-    """Whether tabs alone part the cells, so that `New York` is one."""
-    lines = [line.strip() for line in head.split("\n")[:-1][:400] if line.strip()[:1] not in "#-"]
-    widths = {line.count("\t") + 1 for line in lines}
-    return len(widths) == 1 and widths != {1} and widths <= {len(line.split()) for line in lines}
+    first = next(lines(), layout.header_text)
+    remarks = takewhile(lambda line: line.strip()[:1] in "#", stream.peek())
+    columns = next(filter(None, map(_NAMED_COLUMNS.match, remarks)), None)
+    universal = bool(columns or _UNIVERSAL_ROW.fullmatch(first))
+    width = first.strip().count("\t") + 1 if universal else len(first.split())
+    if not universal and 1 < first.strip().count("\t") + 1 < width:  # as `New York` is one cell
+        width = min(len(line.split()) for line in islice(lines(), SAMPLE_ROWS))
 
+    def rows() -> Iterator[list[str]]:
+        return (line.split("\t" if universal else None) for line in islice(lines(), SAMPLE_ROWS))
 
-def read_conll(stream: TextInput, options: Options) -> Iterator[Batch]:
-    above, rows = first_rows(stream.text, stream.ended)
-    if not rows:
-        return
-    place, universal = f"{stream.name}:{above + 1}", _is_universal(stream.text)
-    has_header = _is_header(rows, options)
-    if has_header:
-        names, rows = rows[0], rows[1:]
-    elif "sequence" in (supplied := supplied_names(rows, len(rows), options) or []):
-        names = supplied
+    if universal:
+        above, names = 0, columns[1].lower().split() if columns else list(_UNIVERSAL)
+        names, options = _usual_names([_SYNONYMS.get(name, name) for name in names], options)
+    elif layout.known or (not layout.has_header and "sequence" in layout.names):
+        names = layout.names
+        above = layout.first_line - 1
+    elif _is_header(cells := first.split(), rows(), options):
+        names = cells
+        above = next(at for at, line in enumerate(stream.peek(), 1) if line == first)
     else:
-        names, options = _usual_names(len(rows[0]), universal, options)
+        usual = _NAMES.get(width) or ("word", *map(str, range(2, width)), "label")
+        names, options = _usual_names(list(usual), options)
 
-    def sample(at: int) -> list[str]:
-        return [row[at] for row in rows if at < len(row)]
+    def sample(at: int) -> Iterator[str]:
+        return (row[at] for row in rows() if at < len(row))
 
-    roles = assign(names, sample, options, place)
-    delimiter = "\t" if "\t" in stream.text else " "
-    heading = Heading(stream.name, names, roles, delimiter, has_header, options.decimal)
-    spaced = _has_spaces_in_cells(stream.text)
-    stream.head = b"".join(stream.head.split(b"\n", above + has_header)[above + has_header :])
-    chunks = _chunks(stream, heading, options, above + has_header + 1, universal, spaced)
+    roles = assign(names, sample, options, f"{stream.name}:{above or 1}")
+    has_header = bool(above) and names is not layout.names or (layout.known and not universal)
+    heading = Heading(
+        stream.name, names, roles, "\t" if "\t" in first else " ", has_header, options.decimal
+    )
+    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.kind == "number"]
+    stream.skip(above)
+    chunks = _chunks(stream, heading, options, above + 1, universal)
+    if numbers and not options.decimal:
+        chunks = marked(chunks, numbers, heading, first.split())
     yield from assemble(heading, chunks, options, stream.live)
 
 
-def _is_header(rows: list[list[str]], options: Options) -> bool:
-    keys = [name_key(cell) for cell in rows[0]]
-    inputs = options.inputs or ()
-    # A sentence may start with a word that is also a name, but then its tags are in capitals.
-    is_word = len(keys) == 1 or (rows[0][-1].isupper() and not rows[0][0].isupper())
-    is_word |= keys[0] in possible_tokens(options) and is_token([(0, 0, row) for row in rows], 0)
-    if len(set(keys) & expected_keys(options)) >= max(len(inputs), 1):
-        return not is_word or any(each.kind != "symbol" for each in inputs)
-    columns = zip(*(row for row in rows if len(row) == len(keys)), strict=True)
-    return (len(keys) > 1 and keys[-1] in LABEL_NAMES) or (
-        not any(map(is_number, rows[0]))
-        and any(len(cells) > 2 and all(map(is_number, cells[1:])) for cells in columns)
+def _is_header(cells: list[str], rows: Iterator[list[str]], options: Options) -> bool:
+    """Of a first row that names no input: it names the labels, or has words above numbers."""
+    if len(cells) < 2 or is_tag(cells[-1], options) or any(map(is_number, cells)):
+        return False
+    return name_key(cells[-1]) in LABEL_NAMES or (
+        (has_numbers(options) or not options.inputs)
+        and any(len(c) > 2 and all(map(is_number, c[1:])) for c in zip(*rows, strict=False))
     )
 
 
-def _usual_names(width: int, universal: bool, options: Options) -> tuple[list[str], Options]:
+def _usual_names(names: list[str], options: Options) -> tuple[list[str], Options]:
     """Inputs read the columns of their usual names, or else the first columns in order."""
-    usual = _UNIVERSAL if universal else _NAMES.get(width)
-    names = list(usual or ("word", *map(str, range(2, width)), "label"))
+    width = len(names)
+
+    def usual(header: str) -> str:
+        return _SYNONYMS.get(name_key(header), header)
+
+    by_input = {name: usual(header) for name, header in options.columns.items()}
+    options = replace(options, columns=by_input, label=options.label and usual(options.label))
     inputs = options.inputs or ()
     given = {name_key(name) for name in options.columns}
     keys = {each.name: name_key(each.name) for each in inputs if name_key(each.name) not in given}
@@ -128,22 +130,34 @@ def _usual_names(width: int, universal: bool, options: Options) -> tuple[list[st
 
 
 def _chunks(
-    stream: TextInput, heading: Heading, options: Options, line: int, universal: bool, spaced: bool
+    stream: TextInput, heading: Heading, options: Options, line: int, universal: bool
 ) -> Iterator[Chunk]:
-    width, closed = len(heading.names), True
+    width, closed, opened = len(heading.names), True, True
     for text in stream.lines():
-        if universal or (b"#" in text and _COMMENT.search(text)) or b"-DOCSTART-" in text:
-            text = (_SKIPPED_IN_UNIVERSAL if universal else _SKIPPED).sub(_SKIP, text)
-        if b"#" in text and not universal:
-            text = _REMARK.sub(lambda m: m[0] if len(m[0].split()) == width else _SKIP, text)
         data = np.frombuffer(text, np.uint8)
+        feeds = np.flatnonzero(data == ord("\n"))
+        heads = np.append(0, feeds[:-1] + 1)
         solid = data > (ord("\r") if universal else ord(" "))
-        if spaced and b" " in text:
-            solid[1:-1] |= (data[1:-1] == ord(" ")) & solid[:-2] & solid[2:]
+        if not universal and b"\t" in text and b" " in text:
+            # Where tabs alone part a line's cells, a space is inside one.
+            tabs = np.add.reduceat(data == ord("\t"), heads, dtype=np.int32) == width - 1
+            inner = (data == ord(" ")) & tabs.repeat(feeds + 1 - heads)
+            solid[1:-1] |= inner[1:-1] & solid[:-2] & solid[2:]
+        skipped = np.zeros(len(feeds), np.bool_)
+        odd = np.flatnonzero((data[heads] == ord("#")) | (data[heads] == ord("-")))
+        if universal:  # a range of words, or an empty node
+            spans = [found.start() for found in re.finditer(rb"\n\d+[-.]\d+\t", b"\n" + text)]
+            odd = np.append(odd, np.searchsorted(heads, spans)).astype(np.int64)
+        for at in odd.tolist():
+            before = text[heads[at - 1] : feeds[at - 1]]
+            opens = (skipped[at - 1] or not before.strip()) if at else opened
+            row = text[heads[at] : feeds[at]].decode()
+            if skipped_now := universal or _is_remark(row, width, opens, options):
+                solid[heads[at] : feeds[at]], skipped[at] = False, skipped_now
         edges = np.flatnonzero(np.diff(solid, prepend=False))
         starts, ends = edges[::2], edges[1::2]
-        feeds = np.flatnonzero(data == ord("\n"))
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
+        opened = not cells[-1]
         if len(ragged := np.flatnonzero((cells != width) & (cells != 0))):
             count = int(cells[ragged[0]])
             fault = f"has no `{heading.names[count]}`" if count < width else "goes on"
@@ -152,7 +166,7 @@ def _chunks(
                 f"not {width}: it {fault} after the column `{heading.names[min(count, width) - 1]}`"
             )
         lines = np.flatnonzero(cells)
-        breaks = np.cumsum((cells == 0) & (data[feeds - 1] != _SKIP[0]))
+        breaks = np.cumsum((cells == 0) & ~skipped)
         opening = np.diff(breaks[lines], prepend=-1 if closed else 0) > 0
         closed = bool(breaks[-1] > breaks[lines[-1]] if len(lines) else closed or breaks[-1])
         yield Chunk(

@@ -1,162 +1,229 @@
-"""Tells a file's format from how it starts. Its name is never asked."""
+"""Tells a file's format from its first lines and the theory's inputs. Its name is never asked."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
 
-from rulelang.data.formats.structures import DSSP_COLUMNS, SS_HEADER, is_labelled_fasta
+from rulelang.data.formats.label_lines import doubt, ends_in_labels
+from rulelang.data.formats.structures import DSSP_COLUMNS, SS_HEADER
 from rulelang.data.read_options import Options
+from rulelang.data.table.dialect import Dialect, find_layout
+from rulelang.data.table.roles import RECORD_NAMES, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
 from rulelang.program.alphabets import ALPHABETS
 
+_MAGIC = {b"PAR1": "parquet", b"PK\x03\x04": "excel"}
+_MARKS = {
+    r"LOCUS  +\S|\S+ +Genetic Sequence Data Bank": "genbank",
+    r"ID   \S+.*;.* AA\.": "uniprot",
+    r"ID   \S+.*;": "embl",
+    r"==== Secondary Structure": "dssp",
+    r"data_\S*\s*\n(_\w+\.|loop_)": "mmcif",
+    r"@.*\n(\+|[A-Za-z.]+\s*$)": "fastq",
+    r"<>\s*\n\S[ \t]+\S\s*$": "qian-sejnowski",
+}
 _REFUSED = {
-    r"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
     r"%PDF-": "a PDF document",
     r"\{\\rtf": "rich text; save it as plain text",
     r"(?i:<!doctype html|<html|<\?xml)": "a web page or XML, perhaps from a download that failed",
-    r"LOCUS  +\S": "a GenBank file; export it as FASTA",
-    r"ID   \S+.*;": "an EMBL or UniProt flat file; export it as FASTA",
     r">(?:P1|F1|DL|DC|RL|RC|N1|N3);": "a PIR file; export it as FASTA",
-    r"CLUSTAL |# STOCKHOLM|#NEXUS": "an alignment; export it as FASTA",
-    r"(?:HEADER    |ATOM  +\d|data_\w+\s+#)": "a PDB or mmCIF structure; give its DSSP file",
+    r"CLUSTAL |MUSCLE \(|# STOCKHOLM|#NEXUS|#(?i:mega)\s|!![AN]A_MULTIPLE|PileUp\s|.* MSF: +\d|"
+    r"\d+[ \t]+\d+[ \tA-Z]*\n\S.*[A-Za-z?.-]{5}\s*$": "an alignment; export it as FASTA",
+    r"HEADER    |ATOM  +\d": "a PDB structure; give what mkdssp makes of it",
     r"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
+    r"(?s:.*\0)": "not text, nor any format that can be read",
 }
+_LOOK = 1 << 18
+"""The bytes in which a format must show. What is past them is checked as it is read."""
+_TITLE_LINES = 200
+_LETTERS = re.compile(r"(?:\d+\s+)?((?:[A-Za-z*.~\u2013\u2014-]+(?: +|$))+)\s*\d*")
+_WRAPS = 40
+"""No program wraps a sequence more narrowly."""
 
 
-def detect(stream: TextInput, options: Options) -> str:
-    """Looks at as much of the stream as it takes, and on a pipe no longer than it must."""
-    if options.format == "parquet" or stream.starts_with(b"PAR1"):
-        return "parquet"
-    while stream.look():
-        if stream.live and _is_telling(stream.head, options) and stream.waiting():
-            break
-    return options.format or _format_of(stream.text, stream, options)
+class Detected(NamedTuple):
+    format: str
+    title: int = 0
+    """How many lines stand above FASTA's first header, or above the bases under `ORIGIN`."""
+    layout: Dialect | None = None
 
 
-def _is_telling(head: bytes, options: Options) -> bool:
-    """Whether the start of a pipe that has paused is enough to go by."""
-    if re.search(rb"(?m)^>.*\n", head):
-        return True
-    lines = [line for line in head.split(b"\n") if line.strip() and line[:1] not in b"#;!"]
-    inputs = options.inputs or ()
-    if len(inputs) == 1 and inputs[0].vocabulary and lines:
-        symbols = "".join(inputs[0].vocabulary).encode()
-        text = b"".join(lines)
-        if not text.translate(None, symbols) or not text.translate(None, b"acgtun"):
-            return True
-    return len(lines) - (not head.endswith(b"\n")) >= 2
+def detect(stream: TextInput, options: Options) -> Detected:
+    """It looks no further than it must, so that a pipe is followed as soon as can be."""
+    given = _MAGIC.get(magic := stream.magic(), options.format)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise DataError(f"{stream.name}: this is an old Excel or Word file; save it as .xlsx")
+    if given in ("table", "conll"):
+        return Detected(given, layout=find_layout(stream, options))
+    if given == "fasta" and stream.live:
+        return Detected(given)
+    if given in ("fasta", "labelled-fasta"):
+        return Detected(given, title_lines(stream, options) or 0)
+    return Detected(given) if given else _from_content(stream, options)
 
 
-def _format_of(head: str, stream: TextInput, options: Options) -> str:
-    start = head.lstrip()
-    for pattern, what in _REFUSED.items():
+def _lines(stream: TextInput, most: int = _LOOK) -> Iterator[tuple[int, str]]:
+    """Those that are not empty or comments, each with the number of lines above it."""
+    lines = enumerate(stream.peek(most))
+    return ((at, line) for at, line in lines if line.lstrip()[:1] not in ("", "#", ";", "!"))
+
+
+def _from_content(stream: TextInput, options: Options) -> Detected:
+    top = next(filter(str.strip, stream.peek(_LOOK)), "").strip()
+    first = [line for _, line in islice(_lines(stream), 2)]
+    start = "\n".join(line[:1000] for line in first).lstrip()
+    for pattern, format in _MARKS.items():
         if re.match(pattern, start):
+            return Detected(format)
+    if DSSP_COLUMNS.match(top):
+        return Detected("dssp")
+    for pattern, what in _REFUSED.items():
+        if re.match(pattern, start) or re.match(pattern, top[:1000] + "\n"):
             raise DataError(f"{stream.name}: this is {what}")
-    if "\0" in head:
-        raise DataError(f"{stream.name}: this is not text, nor any format that can be read")
-    if start.startswith("==== Secondary Structure") or DSSP_COLUMNS.search(head):
-        return "dssp"
-    if re.match(r"@.*\n.*\n+\+", start) or re.match(r"@\S+.*\n[A-Za-z]+(\n|$)", start):
-        return "fastq"
-    lines = [line for line in head.split("\n") if line.strip() and line.lstrip()[0] not in "#;!"]
-    if not lines:
-        if stream.ended:
-            raise DataError(f"{stream.name}: the file has no records")
-        return "fasta"
-    header = next((at for at, line in enumerate(lines) if line.lstrip().startswith(">")), None)
-    if header is not None and not (header and _are_rows(lines[: header + 2])):
-        paired = SS_HEADER.match(lines[header]) and (
-            ":secstr" in head or (head.count(">") == 1 and not stream.ended)
-        )
-        whole = lines if stream.ended else lines[: (len(lines) - 1) // 3 * 3]
-        classes = options.theory.program.classes if options.theory else ()
-        known = [label for each in classes for label in each.labels]
-        if not len(whole) % 3 and is_labelled_fasta(whole, known):
-            return "labelled-fasta"
-        return "ss" if paired else "fasta"
-    if re.search(r"(?m)^ *<>[ \t]*\n\s*\S[ \t]+\S[ \t]*$", head):
-        return "qian-sejnowski"
-    if re.fullmatch(r"[A-Z*\s]+", "".join(lines)) and len(lines[0]) > 20:
-        return "fasta"
-    return _kind_of_rows(head, lines, stream, options)
+    if not first and not top.startswith("#"):
+        raise DataError(f"{stream.name}: the file has no records")
+    if options.delimiter or options.header_row is not None:
+        return _rows(find_layout(stream, options), options)
+    if (title := title_lines(stream, options, 2)) is not None:
+        return _under_header(stream, title, options)
+    inputs = options.inputs or ()
+    takes_text = len(inputs) < 2 and all(each.kind != "number" for each in inputs)
+    if takes_text and len(first) == 1 and re.fullmatch(r"[A-Za-z*.~-]{10000}", first[0][:10000]):
+        if len(first[0]) > _LOOK // 2 and first[0].isalpha():
+            return Detected("lines")
+    layout = find_layout(stream, options)
+    is_table = layout and layout.known and layout.delimiter != " " and len(layout.names) > 1
+    if takes_text and not is_table and all(each.vocabulary for each in inputs):
+        if (title := title_lines(stream, options)) is not None:
+            return _under_header(stream, title, options)
+        if any(line.strip() == "<>" for _, line in islice(_lines(stream), _TITLE_LINES)):
+            return Detected("qian-sejnowski")
+    if not first and not (layout and layout.known):
+        return Detected("fasta")
+    named = layout and layout.known and (layout.first_row or not first[0].isupper())
+    if takes_text and not named and (format := _bare(stream, first, options)):
+        return Detected(format)
+    return _rows(layout, options)
 
 
-def _kind_of_rows(head: str, lines: list[str], stream: TextInput, options: Options) -> str:
-    """Text with no mark of its format is a table, CoNLL columns or a bare sequence."""
-    from rulelang.data.formats.conll import first_rows
-    from rulelang.data.table.dialect import find_layout
-    from rulelang.data.table.roles import RECORD_NAMES, name_key
-
-    complete = stream.ended or head.endswith("\n")
-    layout = find_layout(head, complete, options)
-    if layout is None or options.delimiter:
-        return "table"
-    if layout.delimiter == " " and not layout.quoted:
-        if layout.known and any(len(row) == len(layout.names) for row in layout.sample):
-            return "conll"
-    elif layout.known and (layout.sample or not layout.names[0].isupper() or len(layout.names) > 1):
-        return "table"
-    spelt = any(each.kind in ALPHABETS for each in options.inputs or ())
-    if spelt and len(lines) > 1 and name_key(lines[0]) in RECORD_NAMES:
-        return "table"  # of names alone, whose letters are no sequence
-    _, rows = first_rows(head, complete)
-    width = len(rows[0]) if rows else 0
-    even = bool(rows) and 10 * sum(len(row) == width for row in rows) >= 6 * len(rows)
-    in_pairs = len(rows) > 1 and all(len(row) == 2 == len("".join(row)) for row in rows)
-    if _takes_text(options) and not in_pairs and _is_bare(lines, options, stream.name):
-        return "fasta"
-    if len(layout.names) > 1 and layout.delimiter not in " \t" and layout.evenness > 0.5:
-        return "table"
-    if layout.delimiter == "\t" and not layout.has_header and "sequence" in layout.names:
-        return "table"
-    words = all(each.kind != "number" for each in options.inputs or ())
-    sentences = "\t" not in head or bool(re.search(r"\S\n\s*\n\S", head)) or options.inputs
-    if even and sentences and (width > 1 or options.inputs) and (words or " " in lines[0]):
-        return "conll"
-    return "table"
+def title_lines(stream: TextInput, options: Options, most: int = _TITLE_LINES) -> int | None:
+    """How many lines are above the first FASTA header, if one is among the first `most`."""
+    inputs, seen = options.inputs or (), []
+    for at, line in islice(_lines(stream), most):
+        seen.append(line)
+        if line.strip() == "ORIGIN":
+            return at + 1
+        if not line.lstrip().startswith(">"):
+            continue
+        near = [line for _, line in islice(_lines(stream), max(len(seen), 2))]
+        if at and any(len({n.count(c) for n in near}) == 1 and c in line for c in ",;\t"):
+            continue  # a table's cell
+        is_token = not re.search(r"\w", line.split()[0]) and len({len(n.split()) for n in near}) < 2
+        if any(each.kind in ALPHABETS for each in inputs) or not is_token or len(near) < 2:
+            return at
+        if len(line.split()) == 1 and not any(each.has_words for each in inputs):
+            return at
+    return None
 
 
-def _takes_text(options: Options) -> bool:
-    inputs = options.inputs
-    return not inputs or (len(inputs) == 1 and inputs[0].kind != "number")
+def _under_header(stream: TextInput, title: int, options: Options) -> Detected:
+    lines = islice(stream.peek(_LOOK), title, None)
+    if not (header := next(lines, "").strip()).startswith(">"):
+        return Detected("fasta", title)
+    after = (line for line in lines if line.lstrip()[:1] not in ("", "#", ";", "!"))
+    if SS_HEADER.match(header):
+        second = next((line for line in after if line.startswith(">")), "")
+        if SS_HEADER.match(second) and ":sequence" not in second:
+            return Detected("ss", title)
+        return Detected("fasta", title)
+    body = list(takewhile(lambda line: not line.lstrip().startswith(">"), after))
+    if (found := ends_in_labels(body, options)) is None:
+        raise doubt(f"{stream.name}:{title + 1}")
+    return Detected("labelled-fasta" if found else "fasta", title)
 
 
-def _is_bare(lines: list[str], options: Options, source: str) -> bool:
-    """Whether the lines are one sequence, perhaps in numbered groups."""
-    if any(line.strip() == "ORIGIN" for line in lines):
-        return True
+def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
+    """The format of sequences with no header, or None if that is not what the lines are."""
     wanted = options.inputs[0] if options.inputs else None
-    text = "\n".join(line for line in lines if line.strip() != "//")
-    if wanted and wanted.kind == "symbol":
-        return len(lines) == 1
-    if wanted and wanted.kind == "listed":
-        symbols = set(map(str.lower, wanted.alphabet))
-        words = set(text.lower().split())
-        return words <= symbols or set("".join(words)) <= symbols or len(lines) == 1
-    if re.search(
-        r"[,;|]|\d\.\d|[A-Za-z]\t+[A-Za-z]|[A-Za-z][\d_]++[A-Za-z]*+[ \t]++[A-Za-z]", text
-    ):
-        return False
-    groups = [re.findall(r"[^\s\d]+", line) for line in text.split("\n")]
-    uneven = [group for group in groups if len(set(map(len, group[:-1]))) > 1]
-    spaced = [group for group in groups if len(group) > 1]
-    if sum(map(str.isalpha, text)) <= sum(map(str.isdigit, text)):
-        return False
-    if not wanted:
-        return len(lines) == 1 or all(len(group[0]) % 10 == 0 for group in spaced)
-    worded = bool(spaced) and spaced[0] is groups[0] and not lines[0].isupper()
-    if len(lines) > 1 and worded and "".join(lines[1:]).isupper():
-        raise DataError(
-            f"{source}: the first line could be a title or the start of the sequence; "
-            "start it with `>` if it is a title"
+    if wanted and wanted.kind not in ALPHABETS:
+        known, words = set(map(str.lower, wanted.alphabet)), " ".join(first).lower().split()
+        if len(first) == 1 or set(words) <= known:
+            return None if "" in map(str.strip, islice(stream.peek(), 1, 200)) else "fasta"
+        return _wrapped_or_not(stream) if set("".join(words)) <= known else None
+    if len(first) == 1:
+        return (
+            "fasta"
+            if sum(map(str.isalpha, first[0])) > len(re.findall(r"[\d,;]", first[0]))
+            else None
         )
-    return len(lines) == 1 or not uneven
+    if not (letters := _LETTERS.fullmatch(first[0].strip())) or name_key(first[0]) in RECORD_NAMES:
+        return None
+    groups = [len(group) for group in letters[1].split()]
+    if groups == [1, 1] or (len(groups) > 1 and groups[0] % 10 and set(groups) != {groups[0]}):
+        if wanted and not first[0].isupper() and first[1].isupper() and " " not in first[1].strip():
+            raise DataError(
+                f"{stream.name}: the first line could be a title or the start of the sequence; "
+                "start it with `>` if it is a title"
+            )
+        return None
+    if len(groups) > 1 or letters[1] != first[0].strip():  # numbered or in groups, as it is pasted
+        return "fasta" if wanted or groups[0] % 10 == 0 else None
+    if (found := ends_in_labels(first, options)) is not False:
+        if found is None:
+            raise doubt(f"{stream.name}:1")
+        return "labelled-fasta"
+    if not (wanted or first[0].isupper() or _LETTERS.fullmatch(first[1].strip())):
+        return None
+    return _wrapped_or_not(stream)
 
 
-def _are_rows(lines: list[str]) -> bool:
-    """Whether the lines are rows of a table, so that a `>` that starts one is only a cell."""
-    if any(len({line.count(mark) for line in lines}) == 1 and mark in lines[0] for mark in ",;\t"):
-        return True
-    widths = {len(line.split()) for line in lines}
-    return len(lines) > 2 and len(widths) == 1 and widths != {1}
+def _wrapped_or_not(stream: TextInput) -> str:
+    """One sequence on several lines, or one on each? A wrapped one fills all but its last."""
+    widest = last = count = 0
+    full: set[int] = set()
+    previous, has_gap = -1, False
+    for at, line in _lines(stream, 1 << 62):
+        if line.strip() == "//":
+            continue
+        if line.lstrip().startswith(">"):
+            return "fasta"  # whose reader says what is wrong
+        if last and previous + 1 == at:
+            full.add(last)
+        has_gap |= bool(last) and previous + 1 < at and last < widest
+        last, previous, count = len(line.strip()), at, count + 1
+        widest = max(widest, last)
+        if full and min(full) < (widest if widest < _WRAPS else 0.8 * widest):
+            return "lines"
+    if count < 2 or widest == 1:
+        return "fasta"
+    if (
+        full == {widest}
+        and not has_gap
+        and last < widest >= _WRAPS
+        and (count > 2 or not widest % 10)
+    ):
+        return "fasta"
+    raise DataError(
+        f"{stream.name}:1: with no `>`, these lines could be one sequence or {count:,}; give "
+        "--data-format fasta for one, or --data-format lines for one on each line"
+    )
+
+
+def _rows(layout: Dialect | None, options: Options) -> Detected:
+    """Columns that spaces part are CoNLL's, and so are those of tokens with no header."""
+    if layout is None:
+        return Detected("table")
+    if layout.delimiter == " ":
+        return Detected("table" if layout.is_quoted else "conll", layout=layout)
+    inputs = options.inputs or ()
+    of_tokens = bool(inputs) and all(each.kind != "number" for each in inputs)
+    of_tokens &= layout.delimiter == "\t" or len(layout.names) == 1
+    of_tokens |= not inputs and layout.delimiter == "\t" and layout.is_tagged
+    is_named = layout.known or (not layout.has_header and "sequence" in layout.names)
+    if len(layout.names) == 1 and any(each.kind in ALPHABETS for each in inputs):
+        is_named |= name_key(layout.names[0]) in RECORD_NAMES
+    return Detected("conll" if of_tokens and not is_named else "table", layout=layout)

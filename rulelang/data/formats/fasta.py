@@ -11,46 +11,70 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Texts
-from rulelang.data.read_options import Notes
+from rulelang.data.formats.label_lines import doubt, ends_in_labels, is_mirrored
+from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling
-from rulelang.data.text_input import HEAD_BYTES, LINE_BYTES, TextInput
+from rulelang.data.text_input import LINE_BYTES, TextInput
 from rulelang.errors import DataError
 
 _LINE_FEED, _HEADER = b"\n>"
 _Text = bytes | memoryview
 
 
-def from_first_record(head: bytes, notes: Notes, source: str) -> bytes:
-    """The text without the title above its first header, or above a GenBank `ORIGIN`."""
-    above = head[:HEAD_BYTES]
-    start = re.search(rb"(?m)^[ \t]*(?=>)", above) or re.search(rb"(?m)^ORIGIN *$", above)
-    if not start:
-        return head
-    if re.search(rb"(?m)^[A-Za-z]{20,}\*?$", above[: start.start()]):
-        notes(f"{source}: skipped what is above the first `>`, though it looks like a sequence")
-    return head[start.end() :]
+def skip_title(stream: TextInput, lines: int) -> None:
+    """Passes over the lines above the first header."""
+    for number, line in enumerate(islice(stream.peek(), lines), 1):
+        if re.fullmatch(r"\s*([A-Za-z]{20,}|[A-Z]{12,})\*?\s*", line):
+            raise DataError(
+                f"{stream.name}:{number}: this looks like a sequence, but is above the first `>`; "
+                "give it a header, or start it with `#` if it is a title"
+            )
+    stream.skip(lines)
 
 
-def read_fasta(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
-    """The stream starts at a header, or else it is one bare sequence."""
-    parser = _Parser(stream.name, spelling, bare=not stream.head.startswith(b">"))
-    for text, inside_line, unfinished in _blocks(stream, spelling):
+def read_fasta(
+    pieces: Iterable[bytes], stream: TextInput, spelling: Spelling, doubts: Options | None = None
+) -> Iterator[Batch]:
+    """The text starts at a header, or else it is one bare sequence.
+
+    With `doubts`, a record that seems to end in labels is an error.
+    """
+    parser = _Parser(stream.name, spelling, doubts and _LabelGuard(doubts))
+    for text, inside_line, unfinished in _blocks(pieces, stream, spelling):
         if block := parser.parse(text, inside_line, unfinished):
             yield block
 
 
-def _blocks(stream: TextInput, spelling: Spelling) -> Iterable[tuple[_Text, bool, bool]]:
+def read_lines(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
+    """A record on each line that is not empty or a comment."""
+    start = re.compile(rb"\n(?=[^\s%s])" % re.escape(spelling.comments))
+
+    def with_headers() -> Iterator[bytes]:
+        before = b"\n"
+        for piece in stream:
+            text = re.sub(rb"\n[ \t]+", b"\n", before + piece)
+            yield start.sub(b"\n>\n", text)[len(before) :]
+            before = b"\n" * text.endswith(b"\n")
+
+    return (replace(each, headers=None) for each in read_fasta(with_headers(), stream, spelling))
+
+
+def _blocks(
+    pieces: Iterable[bytes], stream: TextInput, spelling: Spelling
+) -> Iterable[tuple[_Text, bool, bool]]:
     """Each block's text, whether it starts inside a line, and whether its last record goes on."""
     whole_lines = b"> \t" + spelling.comments
     text, inside_line = b"", False
-    for piece in stream:
+    for piece in pieces:
         text += piece
-        hurry = stream.waiting(0)
+        hurry = stream.waiting()
         full = not hurry and len(text) >= stream.size
         # To find one byte is many times as fast as to find two, which tells in a chromosome.
         if full and b">" in text and (cut := text.rfind(b"\n>") + 1):
@@ -70,18 +94,25 @@ def _blocks(stream: TextInput, spelling: Spelling) -> Iterable[tuple[_Text, bool
 
 
 class _Parser:
-    def __init__(self, source: str, spelling: Spelling, bare: bool) -> None:
-        self.source, self.spelling, self.bare = source, spelling, bare
+    def __init__(self, source: str, spelling: Spelling, guard: _LabelGuard | None) -> None:
+        self.source, self.spelling, self.guard = source, spelling, guard
+        self.bare = True
         self.special = np.zeros(256, np.bool_)
         self.special[list(b">" + spelling.comments)] = True
         self.records = self.position = 0
-        self.open = Texts.of([""]) if bare else None
+        self.open: Texts | None = Texts.of([""])
         """The header of the record that the last block left unfinished."""
 
     def parse(self, text: _Text, inside_line: bool, unfinished: bool) -> Batch | None:
-        headers, starts, sequence = self._split(text, inside_line)
-        if self.bare and len(headers) and not (self.position or starts[0]):
+        headers, firsts, lines = self._split(text, inside_line)
+        starts, sequence = lines.offsets[firsts], lines.data
+        if (
+            self.bare
+            and len(headers)
+            and not (self.position or sequence[: starts[0]].tobytes().strip())
+        ):
             self.bare, self.open = False, None  # there were only comments so far
+            starts[0] = 0
         if self.bare and len(headers):
             raise DataError(
                 f"{self.source}: the header of `{headers.text(0)[:40]}` follows text that was "
@@ -89,6 +120,7 @@ class _Parser:
             )
         if self.open is not None:
             headers, starts = Texts.concat([self.open, headers]), np.append(0, starts)
+            firsts = np.append(0, firsts)
         if not len(headers):
             return None
         block = Batch(
@@ -100,6 +132,8 @@ class _Parser:
             first_position=self.position,
             unfinished=unfinished,
         )
+        if self.guard and not self.bare:
+            self.guard.check(block, lines, firsts, inside_line)
         block = self.spelling.spell(block, sequence)
         last = len(block) - 1
         self.records += len(block) - unfinished
@@ -111,10 +145,8 @@ class _Parser:
         # Only a `first_position` tells that a record goes on, so a first piece is never empty.
         return block if block.offsets[-2] < block.positions else block.records(0, last)
 
-    def _split(
-        self, text: _Text, inside_line: bool
-    ) -> tuple[Texts, NDArray[np.int64], NDArray[np.uint8]]:
-        """The headers, where each one's sequence starts, and the text of all the sequences."""
+    def _split(self, text: _Text, inside_line: bool) -> tuple[Texts, NDArray[np.int64], Texts]:
+        """The headers, the line of each, and the lines, with headers and comments made empty."""
         data = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(data == _LINE_FEED)
         if text and text[-1] != _LINE_FEED:
@@ -133,8 +165,67 @@ class _Parser:
         if self.spelling.words:  # a line feed parts two words, so it stays
             ends = np.where(special, ends, np.minimum(ends + 1, len(data)))
         lines = Texts.between(data, starts, np.where(special, starts, ends))
-        return (
-            Texts.between(data, marks[headers] + 1, ends[headers]),
-            lines.offsets[headers],
-            lines.data,
+        return Texts.between(data, marks[headers] + 1, ends[headers]), headers, lines
+
+
+class _LabelGuard:
+    """Refuses a record that has labels, in a file whose first record had none."""
+
+    _LINES, _BYTES = 2000, 2000
+    """How much of a record, and of each line, is kept to be looked at."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._wrap = 0
+        """The width at which the file has been seen to wrap its sequences."""
+        self._widths: list[int] = []
+        self._lines: list[bytes] = []
+        """Those of a record that is cut, with their starts."""
+        self._is_cut = False
+
+    def check(
+        self, block: Batch, lines: Texts, firsts: NDArray[np.int64], inside_line: bool
+    ) -> None:
+        """Each record of the block has the lines from one of `firsts` to the next."""
+        bounds, last = np.append(firsts, len(lines)), len(block) - 1
+        # Most records are cleared at once: they have one line, or end in a shorter one than any
+        # before it. A blank line at the end leaves a record to be looked at.
+        ends, counts = bounds[1:], np.diff(bounds) - 1
+        middles = firsts + np.maximum(counts // 2, 0)
+        final, middle = (
+            lines.offsets.take(at + 1, mode="clip") - lines.offsets[at]
+            for at in (ends - 1, middles)
         )
+        suspect = (counts > 1) & ((final == 0) | (final == middle))
+        suspect[0] |= self._is_cut
+        suspect[last] |= block.unfinished
+        if not self._wrap and len(wrapped := np.flatnonzero((counts > 1) > suspect)):
+            suspect[wrapped[0]] = True
+        for record in np.flatnonzero(suspect).tolist():
+            is_cut = (not record and self._is_cut) or (record == last and block.unfinished)
+            if is_cut or final[record] != self._wrap or not self._wrap:
+                self._add(lines[bounds[record] : bounds[record + 1]], inside_line and not record)
+                if record < last or not block.unfinished:
+                    self._judge(block, record)
+        self._is_cut = block.unfinished
+
+    def _add(self, lines: Texts, inside_line: bool) -> None:
+        for start, stop in pairwise(lines.offsets[: self._LINES - len(self._lines) + 1].tolist()):
+            text = lines.data[start : min(stop, start + self._BYTES)].tobytes()
+            if inside_line and self._lines:
+                self._lines[-1] = (self._lines[-1] + text)[: self._BYTES]
+                self._widths[-1] += stop - start
+            elif text:
+                self._lines.append(text)
+                self._widths.append(stop - start)
+            inside_line = False
+
+    def _judge(self, block: Batch, record: int) -> None:
+        lines, widths, self._lines, self._widths = self._lines, self._widths, [], []
+        if len(widths) < 2 or widths[-1] == self._wrap:
+            return
+        if is_mirrored(widths):
+            texts = [line.decode(errors="replace") for line in lines]
+            if ends_in_labels(texts, self._options) is not False:
+                raise doubt(block.record_place(record))
+        self._wrap = self._wrap or widths[0]

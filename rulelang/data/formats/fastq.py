@@ -1,26 +1,25 @@
-"""FASTQ with four lines to a record. The qualities are checked for length, and not kept."""
+"""FASTQ. The qualities are checked for length, and not kept."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from rulelang.data.batch import Batch, Texts
+from rulelang.data.formats.structures import WrittenRecord, batches
 from rulelang.data.sequences import Spelling
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
 
-_FAULTS = (
-    "a record's first line must start with `@`",
-    "a record's third line must start with `+`; a sequence of several lines is not read",
-    "there is not one quality for each base",
-)
-
 
 def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
-    text, line, records = b"", 1, 0
-    for piece in stream.lines():
+    """Records of four lines are read in bulk. From the first that is not, Biopython reads."""
+    text, line, records, pieces = b"", 1, 0, stream.lines()
+    for piece in pieces:
         text += piece
         data = np.frombuffer(text, np.uint8)
         feeds = np.flatnonzero(data == ord("\n"))
@@ -38,11 +37,8 @@ def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
             continue
         header, bases, plus, qualities = lines.T
         uneven = ends[bases] - starts[bases] != ends[qualities] - starts[qualities]
-        faults = np.stack([first[header] != ord("@"), first[plus] != ord("+"), uneven], axis=1)
-        if faults.any():
-            record, fault = divmod(int(faults.argmax()), len(_FAULTS))
-            at = line + lines[record, (0, 2, 3)[fault]]
-            raise DataError(f"{stream.name}:{at}: {_FAULTS[fault]}")
+        if ((first[header] != ord("@")) | (first[plus] != ord("+")) | uneven).any():
+            break
         sequences = Texts.between(data, starts[bases], ends[bases])
         headers = Texts.between(data, starts[header] + 1, ends[header])
         batch = Batch(sequences.offsets, {}, headers, source=stream.name, first_record=records)
@@ -50,5 +46,36 @@ def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
         last = int(qualities[-1])
         text, line, records = text[feeds[last] + 1 :], line + last + 1, records + len(batch)
     if text.strip():
-        line += len(text) - len(text.lstrip(b"\n"))
-        raise DataError(f"{stream.name}:{line}: the file is cut short inside this record")
+        rest = _wrapped(chain([text], pieces), stream.name, line)
+        yield from batches(rest, stream, spelling, records)
+
+
+def _wrapped(pieces: Iterable[bytes], source: str, line: int) -> Iterator[WrittenRecord]:
+    from Bio.SeqIO.QualityIO import FastqGeneralIterator
+
+    parse: Any = FastqGeneralIterator
+    lines = _Lines(pieces, line)
+    try:
+        for header, bases, _ in parse(lines):
+            yield WrittenRecord(header, bases)
+            line = lines.number
+    except ValueError as error:
+        raise DataError(f"{source}:{line}: this is not a whole FASTQ record: {error}") from None
+
+
+class _Lines(io.TextIOBase):
+    """A file of the lines that are not empty. `number` is that of the last one read."""
+
+    def __init__(self, pieces: Iterable[bytes], first: int) -> None:
+        lines = (line for piece in pieces for line in piece.decode().split("\n")[:-1])
+        self._lines, self.number = enumerate(lines, first), first
+
+    def read(self, size: int | None = -1) -> str:
+        """Biopython reads nothing, to learn that it is text."""
+        return ""
+
+    def readline(self, size: int | None = -1) -> str:  # type: ignore[override]
+        for self.number, line in self._lines:
+            if line.strip():
+                return line + "\n"
+        return ""

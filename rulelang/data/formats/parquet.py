@@ -13,9 +13,9 @@ from pyarrow import parquet
 
 from rulelang.data.batch import Batch
 from rulelang.data.read_options import Options
-from rulelang.data.table.assembly import SAMPLE_ROWS, Chunk, Heading, assemble, sampler
+from rulelang.data.table.assembly import Chunk, Heading, assemble, sampler
 from rulelang.data.table.columns import from_arrow
-from rulelang.data.table.roles import assign
+from rulelang.data.table.roles import SAMPLE_ROWS, assign
 from rulelang.errors import DataError
 
 

@@ -1,14 +1,15 @@
-"""The formats that give a protein with its secondary structure: Qian-Sejnowski, DSSP, ss.txt."""
+"""The formats that give a sequence with a line of labels, most often its secondary structure."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from operator import itemgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
 from rulelang.data.batch import Batch, Texts
+from rulelang.data.formats.label_lines import is_mirrored
 from rulelang.data.labels import with_labels
 from rulelang.data.sequences import Spelling, quoted
 from rulelang.data.text_input import TextInput
@@ -16,53 +17,53 @@ from rulelang.errors import DataError
 
 DSSP_COLUMNS = re.compile(r"^ *# +RESIDUE +AA +STRUCTURE", re.MULTILINE)
 SS_HEADER = re.compile(r">(\S+):(sequence|secstr|disorder)\s*$")
-_STATES = set("HECGIBTSLP-_?")
 
 
-class ProteinChain(NamedTuple):
+class WrittenRecord(NamedTuple):
+    """A record as it is written."""
+
     header: str
     sequence: str
-    labels: str
+    labels: str | None = None
 
 
 def batches(
-    chains: Iterable[ProteinChain], stream: TextInput, spelling: Spelling
+    chains: Iterable[WrittenRecord], stream: TextInput, spelling: Spelling, records: int = 0
 ) -> Iterator[Batch]:
-    held: list[ProteinChain] = []
-    size = records = 0
+    """`records` came before these in the file."""
+    held: list[WrittenRecord] = []
+    size = 0
 
     def block() -> Batch:
-        headers, sequences, labels = map(Texts.of, zip(*held, strict=True))
+        headers, sequences = (Texts.of(map(itemgetter(at), held)) for at in (0, 1))
         named = headers if len(headers.data) else None
         batch = Batch(sequences.offsets, {}, named, source=stream.name, first_record=records)
-        return with_labels(spelling.spell(batch, sequences.data), labels, sequences)
+        batch = spelling.spell(batch, sequences.data)
+        if held[0].labels is None:
+            return batch
+        return with_labels(batch, Texts.of(each.labels or "" for each in held), sequences)
 
     for chain in chains:
         held.append(chain)
         size += 2 * len(chain.sequence) + 1
-        if size >= stream.size or stream.waiting(0):
+        if size >= stream.size or stream.waiting():
             yield block()
             held, size, records = [], 0, records + len(held)
     if held:
         yield block()
 
 
-def _lines(stream: TextInput) -> Iterator[tuple[int, str]]:
-    lines = (line for piece in stream.lines() for line in piece.decode().split("\n")[:-1])
-    return enumerate(lines, 1)
-
-
-def qian_sejnowski(stream: TextInput) -> Iterator[ProteinChain]:
+def qian_sejnowski(stream: TextInput) -> Iterator[WrittenRecord]:
     """A residue and its label on each line. `<>` starts a chain, and `end` may close one."""
     cells: list[str] | None = None
     started = False
-    for number, line in _lines(stream):
+    for number, line in stream.numbered():
         words = line.split()
         if cells is not None and len(words) == 2 and len(words[0]) == len(words[1]) == 1:
             cells += words
         elif len(words) == 1 and (word := words[0].lower()) in ("<>", "end", "<end>"):
             if cells:
-                yield ProteinChain("", "".join(cells[::2]), "".join(cells[1::2]))
+                yield WrittenRecord("", "".join(cells[::2]), "".join(cells[1::2]))
             started = started or word == "<>"
             cells = [] if started else None
         elif started and words and line.lstrip()[0] not in "#;!":
@@ -70,10 +71,10 @@ def qian_sejnowski(stream: TextInput) -> Iterator[ProteinChain]:
                 f"{stream.name}:{number}: expected a residue and its label, not {quoted(line)}"
             )
     if cells:
-        yield ProteinChain("", "".join(cells[::2]), "".join(cells[1::2]))
+        yield WrittenRecord("", "".join(cells[::2]), "".join(cells[1::2]))
 
 
-def dssp(stream: TextInput) -> Iterator[ProteinChain]:
+def dssp(stream: TextInput) -> Iterator[WrittenRecord]:
     """One record for each chain, and a new one after a break, so that no window spans a gap."""
     entry = PurePath(stream.name).name.split(".")[0].strip("<>")
     residues: list[str] = []
@@ -81,21 +82,20 @@ def dssp(stream: TextInput) -> Iterator[ProteinChain]:
     stated = found = 0
     in_table = False
 
-    def chain() -> Iterator[ProteinChain]:
+    def chain() -> Iterator[WrittenRecord]:
         if residues:
-            # An identifier of several characters stands whole only at the end of the line.
-            name = residues[0][11] if residues[0][11] != ">" else residues[0].split()[-1]
+            name = _chain_of(residues[0])
             name = f"{entry}:{name}".rstrip(": ")
             parts[name] = parts.get(name, 0) + 1
             # Lower case marks the two cysteines of a disulphide bridge.
             sequence = "".join("C" if line[13].islower() else line[13] for line in residues)
             labels = "".join(line[16] for line in residues).replace(" ", "-")
-            yield ProteinChain(
+            yield WrittenRecord(
                 name if parts[name] == 1 else f"{name}/{parts[name]}", sequence, labels
             )
             residues.clear()
 
-    for number, line in _lines(stream):
+    for number, line in stream.numbered():
         if line.startswith("===="):
             yield from chain()
             in_table = False
@@ -108,7 +108,7 @@ def dssp(stream: TextInput) -> Iterator[ProteinChain]:
         elif line[13:14] == "!":
             yield from chain()
         elif len(line) > 16 and line[:5].strip().isdigit() and line[13].isalpha():
-            if residues and residues[0][11] != line[11]:
+            if residues and _chain_of(residues[0]) != _chain_of(line):
                 yield from chain()
             residues.append(line)
             found += 1
@@ -119,54 +119,53 @@ def dssp(stream: TextInput) -> Iterator[ProteinChain]:
     yield from chain()
 
 
-def labelled_fasta(stream: TextInput) -> Iterator[ProteinChain]:
-    """Three lines to a record: the header, the sequence, and its labels."""
-    lines = ((number, line) for number, line in _lines(stream) if line.strip())
-    for number, header in lines:
-        body = [line for _, line in islice(lines, 2)]
-        header = header.strip()
-        if header[0] != ">" or len(body) < 2 or any(line.lstrip()[0] == ">" for line in body):
+def _chain_of(line: str) -> str:
+    """An identifier of several characters stands whole only after the coordinates."""
+    return line[11] if line[11] != ">" else "".join(line[136:].split()[:1]) or ">"
+
+
+def labelled_fasta(stream: TextInput) -> Iterator[WrittenRecord]:
+    """A header, a sequence, and its labels in lines of the same widths. With no `>`, pairs."""
+    header: str | None = None
+    body: list[str] = []
+    start = 0
+
+    def record() -> WrittenRecord:
+        if len(body) > 2 and not is_mirrored([len(line.rstrip()) for line in body]):
             raise DataError(
-                f"{stream.name}:{number}: expected a header, a line of sequence and a line of "
-                "labels, as the file began; for plain FASTA give --data-format fasta"
+                f"{stream.name}:{start}: expected a sequence, and then its labels in lines of the "
+                "same widths; for plain FASTA give --data-format fasta"
             )
-        sequence, labels = body[0].strip(), body[1]
+        half = (len(body) + 1) // 2
+        sequence, labels = "".join(map(str.strip, body[:half])), "".join(body[half:])
         # DSSP's label for no structure is a space, which may stand at either end.
-        yield ProteinChain(
-            header[1:], sequence, labels if len(labels) == len(sequence) else labels.strip()
-        )
+        if len(labels) != len(sequence):
+            labels = "".join(map(str.strip, body[half:]))
+        return WrittenRecord(header or "", sequence, labels)
+
+    for number, line in stream.numbered():
+        if not (first := line.lstrip()[:1]) or (first in ";#!" and len(body) != 1):
+            continue
+        if first == ">":
+            if header is not None or body:
+                yield record()
+            header, body, start = line.strip()[1:], [], number
+            continue
+        body.append(line)
+        if header is None and len(body) == 2:
+            yield record()
+            body = []
+    if header is not None or body:
+        yield record()
 
 
-def is_labelled_fasta(lines: list[str], known: Iterable[str]) -> bool:
-    """Whether each record's second line is labels, and not more of its sequence.
-
-    Wrapped sequences seldom fill two lines exactly, and hardly ever at several widths. Otherwise
-    the letters must tell: those of DSSP, or the labels that are `known` from the theory.
-    """
-    records = list(zip(lines[::3], lines[1::3], lines[2::3], strict=False))
-    if not all(a[0] == ">" and ">" not in (b[0], c[0]) for a, b, c in records):
-        return False
-    even = [(b.strip(), c) for _, b, c in records if len(b.strip()) in (len(c), len(c.strip()))]
-    if 4 * len(even) < 3 * len(records) or sum(len(labels) for _, labels in even) < 20:
-        return False
-    symbols, states = ({*"".join(pair[k] for pair in even).upper()} - {" "} for k in (0, 1))
-    if len({len(sequence) for sequence, _ in even}) > 3 and len(states) < 10 and states - symbols:
-        return True
-    if len(states) == len(records) == 1 or states == {"N"}:  # a tag, or a gap in an assembly
-        return False
-    own = {label.upper() for label in known if len(label) == 1}
-    return (states <= own and not symbols <= own) or (
-        states <= _STATES and bool(states & set("HE")) and not symbols <= _STATES
-    )
-
-
-def ss_txt(stream: TextInput) -> Iterator[ProteinChain]:
+def ss_txt(stream: TextInput) -> Iterator[WrittenRecord]:
     """RCSB's `>101M:A:sequence` and `>101M:A:secstr` pairs, in which a space is a label."""
     name = ""
     parts: dict[str, list[str]] = {}
     lines: list[str] = []
 
-    def chain() -> ProteinChain:
+    def chain() -> WrittenRecord:
         if "secstr" not in parts:
             raise DataError(f"{stream.name}: record `{name}` has no `>{name}:secstr`")
         sequence = [line.strip() for line in parts["sequence"] if line.strip()]
@@ -174,12 +173,12 @@ def ss_txt(stream: TextInput) -> Iterator[ProteinChain]:
         if len(written) > len(sequence):
             written = _without_blanks(written, sequence)
         if len(written) != len(sequence):
-            return ProteinChain(name, "".join(sequence), "".join(written).replace(" ", "-"))
+            return WrittenRecord(name, "".join(sequence), "".join(written).replace(" ", "-"))
         # Editors trim the spaces that end a line, so each is as long as its line of residues.
         labels = (ss.rstrip().ljust(len(aa)) for aa, ss in zip(sequence, written, strict=True))
-        return ProteinChain(name, "".join(sequence), "".join(labels).replace(" ", "-"))
+        return WrittenRecord(name, "".join(sequence), "".join(labels).replace(" ", "-"))
 
-    for number, line in _lines(stream):
+    for number, line in stream.numbered():
         if not line.startswith(">"):
             if not line.startswith((";", "#", "!")):
                 lines.append(line)

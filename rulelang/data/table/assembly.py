@@ -9,19 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import SEQUENCE, Batch, Column, Place, Rows, Symbols, Texts
+from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Place, Rows, Symbols, Texts
 from rulelang.data.labels import UNLABELLED, with_labels
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling, quoted, recoded
-from rulelang.data.table.columns import Cells, as_symbols, as_texts
+from rulelang.data.table.columns import TRUTHS, Cells, as_symbols, as_texts
 from rulelang.data.table.decimals import as_numbers
-from rulelang.data.table.roles import Roles
+from rulelang.data.table.missing import CodeGuard, blanked
+from rulelang.data.table.roles import SAMPLE_ROWS, Roles
 from rulelang.errors import DataError, counted
 from rulelang.program import Input
 from rulelang.program.limits import INPUT_DIGITS
-
-SAMPLE_ROWS = 100
-"""How many rows of a frame tell what its columns are for."""
 
 _NONE = np.zeros(0, np.int64)
 
@@ -37,6 +35,8 @@ class Chunk:
     """The rows that start a record, where the format marks them."""
     closed: bool = False
     """Whether the last row is known to end its record."""
+    decimal: str | None = None
+    """The decimal mark, where the rows so far have shown it."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Heading:
 
     def cell(self, chunk: Chunk, at: int) -> Place:
         return lambda row: f"{chunk.place(row)}: column {quoted(self.names[at])}"
+
+    def values(self, chunk: Chunk, at: int, options: Options) -> Cells:
+        """A column, less the codes that stand for no value."""
+        codes = [code for code in options.missing_codes if code]
+        return blanked(chunk.cells[at], codes) if codes else chunk.cells[at]
 
     def rows(self, chunk: Chunk, options: Options) -> Rows | None:
         if not options.keep_rows:
@@ -82,6 +87,11 @@ def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None 
             _refuse_if_lost(cells, np.flatnonzero(numbers.units == 0), wanted, place, decimal)
         return numbers
     symbols = as_symbols(cells)
+    if symbols.vocabulary is TRUTHS:  # they have no spelling but the theory's
+        spellings = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"), ("0", "1"))
+        own = wanted.named.union(wanted.alphabet)
+        no, yes = next((pair for pair in spellings if own.intersection(pair)), spellings[0])
+        symbols = Symbols(symbols.codes, (no, yes, ""))
     return recoded(symbols, wanted, place) if wanted.vocabulary else symbols
 
 
@@ -108,7 +118,7 @@ def label_column(cells: Cells) -> Symbols:
 
 def spellings_for(heading: Heading, options: Options) -> dict[str, Spelling]:
     inputs = {each.name: each for each in options.inputs or ()}
-    return {name: Spelling(inputs.get(name)) for name in heading.roles.inputs}
+    return {name: Spelling(inputs.get(name), options.dots) for name in heading.roles.inputs}
 
 
 def whole_rows(
@@ -135,7 +145,9 @@ def whole_rows(
         columns = {name: each.columns[SEQUENCE] for name, each in spelt.items()}
         batch = replace(batch, columns=columns, rows=heading.rows(chunk, options))
         if roles.label is not None and roles.one_label:
-            batch = replace(batch, record_labels=label_column(chunk.cells[roles.label]))
+            batch = replace(
+                batch, record_labels=label_column(heading.values(chunk, roles.label, options))
+            )
         elif roles.label is not None:
             batch = with_labels(
                 batch, as_texts(chunk.cells[roles.label]), next(iter(written.values()))
@@ -161,8 +173,14 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
     groups = None if roles.name is None else _Groups()
     tail: Batch | None = None
     """No positions, at the end of the record that is unfinished."""
+    program = options.theory.program if options.theory else None
+    guarded = heading.source and not options.missing_codes
+    guards = {
+        n: CodeGuard(program) for n, each in inputs.items() if guarded and each.kind == "number"
+    }
     records = 0
     for chunk in chunks:
+        decimal = chunk.decimal or heading.decimal
         size = len(next(iter(chunk.cells.values()), ()))
         if not size and (tail is None or not chunk.closed):
             continue
@@ -177,19 +195,24 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
         for name, at in roles.inputs.items():
             wanted = inputs.get(name, Input(name, "symbol"))
             place = heading.cell(chunk, at)
-            columns[name] = input_column(chunk.cells[at], wanted, place, heading.decimal)
+            column = input_column(heading.values(chunk, at, options), wanted, place, decimal)
+            columns[name] = column
+            if name in guards and isinstance(column, Numbers):
+                guards[name].check(column, place)
         block = Batch(
             np.append(starts, size),
             columns,
             names,
-            None if roles.label is None else label_column(chunk.cells[roles.label]),
+            None
+            if roles.label is None
+            else label_column(heading.values(chunk, roles.label, options)),
             source=heading.source,
             first_record=records,
             first_position=0 if tail is None else tail.first_position,
             unfinished=not chunk.closed,
             rows=heading.rows(chunk, options),
             named=True,
-            decimal=heading.decimal,
+            decimal=decimal,
         )
         records += len(block) - block.unfinished
         tail = block.cut(size)[1] if block.unfinished else None
@@ -199,23 +222,32 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
 
 
 class _Groups:
-    """A record is a run of rows with one name. Rows are never reordered."""
+    """A record is a run of rows with one name, or with its name on the first alone."""
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
         self.last: str | None = None
+        self.repeats = False
+        """Whether some name has been on a second row."""
+        self.empty = ""
+        """The place of the first row that has none."""
 
     def starts(self, cells: Cells, place: Place) -> tuple[NDArray[np.int64], Texts]:
-        if not len(cells):
-            return _NONE, Texts.of([])
         column = as_symbols(cells)
-        starts = np.flatnonzero(np.append(True, column.codes[1:] != column.codes[:-1]))
+        rows = np.arange(len(column))
+        if "" in column.vocabulary:
+            unnamed = column.codes == column.vocabulary.index("")
+            rows = np.flatnonzero(~unnamed)
+            self.empty = self.empty or (place(int(unnamed.argmax())) if unnamed.any() else "")
+        codes = column.codes[rows]
+        starts = rows[np.append(True, codes[1:] != codes[:-1])[: len(rows)]]
         names = column[starts].tolist()
-        if names[0] == self.last:
+        if names[:1] == [self.last]:
             starts, names = starts[1:], names[1:]
+        self.repeats |= len(starts) < len(rows)
+        if self.empty and (self.repeats or (self.last is None and starts[:1].tolist() != [0])):
+            raise DataError(f"{self.empty} is empty, so the row is in no record of --group")
         for row, name in zip(starts.tolist(), names, strict=True):
-            if not name:
-                raise DataError(f"{place(row)} is empty, so the row is in no record")
             if name in self.seen:
                 raise DataError(
                     f"{place(row)}: {quoted(name)} comes again after other records; "

@@ -13,10 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Numbers, Symbols, Texts, code_type
+from rulelang.data.sequences import characters
 from rulelang.errors import DataError
 
 Cells = Texts | Symbols | Numbers | NDArray[np.float64]
 """An empty cell is "", not `known`, or NaN."""
+TRUTHS = ("False", "True", "")
+"""The vocabulary of a column whose type is boolean."""
 
 
 def text_array(texts: Texts, known: NDArray[np.bool_] | None = None) -> Any:
@@ -44,14 +47,20 @@ def from_arrow(array: Any, name: str = "") -> Cells:
     if pa.types.is_float64(kind):
         doubles = _values(array, np.float64)
         return np.where(_known(array), doubles, np.nan) if array.null_count else doubles
-    if (pa.types.is_integer(kind) and kind != pa.uint64()) or pa.types.is_boolean(kind):
+    if pa.types.is_boolean(kind):
+        truths = _values(array.cast(pa.uint8()), np.uint8)
+        return Symbols(np.where(_known(array), truths, 2).astype(np.uint8), TRUTHS)
+    if pa.types.is_integer(kind) and kind != pa.uint64():
         units, known = _values(array.cast(pa.int64()), np.int64), _known(array)
         return Numbers(units * known if array.null_count else units, known, 0)
-    if pa.types.is_duration(kind):  # its cast is a bare count, of seconds or of nanoseconds
+    # A duration's cast is a bare count, and a UUID's is its bytes.
+    if pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
         return Texts.of("" if cell is None else str(cell) for cell in array.to_pylist())
     try:
         array = array if kind == pa.large_string() else array.cast(pa.large_string())
     except pa.ArrowException:
+        if "binary" in str(kind) and not pa.types.is_nested(kind):
+            return Texts.of(cell.hex() if cell else "" for cell in array.to_pylist())
         raise DataError(f"the column `{name}` holds {kind}, not text or numbers") from None
     if array.null_count:
         array = array.fill_null(text_array(Texts.of([""]))[0])
@@ -74,7 +83,9 @@ def from_values(values: Any, name: str = "") -> Cells:
             raise DataError(f"the column `{name}` has {values.ndim} dimensions, not 1")
         if values.dtype == np.float64:
             return values  # type: ignore[no-any-return]
-        if values.dtype.kind in "bi" or (values.dtype.kind == "u" and values.itemsize < 8):
+        if values.dtype == np.bool_:
+            return Symbols(values.astype(np.uint8), TRUTHS)
+        if values.dtype.kind == "i" or (values.dtype.kind == "u" and values.itemsize < 8):
             return Numbers(np.asarray(values, np.int64), np.ones(len(values), np.bool_), 0)
         if values.dtype.kind in "OT":
             values = values.tolist()
@@ -112,6 +123,9 @@ def as_symbols(cells: Cells) -> Symbols:
     if isinstance(cells, Texts):
         if len(cells) < 200:
             return Symbols.of(map(_trimmed, cells.tolist()))
+        if cells.offsets[-1] - cells.offsets[0] == len(cells) and np.diff(cells.offsets).all():
+            if (letters := cells.packed().data).min() > ord(" "):
+                return characters(letters)
         encoded = text_array(cells).dictionary_encode()
         codes = _values(encoded.indices, np.int32)
         vocabulary = encoded.dictionary.to_pylist()

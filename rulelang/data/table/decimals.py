@@ -46,7 +46,9 @@ _TRUTH = {"true": "1", "false": "0"}
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{other} '\u2019\u00a0\u202f]\d{{3}})+"
-    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d{{1,5}})?")
+    return re.compile(
+        rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d{{1,5}})?(?: ?%)?"
+    )
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -66,9 +68,14 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most of the cells which can be read in only one way have."""
-    told = [marks[0] for cell in cells if len(marks := _marks(_tidied(cell))) == 1]
-    return max(".,", key=told.count) if told else None
+    """The mark of the first cell that can be read in only one way."""
+    marked = (cell for cell in map(_tidied, cells) if "." in cell or "," in cell)
+    return next((marks[0] for cell in marked if len(marks := _marks(cell)) == 1), None)
+
+
+def is_doubtful(cell: str) -> bool:
+    """Whether its mark could as well group thousands."""
+    return bool(_GROUPED.fullmatch(_tidied(cell).rstrip(" %")))
 
 
 def parse(cell: str, mark: str | None) -> Decimal | None:
@@ -78,9 +85,9 @@ def parse(cell: str, mark: str | None) -> Decimal | None:
         return None
     marks = _marks(text := _TRUTH.get(text, text))
     if not marks:
-        raise ValueError("is not a number")
+        raise ValueError("is not a number; if it means that there is none, give it to --missing")
     if mark not in _PATTERNS:
-        if _GROUPED.fullmatch(text) and (mark == EITHER or "," in text):
+        if is_doubtful(text) and (mark == EITHER or "," in text):
             raise ValueError("could be thousands or a fraction; give --decimal . or --decimal ,")
         mark = marks[0]
     elif mark not in marks:
@@ -92,10 +99,10 @@ def as_numbers(cells: Cells, places: int, place: Place, mark: str | None = None)
     if isinstance(cells, Numbers):
         return _rescaled(cells, places, place)
     if isinstance(cells, Symbols):
-        return _from_symbols(cells, places, place, mark or decimal_mark(cells.vocabulary[:1000]))
+        return _from_symbols(cells, places, place, mark or decimal_mark(cells.vocabulary))
     if not isinstance(cells, Texts):
         return _rounded(cells, places, place, None, lambda at: repr(float(cells[at])))
-    if mark == EITHER or not byte_loops.pays(digits, len(cells) * _SAVING):
+    if mark == EITHER or not len(cells) or not byte_loops.pays(digits, len(cells) * _SAVING):
         return _from_texts(cells, places, place, mark)
     texts = cells.packed()
     units, kinds = digits.read(texts.data, texts.offsets, places, mark or ".")

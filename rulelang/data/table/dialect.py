@@ -1,187 +1,186 @@
-"""Finds how a text table is laid out, from its first lines: the delimiter, the header, a title."""
+"""Finds a text table's header and delimiter: the line that names what the theory reads."""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 from rulelang.data.read_options import Options
-from rulelang.data.table.decimals import EITHER, decimal_mark
-from rulelang.data.table.headers import (
-    Row,
-    are_units,
-    completed,
-    follows_rows,
-    is_token,
-    possible_tokens,
-    supplied_names,
-)
-from rulelang.data.table.quoting import has_quoting
-from rulelang.data.table.roles import LABEL_NAMES, RECORD_NAMES, expected_keys, name_key
+from rulelang.data.table import headers
+from rulelang.data.table.decimals import is_number
+from rulelang.data.table.headers import has_digit
+from rulelang.data.table.quoting import Line, logical_lines
+from rulelang.data.table.roles import SAMPLE_ROWS, expected_keys, keys_of, reads_tokens
+from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
 
-_DELIMITERS = "\t;,| "
-_TITLE_ROWS = 50
-_SAMPLE_ROWS = 300
-_CLOCK = re.compile(r"[0-3]?\d\.[0-5]\d\.?|")
-"""A time, or a day and month, where a point parts them."""
-_TIME = re.compile(r"(?i)time|hour|clock|date|datum|zeit|heure|tijd|czas|\b(t|day|tag|h?ora|tid)\b")
+_DELIMITERS = "\t;,| \x1f"
+"""The last is for a table of one column."""
+_TITLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str
-    quoted: bool
     names: list[str]
     has_header: bool
+    known: bool
+    """Whether the header names what is to be read."""
     header_line: int
     first_line: int
     """The line at which the rows start, from 1."""
-    sample: list[list[str]]
-    has_units: bool
-    """Whether a row of units stands under the header."""
+    first_row: list[str]
+    header_text: str
     titles: int
     """How many rows above the header are passed over, comments aside."""
+    units: int
+    """And how many under it."""
     has_row_names: bool
     """Whether a first column with no name was supposed, with no quotes to show that R wrote it."""
-    known: int
-    """How many of the names were expected."""
-    evenness: float
-    """The share of the lines that are rows of the header's width."""
 
-    def column(self, at: int) -> list[str]:
-        return [row[at] for row in self.sample if at < len(row)]
+    @property
+    def is_quoted(self) -> bool:
+        return bool(re.match(r'"[^" ][^"]*"( |$)', self.header_text))
 
-    def _is_clock(self, at: int) -> bool:
-        return bool(_TIME.search(self.names[at])) and all(map(_CLOCK.fullmatch, self.column(at)))
-
-    def decimal(self, columns: Sequence[int]) -> str | None:
-        """The mark that these columns show, or else the others."""
-        every = range(len(self.names))
-        if mark := decimal_mark(cell for at in columns for cell in set(self.column(at))):
-            return mark
-        others = [set(self.column(at)) for at in every if not self._is_clock(at)]
-        mark = decimal_mark(chain.from_iterable(others))
-        if self.delimiter != ";" or mark == ",":
-            return mark
-        # Semicolons mostly go with decimal commas, so a point elsewhere settles no comma here.
-        written = "".join(cell for at in columns or every for cell in self.column(at))
-        if "," in written:
-            return EITHER
-        return mark or (EITHER if "." in written else None)
+    @property
+    def is_tagged(self) -> bool:
+        return bool(headers.TAG.fullmatch(self.header_text.split()[-1]))
 
 
-def find_layout(head: str, complete: bool, options: Options) -> Dialect | None:
-    """The likeliest layout. Unless the head is `complete`, its last line may be cut short."""
+def rows_from(stream: TextInput, line: int, delimiter: str) -> Iterator[tuple[Line, list[str]]]:
+    """The rows from a line on that are not empty or comments. Each is waited for when asked for."""
+    for each in logical_lines(stream):
+        if each.first >= line and any(cells := each.cells(delimiter)):
+            if not each.text.startswith("#") or (len(cells) > 1 and delimiter != " "):
+                yield each, cells
+
+
+def find_layout(stream: TextInput, options: Options) -> Dialect | None:
     delimiters = options.delimiter or _DELIMITERS
     if options.delimiter and (len(delimiters.encode()) != 1 or delimiters in '"\n\r'):
         raise DataError(f"--delimiter must be one character, or `tab`, not `{delimiters}`")
-    if hint := re.match(r'"?sep=([ -!#-~\t])"?\n', head):
-        delimiters, head = hint[1], "\n" + head[hint.end() :]
-    present = [each for each in delimiters if each in head]
-    found = [_layout(head, complete, each, options) for each in present]
-    if len(delimiters) > 1 or not present:
-        found = [each for each in found if each and len(each.names) > 1]
-        # With a delimiter that is not there, each line is one cell.
-        absent = next((each for each in ",\t;|" if each not in head), "\x1f")
-        found.append(_layout(head, complete, absent, options))
-    layouts = [each for each in found if each]
-    return max(layouts, key=_likelihood, default=None)
-
-
-def _likelihood(layout: Dialect) -> tuple[bool, int, bool, float]:
-    # Spaces also part the words of a name, so they delimit only where nothing else does.
-    delimited = len(layout.names) > 1 and layout.delimiter != " " and layout.evenness > 0.5
-    return delimited and layout.known > 0, layout.known, delimited, layout.evenness
-
-
-def _rows(head: str, delimiter: str, quoted: bool) -> Iterator[Row]:
-    """The rows that are not empty."""
-    reader = csv.reader(
-        (line + "\n" for line in head.split("\n")),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-    )
-    first = 1
-    for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
-            yield first, reader.line_num, cells
-        first = reader.line_num + 1
-
-
-def _layout(head: str, complete: bool, delimiter: str, options: Options) -> Dialect | None:
-    quoted = delimiter not in "\t " or has_quoting(head, delimiter, complete)
-    if delimiter == " ":
-        head = "\n".join(" ".join(line.split()) for line in head.split("\n"))
-    rows = list(islice(_rows(head, delimiter, quoted), _SAMPLE_ROWS))
-    whole = rows if complete or len(rows) < 2 else rows[:-1]
-    plain = [cells for _, _, cells in whole if not cells[0].startswith(("#", "!"))]
-    if not (plain := plain or [cells for _, _, cells in whole]):
+    top, line, last = next(stream.peek(100), ""), 1, None
+    if hint := re.fullmatch(r'"?sep=([ -!#-~\t])"?', top):
+        delimiters, line = hint[1], 2
+    # Campbell's loggers write a title, the names, the units and how each was sampled.
+    given = "2-4" if options.header_row is None and top.startswith('"TOA5"') else options.header_row
+    if given is not None:
+        if not (span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(given))):
+            raise DataError(
+                f"--header-row takes a line, such as 3, or lines, such as 2-4: `{given}`"
+            )
+        line, last = int(span[1]), int(span[2] or span[1])
+    found = None if line == 0 else _naming(stream, line, delimiters, options, given is not None)
+    if not (header := found or _widest(stream, line, delimiters, options, given is not None)):
         return None
-    widths = Counter(map(len, reversed(plain)))
-    width = widths.most_common(1)[0][0]
-    expected = expected_keys(options)
-    usual = {*LABEL_NAMES, *RECORD_NAMES}
-    tokens = possible_tokens(options) if delimiter in "\t " or width == 1 else ()
+    at, delimiter = header
+    names, first = at.cells(delimiter), max(at.last, last or 0) + 1
 
-    def rank(at: int) -> tuple[int, bool]:
-        cells = rows[at][2]
-        keys = {name_key(re.sub(r"[(\[].*", "", cell)) for cell in cells} | set(
-            map(name_key, cells)
-        )
-        known = len(keys & expected) or (options.inputs is None and len(keys & usual) > 1)
-        filled = sum(map(bool, cells))
-        fits = abs(len(cells) - width) <= 1 and (filled > 1 or width == 1 or not cells[0])
-        commented = cells[0].startswith(("#", "!"))
-        if len(cells) == 1 < width and at + 1 < len(rows) and delimiter != " ":
-            known = 0
-        alone = name_key(cells[0]) in tokens and len(keys & (expected | usual)) < 2
-        if known and alone and is_token(rows, at):
-            known = 0
-        return (known if fits or not commented else 0), fits and (known > 0 or not commented)
+    def rows(start: int) -> Iterator[list[str]]:
+        return (cells for _, cells in islice(rows_from(stream, start, delimiter), SAMPLE_ROWS))
 
-    at = max(range(min(len(rows), _TITLE_ROWS)), key=rank)
-    known, (line, last_line, names) = rank(at)[0], rows[at]
-    if len(names) > 1:
-        below = [row for row in rows[at + 1 :] if len(row[2]) >= len(names) or row[2][0][:1] != "#"]
-        rows = rows[: at + 1] + below
-        whole = [row for row in rows if row[0] <= whole[-1][0]]
-    body = [cells for _, _, cells in rows[at + 1 :]]
-    if known and len(names) > 1 and follows_rows(rows[:at], len(names), body):
-        at, known, (line, last_line, names) = 0, 0, rows[0]
-        body = [cells for _, _, cells in rows[1:]]
-    titles = sum(not cells[0].startswith(("#", "!")) for _, _, cells in rows[:at])
-    has_units = len(body) > 1 and len(names) > 1 and are_units(body)
-    if has_units:
-        at, last_line, body = at + 1, rows[at + 1][1], body[1:]
-    supplied = (
-        None if known or has_units else supplied_names([names, *body], len(whole) - at, options)
-    )
-    has_row_names = False
-    if supplied:
-        body, names, last_line = [names, *body], supplied, line - 1
-    else:
-        in_quotes, written = head.split("\n", line)[line - 1].startswith('"'), names
-        names = completed(names, body[: len(whole) - at - 1], in_quotes)
+    supplied = None
+    if line == 0 or not (found or given):
+        supplied = headers.supplied_names(names, rows(at.first), options, sure=line == 0)
+    units = 0 if supplied or given else headers.unit_rows(names, rows(first), options)
+    for under, _ in islice(rows_from(stream, first, delimiter), units):
+        first = under.last + 1
+    first, has_row_names = at.first if supplied else first, False
+    if not supplied:
+        written, in_quotes = names, at.text.startswith('"')
+        names = headers.completed(names, rows(first), in_quotes)
         has_row_names = names[1:] == written and not in_quotes
-    even = sum(len(cells) == len(names) for _, _, cells in whole[at + 1 :]) + 1 + has_units
-    evenness = even / len(whole)
+    above = islice(stream.peek(), max(line - 1, 0), at.first - 1)
+    titles = sum(each.strip(" \t" + delimiter)[:1] not in "#!" for each in above)
     return Dialect(
         delimiter,
-        quoted,
-        names,
+        supplied or names,
         not supplied,
-        line,
-        last_line + 1,
-        body,
-        has_units,
+        bool(found or (given and line)),
+        at.first,
+        first,
+        next(rows(first), []),
+        at.text,
         titles,
+        units,
         has_row_names,
-        known,
-        evenness,
     )
+
+
+def _naming(
+    stream: TextInput, start: int, delimiters: str, options: Options, given: bool
+) -> tuple[Line, str] | None:
+    """The last line before the data that names the columns: a preamble may name them too."""
+    expected, tokens = expected_keys(options), reads_tokens(options)
+    spelt = all(each.vocabulary for each in options.inputs or ())
+    found: tuple[Line, str] | None = None
+    names: list[str] = []
+    before: Line | None = None
+    keys: set[str] = set()
+    lines = (each for each in logical_lines(stream) if each.first >= start)
+    for line in islice(lines, 1 if given else _TITLE_ROWS):
+        is_comment = line.text.startswith(("#", "!"))
+        after_gap = before is not None and before.last + 1 < line.first
+        for delimiter in (each for each in delimiters if each in line.text + delimiters[-1]):
+            cells = line.cells(delimiter)
+            if len(line.text) > 1 << 20 or not (named := keys_of(cells) & expected):
+                continue
+            if found and (cells == names or len(named) < len(keys_of(names) & expected)):
+                break
+            if found and delimiter == found[1] and not (after_gap or headers.has_numbers(options)):
+                break
+            below = (row for _, row in rows_from(stream, line.last + 1, delimiter))
+            if is_comment and (len(cells) < 2 or len(next(below, cells)) != len(cells)):
+                continue
+            if tokens and delimiter in "\t \x1f" and not given:
+                if headers.is_token(cells, before and before.cells(delimiter), below, options):
+                    break
+            found, names, keys = (line, delimiter), cells, set()
+            break
+        if is_comment or (found and found[0] is line):
+            before = before if is_comment else line
+            continue
+        if found:
+            cells = line.cells(found[1])
+            fits = abs(len(cells) - len(names)) < 2 and any(cells)
+            # A preamble's lines start with words, and each with another.
+            is_key = not (has_digit(cells[0]) or cells[0] in keys or keys_of(names[:1]) & expected)
+            if fits and (spelt or tokens or not is_key):
+                break
+            keys.add(cells[0])
+        elif before and headers.are_data(before.text, line.text, options):
+            break
+        before = line
+    return found
+
+
+def _widest(
+    stream: TextInput, start: int, delimiters: str, options: Options, given: bool
+) -> tuple[Line, str] | None:
+    """With no name to go by, the first line that is as wide as most."""
+    lines: list[Line] = []
+    for line in (each for each in logical_lines(stream) if each.first >= start):
+        if not line.text.startswith(("#", "!")) or (given and start):
+            lines.append(line)
+            texts = [each.text for each in lines[-2:]]
+            if len(lines) == SAMPLE_ROWS or (
+                len(lines) == 2 and headers.are_data(texts[0], texts[1], options)
+            ):
+                break
+    lines = lines or list(islice(logical_lines(stream), 1))
+    for delimiter in delimiters if lines else ():
+        rows = [each.cells(delimiter) for each in lines]
+        width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
+        if delimiter == delimiters[-1] or (width > 1 and 2 * count > len(rows) - 2):
+            if delimiter == "," != options.delimiter and len(options.inputs or ()) == 1:
+                if all(is_number(each.text.strip()) for each in lines) and not options.columns:
+                    continue  # one column, with decimal commas
+            full = [
+                abs(len(row) - width) < 2 and sum(map(bool, row)) >= min(width, 2) for row in rows
+            ]
+            at = full.index(True) if any(full) and not given else 0
+            return lines[at], delimiter
+    return None

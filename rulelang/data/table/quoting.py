@@ -1,28 +1,78 @@
-"""Whether the quotes in text that tabs or spaces part are quoting, or only characters."""
+"""What a quote means: the cells of a table's first lines, and the stray quotes of a TSV."""
 
 from __future__ import annotations
 
 import re
-from typing import AnyStr
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from rulelang.data.text_input import TextInput
+
+_OPEN = re.compile(r'(?:^|[,;|\t])"(?=[^\s"])(?:[^"]|"")*+\Z')
+_TSV_CELL = re.compile(
+    rb"""(?<![^\t\n])"(?:
+        (?![\t\n]) [^"]*+ (?:""[^"]*+)*+ (?: (?P<closed>"(?=\ *[\t\n])) | (?P<open>\Z) )
+    )?""",
+    re.VERBOSE,
+)
+_PLAIN_CELL = re.compile(rb"[^\t\n]*")
 
 
-def has_quoting(head: str, delimiter: str, complete: bool) -> bool:
-    """Tab-separated text seldom has, and there a quote may be a word or a part of one."""
-    opening = rf'(?<![^{delimiter}\n])"'
-    closing = rf'"(?![^{delimiter}\n])' if complete else rf'(?:"(?![^{delimiter}\n])|\Z)'
-    cell = re.compile(rf'{opening}(?![{delimiter}\n])[^"]*+(?:""[^"]*+)*+{closing}')
-    rest, cells = cell.subn("x", head)
-    if not cells or re.search(opening, rest):
-        return False
-    return delimiter != "\t" or not any(map(swallows_rows, cell.finditer(head)))
+class Line(NamedTuple):
+    """A line, with those that a quoted cell goes on into."""
+
+    first: int
+    last: int
+    text: str
+
+    def cells(self, delimiter: str) -> list[str]:
+        text = " ".join(self.text.split()) if delimiter == " " else self.text
+        if '"' not in text:
+            return [cell.strip() for cell in text.split(delimiter)]
+        mark = re.escape(delimiter)
+        found = re.findall(rf'(?: *"((?:[^"]|"")*+)" *?|([^{mark}]*+)){mark}', text + delimiter)
+        return [(inside.replace('""', '"') or plain).strip() for inside, plain in found]
 
 
-def swallows_rows(cell: re.Match[AnyStr]) -> bool:
+def logical_lines(stream: TextInput) -> Iterator[Line]:
+    """Those that are not blank, of what is yet to be read."""
+    last = 0
+    for number, text in enumerate(stream.peek(), 1):
+        if number <= last or not text.strip():
+            continue
+        last, joined = number, text
+        if text.count('"') % 2 and _OPEN.search(text):
+            for more, line in enumerate(islice(stream.peek(), number, number + 20), 1):
+                joined += "\n" + line
+                if not joined.count('"') % 2:
+                    if not ("\t" in text and _swallows_rows(joined.encode())):
+                        last, text = number + more, joined
+                    break
+        yield Line(number, last, text)
+
+
+def with_strays_quoted(text: bytes, complete: bool) -> bytes | None:
+    """Rows of a TSV, in which each cell that starts with a quote is a well-quoted one.
+
+    A quote there may be a word, or a part of one. None if only later text can tell.
+    """
+    parts, done = [], 0
+    while cell := _TSV_CELL.search(text, done):
+        if cell["open"] is not None and not complete:
+            return None
+        rows = text[text.rfind(b"\n", 0, cell.start()) + 1 : text.find(b"\n", cell.end())]
+        if cell["closed"] and not (b"\n" in cell[0] and _swallows_rows(rows)):
+            parts.append(text[done : cell.end()])
+            done = cell.end()
+        elif plain := _PLAIN_CELL.match(text, cell.start()):
+            parts += [text[done : cell.start()], b'"', plain[0].replace(b'"', b'""'), b'"']
+            done = plain.end()
+    return b"".join([*parts, text[done:]])
+
+
+def _swallows_rows(rows: bytes) -> bool:
     """Whether what looks like a quoted cell of a TSV is two stray quotes, in two whole rows."""
-    text = cell.string
-    feed, tab = ("\n", "\t") if isinstance(text, str) else (b"\n", b"\t")
-    if feed not in cell[0] or tab not in cell[0]:
-        return False
-    lines = text[text.rfind(feed, 0, cell.start()) + 1 : text.find(feed, cell.end())].split(feed)
-    indented = any(line.startswith(tab) for line in lines[1:])  # as a stack trace is
-    return not indented and len({line.count(tab) for line in lines if line}) == 1
+    lines = [line for line in rows.split(b"\n") if line and not line.startswith(b"#")]
+    indented = any(line.startswith(b"\t") for line in lines[1:])  # as a stack trace is
+    return not indented and len({line.count(b"\t") for line in lines}) == 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from rulelang.data.batch import SEQUENCE
 from rulelang.data.labels import class_numbers, run_along
@@ -29,8 +28,21 @@ _EIGHT_STATES = ("ss8", "sst8", "q8", "dssp8")
 _STRUCTURE_NAMES = ("ss", "structure", "secondarystructure", "secstr", "dssp")
 LABEL_NAMES = (*_PLAIN_LABEL_NAMES, *_STRUCTURE_NAMES, *_THREE_STATES, *_EIGHT_STATES)
 
-Sample = Callable[[int], Sequence[str]]
-"""The first cells of a column, by its index."""
+_TOKEN_NAMES = {"word", "words", "token", "tokens", "tok", "form", "lemma"}
+_TAG_NAMES = ("tag", "tags", "ne", "ner", "nertag", "nertags")
+TIME = re.compile(
+    r"(?i)time|hour|clock|date|datum|zeit|heure|tijd|czas|\b(t|ts|day|h?ora|tid|step|index|year)\b"
+)
+UNIT = re.compile(
+    r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc\uffff].*|\w+/\w+(?<![Nn]/[Aa])|"
+    r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol|Wh)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|bp|aa|"
+    r"(?i:deg(?:rees?)?[ _.]*[CFK]?|(?:degrees? )?(?:celsius|fahrenheit|kelvin)|percent|units?|psi)"
+)
+
+SAMPLE_ROWS = 100
+"""The most rows that are looked through for a cell that tells what its column is for."""
+Sample = Callable[[int], Iterable[str]]
+"""The first cells of a column, by its index. On a pipe each is waited for, so take few."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +70,26 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def expected_keys(options: Options) -> set[str]:
-    """The names that mark a row as the header."""
+def keys_of(cells: Iterable[str]) -> set[str]:
+    """The names that the cells of a header may stand for."""
+    return {same(cell) for cell in cells if len(cell) < 500 for same in (name_key, _without_unit)}
+
+
+def reads_tokens(options: Options) -> bool:
+    """Whether the theory reads the words of a text."""
+    return any(name_key(each.name) in _TOKEN_NAMES for each in options.inputs or ())
+
+
+def has_tokens(names: Iterable[str], options: Options) -> bool:
+    return reads_tokens(options) or bool(keys_of(names) & _TOKEN_NAMES)
+
+
+def expected_keys(options: Options, own: bool = False) -> set[str]:
+    """The names that mark a row as the header: if not only its `own`, the usual ones too."""
     names = [each.name for each in options.inputs or ()]
     names += [*options.columns.values(), options.group or "", options.label or ""]
-    if not options.inputs or (len(options.inputs) == 1 and options.inputs[0].kind != "number"):
+    inputs = options.inputs or ()
+    if not own and len(inputs) < 2 and all(each.kind != "number" for each in inputs):
         names += SEQUENCE_NAMES
     return {name_key(name) for name in names if not name.isdigit()} - {""}
 
@@ -75,7 +102,7 @@ def is_sequence(cell: str, least: int = 1) -> bool:
 
 def assign(names: Sequence[str], sample: Sample, options: Options, header: str) -> Roles:
     """`header` is the place of the names, for messages."""
-    return _Table(names, cache(sample), options, header).roles()
+    return _Table(names, sample, options, header).roles()
 
 
 def find_input(wanted: Input, names: Sequence[str], given: str | None, header: str) -> int:
@@ -87,7 +114,7 @@ def find_input(wanted: Input, names: Sequence[str], given: str | None, header: s
 
 
 def find_label(names: Sequence[str], sample: Sample, options: Options, header: str) -> int | None:
-    table = _Table(names, cache(sample), options, header)
+    table = _Table(names, sample, options, header)
     if options.label is None:
         return table.label(list(range(len(names))), per_record=False)
     return table.named(options.label, "--label") if options.label else None
@@ -185,7 +212,7 @@ class _Table:
             at for at in named if any(is_sequence("".join(c.split())) for c in self.sample(at))
         ]
         if not certain:
-            found = [at for at in found if not _are_categories(self.sample(at))]
+            found = [at for at in found if not _are_categories(list(self.sample(at)))]
         if not found and (certain or not any(any(self.sample(at)) for at in named)):
             found = named
         plain = [at for at in found if name_key(self.names[at]).startswith("seq")]
@@ -202,39 +229,41 @@ class _Table:
         if self.matching(_THREE_STATES, found):
             found = [at for at in found if at not in self.matching(_EIGHT_STATES, found)]
         if theory and len(found) != 1:
-            named = [theory.name, *(each.name for each in theory.program.classes)]
-            alike = self.matching(map(name_key, named), free)
-            fitting = [at for at in found or free if self.share_of_labels(at, per_record) == 1]
+            named = [theory.name, *(each.name for each in theory.program.classes), *_TAG_NAMES]
             if found:
-                found = fitting or found
-            elif not (found := [at for at in alike if self.share_of_labels(at, per_record) >= 0.5]):
-                # Values alone are weak evidence, so the choice is said aloud.
-                varied = [at for at in fitting if len(set(self.sample(at))) > 1]
-                if len(varied) == 1 and not any(
-                    each.takes_others for each in theory.program.classes
-                ):
-                    self.options.notes(
-                        f"{self.header}: taking the column {quoted(self.names[varied[0]])} as the "
-                        "observed labels; --label names another, and --label '' none"
-                    )
-                    return varied[0]
+                found = [at for at in found if self.holds_labels(at, per_record)] or found
+            else:
+                alike = self.matching(map(name_key, named), free)
+                found = [at for at in alike if self.holds_labels(at, per_record)]
+            if not found and not per_record:
+                # Any column may hold a 0 or an N, but only the labels' holds a class's own word.
+                words = {
+                    each
+                    for each in self.options.declared_labels
+                    if each[1:2].isalpha() or each[1:2] == "-"
+                }
+                words -= {"TRUE", "FALSE", "YES", "NO", "ON", "OFF"}
+                found = [at for at in free if next(iter(self.sample(at)), "").upper() in words]
+                found = found if len(found) == 1 else []
         if len(found) > 1:
             raise self.ambiguous("the labels", found, f"--label {found[0] + 1}")
         return found[0] if found else None
 
-    def share_of_labels(self, at: int, per_record: bool) -> float:
-        """How many of the column's first cells are labels of the theory's classes, from 0 to 1."""
+    def first_cell(self, at: int) -> str:
+        return next(filter(None, self.sample(at)), "")
+
+    def holds_labels(self, at: int, per_record: bool) -> bool:
         assert self.options.theory is not None
-        program, cells = self.options.theory.program, self.sample(at)
+        program, cell = self.options.theory.program, self.first_cell(at)
         along = per_record and program.anchor is None
-        labels = tuple(set("".join(cells).replace(" ", "")) if along else cells)
-        return float((class_numbers(labels, program) >= -1).mean()) if any(labels) else 0
+        labels = tuple(set(cell.replace(" ", ""))) if along else (cell,)
+        return bool(cell) and bool((class_numbers(labels, program) >= -1).all())
 
     def is_one_label(self, label: int, sequence: int) -> bool:
         theory = self.options.theory
         if theory and theory.program.anchor is None:
             return False
-        labels, sequences = self.sample(label), self.sample(sequence)
+        labels, sequences = list(self.sample(label)), list(self.sample(sequence))
         if run_along(labels, map(len, sequences), theory.program if theory else None):
             return False
         if theory:
@@ -262,8 +291,7 @@ class _Table:
 
     def is_long(self, at: int) -> bool:
         """Whether the column's cells are sequences, not single symbols."""
-        cells = [cell for cell in self.sample(at) if cell]
-        return 2 * sum(len(cell) > 1 for cell in cells) >= len(cells) > 0
+        return len(self.first_cell(at)) > 1
 
     def matching(self, keys: Iterable[str], columns: Iterable[int]) -> list[int]:
         known = set(keys)
@@ -294,4 +322,7 @@ def _are_categories(cells: Sequence[str]) -> bool:
 
 
 def _without_unit(name: str) -> str:
-    return name_key(re.sub(r"[(\[][^()\[\]]*[)\]]\s*$", "", name))
+    """`Temp (C)` and `Temp, °C (probe 1)` are both `temp`."""
+    name = re.sub(r"[(\[].*[)\]]\s*$", "", name, flags=re.DOTALL).strip()
+    parts = re.fullmatch(r"(.*?\S) *(?:, +|[ /]+(?=[%\u00b0\uffff]))(\S+)", name)
+    return name_key(parts[1] if parts and UNIT.fullmatch(parts[2]) else name)
