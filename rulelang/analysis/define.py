@@ -192,12 +192,12 @@ def inputs(context: Context) -> tuple[Input, ...]:
     for name, test in {(t.input, t.table if isinstance(t, Lookup) else t.symbols) for t in tests}:
         if not isinstance(test, re.Pattern):
             named[name].update(test.entries if isinstance(test, Table) else test)
+            named[name].discard("")
     return tuple(
         replace(
             each,
             has_words=sum(1 if len(symbol) > 1 else -1 for symbol in named.get(name, ())) > 0,
             named=frozenset(named.get(name, ())),
-            finest=scope.finest.get(name, 1),
         )
         for name, each in scope.inputs.items()
     )

@@ -17,7 +17,6 @@ from rulelang.program import LABEL, Input, limits
 from rulelang.program.nodes import (
     FALSE,
     ONE,
-    Column,
     Const,
     Gate,
     Lookup,
@@ -153,7 +152,7 @@ class Lowering:
             hint = f"test it, as in `{text} = A`, or look it up in a table"
             raise Mistake(f"`{text}` is a symbol, not a condition or a number", span, hint)
         if kind == "input":
-            return leaves.column(scope.inputs[text], offset, span)
+            return leaves.column(self.context, scope.inputs[text], offset, span)
         if text not in context.consts and text not in context.values:
             raise Reported  # Its own definition has an error.
         return context.consts[text] if kind == "const" else context.value(text, offset, span)
@@ -257,17 +256,14 @@ class Lowering:
         equality = comparison.relation in ("=", "!=")
         if equality and (self._names_symbols(left) or self._misnames_input(left, right)):
             test = self._symbol_test(left, right, span)
-            return test if comparison.relation == "=" else Not((test,), span=span)
+            if comparison.relation == "=":
+                return test
+            if isinstance(test, Match) and self.context.scope.inputs[test.input].kind == "symbol":
+                # An empty cell is missing, and so differs from nothing.
+                test = Match(test.input, leaves.or_empty(test), offset=test.offset, span=span)
+            return Not((test,), span=span)
         sides = self.amount(comparison.left), self.amount(comparison.right)
-        for one, other in (sides, sides[::-1]):
-            self._note_if_fine(one, other)
         return amounts.compare(sides[0], comparison.relation, sides[1], span)
-
-    def _note_if_fine(self, one: Amount, other: Amount) -> None:
-        """`p < 5e-8` would hold for 0.0000004, which is 0 to a plain number's places."""
-        column, finest = one.numerator, self.context.scope.finest
-        if isinstance(column, Column) and column.input in finest and (limit := other.constant):
-            finest[column.input] = min(finest[column.input], float(abs(limit) * one.divisor))
 
     def _misnames_input(self, left: ast.Expression, right: ast.Expression) -> bool:
         """`x = A` is a slip in the input's name, not a comparison of two truth values."""

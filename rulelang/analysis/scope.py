@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -44,8 +44,9 @@ class Scope:
     places: dict[str, Span] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     inputs: dict[str, Input] = field(default_factory=dict)
-    finest: dict[str, float] = field(default_factory=dict)
-    """For each number input with no declared places, the least that it is compared with."""
+    finer: Mapping[str, int] = field(default_factory=dict)
+    """For a number input, how many digits past its places are to be read too."""
+    unlabelled: list[str] = field(default_factory=list)
     sets: dict[str, ast.SymbolSet] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
@@ -161,8 +162,15 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             # An input that is wrongly declared stays usable, so that its error is the only one.
             scope.inputs[name.text] = Input(name.text, "symbol")
             scope.inputs[name.text] = _input(statement)
-            if scope.inputs[name.text].kind == "number" and not statement.places:
-                scope.finest[name.text] = 1
+        case ast.Unlabelled(labels=written):
+            for label in written:
+                if (text := text_of(label)) in labels:
+                    related = [(labels[text], "the other")]
+                    raise Mistake(
+                        f"the label `{text}` is listed twice", label.span, related=related
+                    )
+                labels[text] = label.span
+                scope.unlabelled.append(text)
         case ast.SetStatement(name=name):
             scope.declare(name, "set")
             scope.sets[name.text] = statement.symbols
@@ -196,7 +204,8 @@ def _input(statement: ast.InputStatement) -> Input:
     if kind.text == "number":
         if places and places.value not in range(limits.INPUT_DIGITS):
             raise Mistake(f"a number has 0 to {limits.INPUT_DIGITS - 1} places", places.span)
-        return Input(name, "number", places=int(places.value) if places else _DEFAULT_PLACES)
+        count = int(places.value) if places else _DEFAULT_PLACES
+        return Input(name, "number", places=count, keeps_digits=not places)
     if places:
         raise Mistake("only a `number` has decimal places", places.span)
     if kind.text == "symbol":
@@ -247,7 +256,8 @@ def _class(scope: Scope, statement: ast.ClassStatement, seen: dict[str, Span]) -
         if label != others and (text == "?" or not text.isprintable() or not text.strip()):
             raise Mistake(f"`{label.span.text}` cannot be a label", label.span, "`?` is unlabelled")
         if text in seen:
-            message = f"the label `{text or 'others'}` belongs to two classes"
+            twice = "is listed twice" if text in scope.unlabelled else "belongs to two classes"
+            message = f"the label `{text or 'others'}` {twice}"
             raise Mistake(message, label.span, related=[(seen[text], "the other")])
         own[text] = label.span
     seen.update(own)

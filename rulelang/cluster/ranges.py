@@ -140,7 +140,9 @@ def read_range(
     with open(source, "rb") as file:
         # The next record's `>` shows the reader that the one before it is whole.
         window = _Window(file, part.start, stop and stop + fasta, grain(options), refused)
-        stream = TextInput(cast(IO[bytes], window), source.name, options.block_size, encoding="utf-8")
+        stream = TextInput(
+            cast(IO[bytes], window), source.name, options.block_size, encoding="utf-8"
+        )
         if part.format == "table":
             blocks = _rows(source, part, stream, options, tally)
         else:

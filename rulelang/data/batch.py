@@ -102,18 +102,22 @@ class Numbers:
     units: NDArray[np.int64]
     known: NDArray[np.bool_]
     places: int
+    written: Texts | NDArray[np.float64] | None = None
+    """The cells, with decimal points, where some may have digits that `units` has rounded off."""
 
     @classmethod
     def concat(cls, parts: Sequence[Numbers]) -> Numbers:
         (places,) = {part.places for part in parts}
         units = np.concatenate([part.units for part in parts])
-        return cls(units, np.concatenate([part.known for part in parts]), places)
+        known = np.concatenate([part.known for part in parts])
+        return cls(units, known, places, _join_written(parts))
 
     def __len__(self) -> int:
         return len(self.units)
 
     def __getitem__(self, index: Index) -> Numbers:
-        return Numbers(self.units[index], self.known[index], self.places)
+        written = None if self.written is None else self.written[index]
+        return Numbers(self.units[index], self.known[index], self.places, written)
 
 
 @dataclass(frozen=True, eq=False)
@@ -347,6 +351,21 @@ def _join_rows(parts: Sequence[Rows | None], kept: Sequence[slice]) -> Rows | No
     if len(tables) < len(parts) or len({(rows.names, rows.per_record) for rows in tables}) > 1:
         return None
     return Rows.concat([r[k] if r.per_record else r for r, k in zip(tables, kept, strict=True)])
+
+
+def _join_written(parts: Sequence[Numbers]) -> Texts | NDArray[np.float64] | None:
+    """A cell that was not rounded is left empty."""
+    if all(part.written is None for part in parts):
+        return None
+    if not any(isinstance(part.written, Texts) for part in parts):
+        floats: list[Any] = [
+            np.full(len(p), np.nan) if p.written is None else p.written for p in parts
+        ]
+        return np.concatenate(floats)
+    cells = (_blank(len(p)) if p.written is None else p.written for p in parts)
+    return Texts.concat(
+        [c if isinstance(c, Texts) else Texts.of(map(repr, c.tolist())) for c in cells]
+    )
 
 
 def _concat_columns(parts: Sequence[Any]) -> Column:

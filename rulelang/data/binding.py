@@ -119,10 +119,8 @@ def from_string(
     if spelling.vocabulary and (b"\n" in data or b"\r" in data):
         from rulelang.data.formats.detect import title_lines
 
-        stream, options = (
-            TextInput.of(text, source or "the text"),
-            Options(inputs and tuple(inputs) or None),
-        )
+        stream = TextInput.of(text, source or "the text")
+        options = Options(tuple(inputs or ()))
         skip_title(stream, title_lines(stream, options) or 0)
         blocks = list(read_fasta(stream, stream, spelling, options))
         batch = replace(Batch.concat(blocks), source=source)

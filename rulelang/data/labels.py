@@ -115,7 +115,8 @@ def class_numbers(labels: tuple[str, ...], program: Program) -> NDArray[np.int16
     loose |= {_loosely(each.name): number for number, each in classes}
     loose |= {_loosely(label): number for label, number in reversed(exact.items())}
     rest = next((number for number, each in classes if each.takes_others), _UNKNOWN)
-    exact = {UNLABELLED: -1, "": -1} | exact
+    loose = {_loosely(label): -1 for label in program.unlabelled} | loose
+    exact = dict.fromkeys((UNLABELLED, "", *program.unlabelled), -1) | exact
     numbers = [exact.get(label, loose.get(_loosely(label), rest)) for label in labels]
     return np.array(numbers, np.int16)
 
@@ -134,5 +135,6 @@ def _unknown(place: str, label: Symbols, program: Program) -> DataError:
     known = listed((label for each in program.classes for label in each.labels), most=30)
     return DataError(
         f"{place}: the label {quoted(label.tolist()[0])} is in no class (they have {known}); "
-        "add it to a `class` line, or take all that are left with `class rest = others.`"
+        "add it to a `class` or `unlabelled` line, or take all that are left "
+        "with `class rest = others.`"
     )

@@ -106,7 +106,8 @@ class Options:
         if self.theory is None:
             return set()
         program = self.theory.program
-        return {label.upper() for each in program.classes for label in each.labels}
+        labels = (label for each in program.classes for label in each.labels)
+        return {label.upper() for label in (*labels, *program.unlabelled)}
 
     @property
     def missing_codes(self) -> list[str]:

@@ -15,6 +15,7 @@ STATEMENTS = {
     "input": "`input light : number.` A column that the theory reads.",
     "class": "`class helix = H, G.` A predicate that can give the label; the first is printed.",
     "default": "`default coil.` The label where no class holds.",
+    "unlabelled": "`unlabelled U.` Observed labels that mean, as `?` does, that there is none.",
     "initially": "`initially coil.` Makes `coil(input)` true at the first position.",
     "anchor": "`anchor 31.` One label per record: the one at this position.",
     "include": '`include "scales.rules".` Another file, beside this one or bundled.',

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 from rulelang.analysis import all_warnings, analyse
 from rulelang.data import Batch, bind
 from rulelang.engines import Engines
 from rulelang.engines.contract import Past, Results
+from rulelang.engines.exactness import Version, Versions
 from rulelang.engines.predictor import Predictor, Request, anchors, check_lengths
 from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError
@@ -32,7 +33,7 @@ class BaseTheory(Predictor):
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
-        self._engines = Engines(self.program)
+        self._versions = Versions(loaded, self.program)
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
@@ -88,11 +89,13 @@ class BaseTheory(Predictor):
         threads: int | None = None,
     ) -> Prediction:
         request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
-        results = self._rows(batch, request.wanted, None, engine, threads)
-        return request.prediction(batch, results)
+        version, wide = self._versions.fitting(batch, self._versions.plain)
+        results = self._rows(version.engines, wide, request.wanted, None, engine, threads)
+        return request.prediction(batch, results, version.program)
 
     def _rows(
         self,
+        engines: Engines,
         batch: Batch,
         wanted: Sequence[str],
         past: Past | None,
@@ -101,12 +104,12 @@ class BaseTheory(Predictor):
     ) -> Results:
         """The results at each position, or at each record's anchor."""
         if (anchor := self.program.anchor) is None:
-            return self._engines.run(batch, wanted, past, engine, threads)
+            return engines.run(batch, wanted, past, engine, threads)
         check_lengths(batch, anchor)
-        if (found := self._engines.run_anchors(batch, wanted, engine, threads)) is not None:
+        if (found := engines.run_anchors(batch, wanted, engine, threads)) is not None:
             return found
         results, rows = (
-            self._engines.run(batch, wanted, past, engine, threads),
+            engines.run(batch, wanted, past, engine, threads),
             anchors(batch, anchor),
         )
         return {name: column[rows] for name, column in results.items()}
@@ -127,11 +130,22 @@ class BaseTheory(Predictor):
     ) -> Callable[[Batch], Prediction | None]:
         """A function that takes the next block, and gives the labels that it settles, if any."""
         request = Request(self.program, show)
-        run = partial(self._rows, engine=engine, threads=threads)
+        version: Version = self._versions.plain
+
+        def run(batch: Batch, wanted: Sequence[str], past: Past | None) -> Results:
+            nonlocal version
+            coarser, (version, wide) = version, self._versions.fitting(batch, version)
+            if version is not coarser:
+                stream.rescale(coarser.program, version.program)
+            if past and version.digits:
+                columns = self._versions.widened(past.columns, version.digits)
+                past = past._replace(columns=columns)
+            return self._rows(version.engines, wide, wanted, past, engine, threads)
+
         stream = Stream(self.program, run, request.wanted)
 
         def feed(block: Batch) -> Prediction | None:
             settled = stream.feed(bind(block, self.program.inputs, theory=self))
-            return settled and request.prediction(*settled)
+            return settled and request.prediction(*settled, version.program)
 
         return feed

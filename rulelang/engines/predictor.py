@@ -76,9 +76,13 @@ class Request:
             raise RulelangError(f"the theory has no predicate or value `{name}`: {hint}")
         return [name]
 
-    def prediction(self, batch: Batch, results: Results) -> Prediction:
-        """The prediction that results make: those at the anchors alone, if there is an anchor."""
-        shown = {name: self._shown(name, results) for name in self.names}
+    def prediction(self, batch: Batch, results: Results, ran: Program | None = None) -> Prediction:
+        """The prediction that results make: those at the anchors alone, if there is an anchor.
+
+        `ran` is the program that gave them, if that keeps more digits than the theory's own.
+        """
+        scaled = self if ran is None or ran is self._program else Request(ran, self.names)
+        shown = {name: scaled._shown(name, results) for name in self.names}
         return Prediction(self._program, batch, results.get(LABEL), shown)
 
     def _shown(self, name: str, results: Results) -> Shown:

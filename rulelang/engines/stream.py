@@ -54,6 +54,15 @@ class Stream:
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
+    def rescale(self, coarse: Program, fine: Program) -> None:
+        """Puts what is remembered, in place, in the units of a program that keeps more digits."""
+        for name, values in self._values.items():
+            before, after = (each.definitions[name].body.extent for each in (coarse, fine))
+            if values.dtype != np.bool_:
+                fits = max(-after.low, after.high) < 1 << 63
+                scaled = values.astype(object) * 10 ** (after.scale - before.scale)
+                self._values[name] = scaled.astype(np.int64) if fits else scaled
+
     def _remember(self, head: Batch, results: Results, continues: bool) -> None:
         lookback, end = self._program.lookback, head.positions
         start = max(int(head.offsets[-2]), end - lookback)

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
+from rulelang.program.limits import INPUT_DIGITS
 from rulelang.program.nodes import Const, Leaf, Node, Ref, Scan, Table
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
@@ -30,13 +32,19 @@ class Input:
     """Whether it is an open `symbol`, and most that the rules name have several characters."""
     named: frozenset[str] = field(default=frozenset(), compare=False)
     """The symbols that the rules name, if it is an open `symbol`."""
-    finest: float = field(default=1, compare=False)
-    """The least number but 0 that the rules compare it with, unless its places are declared."""
+    keeps_digits: bool = field(default=False, compare=False)
+    """Whether it is a `number` with no declared places, so that digits past `places` count."""
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """The vocabulary of this input's column in a bound Batch, where the alphabet is closed."""
         return LETTERS if self.kind in ALPHABETS else self.alphabet
+
+
+def limbs_of(source: Input, digits: int) -> list[tuple[str, int, int]]:
+    """The name, digits and scale of each column that holds some digits past an input's places."""
+    ends = [*range(0, digits, INPUT_DIGITS), digits]
+    return [(f"{source.name} {a}", b - a, source.places + b) for a, b in pairwise(ends)]
 
 
 @dataclass(frozen=True)
@@ -159,6 +167,8 @@ class Program:
     """The position, from 1, whose label is the record's."""
     properties: tuple[Property, ...] = ()
     tests: tuple[Test, ...] = ()
+    unlabelled: tuple[str, ...] = ()
+    """The observed labels that mean, as `?` does, that a position has none."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:

@@ -35,6 +35,11 @@ class Decimals:
         denominator, known = parts[0].denominator, parts[0].known
         if isinstance(denominator, np.ndarray):
             denominator = np.concatenate([part.denominator for part in parts])
+        elif (finest := max(int(part.denominator) for part in parts)) != denominator:
+            # Later parts of a stream may have more decimal places.
+            tops = (p.numerator.astype(object) * (finest // int(p.denominator)) for p in parts)
+            parts = [cls(top, finest, part.known) for top, part in zip(tops, parts, strict=True)]
+            denominator = finest
         if known is not None:
             known = np.concatenate([part.present for part in parts])
         return cls(np.concatenate([part.numerator for part in parts]), denominator, known)

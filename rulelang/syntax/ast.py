@@ -184,6 +184,11 @@ class ClassStatement(Statement):
 
 
 @dataclass(frozen=True)
+class Unlabelled(Statement):
+    labels: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
 class Default(Statement):
     name: Name
 

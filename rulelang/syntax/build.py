@@ -203,6 +203,9 @@ class Builder:
     def _class(self, span: Span, name: Token, *labels: ast.Word) -> ast.ClassStatement:
         return ast.ClassStatement(span, self._named(name), labels)
 
+    def _unlabelled(self, span: Span, *labels: ast.Word) -> ast.Unlabelled:
+        return ast.Unlabelled(span, labels)
+
     def _default(self, span: Span, name: Token) -> ast.Default:
         return ast.Default(span, self._named(name))
 

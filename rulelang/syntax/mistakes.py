@@ -10,7 +10,7 @@ from rulelang.source import Diagnostic, Span
 
 KEYWORDS = (
     *("anchor", "class", "const", "default", "fixed", "include", "initially"),
-    *("input", "property", "set", "strength", "table", "test", "value"),
+    *("input", "property", "set", "strength", "table", "test", "unlabelled", "value"),
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.

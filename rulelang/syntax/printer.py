@@ -59,6 +59,8 @@ def opening(statement: ast.Statement) -> str:
             return f"{keyword(statement)} {quoted(title)}:"
         case ast.Initially(names=names):
             return f"initially {', '.join(name.text for name in names)}"
+        case ast.Unlabelled():
+            return "unlabelled"
         case ast.Anchor(position=subject) | ast.Include(path=subject):
             text = quoted(subject.text) if isinstance(subject, ast.Symbol) else one_line(subject)
             return f"{keyword(statement)} {text}"
@@ -85,6 +87,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
         case ast.InputStatement(kind=kind, places=places):
             return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
+        case ast.Unlabelled(labels=labels):
+            return [start, " ", _words(labels), "."]
         case ast.ClassStatement(labels=labels) if labels:
             return [start, " = ", _words(labels), "."]
         case ast.TableStatement(pairs=pairs):

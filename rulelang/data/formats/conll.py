@@ -84,7 +84,7 @@ def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator
         return (row[at] for row in rows() if at < len(row))
 
     roles = assign(names, sample, options, f"{stream.name}:{above or 1}")
-    has_header = bool(above) and names is not layout.names or (layout.known and not universal)
+    has_header = bool(above) and (layout.known or names is not layout.names)
     heading = Heading(
         stream.name, names, roles, "\t" if "\t" in first else " ", has_header, options.decimal
     )

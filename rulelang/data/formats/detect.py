@@ -92,9 +92,8 @@ def _from_content(stream: TextInput, options: Options) -> Detected:
         return _under_header(stream, title, options)
     inputs = options.inputs or ()
     takes_text = len(inputs) < 2 and all(each.kind != "number" for each in inputs)
-    if takes_text and len(first) == 1 and re.fullmatch(r"[A-Za-z*.~-]{10000}", first[0][:10000]):
-        if len(first[0]) > _LOOK // 2 and first[0].isalpha():
-            return Detected("lines")
+    if takes_text and first and len(first[0]) > _LOOK - 1000 and first[0].isalpha():
+        return Detected("lines")
     layout = find_layout(stream, options)
     is_table = layout and layout.known and layout.delimiter != " " and len(layout.names) > 1
     if takes_text and not is_table and all(each.vocabulary for each in inputs):
@@ -105,8 +104,10 @@ def _from_content(stream: TextInput, options: Options) -> Detected:
     if not first and not (layout and layout.known):
         return Detected("fasta")
     named = layout and layout.known and (layout.first_row or not first[0].isupper())
-    if takes_text and not named and (format := _bare(stream, first, options)):
-        return Detected(format)
+    if layout and layout.delimiter == " " and len(layout.first_row) != len(layout.names):
+        named = False
+    if takes_text and not named and (bare := _bare(stream, first, options)):
+        return Detected(bare)
     return _rows(layout, options)
 
 
@@ -163,7 +164,8 @@ def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
     if not (letters := _LETTERS.fullmatch(first[0].strip())) or name_key(first[0]) in RECORD_NAMES:
         return None
     groups = [len(group) for group in letters[1].split()]
-    if groups == [1, 1] or (len(groups) > 1 and groups[0] % 10 and set(groups) != {groups[0]}):
+    is_even = len(set(groups[:-1] if groups[0] % 10 == 0 else groups)) < 2
+    if groups == [1, 1] or not is_even:
         if wanted and not first[0].isupper() and first[1].isupper() and " " not in first[1].strip():
             raise DataError(
                 f"{stream.name}: the first line could be a title or the start of the sequence; "
@@ -171,7 +173,8 @@ def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
             )
         return None
     if len(groups) > 1 or letters[1] != first[0].strip():  # numbered or in groups, as it is pasted
-        return "fasta" if wanted or groups[0] % 10 == 0 else None
+        in_tens = groups[0] % 10 == 0 and (len(groups) != 2 or groups[1] == 10)
+        return "fasta" if wanted or in_tens else None
     if (found := ends_in_labels(first, options)) is not False:
         if found is None:
             raise doubt(f"{stream.name}:1")

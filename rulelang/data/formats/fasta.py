@@ -46,7 +46,7 @@ def read_fasta(
 
     With `doubts`, a record that seems to end in labels is an error.
     """
-    parser = _Parser(stream.name, spelling, doubts and _LabelGuard(doubts))
+    parser = _Parser(stream.name, spelling, _LabelGuard(doubts) if doubts else None)
     for text, inside_line, unfinished in _blocks(pieces, stream, spelling):
         if block := parser.parse(text, inside_line, unfinished):
             yield block

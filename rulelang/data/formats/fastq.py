@@ -75,7 +75,8 @@ class _Lines(io.TextIOBase):
         return ""
 
     def readline(self, size: int | None = -1) -> str:  # type: ignore[override]
-        for self.number, line in self._lines:
+        for number, line in self._lines:
+            self.number = number
             if line.strip():
                 return line + "\n"
         return ""

@@ -65,7 +65,7 @@ def _are_labels(sequence: str, line: str, options: Options) -> bool | None:
     if len(line) < _ENOUGH:
         if known and marks <= declared:
             return (in_runs and len(line) > 4) or None
-        return None if known and in_runs else False
+        return None if in_runs and (known or not marks & symbols) else False
     if len(text) < _ENOUGH // 2 and not (known and in_runs):  # the last residues of an alignment
         return False
     if known or (in_runs and len(line) % 10):  # lines are wrapped at a round width

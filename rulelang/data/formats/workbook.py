@@ -46,7 +46,7 @@ def _sheets(data: bytes, source: str, chosen: str | None) -> dict[str, str]:
     def rows(name: str, results: bool) -> Iterator[Any]:
         sheet = book(results)[name]
         sheet.reset_dimensions()  # some programs state them wrongly
-        return iter(sheet.iter_rows())
+        yield from sheet.iter_rows()
 
     @cache
     def book(results: bool) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,7 +18,6 @@ from rulelang.data.table.missing import CodeGuard, blanked
 from rulelang.data.table.roles import SAMPLE_ROWS, Roles
 from rulelang.errors import DataError, counted
 from rulelang.program import Input
-from rulelang.program.limits import INPUT_DIGITS
 
 _NONE = np.zeros(0, np.int64)
 
@@ -83,9 +81,7 @@ def assemble(
 def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None = None) -> Column:
     if wanted.kind == "number":
         numbers = as_numbers(cells, wanted.places, place, decimal)
-        if 2 * wanted.finest < 10**-wanted.places:
-            _refuse_if_lost(cells, np.flatnonzero(numbers.units == 0), wanted, place, decimal)
-        return numbers
+        return numbers if wanted.keeps_digits else replace(numbers, written=None)
     symbols = as_symbols(cells)
     if symbols.vocabulary is TRUTHS:  # they have no spelling but the theory's
         spellings = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"), ("0", "1"))
@@ -93,21 +89,6 @@ def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None 
         no, yes = next((pair for pair in spellings if own.intersection(pair)), spellings[0])
         symbols = Symbols(symbols.codes, (no, yes, ""))
     return recoded(symbols, wanted, place) if wanted.vocabulary else symbols
-
-
-def _refuse_if_lost(
-    cells: Cells, zeros: NDArray[np.int64], wanted: Input, place: Place, decimal: str | None
-) -> None:
-    """A cell that rounds to 0 must not be one that the rules would tell from 0."""
-    most = INPUT_DIGITS - 1
-    units = as_numbers(cells[zeros], most, lambda at: place(int(zeros[at])), decimal).units
-    if len(lost := np.flatnonzero(np.abs(units) >= max(round(wanted.finest * 10**most), 1))):
-        enough = min(3 - math.floor(math.log10(wanted.finest)), most)
-        raise DataError(
-            f"{place(int(zeros[lost[0]]))}: {units[lost[0]] / 10**most:g} is 0 to "
-            f"{wanted.places} places, but the rules compare it with {wanted.finest:g}; "
-            f"declare `input {wanted.name} : number({enough}).`"
-        )
 
 
 def label_column(cells: Cells) -> Symbols:

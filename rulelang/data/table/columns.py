@@ -123,9 +123,9 @@ def as_symbols(cells: Cells) -> Symbols:
     if isinstance(cells, Texts):
         if len(cells) < 200:
             return Symbols.of(map(_trimmed, cells.tolist()))
-        if cells.offsets[-1] - cells.offsets[0] == len(cells) and np.diff(cells.offsets).all():
-            if (letters := cells.packed().data).min() > ord(" "):
-                return characters(letters)
+        letters = cells.packed().data
+        if len(letters) == len(cells) and letters.min() > ord(" ") and np.diff(cells.offsets).all():
+            return characters(letters)
         encoded = text_array(cells).dictionary_encode()
         codes = _values(encoded.indices, np.int32)
         vocabulary = encoded.dictionary.to_pylist()

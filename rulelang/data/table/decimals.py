@@ -106,18 +106,27 @@ def as_numbers(cells: Cells, places: int, place: Place, mark: str | None = None)
         return _from_texts(cells, places, place, mark)
     texts = cells.packed()
     units, kinds = digits.read(texts.data, texts.offsets, places, mark or ".")
-    known = kinds == digits.PLAIN
+    known, is_rounded = kinds != digits.EMPTY, digits.ROUNDED in kinds
     if len(left := np.flatnonzero(kinds == digits.OTHER)):
         rest = _from_texts(texts[left], places, lambda at: place(int(left[at])), mark)
         units[left], known[left] = rest.units, rest.known
-    return Numbers(units, known, places)
+        is_rounded |= rest.written is not None
+    return Numbers(units, known, places, _with_points(texts, mark) if is_rounded else None)
+
+
+def _with_points(cells: Texts, mark: str | None) -> Texts:
+    if mark != ",":
+        return cells
+    swapped = cells.data.tobytes().translate(bytes.maketrans(b",.", b".,"))
+    return Texts(np.frombuffer(swapped, np.uint8), cells.offsets)
 
 
 def _from_texts(cells: Texts, places: int, place: Place, mark: str | None) -> Numbers:
     doubles = None if mark == EITHER else _doubles(cells, mark)
     if doubles is None:
         return _from_symbols(as_symbols(cells), places, place, mark, quick=False)
-    return _rounded(doubles, places, place, cells, lambda at: cells.text(at).replace(",", "."))
+    cells = _with_points(cells, mark)
+    return _rounded(doubles, places, place, cells, cells.text)
 
 
 def _from_symbols(
@@ -133,13 +142,15 @@ def _from_symbols(
         return as_numbers(Texts.of(cells.vocabulary), places, first, mark)[cells.codes]
     units = np.zeros(len(cells.vocabulary), np.int64)
     known = np.zeros(len(units), np.bool_)
+    longer = [""] * len(units)
     for code, cell in enumerate(cells.vocabulary):
         try:
             if (number := parse(cell, mark)) is not None:
                 units[code], known[code] = _units(number, places), True
+                longer[code] = str(number) * (number.scaleb(places, _EXACT) != int(units[code]))
         except ValueError as error:
             raise DataError(f"{first(code)}: {quoted(cell)} {error}") from None
-    return Numbers(units, known, places)[cells.codes]
+    return Numbers(units, known, places, Texts.of(longer) if any(longer) else None)[cells.codes]
 
 
 def _doubles(cells: Texts, mark: str | None) -> NDArray[np.float64] | None:
@@ -150,8 +161,7 @@ def _doubles(cells: Texts, mark: str | None) -> NDArray[np.float64] | None:
     blanks = MISSING
     if mark == ",":
         blanks = MISSING - {"."} | {","}
-        swapped = cells.data.tobytes().translate(bytes.maketrans(b",.", b".,"))
-        cells = Texts(np.frombuffer(swapped, np.uint8), cells.offsets)
+        cells = _with_points(cells, mark)
     known = cells.offsets[1:] > cells.offsets[:-1]
     try:
         parsed = pc.cast(text_array(cells, known), pa.float64())
@@ -197,7 +207,20 @@ def _rounded(
             units[at] = _units(parse(written(at), "."), places)
         except ValueError as error:
             raise DataError(f"{place(at)}: {quoted(written(at))} {error}") from None
-    return Numbers(units, known, places)
+    if texts is not None and np.diff(texts.offsets).max(initial=0) > _SURE_DIGITS:
+        return Numbers(units, known, places, texts)
+    if not may_be_rounded(doubles, units, places).any():
+        return Numbers(units, known, places)
+    return Numbers(units, known, places, doubles.copy() if texts is None else texts)
+
+
+def may_be_rounded(
+    doubles: NDArray[np.float64], units: NDArray[np.int64], places: int
+) -> NDArray[np.bool_]:
+    """Where the units do not give the double back."""
+    back = units / 10.0**places
+    differs: NDArray[np.bool_] = (back < doubles) | (back > doubles)
+    return differs
 
 
 def _settle(

@@ -54,7 +54,8 @@ def rows_from(stream: TextInput, line: int, delimiter: str) -> Iterator[tuple[Li
     """The rows from a line on that are not empty or comments. Each is waited for when asked for."""
     for each in logical_lines(stream):
         if each.first >= line and any(cells := each.cells(delimiter)):
-            if not each.text.startswith("#") or (len(cells) > 1 and delimiter != " "):
+            is_comment = each.text.startswith("#") and (len(cells) < 2 or delimiter == " ")
+            if not is_comment:
                 yield each, cells
 
 
@@ -171,7 +172,13 @@ def _widest(
             ):
                 break
     lines = lines or list(islice(logical_lines(stream), 1))
-    for delimiter in delimiters if lines else ():
+
+    def evenness(delimiter: str) -> int:
+        widths = Counter(len(each.cells(delimiter)) for each in lines)
+        return max([0, *(n for width, n in widths.items() if width > 1 and delimiter != " ")])
+
+    # Spaces also part the words of a name, so they delimit only where nothing else does.
+    for delimiter in sorted(delimiters, key=evenness, reverse=True) if lines else ():
         rows = [each.cells(delimiter) for each in lines]
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
         if delimiter == delimiters[-1] or (width > 1 and 2 * count > len(rows) - 2):

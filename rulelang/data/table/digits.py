@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from rulelang.program.limits import INPUT_DIGITS
 
-EMPTY, PLAIN, OTHER = range(3)
-"""The kinds of cell. Only a plain one has been read; the others count 0."""
+EMPTY, PLAIN, ROUNDED, OTHER = range(4)
+"""The kinds of cell. An empty one counts 0, as does any other, which has not been read."""
 LONGEST = 16
 
 _LOOP = """
@@ -131,13 +131,14 @@ round: ; half to even
   br label %signed
 signed:
   %size = phi i64 [%extended, %extend], [%rounded, %round]
+  %read = phi i8 [{plain}, %extend], [{rounded}, %round]
   %flip = sub i64 0, %sign
   %flipped = xor i64 %size, %flip
   %result = add i64 %flipped, %sign
   br label %done
 done:
   %unit = phi i64 [0, %cell], [0, %short], [%result, %signed]
-  %kind = phi i8 [%unread, %cell], [{other}, %short], [{plain}, %signed]
+  %kind = phi i8 [%unread, %cell], [{other}, %short], [%read, %signed]
   %unit.at = getelementptr i64, ptr %units, i64 %row
   store i64 %unit, ptr %unit.at
   %kind.at = getelementptr i8, ptr %kinds, i64 %row
@@ -186,6 +187,7 @@ def _compiled() -> Callable[..., None]:
         most=INPUT_DIGITS,
         empty=EMPTY,
         plain=PLAIN,
+        rounded=ROUNDED,
         other=OTHER,
     )
     address, number = ctypes.c_void_p, ctypes.c_int64

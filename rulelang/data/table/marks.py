@@ -27,6 +27,8 @@ def marked(
     trusts_points = heading.delimiter != ";" and beside != ","
     unshown = None if columns or trusts_points else EITHER
     mark, has_commas = None, False
+    if not columns and beside == "." and heading.delimiter != "," and "," in "".join(first_row):
+        beside = EITHER
     held: list[Chunk] = []
     for chunk in chunks:
         doubts = False

@@ -89,7 +89,7 @@ class OddRows:
         rows, back = self.pending + text.split(b"\n")[:-1], len(self.pending)
         empty = [at for at, row in enumerate(self.pending) if row != b"#"]
         rows[:back] = [b"" if row == b"#" else row for row in self.pending]
-        count, starts, number = 0, [], line
+        count, starts, number = 0, list[int](), line
         for at in range(back, len(rows)):
             kind, here = self._kind(row := rows[at]), number
             number += 1 + row.count(INNER_FEED)

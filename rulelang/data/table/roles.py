@@ -34,7 +34,8 @@ TIME = re.compile(
     r"(?i)time|hour|clock|date|datum|zeit|heure|tijd|czas|\b(t|ts|day|h?ora|tid|step|index|year)\b"
 )
 UNIT = re.compile(
-    r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc\uffff].*|\w+/\w+(?<![Nn]/[Aa])|"
+    r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc\uffff].*|"
+    r"\w+/\w+(?<![Nn]/[Aa])|"
     r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol|Wh)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|bp|aa|"
     r"(?i:deg(?:rees?)?[ _.]*[CFK]?|(?:degrees? )?(?:celsius|fahrenheit|kelvin)|percent|units?|psi)"
 )
