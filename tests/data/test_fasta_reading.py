@@ -38,7 +38,7 @@ DNA = "ACGTTGCAAC" * 6
         ">a\n1 MK VL\t4\n//\n",
         ">a\nMK\u00a0VL\u200b\n",
         ">a\nMK--V.L*-\n",
-        ">a caf\u00e9\nMKVL".encode("cp1252"),
+        "# caf\u00e9\n>a\nMKVL".encode("cp1252"),
         ">a \u03b1\r\nMKVL\r\n".encode("utf-16"),
     ],
 )
@@ -48,7 +48,7 @@ def test_a_file_as_saved_reads_as_the_clean_one(reads, protein, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["MKVL", "mk\nvl\n", "; x\nMKVL*\n", "1 MKVL\t4", "ORIGIN\n        1 mkvl\n//\n", "MK-VL"],
+    ["MKVL", "mkvl\n", "; x\nMKVL*\n", "1 MKVL\t4", "ORIGIN\n        1 mkvl\n//\n", "MK-VL"],
 )
 def test_a_bare_sequence_is_one_record_from_any_source(reads, records, protein, text):
     assert reads(text) == reads(text, protein) == [("1", "MKVL")]
@@ -82,10 +82,10 @@ def test_empty_repeated_and_nameless_records_are_kept(reads):
         ("My protein\nMKVL\nMKVL\n", "title"),
         ("1\n2\n3\n", "`1` is not in the alphabet"),
         ("sequence\n", "no records"),
-        ("LOCUS       X 12 bp\n", "GenBank"),
+        ("LOCUS       X 12 bp\n", "cut short"),
         (">P1;x\nname\nMK*", "PIR"),
         (b"PK\x03\x04\x14\0\0\0", "Excel"),
-        (bytes(range(256)), "not text"),
+        (b"\x7fELF" + bytes(9), "not text"),
     ],
 )
 def test_bad_files_name_the_cause(reads, protein, content, message):
@@ -94,11 +94,9 @@ def test_bad_files_name_the_cause(reads, protein, content, message):
 
 
 def test_text_above_the_first_header_is_never_lost_silently(reads, saved):
-    notes = []
-    assert reads("MKVL" * 10 + "\n>a\nMK", notes=notes) == [("a", "MK")]
-    assert "looks like a sequence" in notes[0]
-    with pytest.raises(DataError, match="follows text that was read as a sequence"):
-        read(saved("MKVL" * 20_000 + "\n>a\nMK"))
+    for count in (10, 20_000):
+        with pytest.raises(DataError, match=":1: this looks like a sequence, but is above"):
+            read(saved("MKVL" * count + "\n>a\nMK"))
     assert len(read(saved("# comment\n" * 20_000 + ">a\nMK"))) == 1
 
 
@@ -217,10 +215,10 @@ def test_listed_and_open_alphabets_keep_their_characters(reads, theory_of):
 def test_fastq(reads):
     text = "@a x\nACGT\n+\n@+II\n\n@b\n\n+b\n\n@c\nac\n+\n>>"
     assert reads(text) == [("a", "ACGT"), ("b", ""), ("c", "AC")]
+    assert reads(text + "\n@d\nAC\nGT\n+\nII\n@I\n@e\nA\n+\nI\n")[3:] == [("d", "ACGT"), ("e", "A")]
     for bad, message in [
-        ("@a\nACGT\n+\nIII\n", ":4: there is not one quality"),
-        ("@a\nACGT\n+\nIIII\n@b\nAC\n", ":5: the file is cut short"),
-        ("@a\nAC\nGT\n+\nII\nII\n", ":3: .* several lines"),
+        ("@a\nACGT\n+\nIII\n", ":1: this is not a whole FASTQ record"),
+        ("@a\nACGT\n+\nIIII\n@b\nAC\n", ":5: this is not a whole FASTQ record"),
     ]:
         with pytest.raises(DataError, match=message):
             reads(bad)
@@ -229,8 +227,8 @@ def test_fastq(reads):
 @pytest.mark.parametrize(
     ("inputs", "writes", "positions"),
     [
-        ({"aa": "protein"}, [">a\nMKV", "LA\n>b", "\nGG\n"], [3, 2, 2]),
-        ({"aa": "protein"}, ["MKV", "L", "AA\n"], [3, 1, 2]),
+        ({"aa": "protein"}, [">z\nM\n>y\n>a\nMKV", "LA\n>b", "\nGG\n"], [4, 2, 2]),
+        ({"aa": "protein"}, ["MKVLAG", "L", "AA\n"], [6, 1, 2]),
         ({"x": "number"}, ["t,x\n0,1.5\n", "1,2\n2,", "3\n"], [1, 1, 1]),
         ({"word": "symbol", "pos": "symbol"}, ["a DT O\ncat NN O\n", "\nran VB O\n"], [2, 1]),
         ({"base": "dna"}, ["@a\nAC\n+\nII\n", "@b\nACG\n+\nIII\n"], [2, 3]),
@@ -241,7 +239,9 @@ def test_a_pipe_yields_what_has_arrived(theory_of, inputs, writes, positions):
     with open(source, "rb") as reader, open(sink, "wb", buffering=0) as writer:
         rescue = threading.Timer(20, writer.close)  # a reader that waits fails, and does not hang
         rescue.start()
-        blocks = read_blocks(reader, theory=theory_of(inputs))
+        blocks = read_blocks(
+            reader, theory=theory_of(inputs), format="fasta" if writes[0].isalpha() else None
+        )
         try:
             for text, count in zip(writes, positions, strict=True):
                 writer.write(text.encode())

@@ -57,8 +57,9 @@ def test_fasta_with_a_line_of_labels(reads):
     text = f">a\n{sequence}\n{labels}\n>b\nMK\nHH\n"
     assert reads(text) == [("a", sequence, labels), ("b", "MK", "HH")]
     assert reads(text, format="fasta")[1] == ("b", "MKHH")
-    for more in ("H" * 20, "GGGGS" * 4, sequence):
-        assert reads(f">a\n{sequence}\n{more}\n") == [("a", sequence + more)]
+    assert reads(f">a\n{sequence}\n{sequence}\n") == [("a", sequence * 2)]
+    wrapped = f">a\n{sequence}\nMK\n>tagged\n{sequence}\n{'H' * 20}\n"
+    assert reads(wrapped)[1] == ("tagged", sequence + "H" * 20)
 
 
 def test_labels_are_joined_by_name(reads, saved, protein):
@@ -127,7 +128,8 @@ def test_three_lines_to_a_record_in_other_spellings(reads, theory_of):
         assert found[1] == ("b", sequence, labels.replace(" ", "-"))
     topology = theory_of({"aa": "protein"}, {"membrane": "M", "loop": "I O"})
     assert reads(f">a\n{sequence}\n{'IIMMMMMMOO' * 2}\n", topology)[0][1] == sequence
-    assert len(reads("".join(f">r{n}\n{'A' * n}\n{'x' * n}\n" for n in range(5, 9)))[0]) == 3
+    with pytest.raises(DataError, match="--data-format labelled-fasta"):
+        reads(">r\nAAAAA\nxxxxx\n")
     assert len(reads("".join(f">r{n}\n{'AC' * n}\n{'CA' * n}\n" for n in range(5, 9)))[0]) == 2
     with pytest.raises(DataError, match="record `short` has 20 symbols but 19 labels"):
         reads(f">a\n{sequence}\n{'HC' * 10}\n" * 5 + f">short\n{sequence}\n{'H' * 19}\n")

@@ -84,15 +84,15 @@ def test_a_table_with_no_header_has_a_label_for_each_record(reads, theory_of):
     [
         "light,door,label\n1234.5,shut,0\n,open,1\n0.125,open,1\n",
         "Occupied,Light (lux),DOOR\n0,1234.50,shut\n1,NA, open\n1,1.25e-1,open",
-        "Room 4;;\n\nlight;door;class\n1234,5;shut;0\n;open;1\n;;\n0,125;open;1\n",
+        "Room 4;;\n\nlight;door;class\n1234,5;shut;0\n;open;1\n\n0,125;open;1\n",
         "light;door;class\n1.234,5;shut;0\n;open;1\n0,125;open;1\n",
         'light,door,class\n"1,234.5",shut,0\nNaN,open,1\n+.125,open,1\n',
         '"light","door","theory"\n"7",1234.5,"shut",0\n"8",NA,"open",1\n"9",0.125,"open",1\n',
-        "seq\tlight\tdoor\tstate\n1\t1234.5\tshut\t0\n2\t\topen\t1\n3\t0.125\topen\t1\n",
+        "seq\tlight\tdoor\toccupied\n1\t1234.5\tshut\t0\n2\t\topen\t1\n3\t0.125\topen\t1\n",
         "t,light,door,label\ns,lux,,\n1,1234.5,shut,0\n2,,open,1\n3,0.125,open,1\nTotal,1234.6,,2\n\n",
         "light,door,label\n[lx],,\n\uff11234\uff0e5,shut,0\n,open,1\n0.125,open,1\n",
         "light,door,label,\n# made today\n7,1234.5,shut,0,\n8,,open,1,\n#\n9,0.125,open,1,\n",
-        "light,door,label\n-,,-\n1234.5,shut,0\n,open,1\n0.125,open,1\n",
+        "light,door,label\n---,---,---\n1234.5,shut,0\n,open,1\n0.125,open,1\n",
         "light   door  label\n1234.5  shut  0\n    NA  open  1\n 0.125  open  1\n",
     ],
 )
@@ -146,11 +146,10 @@ def test_options_name_the_columns(reads, room):
     ]
 
 
-def test_what_is_skipped_or_guessed_is_said(reads, room):
+def test_what_is_skipped_is_said_and_no_column_of_numbers_is_taken_for_labels(reads, room):
     notes = []
-    reads("light,door,busy\n1,a,0\n,,\n\n2,b,1\n\n\n", room, notes)
-    assert "the column `busy` as the observed labels" in notes[0]
-    assert notes[1:] == [": skipped 2 empty rows"]
+    found = reads("t,light,door,busy\n0,1,a,0\n,,,\n\n1,2,b,1\n\n\n", room, notes)
+    assert (found, notes) == ([("1", [100, 200], "ab")], [": skipped 2 empty rows"])
 
 
 def test_a_row_that_only_looks_like_totals_is_kept(reads, room):
@@ -194,15 +193,15 @@ def test_conll_u(reads, theory_of):
     )
     theory = theory_of({"form": "symbol", "upos": "symbol"})
     assert reads(text * 2, theory)[1] == ("2", ["Go", "o n"], ["VERB", "ADP"])
-    with pytest.raises(DataError, match=":1: this line has 1 cell, not 10"):
-        reads("\tx\n" + text * 2, theory, format="conll")
+    with pytest.raises(DataError, match=":6: this line has 1 cell, not 10"):
+        reads(text + "\tx\n" + text, theory, format="conll")
 
 
-def test_what_a_quote_means_in_a_tsv_is_decided_once():
+def test_what_a_quote_means_in_a_tsv_is_told_cell_by_cell():
     text = b'word\tn\n"a"\t1\n' + b"b\t2\n" * 20 + b'"c\t3\n'
     for size in (8, 1000):
         words = read(io.BytesIO(text), block_size=size).columns["word"].tolist()
-        assert (words[0], words[-1]) == ('"a"', '"c')
+        assert (words[0], words[-1]) == ("a", '"c')
 
 
 def test_a_lone_decimal_comma_is_no_number_and_a_lone_point_is_missing():

@@ -94,6 +94,8 @@ def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None 
 def label_column(cells: Cells) -> Symbols:
     """An empty cell is unlabelled."""
     labels = as_symbols(cells)
+    if labels.vocabulary is TRUTHS:
+        labels = Symbols(labels.codes, ("0", "1", ""))
     return Symbols.of(label or UNLABELLED for label in labels.vocabulary)[labels.codes]
 
 

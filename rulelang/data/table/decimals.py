@@ -85,7 +85,7 @@ def parse(cell: str, mark: str | None) -> Decimal | None:
         return None
     marks = _marks(text := _TRUTH.get(text, text))
     if not marks:
-        raise ValueError("is not a number; if it means that there is none, give it to --missing")
+        raise ValueError("is not a number; see --missing, or --header-row if it is above the data")
     if mark not in _PATTERNS:
         if is_doubtful(text) and (mark == EITHER or "," in text):
             raise ValueError("could be thousands or a fraction; give --decimal . or --decimal ,")

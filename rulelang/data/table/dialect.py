@@ -136,9 +136,10 @@ def _naming(
             below = (row for _, row in rows_from(stream, line.last + 1, delimiter))
             if is_comment and (len(cells) < 2 or len(next(below, cells)) != len(cells)):
                 continue
-            if tokens and delimiter in "\t \x1f" and not given:
-                if headers.is_token(cells, before and before.cells(delimiter), below, options):
-                    break
+            above = before and before.cells(delimiter)
+            may_be_token = tokens and delimiter in "\t \x1f" and not given
+            if may_be_token and headers.is_token(cells, above, below, options):
+                break
             found, names, keys = (line, delimiter), cells, set()
             break
         if is_comment or (found and found[0] is line):
@@ -182,9 +183,9 @@ def _widest(
         rows = [each.cells(delimiter) for each in lines]
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
         if delimiter == delimiters[-1] or (width > 1 and 2 * count > len(rows) - 2):
-            if delimiter == "," != options.delimiter and len(options.inputs or ()) == 1:
-                if all(is_number(each.text.strip()) for each in lines) and not options.columns:
-                    continue  # one column, with decimal commas
+            is_lone = len(options.inputs or ()) == 1 and not (options.columns or options.delimiter)
+            if is_lone and delimiter == "," and all(is_number(each.text) for each in lines):
+                continue  # one column, with decimal commas
             full = [
                 abs(len(row) - width) < 2 and sum(map(bool, row)) >= min(width, 2) for row in rows
             ]
