@@ -34,7 +34,8 @@ FOLDS = [path for name in ("tmbed:train", "tmbed:test") for path, _ in fetch(nam
 ((PROTEOME, _),) = fetch("proteome", print)
 KINDS = ("membrane", "signal", "other")
 POSSIBLE = re.compile(r"(S+o|i|o)((?<=i)i*M{15,33}o|(?<=o)o*M{15,33}i)*((?<=i)i*|o*)")
-FITTED = """% The numbers were fitted to TMbed's first three folds (Bernhofer and Rost 2022), from the guesses
+FITTED = """\
+% The numbers were fitted to TMbed's first three folds (Bernhofer and Rost 2022), from the guesses
 % in examples/topology_by_hand.rules.
 %
 %     rulelang eval topology examples/membrane.fasta
