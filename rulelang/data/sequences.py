@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import SEQUENCE, Batch, Place, Symbols, Texts, code_type, offsets_of
 from rulelang.data.read_options import Notes
-from rulelang.errors import DataError
-from rulelang.errors import counted as counted
+from rulelang.errors import DataError, counted
 from rulelang.program import Input
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 

@@ -54,7 +54,7 @@ INPUT_KINDS = {
     "protein": "Amino acids, a letter each.",
     "dna": "Bases, with the IUPAC codes.",
     "symbol": "Any text, a cell each.",
-    "number": "An exact decimal with 6 places, or as many as `number(9)` says.",
+    "number": "An exact decimal. `number(9)` rounds it to 9 places.",
 }
 _MOST_SHOWN = 12
 

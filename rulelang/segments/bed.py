@@ -14,9 +14,9 @@ import numpy as np
 
 from rulelang.data import Batch, Symbols
 from rulelang.data.batch import ranges
-from rulelang.data.sequences import counted, quoted
+from rulelang.data.sequences import quoted
 from rulelang.data.text_input import TextInput
-from rulelang.errors import DataError, did_you_mean
+from rulelang.errors import DataError, counted, did_you_mean
 from rulelang.results.spans import Stretch
 from rulelang.results.strands import COMPLEMENT
 from rulelang.segments.cutting import Segments, cut

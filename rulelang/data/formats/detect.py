@@ -11,6 +11,7 @@ from rulelang.data.formats.label_lines import doubt, ends_in_labels
 from rulelang.data.formats.structures import DSSP_COLUMNS, SS_HEADER
 from rulelang.data.read_options import Options
 from rulelang.data.table.dialect import Dialect, find_layout
+from rulelang.data.table.headers import TAG
 from rulelang.data.table.roles import RECORD_NAMES, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
@@ -152,6 +153,8 @@ def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
     wanted = options.inputs[0] if options.inputs else None
     if wanted and wanted.kind not in ALPHABETS:
         known, words = set(map(str.lower, wanted.alphabet)), " ".join(first).lower().split()
+        if len(first) == 1 and ("\t" in first[0] or TAG.fullmatch(first[0].split()[-1])):
+            return "fasta" if set(words) <= known else None
         if len(first) == 1 or set(words) <= known:
             return None if "" in map(str.strip, islice(stream.peek(), 1, 200)) else "fasta"
         return _wrapped_or_not(stream) if set("".join(words)) <= known else None
