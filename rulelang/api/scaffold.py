@@ -175,7 +175,9 @@ def _options(
     for name in ("group", "labels", "format", "delimiter", "decimal"):
         if given.get(name):
             options += ["--data-format" if name == "format" else f"--{name}", str(given[name])]
-    return tuple(options)
+    for name in ("encoding", "sheet", "header_row", "empty_rows", "totals", "dots"):
+        options += [f"--{name.replace('_', '-')}", str(given[name])] if given.get(name) else []
+    return (*options, *(word for code in given.get("missing", ()) for word in ("--missing", code)))
 
 
 def _example(column: Input, cells: Symbols | Numbers) -> str:

@@ -31,6 +31,7 @@ _NAMES = {
 }
 _SYNONYMS = {"token": "word", "form": "word", "upos": "pos", "tag": "pos", "postag": "pos"}
 _COMMENT = re.compile(r"# *(?:[\w. ]+ = .*|new(?:doc|par))|-DOCSTART-.*")
+_KEYED = re.compile(r"(?i)# ?(?:sent(?:ence)?_?|doc(?:ument)?_?)?(?:id|text|sent|doc)\s+\S")
 _UNIVERSAL_ROW = re.compile(r"\d+(?:[-.]\d+)?(?:\t[^\t]+){9}")
 _NAMED_COLUMNS = re.compile(r"# *global\.columns *=(.*)")
 
@@ -38,6 +39,8 @@ _NAMED_COLUMNS = re.compile(r"# *global\.columns *=(.*)")
 def _is_remark(line: str, width: int, opens: bool, options: Options) -> bool:
     """A `#` is also the pound sign. A comment that is as wide as a row has no tag at its end."""
     if _COMMENT.fullmatch(line):
+        return True
+    if opens and _KEYED.match(line) and not is_tag(line.split()[-1], options):
         return True
     if not line.startswith("#") or "\t" in line:
         return False

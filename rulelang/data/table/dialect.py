@@ -149,7 +149,8 @@ def _naming(
             cells = line.cells(found[1])
             fits = abs(len(cells) - len(names)) < 2 and any(cells)
             # A preamble's lines start with words, and each with another.
-            is_key = not (has_digit(cells[0]) or cells[0] in keys or keys_of(names[:1]) & expected)
+            is_stamp = has_digit(cells[0]) and (headers.is_reading(cells[0]) or " " not in cells[0])
+            is_key = not (is_stamp or cells[0] in keys or keys_of(names[:1]) & expected)
             if fits and (spelt or tokens or not is_key):
                 break
             keys.add(cells[0])

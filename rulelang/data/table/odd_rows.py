@@ -35,7 +35,7 @@ class OddRows:
         mark = re.escape(self._delimiter)
         self._blank = re.compile(rb'(?:[ \t%s]|""%s)*+(?:(?<=%s)"")?(?=\n|\Z)' % (mark, mark, mark))
         self._summary = re.compile(
-            rb'(?i)(%s*)"?(?:%s)[.:]?"?%s(?=[^\n]*\d)[-+\d.,"%%%s e]*(?=\n|\Z)'
+            rb'(?i)(%s*)"?(?:%s)( [a-z ().]+)?[.:]?"?%s(?=.*\d)[-+\d.,"%%%s e]*$'
             % (mark, _SUMMARIES, mark, mark)
         )
         numbers = {each.name for each in options.inputs or () if each.kind == "number"}
@@ -77,7 +77,9 @@ class OddRows:
         if (row[:1] == b"#" and is_short and INNER_FEED not in row) or row[:10] == b"-DOCSTART-":
             return "comment"
         summary = self._options.totals != "keep" and self._summary.match(row)
-        return "total row" if summary and len(summary[1]) not in self._symbols else None
+        if not summary or len(summary[1]) in self._symbols:
+            return None
+        return "total row" if not summary[2] or self._is_sure_total(row) else None
 
     def sorted_out(
         self, text: bytes, line: int, lines: int
