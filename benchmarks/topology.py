@@ -38,7 +38,7 @@ FITTED = """\
 % The numbers were fitted to TMbed's first three folds (Bernhofer and Rost 2022), from the guesses
 % in examples/topology_by_hand.rules.
 %
-%     rulelang eval topology examples/membrane.fasta
+%     rulelang eval topology examples/topology.fasta
 """
 
 

@@ -170,3 +170,9 @@ def test_output_is_utf8_whatever_the_code_page(command, tmp_path):
         capture_output=True,
     )
     assert "→" in ran.stdout.decode() and b"Traceback" not in ran.stderr
+
+
+def test_a_full_line_is_not_broken_to_align_it():
+    entries = ", ".join(f"{letter}: 0.25" for letter in "ACDEFGHIKL")
+    text = f"table t = {{{entries},\n           M: 1}}.\ntable longer-name = {{}}.\n"
+    assert formatted(Source("t", text)) == text

@@ -106,14 +106,17 @@ def _own_column(blocks: Sequence[_Block], most: int) -> int:
 def _text(
     statement: ast.Statement, inner: Sequence[Span], columns: tuple[int, int], width: int
 ) -> str:
-    """A property is not aligned, nor is a test that would take more than a line."""
+    """Not aligned: a property, a test of several lines, and what that would give more lines."""
     doc = printer.statement_doc(statement, columns)
     _place(doc, inner, statement.span.source)
     text = layout.laid_out(doc, width)
-    plain = isinstance(statement, ast.PropertyStatement) or (
-        isinstance(statement, ast.TestStatement) and "\n" in text
-    )
-    return _text(statement, inner, (0, 0), width) if plain and any(columns) else text
+    is_property = isinstance(statement, ast.PropertyStatement)
+    if not any(columns) or not (is_property or "\n" in text):
+        return text
+    plain = _text(statement, inner, (0, 0), width)
+    if is_property or isinstance(statement, ast.TestStatement):
+        return plain
+    return plain if plain.count("\n") < text.count("\n") else text
 
 
 def _with_room_for_comments(block: _Block, sums: bool) -> Iterator[_Block]:
