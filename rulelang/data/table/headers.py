@@ -77,7 +77,11 @@ def unit_rows(names: list[str], rows: Iterator[list[str]], options: Options) -> 
                 return 0
             held.append(row)
             continue
+        # A position with no values would still have its time.
+        has_time = any(is_reading(cell) and not is_number(cell) for cell in row)
         for count, cells in enumerate(held):
+            if has_time and set(cells) <= {"", "-"}:
+                continue
             pairs = [(at, a, b) for at, (a, b) in enumerate(zip(cells, row, strict=False))]
             pairs = [(at, a, b) for at, a, b in pairs if a.lower() not in MISSING]
             units = {a for _, a, b in pairs if is_reading(b)}
