@@ -10,7 +10,7 @@ import select
 import stat
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 import numpy as np
@@ -93,8 +93,7 @@ class TextInput:
             start = seen = end + 1
 
     def skip(self, lines: int) -> None:
-        """Passes over lines that `peek` has given."""
-        for _ in range(lines):
+        for _ in range(sum(1 for _ in islice(self.peek(), lines))):
             del self._head[: self._head.find(b"\n") + 1 or len(self._head)]
 
     def waiting(self) -> bool:

@@ -40,7 +40,8 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
     header = {
         "sources": [[source.name, source.text] for source in sources],
         "declarations": {
-            "inputs": list(map(asdict, program.inputs)),
+            "inputs": [asdict(each) | {"named": sorted(each.named)} for each in program.inputs],
+            "unlabelled": program.unlabelled,
             "classes": list(map(asdict, program.classes)),
             "anchor": program.anchor,
         },
@@ -98,7 +99,17 @@ def _strings(items: Sequence[Any]) -> tuple[str, ...]:
 
 def _declared(plain: Mapping[str, Any]) -> Program:
     """A program with no rules: what the model reads, and what its labels are."""
-    inputs = [Input(**each | {"alphabet": _strings(each["alphabet"])}) for each in plain["inputs"]]
+    inputs = [
+        Input(
+            each["name"],
+            each["kind"],
+            _strings(each["alphabet"]),
+            each["places"],
+            each["has_words"],
+            frozenset(_strings(each.get("named", ()))),
+        )
+        for each in plain["inputs"]
+    ]
     classes = [Class(**each | {"labels": _strings(each["labels"])}) for each in plain["classes"]]
     for names in ([each.name for each in inputs], [each.name for each in classes]):
         require(len(set(_strings(names))) == len(names) > 0, "its list of inputs or classes")
@@ -107,7 +118,19 @@ def _declared(plain: Mapping[str, Any]) -> Program:
         require(are_below([each.places], limits.INPUT_DIGITS + 1), "an input's places")
     require(len(classes) <= limits.CLASSES and all(each.labels for each in classes), "a class")
     require((anchor := plain["anchor"]) is None or are_below([anchor - 1], FARTHEST), "its anchor")
-    return Program(tuple(inputs), tuple(classes), (), (), {}, {}, {}, (), {}, anchor)
+    return Program(
+        tuple(inputs),
+        tuple(classes),
+        (),
+        (),
+        {},
+        {},
+        {},
+        (),
+        {},
+        anchor,
+        unlabelled=_strings(plain.get("unlabelled", ())),
+    )
 
 
 def _network(

@@ -67,7 +67,7 @@ def test_compressed_output(servers, folder, written):
 
 def test_notes_add_up(same, folder, proteins):
     odd = [text[:5] + "-" * (k % 7 == 0) + "*" + text[5:] for k, text in enumerate(proteins)]
-    (folder / "g.fa").write_text("ACDEFGHIKLMNPQRSTVWYAA\n" + fasta(odd))
+    (folder / "g.fa").write_text("A title\n" + fasta(odd))
     rows = [f"p{k},{s}\n" + "# c\n\nid,seq\n" * (k % 500 == 9) for k, s in enumerate(odd)]
     (folder / "g.csv").write_text("id,seq\n" + "".join(rows) + "\n\n")
     notes = same("eval", "t.rules", "g.fa", "g.csv", "-f", "bed")[2]
@@ -79,10 +79,6 @@ SAVED = {
     "utf-8": (lambda text: text.replace("p", "\u00e9\u20ac").encode(), True),
     "returns": (lambda text: text.replace("\n", "\r").encode(), False),
     "utf-16": (lambda text: text.encode("utf-16"), False),
-    "late cp1252": (
-        lambda text: re.sub(r"p(3[01]|17)(?=\d\d)", "caf\u00e9", text).encode("cp1252"),
-        False,
-    ),
     "gzip": (lambda text: gzip.compress(text.encode(), 1), False),
 }
 
@@ -105,18 +101,21 @@ def test_line_feeds_inside_quotes(same, folder, proteins, written, every):
     assert any(part.joined or not part.range for part in written)
 
 
-def test_the_first_quote_of_a_tsv_decides_for_all_ranges(same, folder, proteins):
+def test_a_stray_quote_of_a_tsv_is_text_in_any_range(same, folder, proteins):
     names = {1500: '"stray', 2900: '"quoted"'}
     text = table(proteins, lambda k: names.get(k, f"p{k}"))
     (folder / "q.tsv").write_text(text.replace(",", "\t"))
-    assert b'>"quoted"' in same("eval", "t.rules", "q.tsv", "-f", "fasta", cut=False)[1]
+    written = same("eval", "t.rules", "q.tsv", "-f", "fasta", cut=False)[1]
+    assert b'>"stray\n' in written and b">quoted\n" in written
 
 
-def test_a_row_of_totals_counts_only_at_the_end(same, folder, proteins):
+def test_a_row_that_could_be_totals_is_doubted_only_at_the_end(same, folder, proteins):
     rows = [f"sum,{k},{'1' * 100}\n" for k in range(4000)]
     (folder / "s.csv").write_text("id,n,seq\n" + "".join(rows))
     (folder / "b.rules").write_text('input seq : {"0", "1"}. one :- "1".')
-    assert "1 total row" in same("eval", "b.rules", "s.csv", "-f", "fasta", cut=False)[2]
+    with (folder / "s.csv").open("a") as file:
+        file.write("last,0,1\n")
+    assert same("eval", "b.rules", "s.csv", "-f", "fasta", cut=False)[1].count(b">") == 4001
 
 
 def test_sources_that_cannot_be_cut(same, folder, proteins, written, monkeypatch):

@@ -296,7 +296,7 @@ def test_dev_stdout_keeps_what_was_there(folder, start):
 
 
 def test_labels_come_while_the_pipe_is_open_and_ctrl_c_is_clean(start):
-    process = start("eval", "a.rules", "-", "-f", "tsv")
+    process = start("eval", "a.rules", "-", "-f", "tsv", "--data-format", "fasta")
     process.stdin.write(b">a\nAGV\n")
     process.stdin.flush()
     assert [process.stdout.readline() for _ in range(3)][1:] == [b"a\t1\tA\tH\n", b"a\t2\tG\tC\n"]

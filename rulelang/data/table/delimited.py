@@ -44,7 +44,7 @@ class DelimitedText:
     def __init__(self, top: TextInput, layout: Dialect, options: Options) -> None:
         def sample(at: int) -> Iterator[str]:
             rows = islice(rows_from(top, layout.first_line, layout.delimiter), SAMPLE_ROWS)
-            return (cells[at] for _, cells in rows if at < len(cells))
+            return (re.sub(r"^'(?=[-=+@])", "", row[at]) for _, row in rows if at < len(row))
 
         roles = assign(layout.names, sample, options, f"{top.name}:{layout.header_line}")
         if layout.has_row_names:

@@ -14,6 +14,7 @@ from rulelang.data.table.dialect import Dialect
 from rulelang.data.table.headers import has_digit, has_numbers
 from rulelang.data.table.roles import TIME, has_tokens
 from rulelang.errors import DataError
+from rulelang.program.alphabets import ALPHABETS
 
 INNER_FEED = b"\r"
 """Stands for a line feed inside quotes. A TextInput has no carriage return of its own."""
@@ -122,7 +123,9 @@ class OddRows:
         """Among times or numbers a word is no data, but among names it may be one more."""
         at, first = len(row) - len(row.lstrip(self._delimiter)), self._layout.first_row
         is_stamp = at < len(first) and has_digit(first[at])
-        return self._options.totals == "skip" or self._roles.per_record or is_stamp or at > 0
+        inputs = self._options.inputs or ()
+        lacks_letters = self._roles.per_record and all(each.kind in ALPHABETS for each in inputs)
+        return self._options.totals == "skip" or lacks_letters or is_stamp or at > 0
 
     def _meaning(self, row: bytes, line: int) -> str:
         """What an empty row with data under it is."""
