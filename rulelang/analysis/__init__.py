@@ -96,6 +96,7 @@ def _passes(
         properties=properties,
         tests=tests,
         unlabelled=tuple(scope.unlabelled),
+        blurs=scope.blurs,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))
     weights = {const: name for const, name in context.names.items() if const not in context.frozen}

@@ -62,6 +62,7 @@ class Scope:
     """The class of each part."""
     phrases: dict[str, list[ast.Phrase]] = field(default_factory=dict)
     is_likeliest: bool = False
+    blurs: dict[str, int] = field(default_factory=dict)
 
     @property
     def has_grammar(self) -> bool:
@@ -307,6 +308,13 @@ def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) ->
             scope.strengths[owner] = statement
         case ast.PartStatement(owner=owner_name):
             class_named(scope, owner_name)
+        case ast.Blur(name=name, positions=positions):
+            once(f"the blur of `{class_named(scope, name)}`")
+            if positions.value != int(positions.value) or positions.value > limits.OFFSET:
+                raise Mistake(f"a blur is 0 to {limits.OFFSET:,} positions", positions.span)
+            if not scope.has_grammar:
+                raise Mistake("only a theory with a grammar can blur its labels", statement.span)
+            scope.blurs[name.text] = int(positions.value)
         case ast.DecodeStatement(name=name):
             once("the way to decode")
             if name.text not in ("best", "likeliest"):

@@ -15,6 +15,7 @@ STATEMENTS = {
     "input": "`input light : number.` A column that the theory reads.",
     "class": "`class helix = H, G.` A predicate that can give the label; the first is printed.",
     "part": "`part cap, core : helix.` Kinds of position in a grammar, with their class's label.",
+    "blur": "`blur helix 2.` Training takes the observed ends of a run to be right within 2.",
     "decode": "`decode likeliest.` How a grammar's labels are chosen: `best` or `likeliest`.",
     "default": "`default coil.` The label where no class holds.",
     "unlabelled": "`unlabelled U.` Observed labels that mean, as `?` does, that there is none.",
@@ -142,7 +143,7 @@ def _offers(names: Names, statement: str) -> Iterator[Offer]:
         yield from declared("predicate", "class", "part", "phrase")
     elif re.fullmatch(r"input\s+\S+\s*:", statement):
         yield from keywords(INPUT_KINDS)
-    elif statement == "default" or re.fullmatch(r"part\s[^:]+:", statement):
+    elif statement in ("default", "blur") or re.fullmatch(r"part\s[^:]+:", statement):
         yield from declared("class")
     elif statement == "strength":
         yield from declared("class", "part")

@@ -1,4 +1,4 @@
-"""Observed labels that a grammar cannot give. Training uses as many of the others as it can."""
+"""The observed labels that train a grammar: not those that it cannot give, nor blurred ones."""
 
 from __future__ import annotations
 
@@ -31,8 +31,12 @@ class Misfit(NamedTuple):
 def usable_labels(
     program: Program, batch: Batch, labels: NDArray[np.int16], threads: int | None
 ) -> tuple[NDArray[np.int16], list[Misfit]]:
-    """The labels, with -1 for those that differ from the nearest path's; and their records."""
+    """The labels, with -1 for those that differ from the nearest path's; and their records.
+
+    Labels that the theory blurs are -1 too, and are no misfit.
+    """
     assert program.grammar
+    labels = _blurred(program, batch, labels)
     automaton, earnings = program.grammar.automaton, Engines(program).grammar.earnings[PATH]
 
     def disagreements(first: int, stop: int) -> Lattice:
@@ -64,6 +68,21 @@ def usable_labels(
             "`rulelang explain` on a record says where its paths end"
         )
     return usable, misfits
+
+
+def _blurred(program: Program, batch: Batch, labels: NDArray[np.int16]) -> NDArray[np.int16]:
+    """Without the labels near an end of a blurred run. Every run keeps its middle one."""
+    if not program.blurs:
+        return labels
+    starts = np.union1d(np.flatnonzero(np.diff(labels)) + 1, batch.offsets)
+    of_class = np.array([*(program.blurs.get(each.name, 0) for each in program.classes), 0])
+    own, lengths = of_class[labels[starts[:-1]]], np.diff(starts)
+    at_edge = np.maximum(np.append(own, 0), np.append(0, own)) * ~np.isin(starts, batch.offsets)
+    first = starts[:-1] + np.minimum(at_edge[:-1], lengths // 2)
+    stop = starts[1:] - np.minimum(at_edge[1:], (lengths - 1) // 2)
+    positions = np.arange(len(labels))
+    is_kept = (positions >= np.repeat(first, lengths)) & (positions < np.repeat(stop, lengths))
+    return np.where(is_kept, labels, np.int16(-1))
 
 
 def described(misfits: Sequence[Misfit]) -> str:

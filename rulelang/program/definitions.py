@@ -174,6 +174,8 @@ class Program:
     tests: tuple[Test, ...] = ()
     unlabelled: tuple[str, ...] = ()
     """The observed labels that mean, as `?` does, that a position has none."""
+    blurs: Mapping[str, int] = field(default_factory=dict)
+    """For a class, by how many positions the observed ends of its runs may be wrong."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:

@@ -363,3 +363,9 @@ class PartStatement(Statement):
 @dataclass(frozen=True)
 class DecodeStatement(Statement):
     name: Name
+
+
+@dataclass(frozen=True)
+class Blur(Statement):
+    name: Name
+    positions: Number

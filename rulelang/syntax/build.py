@@ -283,6 +283,9 @@ class Builder:
         *parts, owner = map(self._named, names)
         return ast.PartStatement(span, tuple(parts), owner)
 
+    def _blur(self, span: Span, name: Token, positions: Token) -> ast.Blur:
+        return ast.Blur(span, self._named(name), self._number(self.span(positions), positions))
+
     def _decode(self, span: Span, name: Token) -> ast.DecodeStatement:
         return ast.DecodeStatement(span, self._named(name))
 

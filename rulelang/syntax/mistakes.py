@@ -9,7 +9,7 @@ from rulelang.errors import did_you_mean
 from rulelang.source import Diagnostic, Span
 
 KEYWORDS = (
-    *("anchor", "class", "const", "decode", "default", "fixed", "include", "initially"),
+    *("anchor", "blur", "class", "const", "decode", "default", "fixed", "include", "initially"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
 )
 

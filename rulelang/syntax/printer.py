@@ -91,6 +91,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
         case ast.Phrase(body=item):
             return [start, " --> ", _item(item), "."]
+        case ast.Blur(positions=positions):
+            return [start, f" {one_line(positions)}."]
         case ast.PartStatement(owner=owner):
             return [start, f" : {owner.text}."]
         case ast.InputStatement(kind=kind, places=places):

@@ -15,7 +15,9 @@ from rulelang.learning.network.ensemble import vocabularies
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.network import GradientPass, Network
 from rulelang.learning.network.settings import Design
+from rulelang.learning.refining import labelled
 from rulelang.learning.tensor_file import MODEL
+from rulelang.learning.usable_labels import usable_labels
 
 ISLANDS = """% Two kinds of stretch.
 input s : {A, B, C}.
@@ -222,3 +224,18 @@ def test_a_damaged_automaton_is_refused(model, tmp_path, damage):
     path.write_bytes(MODEL.dumps(header, tensors))
     with pytest.raises(rulelang.RulelangError, match="is damaged"):
         rulelang.load(path)
+
+
+def test_a_blur_leaves_out_the_labels_near_a_run_s_ends():
+    theory = rulelang.parse(
+        "input s : {A}. class sea = S. class land = L. class ice = I. blur land 2."
+        "record --> (sea | land | ice)+."
+    )
+    given = ["SSSSSLLLLLLSLLL", "LLLLLSSSSSIIIII", "SSSSS?LLLLL"]
+    data = table({"sequence": ["A" * len(each) for each in given], "labels": given})
+    batch, labels = labelled(theory, data)
+    usable, misfits = usable_labels(theory.program, batch, labels, 1)
+    kept = "SSS????LL??S?LL" + "LLL????SSSIIIII" + "SSSSS???LLL"
+    assert ("".join("SLI?"[code] for code in usable), misfits) == (kept, [])
+    with pytest.raises(rulelang.TheoryError, match="only a theory with a grammar"):
+        rulelang.parse("input s : {A}. class land = L. land :- A. blur land 2.")
