@@ -33,7 +33,9 @@ def check_answers(model, case):
     data = case["data"]
     if "repeats" in case:
         data = {name: cells * case["repeats"] for name, cells in data.items()}
-    found = model.predict(data).probabilities[case.get("rows", slice(None))]
+    prediction = model.predict(data)
+    assert "labels" not in case or prediction.labels == case["labels"]
+    found = prediction.probabilities[case.get("rows", slice(None))]
     np.testing.assert_allclose(found, case["probabilities"], atol=2e-4)
 
 

@@ -39,7 +39,7 @@ _REACH = 100
 """How far from an anchor a rule's symbol is looked for."""
 
 
-class Draft(NamedTuple):
+class Scaffold(NamedTuple):
     text: str
     options: tuple[str, ...]
     """What a command needs besides the theory and the data, to read them as they were read here."""
@@ -52,7 +52,7 @@ class _Rule(NamedTuple):
     cutoff: Decimal | None = None
 
 
-def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any]) -> Draft:
+def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any]) -> Scaffold:
     """The theory to be saved at `path`. `given` are the options that the data were read with."""
     names = _Names()
     kept = [each for each in found.inputs if not _names_rows(each, found.sample)] or found.inputs
@@ -83,7 +83,7 @@ def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any
         name = names.new("rises" if first.kind == "number" else "repeats")
         lines += ["", "% No labels were found, so there is no class: `eval` shows the predicates."]
         lines.append(f"{name} :- {_example(first, sample.columns[first.name])}.")
-    return Draft(formatted(Source(path, "\n".join(lines) + "\n")), options)
+    return Scaffold(formatted(Source(path, "\n".join(lines) + "\n")), options)
 
 
 class _Names:

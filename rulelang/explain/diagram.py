@@ -10,7 +10,7 @@ from rulelang.program import LABEL, Definition, Program
 from rulelang.program.nodes import Leaf, Node, Not, Ref
 
 
-class Edge(NamedTuple):
+class Arrow(NamedTuple):
     """`reader` reads `name`, `negated` or not. `how` gives the offsets and the scans."""
 
     name: str
@@ -30,7 +30,7 @@ def kinds(program: Program) -> dict[str, str]:
     }
 
 
-def edges(program: Program) -> list[Edge]:
+def edges(program: Program) -> list[Arrow]:
     ways: dict[tuple[str, str, bool], set[int | str]] = {}
     for definition in program.definitions.values():
         is_from_path = definition.role == "label" and program.grammar
@@ -42,7 +42,7 @@ def edges(program: Program) -> list[Edge]:
         ):
             for read, negated, way in _reads(program, definition.body):
                 ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
-    return [Edge(*key, _how(each)) for key, each in ways.items()]
+    return [Arrow(*key, _how(each)) for key, each in ways.items()]
 
 
 def _drawn_as(definition: Definition) -> str:
@@ -90,7 +90,7 @@ def _how(ways: set[int | str]) -> str:
     return ", ".join([] if ways == {0} else offsets + scans)
 
 
-def _caption(edge: Edge) -> str:
+def _caption(edge: Arrow) -> str:
     return f"{'not ' * edge.negated}{edge.how}".strip()
 
 

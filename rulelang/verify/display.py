@@ -13,7 +13,7 @@ from rulelang.engines.predictor import Request
 from rulelang.program import LABEL, PATH, Input, Program
 from rulelang.syntax.printer import quoted
 from rulelang.verify.claims import Counterexample
-from rulelang.verify.grammars import Route, Steps
+from rulelang.verify.grammars import Steps, Witness
 from rulelang.verify.records import Cell, Record, batch_of, text_of
 
 _COLUMNS = 72
@@ -115,7 +115,7 @@ def explained(
     return lines
 
 
-def labelling(program: Program, route: Route) -> list[str]:
+def labelling(program: Program, route: Witness) -> list[str]:
     """A path through the grammar, with its position marked."""
     assert program.grammar
     automaton = program.grammar.automaton

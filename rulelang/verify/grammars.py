@@ -20,7 +20,7 @@ Onward = dict[int, tuple[int, ...]]
 """The steps that may come next, or END, each with the varying `earn`s on one way there."""
 
 
-class Route(NamedTuple):
+class Witness(NamedTuple):
     """A path as its step at each position, and a position on it that is of interest."""
 
     steps: tuple[int, ...]

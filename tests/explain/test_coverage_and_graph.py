@@ -14,7 +14,7 @@ import rulelang
 from rulelang.cli import main
 from rulelang.data import read_blocks
 from rulelang.explain.coverage import coverage
-from rulelang.explain.diagram import Edge, dot, edges, kinds, mermaid
+from rulelang.explain.diagram import Arrow, dot, edges, kinds, mermaid
 from rulelang.syntax import ast
 
 THEORY = """input s : dna.
@@ -104,16 +104,16 @@ stop :- T.
 
 def test_the_graph_has_the_users_names_and_no_helpers():
     assert set(edges(rulelang.parse(GRAPH).program)) == {
-        Edge("x", "v", False, "@-2..2"),
-        Edge("s", "stop", False, ""),
-        Edge("stop", "gap", False, "since"),
-        Edge("v", "gap", True, ""),
-        Edge("twin", "gap", False, ""),
-        Edge("gap", "twin", False, ""),
-        Edge("gap", "end", True, "@1"),
-        Edge("end", "end", False, "@-1"),
-        Edge("label", "end", False, "@-2"),
-        Edge("end", "label", False, ""),
+        Arrow("x", "v", False, "@-2..2"),
+        Arrow("s", "stop", False, ""),
+        Arrow("stop", "gap", False, "since"),
+        Arrow("v", "gap", True, ""),
+        Arrow("twin", "gap", False, ""),
+        Arrow("gap", "twin", False, ""),
+        Arrow("gap", "end", True, "@1"),
+        Arrow("end", "end", False, "@-1"),
+        Arrow("label", "end", False, "@-2"),
+        Arrow("end", "label", False, ""),
     }
 
 

@@ -36,7 +36,7 @@ _State = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Automaton(Operation):
+class StateMachine(Operation):
     """Of (case,): the state. `cells` says what it holds: definitions, some positions back."""
 
     direction: int
@@ -98,7 +98,7 @@ class Automata:
         rows.update(zip(map(_row, others), map(list, columns[len(kinds) :]), strict=True))
         if found := _explored(bodies, own, rows, codes, count):
             direction = 1 if own[0].offset < 0 else -1
-            self._install(Automaton((self._case(kinds, others),), direction, *found))
+            self._install(StateMachine((self._case(kinds, others),), direction, *found))
 
     def _case(self, kinds: Mapping[_Place, Mapping[int, int]], others: Sequence[Leaf]) -> Ref:
         """A number with a digit for each symbol's kind, and then for each other truth value."""
@@ -114,7 +114,7 @@ class Automata:
             weight *= len(digits)
         return graph.temporary(graph.combined("sum", terms), number=True)
 
-    def _install(self, automaton: Automaton) -> None:
+    def _install(self, automaton: StateMachine) -> None:
         graph = self._graph
         state = graph.temporary(automaton)
         for cell, (name, back) in enumerate(automaton.cells):

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rulelang.engines.contract import dtype_of
-from rulelang.engines.native.automata import Automata, Automaton
+from rulelang.engines.native.automata import Automata, StateMachine
 from rulelang.engines.native.channels import Channel, Coded
 from rulelang.engines.native.graph import Graph
 from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
@@ -90,7 +90,7 @@ class Plan:
     """The positions of padding after each record."""
     anchored: bool
     """Whether each lane is a record, at its anchor, and not a position."""
-    automata: dict[str, Automaton]
+    automata: dict[str, StateMachine]
     """Even those that were folded away, which also supposes that they start in a known state."""
     stages: list[Stage] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
@@ -133,7 +133,7 @@ def plan(
     _share_tests(graph)
     graph.bodies.update({n: _latch(n, body) or body for n, body in graph.bodies.items()})
     bodies = _needed(graph.bodies, outputs.values())
-    automata = {name: body for name, body in graph.bodies.items() if isinstance(body, Automaton)}
+    automata = {name: body for name, body in graph.bodies.items() if isinstance(body, StateMachine)}
     result = Plan(bodies, graph.bounds, outputs, simple.reach, anchor is not None, automata)
     reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
     _schedule(result, reads, shuffles)
@@ -259,7 +259,7 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
     body, lanes = plan.bodies[names[0]], min(STEP, max(8, _VECTOR_BITS // widest))
     if isinstance(body, Scan):
         return Stage("scan", body.direction, _UNROLLED, parts, 3 * _UNROLLED)
-    if isinstance(body, Automaton):
+    if isinstance(body, StateMachine):
         return Stage("automaton", body.direction, _UNROLLED, parts, 2 * _UNROLLED)
     if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
         return Stage("gather", 1, _UNROLLED, parts, 2 * _UNROLLED)
@@ -294,7 +294,7 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
         buffer.ahead = max(buffer.ahead, rounded(offset))
 
     for name, body in plan.bodies.items():
-        if isinstance(body, Scan | Latch | Automaton):
+        if isinstance(body, Scan | Latch | StateMachine):
             keep(name, -body.direction)
         for read, offset in reads[name]:
             if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]

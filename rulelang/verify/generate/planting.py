@@ -30,7 +30,7 @@ from rulelang.program.reach import reach_of, reaches
 from rulelang.program.walk import walk
 from rulelang.verify.generate.sketch import Sketch, SketchPlan
 from rulelang.verify.generate.walking import Leanings, Walker
-from rulelang.verify.grammars import Route, Steps, by_place, paths_of
+from rulelang.verify.grammars import Steps, Witness, by_place, paths_of
 from rulelang.verify.letters import letters_of
 from rulelang.verify.records import LARGEST, Cell, Record, batch_of, number_of
 
@@ -118,7 +118,7 @@ class Planter:
             sketch.attempt(random.choice(self.rules).node, True, random.randrange(length))
         return self._rows(self._filled(sketch, source) for source in self.program.inputs)
 
-    def along(self, random: Random, route: Route, aim: Aim) -> Record:
+    def along(self, random: Random, route: Witness, aim: Aim) -> Record:
         """A record on which a path is likely to be chosen, and the aim met somewhere on it."""
         assert self._grammar
         length, places = len(route.steps), self._grammar.automaton.places
@@ -190,7 +190,7 @@ class Planter:
             cells[source.name] = [number_of(units, source.places) for units in spaced]
         return Leanings(self.program, self._grammar, cells)
 
-    def _earning(self, sketch: Sketch, route: Route, source: Input) -> list[Cell]:
+    def _earning(self, sketch: Sketch, route: Witness, source: Input) -> list[Cell]:
         """An input's cells, with the ones that are still open chosen to make a path earn."""
         options, cells = self._leanings.cells[source.name], self._filled(sketch, source)
         for at, order in enumerate(self._leanings.ranked(sketch.random, route.steps, source.name)):

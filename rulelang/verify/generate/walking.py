@@ -13,7 +13,7 @@ from rulelang.program import nodes as n
 from rulelang.program.automaton import END
 from rulelang.program.walk import walk
 from rulelang.verify.claims import evaluate_nodes
-from rulelang.verify.grammars import Route, Steps
+from rulelang.verify.grammars import Steps, Witness
 from rulelang.verify.records import Cell, batch_of
 
 _SPARE = (0, 0, 3, 10, 30, 30, 80)
@@ -67,7 +67,7 @@ class Walker:
         self._back = _Side(before, list(steps.first))
         self._ahead = _Side(after, [step for step in real if END in steps.after[step]])
 
-    def route(self, random: Random, least: int, most: int | None) -> Route | None:
+    def route(self, random: Random, least: int, most: int | None) -> Witness | None:
         """A path with a length between these, if one is found, and where it makes its visit."""
         horizon = least + len(self._places) + max(_SPARE) if most is None else most - 1
         for _ in range(_TRIES):
@@ -78,7 +78,7 @@ class Walker:
             if aheads := [k for k in aheads if least <= back + 1 + k <= (most or back + 1 + k)]:
                 before = self._back.walk(random, step, back, self._places)
                 after = self._ahead.walk(random, step, _near_least(random, aheads), self._places)
-                return Route((*before[::-1], step, *after), back)
+                return Witness((*before[::-1], step, *after), back)
         return None
 
 

@@ -27,10 +27,10 @@ from rulelang.program.fold import Fold
 from rulelang.program.passes import given
 from rulelang.program.reach import state_of
 from rulelang.verify.claims import Claim
-from rulelang.verify.grammars import Route, Steps, by_place, paths_of, without_earnings
+from rulelang.verify.grammars import Steps, Witness, by_place, paths_of, without_earnings
 from rulelang.verify.letters import Letters
 from rulelang.verify.solve.formulas import OutOfTime
-from rulelang.verify.solve.terms import Read, Term, Terms
+from rulelang.verify.solve.terms import Formula, Read, Terms
 
 _PLACE = ("place",)
 _PAD = -1
@@ -42,7 +42,7 @@ _MOST = 500_000
 class Breach(NamedTuple):
     """A shortest path that may break a claim. If `is_sure`, it does so on some record."""
 
-    route: Route
+    route: Witness
     is_sure: bool
 
 
@@ -57,8 +57,8 @@ class _Memory(NamedTuple):
     """`due` must come true. `state` has each piece of state, from the next position on."""
 
     has_failed: bool
-    due: Term
-    state: tuple[tuple[Term, ...], ...]
+    due: Formula
+    state: tuple[tuple[Formula, ...], ...]
 
 
 def breach(claim: Claim, deadline: float) -> Breach | None:
@@ -91,7 +91,7 @@ class _Search:
         self._alike = {variable: _alike(tables) for variable, tables in written.tables.items()}
         self._next, self._ending = cache(self._after), cache(self._at_end)
 
-    def _from_now(self, term: Term) -> tuple[Term, int]:
+    def _from_now(self, term: Formula) -> tuple[Formula, int]:
         """The term for the nearest position whose reads are all to come, and how near that is."""
         delay = max(-(term.first or 0), 0)
         return self._terms.shifted(term, delay), delay
@@ -124,7 +124,7 @@ class _Search:
                         pairs.insert(0, sources[pairs[0]])
                     flags = [each.has_failed for _, each in pairs]
                     began = memories[pairs[0][1]] if flags[0] else flags.index(True) - 1
-                    route = Route(tuple(each for each, _ in pairs[1:]), began + self._delay)
+                    route = Witness(tuple(each for each, _ in pairs[1:]), began + self._delay)
                     return Breach(route, bool(ending.low) and not self._written.free)
         return None
 
@@ -147,7 +147,7 @@ class _Search:
         settled = (self._moved_on(each, place) for each in begun)
         return list(dict.fromkeys(each for each in settled if each.due.high))
 
-    def _choices(self, place: int) -> Iterator[tuple[Hashable, list[Term]]]:
+    def _choices(self, place: int) -> Iterator[tuple[Hashable, list[Formula]]]:
         interval = self._terms.interval
         for variable, alike in self._alike.items():
             values = [place] if variable == _PLACE or place == _PAD else sorted(set(alike[:_PAD]))
@@ -155,7 +155,7 @@ class _Search:
         for variable in self._written.free:
             yield variable, [interval(0, 1)] if place == _PAD else [interval(0), interval(1)]
 
-    def _with(self, memory: _Memory, variable: Hashable, value: Term) -> _Memory:
+    def _with(self, memory: _Memory, variable: Hashable, value: Formula) -> _Memory:
         assigned = self._terms.assigned
         state = tuple(tuple(assigned(x, variable, value) for x in each) for each in memory.state)
         return _Memory(memory.has_failed, assigned(memory.due, variable, value), state)
@@ -168,7 +168,7 @@ class _Search:
         state = tuple(tuple(terms.shifted(x, -1) for x in each[1:]) for each in memory.state)
         return _Memory(memory.has_failed, terms.shifted(memory.due, -1), state)
 
-    def _at_end(self, due: Term) -> Term:
+    def _at_end(self, due: Formula) -> Formula:
         """What comes of a term when only padding is left."""
         terms = self._terms
         values = [*self._choices(_PAD), *((name, [terms.interval(0)]) for name in self._state)]
@@ -185,7 +185,7 @@ def _alike(tables: set[tuple[int, ...]]) -> list[int]:
     return [firsts.setdefault(row, value) for value, row in enumerate(zip(*tables, strict=True))]
 
 
-class _Writing(Fold[Term]):
+class _Writing(Fold[Formula]):
     """Definitions as terms. A piece of state is a variable, and all else is written out."""
 
     def __init__(
@@ -198,14 +198,14 @@ class _Writing(Fold[Term]):
         """The tables through which the place, and each input, are read."""
         self.free: dict[Hashable, None] = {}
         """The truths that are not worked out, and may be either."""
-        self._bodies: dict[str, Term] = {}
+        self._bodies: dict[str, Formula] = {}
         self._measures = cache(self._has_measure)
         self._path = path
         self._largest = 0
         self._measured: set[str] = set()
         """The scans that add up inputs or table entries."""
 
-    def write(self, names: Sequence[str]) -> dict[str, Term]:
+    def write(self, names: Sequence[str]) -> dict[str, Formula]:
         """Write out what these definitions need. Gives the state, in the order of the program."""
         needed, known = given(self._program, [self._path]).pruned(names).definitions, -1
         # A cycle may read a scan before that is known to be measured, and is then written again.
@@ -217,7 +217,7 @@ class _Writing(Fold[Term]):
         kept = self._state.keys() - self._measured
         return {name: body for name, body in self._bodies.items() if name in kept}
 
-    def of(self, name: str, offset: int = 0) -> Term:
+    def of(self, name: str, offset: int = 0) -> Formula:
         """A definition at an offset, which is 0 past the ends."""
         terms, (low, high, *_) = self._terms, self._program.definitions[name].body.extent
         if name in self._by_place:
@@ -228,12 +228,12 @@ class _Writing(Fold[Term]):
         value = terms.shifted(self._bodies[name], offset)
         return terms.select(self.inside(offset), value, terms.interval(0)) if offset else value
 
-    def _has_measure(self, term: Term) -> bool:
+    def _has_measure(self, term: Formula) -> bool:
         if term.read:
             return isinstance(term.read.variable, _Measure)
         return any(map(self._measures, term.parts))
 
-    def part_rules(self, decode: n.Decode) -> Iterator[Term]:
+    def part_rules(self, decode: n.Decode) -> Iterator[Formula]:
         """For each part that has rules: the path is elsewhere, or they hold."""
         for part, (holds, *_) in enumerate(decode.earnings):
             if isinstance(holds, n.Ref):
@@ -241,7 +241,7 @@ class _Writing(Fold[Term]):
                 elsewhere = self._terms.negation(self._entry(_PLACE, here, 0))
                 yield self._terms.extreme("max", [elsewhere, self.of(holds.name)])
 
-    def rounded(self, name: str, value: Term) -> Term:
+    def rounded(self, name: str, value: Formula) -> Formula:
         """State. Of a sum so far, it is enough to know that it is past every written number."""
         low, high, scale, is_truth = self._program.definitions[name].body.extent
         if is_truth or self._state[name] > 0:
@@ -249,29 +249,29 @@ class _Writing(Fold[Term]):
         far, interval = (self._largest + 2) * 10**scale, self._terms.interval
         return self._terms.rough(value, interval(-far, far), interval(min(low, 0), max(high, 0)))
 
-    def inside(self, offset: int) -> Term:
+    def inside(self, offset: int) -> Formula:
         return self._entry(_PLACE, [1] * self._places, offset)
 
-    def _entry(self, variable: Hashable, values: Sequence[int], offset: int) -> Term:
+    def _entry(self, variable: Hashable, values: Sequence[int], offset: int) -> Formula:
         table = (*map(int, values), 0)
         self.tables.setdefault(variable, set()).add(table)
         return self._terms.read(Read(variable, offset, table), min(table), max(table))
 
-    def _free(self, variable: Hashable, offset: int) -> Term:
+    def _free(self, variable: Hashable, offset: int) -> Formula:
         self.free[variable] = None
         return self._terms.read(Read(variable, offset))
 
-    def scaled(self, number: Term, factor: int) -> Term:
+    def scaled(self, number: Formula, factor: int) -> Formula:
         return self._terms.product(number, self._terms.interval(factor))
 
-    def const(self, node: n.Const) -> Term:
+    def const(self, node: n.Const) -> Formula:
         self._largest = max(self._largest, ceil(abs(node.value)))
         return self._terms.interval(node.units)
 
-    def pad(self, node: n.Pad) -> Term:
+    def pad(self, node: n.Pad) -> Formula:
         return self._terms.negation(self.inside(node.offset))
 
-    def match(self, node: n.Match) -> Term:
+    def match(self, node: n.Match) -> Formula:
         letters = self._letters[node.input]
         if node.symbols in letters.opaque:
             fits = self._free((node.input, node.symbols), node.offset)
@@ -279,41 +279,41 @@ class _Writing(Fold[Term]):
         accepted = list(map(node.accepts, letters.distinct))
         return self._entry(("symbol", node.input), accepted, node.offset)
 
-    def known(self, node: n.Known) -> Term:
+    def known(self, node: n.Known) -> Formula:
         return self._entry(("known", node.input), [0, 1], node.offset)
 
-    def lookup(self, node: n.Lookup) -> Term:
+    def lookup(self, node: n.Lookup) -> Formula:
         read = Read(_Measure(("entry", node.input, node.table)), node.offset)
         return self._terms.read(read, *node.extent[:2])
 
-    def column(self, node: n.Column) -> Term:
+    def column(self, node: n.Column) -> Formula:
         return self._terms.read(
             Read(_Measure(("number", node.input)), node.offset), *node.extent[:2]
         )
 
-    def ref(self, node: n.Ref) -> Term:
+    def ref(self, node: n.Ref) -> Formula:
         value = self.of(node.name, node.offset)
         if node.edge:
             return self._terms.extreme("max", [value, self.pad(n.Pad(offset=node.offset))])
         return value
 
-    def negation(self, node: n.Not, truth: Term) -> Term:
+    def negation(self, node: n.Not, truth: Formula) -> Formula:
         return self._terms.negation(truth)
 
-    def gate(self, node: n.Gate, truths: Sequence[Term]) -> Term:
+    def gate(self, node: n.Gate, truths: Sequence[Formula]) -> Formula:
         neutral = self._terms.interval(int(node.kind == "all"))
         return self._terms.extreme("min" if node.kind == "all" else "max", [neutral, *truths])
 
-    def total(self, node: n.Sum, terms: Sequence[Term]) -> Term:
+    def total(self, node: n.Sum, terms: Sequence[Formula]) -> Formula:
         return self._terms.total(terms)
 
-    def product(self, node: n.Product, a: Term, b: Term) -> Term:
+    def product(self, node: n.Product, a: Formula, b: Formula) -> Formula:
         return self._terms.product(a, b)
 
-    def extreme(self, node: n.Extreme, terms: Sequence[Term]) -> Term:
+    def extreme(self, node: n.Extreme, terms: Sequence[Formula]) -> Formula:
         return self._terms.extreme(node.kind, terms)
 
-    def compare(self, node: n.Compare, left: Term, right: Term) -> Term:
+    def compare(self, node: n.Compare, left: Formula, right: Formula) -> Formula:
         terms, relation = self._terms, node.relation
         if relation in ("=", "!="):
             holds = terms.extreme("min", [self._at_least(left, right), self._at_least(right, left)])
@@ -321,15 +321,15 @@ class _Writing(Fold[Term]):
         holds = self._at_least(*((left, right) if relation in (">=", "<") else (right, left)))
         return holds if "=" in relation else terms.negation(holds)
 
-    def _at_least(self, a: Term, b: Term) -> Term:
+    def _at_least(self, a: Formula, b: Formula) -> Formula:
         terms = self._terms
         holds = terms.sign(terms.total([a, self.scaled(b, -1)]))
         if holds.first is None or not self._measures(holds):
             return holds
         return self._free(terms.shifted(holds, -holds.first), holds.first)
 
-    def select(self, node: n.Select, condition: Term, yes: Term, no: Term) -> Term:
+    def select(self, node: n.Select, condition: Formula, yes: Formula, no: Formula) -> Formula:
         return self._terms.select(condition, yes, no)
 
-    def decode(self, node: n.Decode, parts: Sequence[Term]) -> Term:
+    def decode(self, node: n.Decode, parts: Sequence[Formula]) -> Formula:
         raise AssertionError("the path is a variable, and is never written out")

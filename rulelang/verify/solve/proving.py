@@ -30,7 +30,7 @@ from rulelang.program.reach import state_of
 from rulelang.verify.claims import Claim, Counterexample
 from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.generate.shrinking import plainer, redrawn, shortened
-from rulelang.verify.grammars import Route, paths_of, without_earnings
+from rulelang.verify.grammars import Witness, paths_of, without_earnings
 from rulelang.verify.records import Record
 from rulelang.verify.solve.formulas import OutOfTime, negated, solver_module
 from rulelang.verify.solve.invariants import Bounds, Guess, Signs, States, features_of, sampled
@@ -67,7 +67,7 @@ class Verdict(NamedTuple):
     counterexample: Counterexample | None = None
     searched: int = 0
     unconfirmed: int = 0
-    route: Route | None = None
+    route: Witness | None = None
 
     @property
     def is_shortest(self) -> bool:
