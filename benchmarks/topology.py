@@ -23,7 +23,6 @@ from timing import best, children_time
 import rulelang
 from rulelang.data import observed
 from rulelang.data.public import fetch
-from rulelang.program import PATH
 from rulelang.program.automaton import END
 from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
@@ -152,7 +151,7 @@ def write():
 def viterbi(theory, batch):
     """The C loop, which is given the strengths ready made."""
     automaton = theory.program.grammar.automaton
-    lattice = theory.engines.grammar.earnings[PATH].lattice(batch, "native")
+    lattice = theory.engines.lattice(batch, "native")
     edges = [edge for state in automaton.states for edge in state.edges]
     places = [automaton.places[state.place] for state in automaton.states[: automaton.steps]]
     count = len(automaton.states)

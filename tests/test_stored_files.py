@@ -17,6 +17,7 @@ import pytest
 import rulelang
 from rulelang import segments
 from rulelang.analysis import aggregates, amounts
+from rulelang.learning.model_file import as_in_format_1
 from rulelang.learning.network.compiler import compile_program
 from rulelang.program import nodes
 from rulelang.program.walk import walk
@@ -50,7 +51,7 @@ def test_the_models_of_format_1_have_every_kind_of_node_that_it_knew():
 
 def has_its_circuit(case):
     theory = rulelang.Theory.from_sources([Source("stored", case["text"])])
-    circuit = compile_program(theory.program, **case["options"])
+    circuit = compile_program(as_in_format_1(theory.program), **case["options"])
     parts = [
         circuit.units,
         circuit.links,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 
 from rulelang.analysis import cases, define, grammar, lints, order, slips
@@ -11,8 +10,7 @@ from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
 from rulelang.analysis.source_map import SourceMap
-from rulelang.program import Input, Program
-from rulelang.program.definitions import limbs_of
+from rulelang.program import Program
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax.files import Loaded
@@ -42,25 +40,13 @@ def analyse_with_map(loaded: Loaded) -> tuple[Program, SourceMap]:
     return program, context.source_map
 
 
-@paused()
-def analyse_finer(loaded: Loaded, digits: Mapping[str, int]) -> Program:
-    """The program that reads so many more digits of some number inputs, from further columns."""
-    program, _ = _passes(loaded, mapped=False, finer=digits)
-    limbs = (limb for each in program.inputs for limb in limbs_of(each, digits.get(each.name, 0)))
-    more = (Input(name, "number", places=scale) for name, _, scale in limbs)
-    return replace(program, inputs=(*program.inputs, *more))
-
-
-def _passes(
-    loaded: Loaded, *, mapped: bool, finer: Mapping[str, int] | None = None
-) -> tuple[Program, Context]:
+def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
     problems, statements, main = Problems(loaded.errors), loaded.statements, loaded.sources[0]
     skipped = OPAQUE.sub(" ", "\n".join(span.text for span in loaded.skipped))
     excused = set(re.findall(r"[a-z][\w-]*", skipped))
     if "include" in excused:
         problems.stop()
     scope = declare(statements, excused, problems)
-    scope.finer = finer or {}
     if not scope.inputs and not loaded.errors:
         hint = "declare one, such as `input residue : protein.`"
         problems.add(Mistake("the theory has no input", Span(main, 0, 0), hint))

@@ -95,10 +95,9 @@ def _cell(cell: _Cell, source: Input) -> str | Decimal | None:
         raise Mistake(f"`{source.name}` takes numbers", span, "write `?` for a missing one")
     whole, _, decimals = text.removeprefix("-").partition(".")
     digits = limits.INPUT_DIGITS - source.places
-    if len(decimals.rstrip("0")) > source.places or len(whole.lstrip("0")) > digits:
-        message = (
-            f"`{source.name}` takes {digits} digits before the point and {source.places} after"
-        )
+    places = limits.DIGITS if source.keeps_digits else source.places
+    if len(decimals.rstrip("0")) > places or len(whole.lstrip("0")) > digits:
+        message = f"`{source.name}` takes {digits} digits before the point and {places} after"
         raise Mistake(message, span)
     return Decimal(text)
 

@@ -18,7 +18,6 @@ from rulelang.program.nodes import (
     FALSE,
     ZERO,
     Choose,
-    Compare,
     Const,
     Gate,
     Lookup,
@@ -26,7 +25,6 @@ from rulelang.program.nodes import (
     Not,
     Ref,
     Table,
-    hull,
 )
 from rulelang.program.walk import components, walk
 from rulelang.syntax import ast
@@ -231,8 +229,6 @@ def widths(context: Context) -> None:
     """Refuse arithmetic that could outgrow the limit, so that no back end need check."""
     for definition in context.definitions.values():
         for node in walk(definition.body):
-            compared = isinstance(node, Compare | Choose)
-            bits = (hull(node.children) if compared else node.extent).bits
-            if bits > limits.BITS and (span := node.span or definition.span):
+            if node.widest.bits > limits.BITS and (span := node.span or definition.span):
                 context.problems.add(overflow(span))
                 break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from rulelang.analysis import motifs, symbols
 from rulelang.analysis.amounts import Amount
@@ -10,29 +11,20 @@ from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import class_named, text_of
 from rulelang.program import Input, limits
-from rulelang.program.definitions import limbs_of
-from rulelang.program.nodes import ZERO, Column, Const, Extent, Gate, Known, Match, Node, Sum, Table
+from rulelang.program.nodes import ZERO, Column, Const, Extent, Gate, Known, Match, Node, Table
 from rulelang.source import Span
 from rulelang.syntax import ast
 
 
 def column(context: Context, source: Input, offset: int, span: Span) -> Amount:
     largest = 10**limits.INPUT_DIGITS - 1
-    number: Node = Column(
-        source.name, Extent(-largest, largest, source.places), offset=offset, span=span
-    )
-    if limbs := limbs_of(source, context.scope.finer.get(source.name, 0)):
-        rest = [
-            Column(name, Extent(-(10**digits), 10**digits, scale), offset=offset)
-            for name, digits, scale in limbs
-        ]
-        number = Sum((number, *rest), span=span)
+    number = Column(source.name, Extent(-largest, largest, source.places), offset=offset, span=span)
     return Amount(number, known=Known(source.name, offset=offset, span=span), zeroed=True)
 
 
-def or_empty(test: Match) -> frozenset[str]:
+def or_empty(test: Match) -> Match:
     assert isinstance(test.symbols, frozenset)
-    return test.symbols | {""}
+    return replace(test, symbols=test.symbols | {""}, adds_empty="" not in test.symbols)
 
 
 def members(context: Context, written: ast.Expression) -> tuple[ast.Word, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -44,8 +44,6 @@ class Scope:
     places: dict[str, Span] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     inputs: dict[str, Input] = field(default_factory=dict)
-    finer: Mapping[str, int] = field(default_factory=dict)
-    """For a number input, how many digits past its places are to be read too."""
     unlabelled: list[str] = field(default_factory=list)
     sets: dict[str, ast.SymbolSet] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)

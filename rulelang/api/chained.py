@@ -43,6 +43,11 @@ class Chained(Labeller):
             )
         self._classes = {PREFIX + each.name: k for k, each in enumerate(first.program.classes)}
         self._feeds = {each: self._feed(each) for each in theory.program.inputs}
+        exact = {feed for each, feed in self._feeds.items() if each.keeps_digits}
+        inputs = (
+            replace(e, keeps_digits=True) if e.name in exact else e for e in first.program.inputs
+        )
+        self.program = replace(self.program, inputs=tuple(inputs))
         if not any(isinstance(feed, int) for feed in self._feeds.values()):
             example = next(iter(self._classes), f"{PREFIX}CLASS")
             raise RulelangError(

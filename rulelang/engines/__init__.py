@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulelang.data.batch import Batch
-from rulelang.engines.contract import Past, Results
+from rulelang.data.batch import Batch, Numbers
+from rulelang.engines.contract import SCORE, Past, Results
 from rulelang.engines.reference import ReferenceEngine
-from rulelang.program import Program
+from rulelang.program import PATH, Program
+from rulelang.program.finer import rounded
 from rulelang.program.nodes import Decode, Extreme, Gate, Sum
 from rulelang.program.walk import walk
+from rulelang.results.prediction import Decimals
 
 if TYPE_CHECKING:
+    from rulelang.engines.exactness import Exact
     from rulelang.engines.native import NativeEngine
+    from rulelang.engines.paths.decoding import Asked, Decoded
     from rulelang.engines.paths.grammar_engine import GrammarEngine
+    from rulelang.engines.paths.lattice import Lattice
 
 ENGINES = ("auto", "reference", "native")
 
@@ -31,12 +36,17 @@ _CALL = 100
 
 
 class Engines:
-    """One program's engines. `auto` turns native once the work so far would have paid for it."""
+    """One program's engines. `auto` turns native once the work so far would have paid for it.
+
+    This is the one way to run a program, and it counts all the digits of a plain `number`.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self._left: dict[tuple[str, ...], int] = {}
         """For each request, the positions that the reference engine may still be given."""
+        self._kept = [each.name for each in program.inputs if each.keeps_digits]
+        self._exact: dict[tuple[str, ...], Exact] = {}
 
     @cached_property
     def _native(self) -> NativeEngine:
@@ -50,11 +60,10 @@ class Engines:
         return {each.name: each.body for each in definitions if isinstance(each.body, Decode)}
 
     @cached_property
-    def grammar(self) -> GrammarEngine:
-        """For a program that has a grammar."""
+    def _grammar(self) -> GrammarEngine:
         from rulelang.engines.paths.grammar_engine import GrammarEngine
 
-        return GrammarEngine(self._program, self._paths, Engines)
+        return GrammarEngine(rounded(self._program), self._paths, Engines)
 
     def _worth_compiling(self, wanted: Sequence[str]) -> int:
         """How many positions the reference engine would take as long over."""
@@ -73,10 +82,19 @@ class Engines:
         past: Past | None = None,
         engine: str = "auto",
         threads: int | None = None,
+        decode: Callable[[Asked], Decoded] | None = None,
     ) -> Results:
+        """`decode` gives other paths through a grammar than its own, such as a model's."""
         _check(engine, threads)
+        if self._has_digits(batch, past):
+            run = partial(Engines.run, engine=engine, threads=threads, decode=decode)
+            mend = partial(Engines.run, engine=engine.replace("native", "auto"), threads=threads)
+            found = self._exactly(wanted).run(batch, past, run, mend)
+            if decode and isinstance(score := found.get(SCORE), Decimals):
+                found[SCORE] = score.numerator  # The program's further digits had no part in it.
+            return found
         if self._paths and self._paths.keys() & self._program.pruned(wanted).definitions:
-            return self.grammar.run(batch, wanted, engine, threads)
+            return self._grammar.run(batch, wanted, engine, threads, decode)
         if self._is_native(batch, wanted, engine, threads):
             return self._native.run(batch, wanted, past, threads)
         if engine == "auto":
@@ -88,9 +106,35 @@ class Engines:
     ) -> Results | None:
         """The values at each record's anchor, or None if they are to be had only from `run`."""
         _check(engine, threads)
-        if not self._is_native(batch, wanted, engine, threads):
+        if self._has_digits(batch, None) or not self._is_native(batch, wanted, engine, threads):
             return None
         return self._native.run_anchors(batch, wanted, threads)
+
+    def lattice(self, batch: Batch, engine: str) -> Lattice:
+        """What the paths through the grammar earn, in a batch of whole records."""
+        if self._has_digits(batch, None):
+            versions = self._exactly([PATH]).versions
+            version, wide = versions.fitting(batch, versions.plain)
+            return version.engines.lattice(wide, engine)
+        return self._grammar.earnings[PATH].lattice(batch, engine)
+
+    def _has_digits(self, batch: Batch, past: Past | None) -> bool:
+        """Whether some number may have more places than the program was made for."""
+        if not self._kept:
+            return False
+        if past and any(isinstance(each, Decimals) for each in past.values.values()):
+            return True
+        columns = (
+            each.columns[name] for each in (batch, past) if each is not None for name in self._kept
+        )
+        return any(isinstance(each, Numbers) and each.written is not None for each in columns)
+
+    def _exactly(self, wanted: Sequence[str]) -> Exact:
+        from rulelang.engines.exactness import Exact
+
+        if (key := tuple(wanted)) not in self._exact:
+            self._exact[key] = Exact(self._program, key)
+        return self._exact[key]
 
     def _is_native(
         self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from rulelang.analysis import all_warnings, analyse
 from rulelang.data import Batch, bind
 from rulelang.engines import Engines
 from rulelang.engines.contract import Past, Results
-from rulelang.engines.exactness import Version, Versions
 from rulelang.engines.predictor import Predictor, Request, anchors, check_lengths
 from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError
@@ -33,8 +32,7 @@ class BaseTheory(Predictor):
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
-        self._versions = Versions(loaded, self.program)
-        self.engines = self._versions.plain.engines
+        self.engines = Engines(self.program)
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
@@ -90,13 +88,10 @@ class BaseTheory(Predictor):
         threads: int | None = None,
     ) -> Prediction:
         request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
-        version, wide = self._versions.fitting(batch, self._versions.plain)
-        results = self._rows(version.engines, wide, request.wanted, None, engine, threads)
-        return request.prediction(batch, results, version.program)
+        return request.prediction(batch, self._rows(batch, request.wanted, None, engine, threads))
 
     def _rows(
         self,
-        engines: Engines,
         batch: Batch,
         wanted: Sequence[str],
         past: Past | None,
@@ -105,12 +100,12 @@ class BaseTheory(Predictor):
     ) -> Results:
         """The results at each position, or at each record's anchor."""
         if (anchor := self.program.anchor) is None:
-            return engines.run(batch, wanted, past, engine, threads)
+            return self.engines.run(batch, wanted, past, engine, threads)
         check_lengths(batch, anchor)
-        if (found := engines.run_anchors(batch, wanted, engine, threads)) is not None:
+        if (found := self.engines.run_anchors(batch, wanted, engine, threads)) is not None:
             return found
         results, rows = (
-            engines.run(batch, wanted, past, engine, threads),
+            self.engines.run(batch, wanted, past, engine, threads),
             anchors(batch, anchor),
         )
         return {name: column[rows] for name, column in results.items()}
@@ -131,22 +126,11 @@ class BaseTheory(Predictor):
     ) -> Callable[[Batch], Prediction | None]:
         """A function that takes the next block, and gives the labels that it settles, if any."""
         request = Request(self.program, show)
-        version: Version = self._versions.plain
-
-        def run(batch: Batch, wanted: Sequence[str], past: Past | None) -> Results:
-            nonlocal version
-            coarser, (version, wide) = version, self._versions.fitting(batch, version)
-            if version is not coarser:
-                stream.rescale(coarser.program, version.program)
-            if past and version.digits:
-                columns = self._versions.widened(past.columns, version.digits)
-                past = past._replace(columns=columns)
-            return self._rows(version.engines, wide, wanted, past, engine, threads)
-
+        run = partial(self._rows, engine=engine, threads=threads)
         stream = Stream(self.program, run, request.wanted)
 
         def feed(block: Batch) -> Prediction | None:
             settled = stream.feed(bind(block, self.program.inputs, theory=self))
-            return settled and request.prediction(*settled, version.program)
+            return settled and request.prediction(*settled)
 
         return feed

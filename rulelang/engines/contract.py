@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Column
 from rulelang.program import Definition
+from rulelang.results.prediction import Decimals
 
-Results = dict[str, NDArray[Any]]
-"""Each wanted definition's value at every position of a batch."""
+Results = dict[str, Any]
+"""Each wanted definition's value at every position of a batch, as an array.
+
+A number is in the units of its scale. Where the batch has further digits, which those units may not
+hold, it is `Decimals` instead. `as_decimals` reads either.
+"""
 
 PROBABILITIES, SCORE = "the probabilities", "the score"
 """With a grammar, these may be wanted too: a column for each class, and the record's score."""
@@ -27,7 +32,7 @@ class Past(NamedTuple):
 
     length: int
     columns: Mapping[str, Column]
-    values: Mapping[str, NDArray[Any]]
+    values: Mapping[str, Any]
 
 
 Run = Callable[[Batch, Sequence[str], Past | None], Results]
@@ -40,3 +45,10 @@ def dtype_of(definition: Definition) -> np.dtype[Any]:
     if definition.role == "label":
         return np.dtype(np.uint8)
     return np.dtype(bool if extent.truth else np.int64 if extent.bits <= 64 else object)
+
+
+def as_decimals(values: NDArray[Any] | Decimals, scale: int) -> Decimals:
+    """The numbers that a result stands for, given its definition's scale."""
+    if isinstance(values, Decimals):
+        return values
+    return Decimals(values.astype(np.int64) if values.dtype == bool else values, 10**scale)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.data import Batch, bind
-from rulelang.engines.contract import PROBABILITIES, SCORE, Results
+from rulelang.engines.contract import PROBABILITIES, SCORE, Results, as_decimals
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.program import LABEL, Program
 from rulelang.program.definitions import CHANCES, RECORD_SCORE
@@ -83,39 +83,38 @@ class Request:
             raise RulelangError(f"the theory has no predicate or value `{name}`: {hint}")
         return [name]
 
-    def prediction(self, batch: Batch, results: Results, ran: Program | None = None) -> Prediction:
-        """The prediction that results make: those at the anchors alone, if there is an anchor.
-
-        `ran` is the program that gave them, if that keeps more digits than the theory's own.
-        """
-        scaled = self if ran is None or ran is self._program else Request(ran, self.names)
-        shown = {name: scaled._shown(name, results) for name in self.names}
+    def prediction(self, batch: Batch, results: Results) -> Prediction:
+        """The prediction that results make: those at the anchors alone, if there is an anchor."""
+        shown = {name: self._shown(name, results) for name in self.names}
         labels, chances = results.get(LABEL), results.get(PROBABILITIES)
         return Prediction(self._program, batch, labels, shown, chances)
 
     def _shown(self, name: str, results: Results) -> Shown:
         if self._of_path.get(name) == SCORE and (grammar := self._program.grammar):
             fits = results[LABEL] < len(self._program.classes)
-            return Decimals(results[SCORE] * fits, grammar.unit, fits)
+            score = results[SCORE]
+            score = score if isinstance(score, Decimals) else Decimals(score, grammar.unit)
+            return Decimals(score.numerator * fits, score.denominator, fits, grammar.unit)
         if name not in self._program.values:
-            return results[self._of_path.get(name, name)]
+            return np.asarray(results[self._of_path.get(name, name)])
         _, divisor, denominator, known = self._program.values[name]
-        top, bottom = self._units(name, denominator, 1, results), divisor
-        if denominator:
-            bottom = self._units(denominator, name, divisor, results)
-        else:
-            bottom *= 10 ** self._program.definitions[name].body.extent.scale
-        return Decimals(top, bottom, results[known] if known else None)
+        top, present = self._number(name, results), results[known] if known else None
+        if not denominator:
+            usual = divisor * 10 ** self._program.definitions[name].body.extent.scale
+            return Decimals(top.numerator, divisor * top.denominator, present, usual)
+        bottom = self._number(denominator, results)
+        above = _times(top.numerator, int(bottom.denominator))
+        return Decimals(above, _times(bottom.numerator, divisor * int(top.denominator)), present)
 
-    def _units(self, part: str, other: str | None, factor: int, results: Results) -> Any:
-        """One side of a quotient as whole numbers: times a factor and the other side's units."""
-        definitions = self._program.definitions
-        factor *= 10 ** definitions[other].body.extent.scale if other else 1
-        units = results[part].astype(np.int64) if results[part].dtype == bool else results[part]
-        if factor == 1:
-            return units
-        largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
-        return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
+    def _number(self, name: str, results: Results) -> Decimals:
+        return as_decimals(results[name], self._program.definitions[name].body.extent.scale)
+
+
+def _times(units: Any, factor: int) -> Any:
+    if factor == 1:
+        return units
+    largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
+    return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
 
 
 def _shown_of_path(program: Program) -> dict[str, str]:

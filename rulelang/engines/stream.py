@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rulelang.data.batch import Batch, Symbols
-from rulelang.engines.contract import Past, Results, Run
+from rulelang.engines.contract import Past, Results, Run, as_decimals
 from rulelang.program import Program
+from rulelang.results.prediction import Decimals
 
 
 class Stream:
@@ -54,28 +56,23 @@ class Stream:
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
-    def rescale(self, coarse: Program, fine: Program) -> None:
-        """Puts what is remembered, in place, in the units of a program that keeps more digits."""
-        for name, values in self._values.items():
-            before, after = (each.definitions[name].body.extent for each in (coarse, fine))
-            if values.dtype != np.bool_:
-                fits = max(-after.low, after.high) < 1 << 63
-                scaled = values.astype(object) * 10 ** (after.scale - before.scale)
-                self._values[name] = scaled.astype(np.int64) if fits else scaled
-
     def _remember(self, head: Batch, results: Results, continues: bool) -> None:
         lookback, end = self._program.lookback, head.positions
         start = max(int(head.offsets[-2]), end - lookback)
         recent = replace(head.cut(start)[1], labels=None, rows=None)
-        values = {name: results[name][start:end].copy() for name in self._program.remembered}
+        values = {name: results[name][np.arange(start, end)] for name in self._program.remembered}
         if continues and self._settled and recent.positions < lookback:
             joined = Batch.concat([self._settled, recent])
             recent = joined.cut(max(joined.positions - lookback, 0))[1]
-            values = {
-                name: np.concatenate([self._values[name], new])[-lookback:]
-                for name, new in values.items()
-            }
+            values = {name: self._after(name, new)[-lookback:] for name, new in values.items()}
         self._settled, self._values = self._compacted(recent), values
+
+    def _after(self, name: str, new: Any) -> Any:
+        """What is remembered of a definition, and then its newer values."""
+        parts, scale = [self._values[name], new], self._program.definitions[name].body.extent.scale
+        if any(isinstance(part, Decimals) for part in parts):
+            return Decimals.concat([as_decimals(part, scale) for part in parts])
+        return np.concatenate(parts)
 
     def _compacted(self, batch: Batch) -> Batch:
         """What is kept must not keep every symbol that an endless stream has had."""

@@ -9,12 +9,14 @@ from typing import Any, assert_never, cast
 
 from rulelang.analysis.amounts import Lowered
 from rulelang.data.batch import Batch, Column, Numbers
+from rulelang.data.table.decimals import in_full
 from rulelang.engines.contract import Results
 from rulelang.engines.reference import Evaluator, Record, evaluator
 from rulelang.explain.mapped_theory import MappedTheory
 from rulelang.program import Definition
 from rulelang.program import nodes as n
 from rulelang.program.nodes import Node
+from rulelang.results.prediction import Decimals
 
 
 class _Row(dict[int, Any]):
@@ -38,16 +40,22 @@ class Facts:
         self._record.length = self.length
         rows: dict[str, Any] = self._record.rows
         for name, definition in mapped.program.definitions.items():
-            cell = results[name].item if name in results else partial(self.of, definition.body)
-            rows[name] = _Row(cell)
-        rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
+            if isinstance(found := results.get(name), Decimals):
+                rows[name] = _Row(partial(_units, found, definition.body.extent.scale))
+            else:
+                rows[name] = _Row(
+                    partial(self.of, definition.body) if found is None else found.item
+                )
+        for source in mapped.program.inputs:
+            column = record.columns[source.name]
+            rows[source.name] = _Row(partial(_cell, column, source.keeps_digits))
         self.rows = rows
 
     def inside(self, at: int) -> bool:
         return 0 <= at < self.length
 
-    def of(self, node: Node, at: int) -> int:
-        """A node's value at a position, in the units of its scale."""
+    def of(self, node: Node, at: int) -> int | Fraction:
+        """A node's value at a position, in the units of its scale. They need not be whole."""
         if node not in self._evaluators:
             self._evaluators[node] = evaluator(Definition("", node), self._record)
         return self._evaluators[node](at)
@@ -59,9 +67,9 @@ class Facts:
         top, divisor, bottom, known, _ = lowered
         if not self.of(known, at):
             return None
-        above, below = int(self.of(top, at)), divisor * 10**top.extent.scale
+        above, below = self.of(top, at), divisor * 10**top.extent.scale
         if bottom:
-            above, below = above * 10**bottom.extent.scale, below * int(self.of(bottom, at))
+            above, below = above * 10**bottom.extent.scale, below * self.of(bottom, at)
         return Fraction(above, below)
 
     def cell(self, source: str, at: int) -> str | Fraction | None:
@@ -73,8 +81,15 @@ class Facts:
         return cell
 
 
-def _cell(column: Column, at: int) -> str | int | None:
+def _units(values: Decimals, scale: int, at: int) -> Fraction:
+    return Fraction(values.numerator.item(at) * 10**scale, int(values.denominator))
+
+
+def _cell(column: Column, keeps_digits: bool, at: int) -> str | int | Fraction | None:
     if isinstance(column, Numbers):
+        if keeps_digits and column.written is not None:
+            number = in_full(column, at)
+            return None if number is None else Fraction(number) * 10**column.places
         return int(column.units[at]) if column.known[at] else None
     return column.vocabulary[int(column.codes[at])]
 

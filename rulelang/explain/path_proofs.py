@@ -34,12 +34,11 @@ class PathProver:
         self._program, self._automaton = facts.mapped.program, grammar.decode.automaton
         self._classes = [each.name for each in self._program.classes]
         self._labels = facts.results[LABEL]
-        self._earnings = facts.mapped.engines.grammar.earnings[PATH]
         self.fits = bool((self._labels[:1] < len(self._classes)).all())
 
     @cached_property
     def _lattice(self) -> Lattice:
-        return self._earnings.lattice(self._facts.batch, self._facts.engine).held()
+        return self._facts.mapped.engines.lattice(self._facts.batch, self._facts.engine).held()
 
     @cached_property
     def _route(self) -> Route:
@@ -171,7 +170,7 @@ class PathProver:
     @cached_property
     def _dead_end(self) -> Proof:
         tracer, names = self._grammar.tracer, self._grammar.names
-        at, *steps, needed = tracer.dead_end(self._lattice, self._earnings.restricted)
+        at, *steps, needed = tracer.dead_end(self._lattice, self._grammar.decode.restricted)
         last, onward = (
             list(dict.fromkeys(names[place][-1] for place in sorted(tracer.places[each].tolist())))
             for each in steps

@@ -179,7 +179,7 @@ class Targets:
         names = list(dict.fromkeys([LABEL, *program.remembered, *(d.name for d in program.cyclic)]))
         whole, cut = (evaluate(program, each, names) for each in (self.batch, pieces))
         for name in names:
-            same &= whole[name] == cut[name]
+            same &= np.asarray(whole[name]) == np.asarray(cut[name])
         return replace(self, batch=pieces).only(same), 1 - float(same.mean())
 
     def joined(self, other: Targets) -> Targets:

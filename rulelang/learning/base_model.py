@@ -188,7 +188,7 @@ class BaseModel(Predictor):
             return Prediction(self.program, batch, found.labels, {}, found.probabilities)
         request = Request(self.theory.program, show)
         wanted = [*request.wanted, PROBABILITIES]
-        results = self.theory.engines.grammar.run(batch, wanted, engine, threads, decode)
+        results = self.theory.engines.run(batch, wanted, None, engine, threads, decode)
         return request.prediction(batch, results)
 
     def _with_vectors(

@@ -30,6 +30,8 @@ from rulelang.learning.network.stored_circuit import (
 )
 from rulelang.learning.tensor_file import MODEL, Tensors
 from rulelang.program import PATH, Class, Definition, Group, Input, Program, limits
+from rulelang.program.nodes import Match, Node
+from rulelang.program.walk import rewrite_all
 from rulelang.runtime.translator import Integers
 from rulelang.source import Source
 
@@ -118,6 +120,7 @@ def _declared(plain: Mapping[str, Any]) -> Program:
             each["places"],
             each["has_words"],
             frozenset(_strings(each.get("named", ()))),
+            bool(each.get("keeps_digits")),
         )
         for each in plain["inputs"]
     ]
@@ -169,7 +172,9 @@ def _network(
 
 def _compiled_again(header: Mapping[str, Any], program: Program, name: str) -> Network:
     """Format 1 has no circuit, only a fingerprint of the one that its weights belong to."""
-    network = Network(program, Design.from_plain(header["design"]), header["vocabularies"])
+    design = Design.from_plain(header["design"])
+    network = Network(as_in_format_1(program), design, header["vocabularies"])
+    network.program = program
     circuit = network.circuit
     parts = circuit.units, circuit.links, circuit.stages, [each.row for each in circuit.features]
     digest = hashlib.sha256(b"".join(np.array(part, "<i8").tobytes() for part in parts))
@@ -178,3 +183,20 @@ def _compiled_again(header: Mapping[str, Any], program: Program, name: str) -> N
             f"{name} was made by a rulelang that compiled its theory differently: refine again"
         )
     return network
+
+
+def as_in_format_1(program: Program) -> Program:
+    """The program that format 1 was trained on, in which `w != "a"` holds on an empty cell."""
+
+    def change(node: Node) -> Node:
+        if isinstance(node, Match) and node.adds_empty and isinstance(node.symbols, frozenset):
+            return replace(node, symbols=node.symbols - {""}, adds_empty=False)
+        return node
+
+    # What definitions share is compiled once, so it must stay shared.
+    bodies = iter(rewrite_all([each.body for each in program.definitions.values()], change))
+    groups = (
+        Group(way, tuple(replace(each, body=next(bodies)) for each in definitions))
+        for way, definitions in program.groups
+    )
+    return replace(program, groups=tuple(groups))

@@ -13,7 +13,7 @@ from rulelang.engines import Engines
 from rulelang.engines.paths.decoding import Asked, Decoder, by_label
 from rulelang.engines.paths.lattice import Lattice, Units
 from rulelang.errors import DataError, counted
-from rulelang.program import PATH, Program
+from rulelang.program import Program
 
 _NAMED = 5
 
@@ -33,17 +33,18 @@ def usable_labels(
 ) -> tuple[NDArray[np.int16], list[Misfit]]:
     """The labels, with -1 for those that differ from the nearest path's; and their records."""
     assert program.grammar
-    automaton, earnings = program.grammar.automaton, Engines(program).grammar.earnings[PATH]
+    automaton, restricted = program.grammar.automaton, program.grammar.restricted
+    engines = Engines(program)
 
     def disagreements(first: int, stop: int) -> Lattice:
-        lattice = earnings.lattice(batch.records(first, stop), "auto")
+        lattice = engines.lattice(batch.records(first, stop), "auto")
         observed = labels[batch.offsets[first] : batch.offsets[stop]]
 
         def costs(start: int, stop: int) -> Units:
             given, classes = observed[start:stop], np.arange(automaton.labels)[:, None]
             return np.where((given >= 0) & (given != classes), -1, 0)
 
-        return by_label(automaton, lattice, earnings.restricted, costs)
+        return by_label(automaton, lattice, restricted, costs)
 
     nearest = Decoder(automaton, False, ()).decode(
         batch.offsets, disagreements, Asked(), "auto", threads

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
-from rulelang.program.limits import INPUT_DIGITS
 from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
@@ -43,12 +41,6 @@ class Input:
     def vocabulary(self) -> tuple[str, ...]:
         """The vocabulary of this input's column in a bound Batch, where the alphabet is closed."""
         return LETTERS if self.kind in ALPHABETS else self.alphabet
-
-
-def limbs_of(source: Input, digits: int) -> list[tuple[str, int, int]]:
-    """The name, digits and scale of each column that holds some digits past an input's places."""
-    ends = [*range(0, digits, INPUT_DIGITS), digits]
-    return [(f"{source.name} {a}", b - a, source.places + b) for a, b in pairwise(ends)]
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,11 @@ class Node:
         return TRUTH
 
     @property
+    def widest(self) -> Extent:
+        """That of the integers which it takes to work the node out."""
+        return hull(self.children) if isinstance(self, Compare | Choose) else self.extent
+
+    @property
     def children(self) -> tuple[Node, ...]:
         return ()
 
@@ -148,6 +153,8 @@ class Match(Leaf):
 
     input: str
     symbols: frozenset[str] | re.Pattern[str]
+    adds_empty: bool = False
+    """Whether the empty symbol is in the set only because this stands for `!=`."""
 
     def accepts(self, symbol: str | None) -> bool:
         if symbol is None:
@@ -338,6 +345,8 @@ class Decode(Operation):
     automaton: Automaton
     is_likeliest: bool
     spans: tuple[Span, ...]
+    fixed_unit: int = 0
+    """The `unit`, where it is not to follow from the earnings."""
 
     def _extent(self) -> Extent:
         return Extent(0, len(self.automaton.places))
@@ -346,9 +355,16 @@ class Decode(Operation):
     def earnings(self) -> list[Earning]:
         return list(map(Earning, self.operands[::3], self.operands[1::3], self.operands[2::3]))
 
+    @property
+    def restricted(self) -> list[int]:
+        """The parts that cannot stand everywhere."""
+        return [k for k, each in enumerate(self.earnings) if each.holds is not TRUE]
+
     @cached_property
     def unit(self) -> int:
         """Earnings are added up as whole numbers, so many of which make 1."""
+        if self.fixed_unit:
+            return self.fixed_unit
         finest, sizes = 10**limits.EARNED_PLACES, [each.size_of_unit for each in self.earnings]
         return min(lcm(*(size.denominator if size else finest for size in sizes)), int(finest))
 

@@ -30,21 +30,24 @@ class Decimals:
     numerator: NDArray[Any]
     denominator: int | NDArray[Any] = 1
     known: NDArray[np.bool_] | None = None
+    usual: int | None = field(default=None, repr=False)
+    """The constant denominator where the data have no further digits. It sets how thirds print."""
 
     @classmethod
     def concat(cls, parts: Sequence[Decimals]) -> Decimals:
         """Consecutive parts of one value as one."""
-        denominator, known = parts[0].denominator, parts[0].known
+        denominator, known, usual = parts[0].denominator, parts[0].known, parts[0].usual
         if isinstance(denominator, np.ndarray):
             denominator = np.concatenate([part.denominator for part in parts])
-        elif (finest := max(int(part.denominator) for part in parts)) != denominator:
-            # Later parts of a stream may have more decimal places.
+        elif any(part.denominator != denominator for part in parts):
+            # Some parts of a stream may have more decimal places.
+            finest = max(int(part.denominator) for part in parts)
             tops = (p.numerator.astype(object) * (finest // int(p.denominator)) for p in parts)
             parts = [cls(top, finest, part.known) for top, part in zip(tops, parts, strict=True)]
             denominator = finest
         if known is not None:
             known = np.concatenate([part.present for part in parts])
-        return cls(np.concatenate([part.numerator for part in parts]), denominator, known)
+        return cls(np.concatenate([part.numerator for part in parts]), denominator, known, usual)
 
     def __len__(self) -> int:
         return len(self.numerator)
@@ -55,6 +58,7 @@ class Decimals:
             self.numerator[index],
             below[index] if isinstance(below, np.ndarray) else below,
             None if self.known is None else self.known[index],
+            self.usual,
         )
 
     @property

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from rulelang.api.theory import Theory
 from rulelang.data import Batch, Numbers, Symbols
-from rulelang.data.batch import Column, offsets_of
+from rulelang.data.batch import Column, Texts, offsets_of
+from rulelang.data.table.decimals import as_numbers, in_full
 from rulelang.learning.tensor_file import CLASSIFIER, SUFFIX, Tensors
-from rulelang.program import Class
+from rulelang.program import Class, Input
 from rulelang.segments.classifier import Classifier
 from rulelang.segments.cutting import Segments
 from rulelang.segments.fit_settings import Settings
@@ -45,6 +46,10 @@ def dumps(classifier: Classifier) -> bytes:
             tensors[f"codes/{name}"], symbols[name] = column.codes, column.vocabulary
         else:
             tensors[f"units/{name}"], tensors[f"known/{name}"] = column.units, column.known
+            if column.written is not None:
+                cells = (in_full(column, at) for at in range(len(column)))
+                text = "\n".join("" if cell is None else str(cell) for cell in cells)
+                tensors[f"digits/{name}"] = np.frombuffer(text.encode(), np.uint8)
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     contents = {
         "sources": [[source.name, source.text] for source in vocabulary.theory.sources],
@@ -71,9 +76,7 @@ def _rebuilt(header: Mapping[str, Any], tensors: Tensors) -> Classifier:
         tensors[name].astype(np.int64) for name in ("lengths", "records", "starts", "classes")
     )
     columns: dict[str, Column] = {
-        each.name: Numbers(
-            tensors[f"units/{each.name}"], tensors[f"known/{each.name}"], each.places
-        )
+        each.name: _numbers(tensors, each)
         if each.kind == "number"
         else _symbols(tensors[f"codes/{each.name}"], header["symbols"][each.name])
         for each in theory.program.inputs
@@ -101,6 +104,17 @@ def _rebuilt(header: Mapping[str, Any], tensors: Tensors) -> Classifier:
     ):
         raise ValueError("its weights do not fit its classes")
     return classifier
+
+
+def _numbers(tensors: Tensors, source: Input) -> Numbers:
+    """With `digits`, a line for each cell, if some have more places than the units."""
+    name, places = source.name, source.places
+    numbers = Numbers(tensors[f"units/{name}"], tensors[f"known/{name}"], places)
+    if (digits := tensors.get(f"digits/{name}")) is None:
+        return numbers
+    if len(cells := Texts.of(digits.tobytes().decode().split("\n"))) != len(numbers):
+        raise ValueError(f"the digits of `{name}` do not fit its cells")
+    return as_numbers(cells, places, lambda _: f"the stored `{name}`", ".")
 
 
 def _symbols(codes: NDArray[Any], vocabulary: list[str]) -> Symbols:

@@ -7,7 +7,8 @@ from decimal import Context, Decimal
 
 import numpy as np
 
-from rulelang.data.batch import Batch, Column, Numbers, Symbols, code_type, offsets_of
+from rulelang.data.batch import Batch, Column, Numbers, Symbols, Texts, code_type, offsets_of
+from rulelang.data.table.decimals import in_full
 from rulelang.program import Input, Test, limits
 
 Cell = str | Decimal | None
@@ -39,9 +40,10 @@ def batch_of(records: Sequence[Record], inputs: Sequence[Input]) -> Batch:
 
 def _column(cells: Sequence[Cell], source: Input) -> Column:
     if source.kind == "number":
-        units = [int(Decimal(cell or 0).scaleb(source.places, _EXACT)) for cell in cells]
-        known = [cell is not None for cell in cells]
-        return Numbers(np.array(units, np.int64), np.array(known, np.bool_), source.places)
+        scaled = [Decimal(cell or 0).scaleb(source.places, _EXACT) for cell in cells]
+        units, known = list(map(round, scaled)), [cell is not None for cell in cells]
+        written = None if units == scaled else Texts.of(str(cell or 0) for cell in cells)
+        return Numbers(np.array(units, np.int64), np.array(known, np.bool_), source.places, written)
     if not source.alphabet:
         return Symbols.of(map(str, cells))
     code: dict[Cell, int] = {symbol: index for index, symbol in enumerate(source.vocabulary)}
@@ -57,6 +59,8 @@ def record_in(batch: Batch, inputs: Sequence[Input], start: int, stop: int) -> R
 def _cells(column: Column) -> Sequence[Cell]:
     if isinstance(column, Symbols):
         return column.tolist()
+    if column.written is not None:
+        return [in_full(column, at) for at in range(len(column))]
     cells = zip(column.units.tolist(), column.known.tolist(), strict=True)
     return [number_of(units, column.places) if known else None for units, known in cells]
 

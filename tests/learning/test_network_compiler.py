@@ -9,6 +9,7 @@ import rulelang
 from rulelang.data import bind
 from rulelang.data.batch import ranges
 from rulelang.engines import evaluate
+from rulelang.learning.model_file import as_in_format_1
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.ensemble import vocabularies
 from rulelang.learning.network.examples import Examples
@@ -140,3 +141,15 @@ def test_a_table_entry_is_one_weight_however_often_it_is_read():
     assert count == 5  # Three entries, the threshold and the slope.
     assert len(circuit.gathers) == 1
     assert trainable("fixed " + rules)[0] == 2
+
+
+def test_an_empty_cell_differs_from_nothing_but_in_format_1():
+    program = rulelang.parse('input w : symbol. p :- w != "a". q :- w != "". r :- w = "".').program
+    batch = bind({"w": ["a", "b", ""]}, program.inputs)
+
+    def truths(results):
+        return ["".join(str(int(x)) for x in results[name]) for name in "pqr"]
+
+    assert truths(evaluate(program, batch, "pqr")) == ["010", "110", "001"]
+    assert truths(evaluate_hard(program, batch, "pqr")) == ["010", "110", "001"]
+    assert truths(evaluate_hard(as_in_format_1(program), batch, "pqr")) == ["011", "110", "001"]

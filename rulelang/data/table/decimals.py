@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from decimal import ROUND_HALF_EVEN, Context, Decimal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -189,7 +190,7 @@ def _rounded(
     scale = 10.0**places
     units, known = np.empty(len(doubles), np.int64), doubles == doubles
     complete = known.all()
-    unsure = []
+    unsure, is_rounded = [], False
     with np.errstate(invalid="ignore", over="ignore"):
         for start in range(0, len(doubles), _CACHED):
             part = slice(start, start + _CACHED)
@@ -197,6 +198,8 @@ def _rounded(
             if not complete:
                 scaled[~known[part]] = 0
             units[part] = nearest = np.rint(scaled)
+            if not is_rounded:
+                is_rounded = bool(may_be_rounded(doubles[part], nearest, places).any())
             largest = max(nearest.max(), -nearest.min())
             off = np.abs(np.subtract(scaled, nearest, out=nearest), out=nearest)
             if not off.max() < 0.5 - largest * _ERROR:
@@ -209,13 +212,24 @@ def _rounded(
             raise DataError(f"{place(at)}: {quoted(written(at))} {error}") from None
     if texts is not None and np.diff(texts.offsets).max(initial=0) > _SURE_DIGITS:
         return Numbers(units, known, places, texts)
-    if not may_be_rounded(doubles, units, places).any():
+    if not is_rounded:
         return Numbers(units, known, places)
     return Numbers(units, known, places, doubles.copy() if texts is None else texts)
 
 
+def in_full(numbers: Numbers, at: int) -> Decimal | None:
+    """One cell with all its digits, or None if it is missing."""
+    if not numbers.known[at]:
+        return None
+    cell = ""
+    if (written := numbers.written) is not None:
+        cell = written.text(at) if isinstance(written, Texts) else repr(float(written[at]))
+    number = parse(cell, ".")
+    return Decimal(int(numbers.units[at])).scaleb(-numbers.places) if number is None else number
+
+
 def may_be_rounded(
-    doubles: NDArray[np.float64], units: NDArray[np.int64], places: int
+    doubles: NDArray[np.float64], units: NDArray[Any], places: int
 ) -> NDArray[np.bool_]:
     """Where the units do not give the double back."""
     back = units / 10.0**places
@@ -249,8 +263,8 @@ def _units(number: Decimal | None, places: int) -> int:
         return 0
     if number.adjusted() + places < INPUT_DIGITS:
         rounded = number.quantize(Decimal(1).scaleb(-places), context=_EXACT)
-        if abs(units := int(rounded.scaleb(places, _EXACT))) < _LIMIT:
-            return units
+        if number.copy_abs() <= Decimal(_LIMIT - 1).scaleb(-places):
+            return int(rounded.scaleb(places, _EXACT))
     raise ValueError(_too_large(places))
 
 

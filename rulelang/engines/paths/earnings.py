@@ -31,7 +31,6 @@ class Earnings:
     ) -> None:
         automaton, earnings = decode.automaton, decode.earnings
         sizes, self.unit = [each.size_of_unit for each in earnings], decode.unit
-        self.restricted = [k for k, each in enumerate(earnings) if each.holds is not n.TRUE]
         self._fixed = [
             round(each.numerator.extent.low * (size or 0) * self.unit)
             for each, size in zip(

@@ -26,7 +26,7 @@ class GrammarEngine:
         self._paths = paths
         self.earnings = {name: Earnings(program, node, engines) for name, node in paths.items()}
         self._decoders = {
-            name: Decoder(node.automaton, node.is_likeliest, self.earnings[name].restricted)
+            name: Decoder(node.automaton, node.is_likeliest, node.restricted)
             for name, node in paths.items()
         }
         # The labels come with the path, so what reads only them needs no more of it.

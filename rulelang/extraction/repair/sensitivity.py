@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Symbols
 from rulelang.engines import Engines, evaluate
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.contract import as_decimals
 from rulelang.engines.predictor import Request
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL, Group, Input, Program
@@ -47,7 +48,7 @@ def values_of(
     """Each node's value at every position: truth values, or floats."""
     distinct = dict.fromkeys(nodes)
     return {
-        node: found if node.extent.truth else found.astype(float) / 10**node.extent.scale
+        node: found if node.extent.truth else np.asarray(as_decimals(found, node.extent.scale))
         for node, found in zip(
             distinct, evaluate_nodes(program, targets.batch, distinct), strict=True
         )
@@ -109,7 +110,7 @@ class _Switchboard:
         self._phases = [(int(phase), np.flatnonzero(remainders == phase)) for phase in phases]
 
     def _run(self) -> NDArray[Any]:
-        labels = self._engines.run(self._batch, [LABEL], None, "native", 1)[LABEL]
+        labels: NDArray[Any] = self._engines.run(self._batch, [LABEL], None, "native", 1)[LABEL]
         return labels[self._targets.at] if self._targets.anchor else labels
 
     def gains(self, site: int, holds: NDArray[Any]) -> Floats:

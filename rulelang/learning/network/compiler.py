@@ -262,9 +262,6 @@ class _Compiler(Fold[Form]):
         return opposite(read(ONES, node.offset))
 
     def match(self, node: nodes.Match) -> Form:
-        if isinstance(node.symbols, frozenset) and "" in node.symbols:
-            # `!=` adds the empty cell, but a stored model's circuit has one unit for it and `=`.
-            node = nodes.Match(node.input, node.symbols - {""}, offset=node.offset)
         if (key := (node.input, node.symbols)) not in self.gathers:
             unit = self.gather(node.input, crisp=True)
             self.gathers[key] = (

@@ -52,7 +52,7 @@ def spaced(numbers: NDArray[Any], width: int) -> Bytes:
 
 def decimals(values: Decimals, missing: bytes = b"") -> Bytes:
     """Exact where the decimal ends, else rounded half away from zero. No trailing zeros."""
-    places = _places(values.denominator)
+    places = _places(values.denominator, values.usual)
     top = values.numerator if values.known is None else np.where(values.known, values.numerator, 0)
     bottom: Any = values.denominator
     if isinstance(bottom, np.ndarray):
@@ -90,7 +90,7 @@ def _largest(numbers: int | NDArray[Any]) -> int:
     return max(int(np.max(numbers, initial=1)), -int(np.min(numbers, initial=0)))
 
 
-def _places(denominator: int | NDArray[Any]) -> int:
+def _places(denominator: int | NDArray[Any], usual: int | None = None) -> int:
     if isinstance(denominator, np.ndarray):
         return ROUNDED_PLACES
     rest, powers = abs(denominator), []
@@ -98,7 +98,9 @@ def _places(denominator: int | NDArray[Any]) -> int:
         powers.append(0)
         while rest % prime == 0:
             rest, powers[-1] = rest // prime, powers[-1] + 1
-    return max(powers) if rest == 1 else max(*powers, ROUNDED_PLACES)
+    if rest == 1:
+        return max(powers)
+    return _places(usual) if usual else max(*powers, ROUNDED_PLACES)
 
 
 def _mark(where: NDArray[np.bool_], character: str) -> Bytes:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from rulelang.errors import RulelangError
 Truth = str
 TRUE, FALSE = "true", "false"
 
+_PREFIXES = {"Bool": "b", "Int": "n", "Real": "nr"}
 _SPREAD = 64
 """A product with a sum of up to this many truths is split into cases, which keeps it linear."""
 
@@ -28,7 +30,10 @@ class OutOfTime(Exception):
 
 
 class Linear(NamedTuple):
-    """`constant`, plus each term times its weight. A term is a truth, or an integer `n...`."""
+    """`constant`, plus each term times its weight.
+
+    A term is a truth, an integer `n...`, or a real number `nr...`.
+    """
 
     constant: int
     terms: Mapping[str, int] = {}
@@ -36,6 +41,10 @@ class Linear(NamedTuple):
     @property
     def is_boolean(self) -> bool:
         return not any(term[0] == "n" for term in self.terms)
+
+    @property
+    def sort(self) -> str:
+        return "Real" if any(term[:2] == "nr" for term in self.terms) else "Int"
 
 
 Value = Truth | Linear
@@ -80,6 +89,10 @@ def solver_module() -> Any:
     return z3
 
 
+def _sort(*numbers: Linear) -> str:
+    return "Real" if any(number.sort == "Real" for number in numbers) else "Int"
+
+
 def _integer(number: int) -> str:
     return str(number) if number >= 0 else f"(- {-number})"
 
@@ -109,7 +122,7 @@ class Formulas:
 
     def _fresh(self, sort: str) -> str:
         self._count += 1
-        name = f"{'b' if sort == 'Bool' else 'n'}{self._count}"
+        name = f"{_PREFIXES[sort]}{self._count}"
         self._unsent.append(f"(declare-const {name} {sort})")
         return name
 
@@ -122,8 +135,11 @@ class Formulas:
     def truth(self) -> Truth:
         return self._fresh("Bool")
 
-    def integer(self) -> Linear:
-        return Linear(0, {self._fresh("Int"): 1})
+    def number(self, is_whole: bool) -> Linear:
+        return Linear(0, {self._fresh("Int" if is_whole else "Real"): 1})
+
+    def is_whole(self, number: Linear) -> Truth:
+        return self._named(f"(is_int {self._text(number)})") if number.sort == "Real" else TRUE
 
     def choice(self, count: int, possible: Truth) -> list[Truth]:
         """Truths of which exactly one holds where `possible` does, and else none."""
@@ -165,17 +181,17 @@ class Formulas:
             parts = [(w, self.all([condition, term])) for term, w in gain.terms.items()]
             return total([(1, no), (gain.constant, condition), *parts])
         text = f"(ite {condition} {self._text(yes)} {self._text(no)})"
-        return Linear(0, {self._named(text, "Int"): 1})
+        return Linear(0, {self._named(text, _sort(yes, no)): 1})
 
     def product(self, a: Linear, b: Linear) -> Linear:
         a, b = sorted((a, b), key=lambda side: (not side.is_boolean, len(side.terms)))
         if not a.terms:
             return total([(a.constant, b)])
         if not a.is_boolean or len(a.terms) > _SPREAD:
-            factors = sorted(self._named(self._text(side), "Int") for side in (a, b))
-            return Linear(0, {self._named(f"(* {' '.join(factors)})", "Int"): 1})
+            factors = sorted(self._named(self._text(side), side.sort) for side in (a, b))
+            return Linear(0, {self._named(f"(* {' '.join(factors)})", _sort(a, b)): 1})
         if len(b.terms) > 1:
-            b = Linear(0, {self._named(self._text(b), "Int"): 1})
+            b = Linear(0, {self._named(self._text(b), b.sort): 1})
         parts = [(weight, self.select(term, b, Linear(0))) for term, weight in a.terms.items()]
         return total([(a.constant, b), *parts])
 
@@ -184,7 +200,7 @@ class Formulas:
             return max(numbers, key=lambda number: number.constant)
         texts = sorted(set(map(self._text, numbers)))
         if (key := f"max {texts}") not in self._names:
-            self._names[key] = name = self._fresh("Int")
+            self._names[key] = name = self._fresh(_sort(*numbers))
             self._unsent += [f"(assert (>= {name} {text}))" for text in texts]
             self.require(*(f"(<= {name} {text})" for text in texts))
         return Linear(0, {self._names[key]: 1})
@@ -203,6 +219,8 @@ class Formulas:
     def _not_negative(self, number: Linear) -> Truth:
         if not number.terms:
             return TRUE if number.constant >= 0 else FALSE
+        if number.sort == "Real":
+            return self._named(f"(>= {self._text(number)} 0)")
         if number.terms[min(number.terms)] < 0:
             return negated(self._not_negative(total([(-1, number), (-1, Linear(1))])))
         unit = gcd(*number.terms.values())
@@ -262,12 +280,19 @@ class Formulas:
     def _term(self, name: str) -> Any:
         if name[0] == "(":
             return self._z3.Not(self._term(negated(name)))
-        return (self._z3.Int if name[0] == "n" else self._z3.Bool)(name, self._context)
+        z3 = self._z3
+        kind = z3.Real if name[:2] == "nr" else z3.Int if name[0] == "n" else z3.Bool
+        return kind(name, self._context)
 
-    def value(self, value: Value) -> int:
+    def value(self, value: Value) -> Fraction:
         """Its value in the last solution. It must have been made before that was found."""
         constant, terms = as_number(value)
+        result = Fraction(constant)
         for term, weight in terms.items():
             found = self._model.eval(self._term(term), model_completion=True)
-            constant += weight * (found.as_long() if term[0] == "n" else self._z3.is_true(found))
-        return constant
+            if term[:2] == "nr":
+                found = found.approx() if self._z3.is_algebraic_value(found) else found
+                result += weight * found.as_fraction()
+            else:
+                result += weight * (found.as_long() if term[0] == "n" else self._z3.is_true(found))
+        return result

@@ -13,7 +13,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from fractions import Fraction
 from itertools import permutations
+from math import floor
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -38,7 +40,7 @@ from rulelang.verify.solve.formulas import (
 from rulelang.verify.solve.unrolling import Unrolling
 
 Feature = Ref | Pad
-Point = tuple[int, ...]
+Point = tuple[int | Fraction, ...]
 """A value for each feature."""
 
 _MOST_HISTORY = 8
@@ -167,7 +169,7 @@ class Bounds(Guess):
             chosen = terms if guard is None else terms[:, table[:, guard[0]] == guard[1]]
             if not chosen.size:
                 continue
-            lowest = chosen.min(axis=1).tolist()
+            lowest = list(map(floor, chosen.min(axis=1).tolist()))
             least = self._least.setdefault(number, {t: low + 1 for t, low in enumerate(lowest)})
             for term in [term for term, bound in least.items() if lowest[term] < bound]:
                 times = self._loosened[number, term] = self._loosened.get((number, term), 0) + 1

@@ -32,10 +32,10 @@ from rulelang.verify.generate.planting import Aim, Planter
 from rulelang.verify.generate.shrinking import plainer, redrawn, shortened
 from rulelang.verify.grammars import Route, paths_of, without_earnings
 from rulelang.verify.records import Record
-from rulelang.verify.solve.formulas import OutOfTime, negated, solver_module
+from rulelang.verify.solve.formulas import TRUE, OutOfTime, negated, solver_module
 from rulelang.verify.solve.invariants import Bounds, Guess, Signs, States, features_of, sampled
 from rulelang.verify.solve.path_search import Breach, breach
-from rulelang.verify.solve.unrolling import Unrolling, without_arithmetic
+from rulelang.verify.solve.unrolling import FURTHER, Unrolling, without_arithmetic
 
 TIMEOUT = 30.0
 """The seconds that one claim may take, by default."""
@@ -278,10 +278,13 @@ class _Prover:
         places = [anchor - 1] if anchor else range(longest)
         broken = unrolling.formulas.any([unrolling.broken(self._claim.holds, at) for at in places])
         wanted = broken, unrolling.at_most(longest)
-        if unrolling.formulas.solve(*wanted, unrolling.real):
-            self._found = unrolling.record(longest)
-            return
+        is_possible = unrolling.formulas.solve(*wanted, unrolling.real)
+        for digits in FURTHER if is_possible else ():
+            short = unrolling.within(digits)
+            if short == TRUE or unrolling.formulas.solve(*wanted, unrolling.real, short):
+                self._found = unrolling.record(longest)
+                return
         self._cleared = longest
         exact = not any(letters.opaque for letters in self._claim.letters.values())
-        if exact or not unrolling.formulas.solve(*wanted):
+        if not is_possible and (exact or not unrolling.formulas.solve(*wanted)):
             self._searched = longest

@@ -17,6 +17,7 @@ from itertools import pairwise
 from rulelang.program import LABEL, PATH, Program
 from rulelang.program import nodes as n
 from rulelang.program.automaton import END
+from rulelang.program.finer import Rounding
 from rulelang.program.fold import Fold
 from rulelang.program.passes import rewritten
 from rulelang.program.reach import state_of
@@ -36,6 +37,8 @@ from rulelang.verify.solve.formulas import (
 )
 
 _ZERO = Linear(0)
+FURTHER = (0, 1, 3, 12)
+"""The digits past an input's places that a counterexample may have, in the order they are tried."""
 
 
 def without_arithmetic(program: Program) -> Program:
@@ -54,7 +57,10 @@ def without_arithmetic(program: Program) -> Program:
 
 
 class Unrolling:
-    """With `from_start`, position 0 is the record's first."""
+    """With `from_start`, position 0 is the record's first.
+
+    A plain `number` is any real number, so that a proof covers all its digits.
+    """
 
     def __init__(
         self, program: Program, letters: Mapping[str, Letters], deadline: float, from_start: bool
@@ -66,6 +72,8 @@ class Unrolling:
         """The positions at which some state is read."""
         self._program, self._letters, self._from_start = program, letters, from_start
         self._state = state_of(program)
+        self._kept = {each.name for each in program.inputs if each.keeps_digits}
+        self._fractional = Rounding(program).errors if self._kept else {}
         self._places, self._inside = [0], {0: TRUE}
         self._values: dict[tuple[str, int], Value] = {}
         self._untied: dict[tuple[str, int], None] = {}
@@ -130,7 +138,7 @@ class Unrolling:
         if body.extent.truth:
             formulas.require(self.inside(at), negated(truth := formulas.truth()))
             return truth
-        number = formulas.integer()
+        number = formulas.number(is_whole=name not in self._fractional)
         formulas.require(self.inside(at), formulas.compare(number, "=", _ZERO))
         for bound, relation, sign in ((body.extent.low, ">=", 1), (body.extent.high, "<=", -1)):
             # A running sum has no bound on the side to which it grows.
@@ -210,12 +218,18 @@ class Unrolling:
             return FALSE, _ZERO
         if (name, at) not in self._numbers:
             formulas = self.formulas
-            known, units = self._numbers[name, at] = formulas.truth(), formulas.integer()
+            known, units = formulas.truth(), formulas.number(is_whole=name not in self._kept)
+            self._numbers[name, at] = known, units
             formulas.require(self.inside(at), negated(known))
             formulas.require(known, formulas.compare(units, "=", _ZERO))
             formulas.require(formulas.compare(units, "<=", Linear(LARGEST)))
             formulas.require(formulas.compare(units, ">=", Linear(-LARGEST)))
         return self._numbers[name, at]
+
+    def within(self, digits: int) -> Truth:
+        """That no number which has been read has more than so many digits past its places."""
+        scaled = (total([(10**digits, units)]) for _, units in self._numbers.values())
+        return self.formulas.all(map(self.formulas.is_whole, scaled))
 
     def follow_paths(self) -> None:
         """Write out each grammar's path at every position that has been read, and all between."""
@@ -257,7 +271,11 @@ class Unrolling:
             options = self._symbols.get((name, at), {}).items()
             return next((s for s, truth in options if value(truth)), self._letters[name].symbols[0])
         known, units = self._numbers.get((name, at), (TRUE, _ZERO))
-        return number_of(value(units), places) if value(known) else None
+        return (
+            number_of(int(value(units) * 10 ** FURTHER[-1]), places + FURTHER[-1])
+            if value(known)
+            else None
+        )
 
 
 class _Encoding(Fold[Value]):
