@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from rulelang.analysis import motifs, symbols
 from rulelang.analysis.amounts import Amount
@@ -22,9 +21,9 @@ def column(context: Context, source: Input, offset: int, span: Span) -> Amount:
     return Amount(number, known=Known(source.name, offset=offset, span=span), zeroed=True)
 
 
-def or_empty(test: Match) -> Match:
+def or_empty(test: Match) -> frozenset[str]:
     assert isinstance(test.symbols, frozenset)
-    return replace(test, symbols=test.symbols | {""}, adds_empty="" not in test.symbols)
+    return test.symbols | {""}
 
 
 def members(context: Context, written: ast.Expression) -> tuple[ast.Word, ...]:

@@ -264,7 +264,7 @@ class Lowering:
                 return test
             if isinstance(test, Match) and self.context.scope.inputs[test.input].kind == "symbol":
                 # An empty cell is missing, and so differs from nothing.
-                test = leaves.or_empty(test)
+                test = Match(test.input, leaves.or_empty(test), offset=test.offset, span=span)
             return Not((test,), span=span)
         sides = self.amount(comparison.left), self.amount(comparison.right)
         return amounts.compare(sides[0], comparison.relation, sides[1], span)

@@ -189,8 +189,8 @@ def as_in_format_1(program: Program) -> Program:
     """The program that format 1 was trained on, in which `w != "a"` holds on an empty cell."""
 
     def change(node: Node) -> Node:
-        if isinstance(node, Match) and node.adds_empty and isinstance(node.symbols, frozenset):
-            return replace(node, symbols=node.symbols - {""}, adds_empty=False)
+        if isinstance(node, Match) and isinstance(node.symbols, frozenset) and "" in node.symbols:
+            return replace(node, symbols=node.symbols - {""})
         return node
 
     # What definitions share is compiled once, so it must stay shared.

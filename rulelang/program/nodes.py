@@ -153,8 +153,6 @@ class Match(Leaf):
 
     input: str
     symbols: frozenset[str] | re.Pattern[str]
-    adds_empty: bool = False
-    """Whether the empty symbol is in the set only because this stands for `!=`."""
 
     def accepts(self, symbol: str | None) -> bool:
         if symbol is None:

@@ -3,6 +3,7 @@
 The oracle is the same theory with `number(12)`, which needs no second program.
 """
 
+import os
 import random
 from dataclasses import replace
 from decimal import Decimal
@@ -11,6 +12,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from generated import theories
+from hypothesis import assume, given, reject, settings
+from hypothesis import strategies as st
 
 import rulelang
 from rulelang import segments
@@ -98,6 +102,32 @@ def test_labels_are_those_of_a_theory_that_declares_enough_places(rules):
             assert found.codes.tolist() == due.codes.tolist()
             assert all(found.shown[name].tolist() == due.shown[name].tolist() for name in shown)
     assert mattered
+
+
+@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "15")))
+@given(theories(), st.integers(0, 999))
+def test_so_are_those_of_generated_theories(theory, seed):
+    assume("number(2)" in theory.text)
+    try:
+        plain, oracle = (
+            rulelang.parse(theory.text.replace("number(2)", kind))
+            for kind in ("number", "number(9)")
+        )
+    except rulelang.TheoryError:
+        reject()
+    draw, data = random.Random(seed), {}
+    ties = [Decimal(k) / 2 + Decimal(by).scaleb(-9) for k in range(-2, 5) for by in (-300, 0, 1)]
+    for source in plain.program.inputs:
+        data[source.name] = draw.choices(source.alphabet or ["a", "the"], k=150)
+    near = [str(draw.choice(ties)) for _ in range(10)]
+    data["x"] = [*near[:5], *(f"{draw.uniform(-2, 3):.9f}" for _ in range(140)), *near[5:]]
+    names, batch = list(plain.program.predicates), bind(data, plain.program.inputs)
+    due = oracle.predict(data, show=names)
+    for found in map(
+        Prediction.concat, (in_blocks(plain, batch, n, show=names) for n in (73, 150))
+    ):
+        assert np.array_equal(found.codes, due.codes)
+        assert all(np.array_equal(found[name], due[name]) for name in names)
 
 
 def test_only_the_cells_near_a_doubt_are_read_in_full(monkeypatch):

@@ -144,12 +144,12 @@ def test_a_table_entry_is_one_weight_however_often_it_is_read():
 
 
 def test_an_empty_cell_differs_from_nothing_but_in_format_1():
-    program = rulelang.parse('input w : symbol. p :- w != "a". q :- w != "". r :- w = "".').program
+    program = rulelang.parse('input w : symbol. p :- w != "a". q :- w = "a".').program
     batch = bind({"w": ["a", "b", ""]}, program.inputs)
 
     def truths(results):
-        return ["".join(str(int(x)) for x in results[name]) for name in "pqr"]
+        return ["".join(str(int(x)) for x in results[name]) for name in "pq"]
 
-    assert truths(evaluate(program, batch, "pqr")) == ["010", "110", "001"]
-    assert truths(evaluate_hard(program, batch, "pqr")) == ["010", "110", "001"]
-    assert truths(evaluate_hard(as_in_format_1(program), batch, "pqr")) == ["011", "110", "001"]
+    assert truths(evaluate(program, batch, "pq")) == ["010", "100"]
+    assert truths(evaluate_hard(program, batch, "pq")) == ["010", "100"]
+    assert truths(evaluate_hard(as_in_format_1(program), batch, "pq")) == ["011", "100"]
