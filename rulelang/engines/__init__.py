@@ -125,7 +125,7 @@ class Engines:
         if past and any(isinstance(each, Decimals) for each in past.values.values()):
             return True
         columns = (
-            each.columns[name] for each in (batch, past) if each is not None for name in self._kept
+            x.columns.get(name) for x in (batch, past) if x is not None for name in self._kept
         )
         return any(isinstance(each, Numbers) and each.written is not None for each in columns)
 

@@ -20,7 +20,7 @@ from rulelang.engines import Engines
 from rulelang.engines.contract import SCORE, Past, Results, as_decimals, dtype_of
 from rulelang.errors import DataError
 from rulelang.program import Input, Program, nodes
-from rulelang.program.finer import DOUBT, Rounding, finer, limbs_of, overflows, rounded
+from rulelang.program.finer import DOUBT, RoundingErrors, finer, limbs_of, overflows, rounded
 from rulelang.program.limits import INPUT_DIGITS
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
@@ -111,7 +111,7 @@ class Exact:
     def __init__(self, program: Program, wanted: Sequence[str]) -> None:
         self._program = program = program.pruned(wanted)
         self._wanted, self.versions = wanted, Versions(program)
-        rounding = Rounding(program)
+        rounding = RoundingErrors(program)
         self._moved = {*rounding.errors, *[SCORE] * rounding.is_earned}
         self._doubting = None
         if not rounding.is_earned and self._moved.isdisjoint(wanted):

@@ -81,7 +81,7 @@ def _numbers_first(program: Program) -> list[Definition]:
     return [known[name] for component in components(reads) for name in component]
 
 
-class Rounding:
+class RoundingErrors:
     """How far a program's numbers can be from the true ones, if its inputs were rounded."""
 
     def __init__(self, program: Program) -> None:

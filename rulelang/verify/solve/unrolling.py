@@ -17,7 +17,7 @@ from itertools import pairwise
 from rulelang.program import LABEL, PATH, Program
 from rulelang.program import nodes as n
 from rulelang.program.automaton import END
-from rulelang.program.finer import Rounding
+from rulelang.program.finer import RoundingErrors
 from rulelang.program.fold import Fold
 from rulelang.program.passes import rewritten
 from rulelang.program.reach import state_of
@@ -73,7 +73,7 @@ class Unrolling:
         self._program, self._letters, self._from_start = program, letters, from_start
         self._state = state_of(program)
         self._kept = {each.name for each in program.inputs if each.keeps_digits}
-        self._fractional = Rounding(program).errors if self._kept else {}
+        self._fractional = RoundingErrors(program).errors if self._kept else {}
         self._places, self._inside = [0], {0: TRUE}
         self._values: dict[tuple[str, int], Value] = {}
         self._untied: dict[tuple[str, int], None] = {}
