@@ -178,6 +178,16 @@ def refined(name, **options):
     theory.refine(data, epochs=1, members=1, hidden=16, threads=1, **options).save(name)
 
 
+def test_numbers_whose_further_digits_come_late(same, folder):
+    rows = "".join(f"r{k // 9},{0.0499996 if k == 9000 else 0.05}\n" for k in range(20_000))
+    (folder / "n.csv").write_text("id,p\n" + rows)
+    (folder / "n.rules").write_text("input p : number. value third = p / 3. low :- p < 0.05.")
+    _, printed, _ = same(
+        "eval", "n.rules", "n.csv", "--group", "id", "--show", "third,low", "-ftsv"
+    )
+    assert printed.count(b"0.016667\t1\n") == 1 and printed.count(b"0.016667\t0\n") == 19_999
+
+
 def test_a_model_and_a_theory_after_it(same, folder):
     refined("m.safetensors")
     (folder / "then.rules").write_text(

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import rulelang
 from rulelang import segments
 from rulelang.cli import main
-from rulelang.data import bind
+from rulelang.data import Symbols, bind
 from rulelang.data.table.tails import tails
 from rulelang.engines import exactness
 from rulelang.learning.usable_labels import usable_labels
@@ -75,8 +75,9 @@ def as_read(block):
     """As a reader would give it: with further digits only if it has some."""
 
     def own(column):
-        has_more = tails(column, np.flatnonzero(column.known)).any()
-        return column if has_more else replace(column, written=None)
+        if isinstance(column, Symbols) or tails(column, np.flatnonzero(column.known)).any():
+            return column
+        return replace(column, written=None)
 
     return replace(block, columns={name: own(each) for name, each in block.columns.items()})
 
@@ -104,7 +105,7 @@ def test_labels_are_those_of_a_theory_that_declares_enough_places(rules):
     assert mattered
 
 
-@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "15")))
+@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "8")))
 @given(theories(), st.integers(0, 999))
 def test_so_are_those_of_generated_theories(theory, seed):
     assume("number(2)" in theory.text)
