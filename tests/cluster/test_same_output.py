@@ -183,7 +183,7 @@ def test_numbers_whose_further_digits_come_late(same, folder):
     (folder / "n.csv").write_text("id,p\n" + rows)
     (folder / "n.rules").write_text("input p : number. value third = p / 3. low :- p < 0.05.")
     _, printed, _ = same(
-        "eval", "n.rules", "n.csv", "--group", "id", "--show", "third,low", "-ftsv"
+        "eval", "n.rules", "n.csv", "--group", "id", "--show", "third,low", "-ftsv", cut=False
     )
     assert printed.count(b"0.016667\t1\n") == 1 and printed.count(b"0.016667\t0\n") == 19_999
 
