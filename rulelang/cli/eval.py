@@ -163,6 +163,7 @@ def evaluate(
             return run(make, file)
 
     loaded = [] if watch else load()
+    reading = {**reading, "seeks_labels": watch}  # to read ahead would hold up a pipe
     with runner(cluster, paths, reading, watch or read_apart(loaded), **running) as run:
         if watch:
             files = [*filter(None, [theory, diff, *paths, reading["labels"]]), *features.files]

@@ -88,8 +88,10 @@ def divisible_format(source: Located, options: Options) -> str | None:
             if kind == "table" and layout:
                 from rulelang.data.table.delimited import DelimitedText
 
-                table = DelimitedText(stream, layout, options)
-                return kind if table.heading.roles.per_record else None
+                # A range has only the first rows to go by, and its own.
+                roles = DelimitedText(stream, layout, options).heading.roles
+                near = DelimitedText(stream, layout, replace(options, seeks_labels=False))
+                return kind if roles.per_record and roles == near.heading.roles else None
             if kind == "fasta":
                 stream.skip(title)
                 return kind if next(stream.peek(1), "") == ">" else None
@@ -186,9 +188,9 @@ def _rows(
     with open(source, "rb") as file:
         layout = detect(head := TextInput(file, source.name, HEAD_BYTES), options).layout
         assert layout
-        table = DelimitedText(head, layout, options)
+        table = DelimitedText(head, layout, replace(options, seeks_labels=False))
     yield from table.blocks(stream, replace(options, notes=_ignore), at_top=not part.start)
-    if part.stop and (table.odd.pending or table.has_stray_at_end):
+    if part.stop and table.parser.was_left_open:
         raise DataError("its last rows would count otherwise with more after them")
     tally.spelt = [[each.gaps, each.unknowns] for each in table.spellings.values()]
     tally.skipped = table.skipped(at_top=not part.start)

@@ -75,7 +75,7 @@ def _labels_among(columns: Mapping[str, Column], options: Options, source: str) 
     from rulelang.data.table.roles import find_label
 
     cells = list(columns.values())
-    found = find_label(list(columns), sampler(cells.__getitem__), options, source)
+    found = find_label(list(columns), sampler(lambda at, stop: cells[at][:stop]), options, source)
     return None if found is None else label_column(cells[found])
 
 

@@ -27,7 +27,6 @@ from rulelang.data.table.columns import Cells, as_texts, from_values
 from rulelang.data.table.roles import (
     LABEL_NAMES,
     RECORD_NAMES,
-    SAMPLE_ROWS,
     assign,
     expected_keys,
     name_key,
@@ -244,9 +243,9 @@ def _table(
 ) -> Batch:
     column = cache(column)
 
-    def sampled(at: int) -> Cells:
+    def sampled(at: int, stop: int | None) -> Cells:
         try:
-            return from_values(column(at)[:SAMPLE_ROWS])
+            return from_values(column(at)[:stop])
         except (DataError, TypeError):  # it matters only if the column is used
             return Texts.of([])
 

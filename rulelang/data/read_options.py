@@ -74,6 +74,8 @@ class Options:
     """The column of observed labels."""
     labels: str | PathLike[str] | None = None
     """A FASTA file of observed labels, joined to the records by name."""
+    seeks_labels: bool = True
+    """Whether a table that names no labels is read ahead, for a column that holds only labels."""
     delimiter: str | None = None
     decimal: str | None = None
     """The decimal mark: `.` or `,`."""

@@ -60,7 +60,7 @@ def test_each_gives_its_right_result(name):
     for size in (1 << 20, 1, 5):
         assert outcome(case, size, **needs) == (case.get("lengths") or case["gives"])
         for option in needs:
-            with pytest.raises(DataError, match=f"-{option.replace('_', '-')}"):
+            with pytest.raises(DataError, match=f"-{option.replace('_', '-').removesuffix('s')}"):
                 outcome(case, size)
 
 

@@ -11,6 +11,7 @@ from rulelang.data.table import digits
 from rulelang.data.table.decimals import as_numbers
 from rulelang.errors import DataError
 from rulelang.runtime import byte_loops
+from rulelang.runtime.byte_loops.scanning import places
 
 CELLS = st.one_of(
     st.from_regex(r"-?[0-9]{0,9}([.,][059]{0,9})?", fullmatch=True),
@@ -18,6 +19,12 @@ CELLS = st.one_of(
     st.text("0159.,-+ e/:", max_size=6),
     st.sampled_from(["NA", "1e3", "1,234.5", "\u22121", "true"]),
 )
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 0.02, 0.3, 1]), st.integers(1, 2))
+def test_places_are_numpys(way, size, share, step):
+    marks = (np.random.default_rng(size).random(size) < share)[::step]
+    assert places(marks).tolist() == np.flatnonzero(marks).tolist()
 
 
 @settings(max_examples=400)

@@ -146,10 +146,37 @@ def test_options_name_the_columns(reads, room):
     ]
 
 
-def test_what_is_skipped_is_said_and_no_column_of_numbers_is_taken_for_labels(reads, room):
+def test_what_is_skipped_or_taken_for_labels_is_said(reads, room):
     notes = []
     found = reads("t,light,door,busy\n0,1,a,0\n,,,\n\n1,2,b,1\n\n\n", room, notes)
-    assert (found, notes) == ([("1", [100, 200], "ab")], [": skipped 2 empty rows"])
+    assert found == [("1", [100, 200], "ab", "01")]
+    assert "taking the column `busy`" in notes[0] and notes[1:] == [": skipped 2 empty rows"]
+
+
+@pytest.mark.parametrize(("rain", "labels"), [("0", "01"), ("0.5", "01"), ("1", None)])
+def test_the_one_column_of_only_labels_is_told_by_all_its_cells(saved, room, rain, labels):
+    rows = [{"light": "1", "door": "a", "rain": "0", "busy": "0"}] * 500
+    rows.append(rows[0] | {"rain": rain, "busy": "1"})
+    text = "".join(",".join(row) + "\n" for row in [rows[0], *map(dict.values, rows)])
+    parquet.write_table(pa.Table.from_pylist(rows), stored := io.BytesIO())
+    for source in (saved(text), saved(stored.getvalue()), pa.Table.from_pylist(rows)):
+        found = read(source, theory=room, notes=len).labels
+        assert (found and "".join(found.tolist()[-2:])) == labels
+
+
+def test_the_printed_decimal_mark_does_not_depend_on_the_blocks(saved, room):
+    path = saved("light;door\n1;a\n2;a\n2,5;a\n")
+    assert {block.decimal for block in read_blocks(path, theory=room, block_size=4)} == {","}
+
+
+@pytest.mark.parametrize(
+    ("start", "last"), [("r{}\t1\ta\n", "r7\t1\ta\n"), ("{}\ta\t\n", "1\ta\tb\n")]
+)
+def test_a_column_with_no_name_is_checked_to_the_end(saved, room, start, last):
+    text = "light\tdoor\n" + "".join(map(start.format, range(5, 300)))
+    assert read(saved(text), theory=room, notes=len).positions == 295
+    with pytest.raises(DataError, match=":297: this row has one cell more"):
+        read(saved(text + last), theory=room, notes=len)
 
 
 def test_a_row_that_only_looks_like_totals_is_kept(reads, room):
@@ -264,7 +291,8 @@ def test_numbers_are_rounded_half_to_even_exactly(way, theory_of, numbers, place
 
     theory = theory_of({"x": f"number({places})"})
     text = "x\n" + "".join(f"{number}\n" for number in numbers)
-    assert read(io.StringIO(text), theory=theory).columns["x"].units.tolist() == exact(numbers)
+    found = read(io.StringIO(text), theory=theory, missing="").columns["x"]
+    assert found.units.tolist() == exact(numbers)
     floats = list(map(float, numbers))
     bound = bind(np.array(floats), theory.program.inputs)
     assert bound.columns["x"].units.tolist() == exact(map(repr, floats))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
+from operator import indexOf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,13 @@ from rulelang.data.read_options import Options
 from rulelang.data.table.assembly import Chunk, Heading, assemble
 from rulelang.data.table.decimals import is_number
 from rulelang.data.table.dialect import Dialect
-from rulelang.data.table.headers import has_digit, has_numbers, is_tag
+from rulelang.data.table.headers import has_numbers, is_tag
 from rulelang.data.table.marks import marked
-from rulelang.data.table.roles import LABEL_NAMES, SAMPLE_ROWS, assign, name_key
+from rulelang.data.table.roles import LABEL_NAMES, TAG_NAMES, assign, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError, counted
+from rulelang.program.alphabets import ALPHABETS
+from rulelang.runtime.byte_loops.scanning import places
 
 _UNIVERSAL = ("id", "word", "lemma", "pos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _NAMES = {
@@ -49,64 +52,63 @@ def _is_remark(line: str, width: int, opens: bool, options: Options) -> bool:
     if cells[0] != "#" or not opens or width == 1:
         return False
     is_tagged = is_tag(cells[-1], options) and not (cells[-1].isdigit() and cells[1].islower())
-    return not is_tagged and (line != line.upper() or has_digit(line))
+    return not is_tagged and (line != line.upper() or any(map(str.isdigit, line)))
 
 
 def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator[Batch]:
-    above = layout.header_line if layout.known else 0
+    names, above = layout.names, layout.first_line - 1 if layout.known else 0
 
     def lines() -> Iterator[str]:
         rest = islice(stream.peek(), above, None)
         return (each for each in rest if each.strip()[:1] not in "#" and not _COMMENT.match(each))
 
-    first = next(lines(), layout.header_text)
+    def sample(at: int) -> Iterator[str]:
+        rows = (line.split("\t" if universal else None) for line in lines())
+        return (row[at] for row in rows if at < len(row))
+
+    first = next(lines(), layout.header.text)
     remarks = takewhile(lambda line: line.strip()[:1] in "#", stream.peek())
     columns = next(filter(None, map(_NAMED_COLUMNS.match, remarks)), None)
-    universal = bool(columns or _UNIVERSAL_ROW.fullmatch(first))
-    width = first.strip().count("\t") + 1 if universal else len(first.split())
-    if not universal and 1 < first.strip().count("\t") + 1 < width:  # as `New York` is one cell
-        width = min(len(line.split()) for line in islice(lines(), SAMPLE_ROWS))
-
-    def rows() -> Iterator[list[str]]:
-        return (line.split("\t" if universal else None) for line in islice(lines(), SAMPLE_ROWS))
-
-    if universal:
+    if universal := bool(columns or _UNIVERSAL_ROW.fullmatch(first)):
         above, names = 0, columns[1].lower().split() if columns else list(_UNIVERSAL)
         names, options = _usual_names([_SYNONYMS.get(name, name) for name in names], options)
-    elif layout.known or (not layout.has_header and "sequence" in layout.names):
-        names = layout.names
-        above = layout.first_line - 1
-    elif _is_header(cells := first.split(), rows(), options):
-        names = cells
-        above = next(at for at, line in enumerate(stream.peek(), 1) if line == first)
-    else:
+    elif not layout.known and layout.has_header and _is_header(first.split(), lines(), options):
+        names, above = first.split(), indexOf(stream.peek(), first) + 1
+    elif not layout.known and (layout.has_header or "sequence" not in names):
+        width = first.strip().count("\t") + 1  # as `New York` is one cell, if tabs alone part any
+        if width == 1 or all(len(line.split()) != width for line in lines()):
+            width = len(first.split())
+        is_spelt = any(each.kind in ALPHABETS for each in options.inputs or ())
+        if (
+            is_spelt
+            and not options.columns
+            and any(len(c) > 3 for c in first.split())
+            and width > 1
+        ):
+            raise DataError(
+                f"{stream.name}:1: no header names the sequences' column; give --column "
+                "INPUT=NUMBER, or --header-row 0 if each line is a sequence with its name or label"
+            )
         usual = _NAMES.get(width) or ("word", *map(str, range(2, width)), "label")
         names, options = _usual_names(list(usual), options)
-
-    def sample(at: int) -> Iterator[str]:
-        return (row[at] for row in rows() if at < len(row))
-
     roles = assign(names, sample, options, f"{stream.name}:{above or 1}")
-    has_header = bool(above) and (layout.known or names is not layout.names)
-    heading = Heading(
-        stream.name, names, roles, "\t" if "\t" in first else " ", has_header, options.decimal
-    )
-    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.kind == "number"]
+    delimiter = "\t" if "\t" in first else " "
+    heading = Heading(stream.name, names, roles, delimiter, bool(above), options.decimal)
     stream.skip(above)
     chunks = _chunks(stream, heading, options, above + 1, universal)
-    if numbers and not options.decimal:
-        chunks = marked(chunks, numbers, heading, first.split())
-    yield from assemble(heading, chunks, options, stream.live)
+    yield from assemble(*marked(heading, chunks, first.split(), options), options, stream.live)
 
 
-def _is_header(cells: list[str], rows: Iterator[list[str]], options: Options) -> bool:
+def _is_header(cells: list[str], lines: Iterator[str], options: Options) -> bool:
     """Of a first row that names no input: it names the labels, or has words above numbers."""
     if len(cells) < 2 or is_tag(cells[-1], options) or any(map(is_number, cells)):
         return False
-    return name_key(cells[-1]) in LABEL_NAMES or (
-        (has_numbers(options) or not options.inputs)
-        and any(len(c) > 2 and all(map(is_number, c[1:])) for c in zip(*rows, strict=False))
+    if name_key(cells[-1]) in {*LABEL_NAMES, *TAG_NAMES} and cells[-1] != "POS":
+        return True
+    below = (
+        "".join(islice(lines, 1, 2)).split() if has_numbers(options) or not options.inputs else []
     )
+    return any(map(is_number, below[not options.inputs :]))
 
 
 def _usual_names(names: list[str], options: Options) -> tuple[list[str], Options]:
@@ -138,7 +140,7 @@ def _chunks(
     width, closed, opened = len(heading.names), True, True
     for text in stream.lines():
         data = np.frombuffer(text, np.uint8)
-        feeds = np.flatnonzero(data == ord("\n"))
+        feeds = places(data == ord("\n"))
         heads = np.append(0, feeds[:-1] + 1)
         solid = data > (ord("\r") if universal else ord(" "))
         if not universal and b"\t" in text and b" " in text:
@@ -157,7 +159,7 @@ def _chunks(
             row = text[heads[at] : feeds[at]].decode()
             if skipped_now := universal or _is_remark(row, width, opens, options):
                 solid[heads[at] : feeds[at]], skipped[at] = False, skipped_now
-        edges = np.flatnonzero(np.diff(solid, prepend=False))
+        edges = places(np.diff(solid, prepend=False))
         starts, ends = edges[::2], edges[1::2]
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
         opened = not cells[-1]

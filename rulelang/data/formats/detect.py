@@ -41,7 +41,10 @@ _REFUSED = {
 _LOOK = 1 << 18
 """The bytes in which a format must show. What is past them is checked as it is read."""
 _TITLE_LINES = 200
-_LETTERS = re.compile(r"(?:\d+\s+)?((?:[A-Za-z*.~\u2013\u2014-]+(?: +|$))+)\s*\d*")
+_LETTERS = re.compile(
+    r"(?:(?P<before>\d{1,12})\s+)?(?P<letters>[A-Za-z*.~\u2013\u2014 -]+?)"
+    r"(?:\s+(?P<after>\d{1,12}))?"
+)
 _WRAPS = 40
 """No program wraps a sequence more narrowly."""
 
@@ -164,54 +167,56 @@ def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
             if sum(map(str.isalpha, first[0])) > len(re.findall(r"[\d,;]", first[0]))
             else None
         )
-    if not (letters := _LETTERS.fullmatch(first[0].strip())) or name_key(first[0]) in RECORD_NAMES:
+    top, below = first[0].strip(), first[1].strip()
+    if not (parts := _LETTERS.fullmatch(top)) or name_key(top) in RECORD_NAMES:
         return None
-    groups = [len(group) for group in letters[1].split()]
-    is_even = len(set(groups[:-1] if groups[0] % 10 == 0 else groups)) < 2
-    if groups == [1, 1] or not is_even:
-        if wanted and not first[0].isupper() and first[1].isupper() and " " not in first[1].strip():
-            raise DataError(
-                f"{stream.name}: the first line could be a title or the start of the sequence; "
-                "start it with `>` if it is a title"
-            )
+    groups = [len(group) for group in parts["letters"].split()]
+    is_even = len(set(groups[:-1] if groups[:2] == [10, 10] else groups)) < 2
+    is_title = not top.isupper() and below.isupper() and " " not in below
+    if wanted and is_title and (not is_even or len(top) < 20):
+        raise DataError(
+            f"{stream.name}:1: this line could be a title or the start of the sequence; start it "
+            f"with `>` if it is a title, or give --column {wanted.name}=1 if it names a column"
+        )
+    # As a sequence is pasted, its groups are of one size and its numbers count its letters.
+    if not is_even or (len(groups) == 2 and groups[0] != 10):
         return None
-    if len(groups) > 1 or letters[1] != first[0].strip():  # numbered or in groups, as it is pasted
-        in_tens = groups[0] % 10 == 0 and (len(groups) != 2 or groups[1] == 10)
-        return "fasta" if wanted or in_tens else None
-    if (found := ends_in_labels(first, options)) is not False:
-        if found is None:
-            raise doubt(f"{stream.name}:1")
+    if parts["before"] or parts["after"]:
+        reached = int(parts["before"] or 1) + sum(groups)
+        numbers = (reached - 1, reached)
+        counts = (
+            int(parts["after"]) in numbers
+            if parts["after"]
+            else re.match(rf"{reached}\s|//", below)
+        )
+        return "fasta" if counts else None
+    if len(groups) > 1:
+        return "fasta" if wanted or groups[0] == 10 else None
+    if (found := ends_in_labels(first, options)) is None:
+        raise doubt(f"{stream.name}:1")
+    if found:
         return "labelled-fasta"
-    if not (wanted or first[0].isupper() or _LETTERS.fullmatch(first[1].strip())):
-        return None
-    return _wrapped_or_not(stream)
+    return _wrapped_or_not(stream) if wanted or top.isupper() or _LETTERS.fullmatch(below) else None
 
 
 def _wrapped_or_not(stream: TextInput) -> str:
     """One sequence on several lines, or one on each? A wrapped one fills all but its last."""
-    widest = last = count = 0
-    full: set[int] = set()
-    previous, has_gap = -1, False
+    first = widest = last = count = 0
+    is_full, previous = True, -1
     for at, line in _lines(stream, 1 << 62):
-        if line.strip() == "//":
-            continue
-        if line.lstrip().startswith(">"):
+        if (text := line.strip()).startswith(">"):
             return "fasta"  # whose reader says what is wrong
-        if last and previous + 1 == at:
-            full.add(last)
-        has_gap |= bool(last) and previous + 1 < at and last < widest
-        last, previous, count = len(line.strip()), at, count + 1
-        widest = max(widest, last)
-        if full and min(full) < (widest if widest < _WRAPS else 0.8 * widest):
+        if text == "//":
+            continue
+        first, widest = first or len(text), max(widest, len(text))
+        # Programs wrap at a round width, and a short line may then end one sequence of several.
+        is_round = first == widest >= _WRAPS and not first % 10
+        is_short = last < (widest if widest < _WRAPS else 0.8 * widest)
+        if count and is_short and previous + 1 == at and not is_round:
             return "lines"
-    if count < 2 or widest == 1:
-        return "fasta"
-    if (
-        full == {widest}
-        and not has_gap
-        and last < widest >= _WRAPS
-        and (count > 2 or not widest % 10)
-    ):
+        is_full &= not count or last == widest
+        last, previous, count = len(text), at, count + 1
+    if count < 2 or widest == 1 or (is_round and is_full and last < widest):
         return "fasta"
     raise DataError(
         f"{stream.name}:1: with no `>`, these lines could be one sequence or {count:,}; give "
@@ -224,11 +229,16 @@ def _rows(layout: Dialect | None, options: Options) -> Detected:
     if layout is None:
         return Detected("table")
     if layout.delimiter == " ":
-        return Detected("table" if layout.is_quoted else "conll", layout=layout)
+        is_quoted = re.match(r'"[^" ][^"]*"( |$)', layout.header.text)
+        return Detected("table" if is_quoted else "conll", layout=layout)
     inputs = options.inputs or ()
     of_tokens = bool(inputs) and all(each.kind != "number" for each in inputs)
     of_tokens &= layout.delimiter == "\t" or len(layout.names) == 1
-    of_tokens |= not inputs and layout.delimiter == "\t" and layout.is_tagged
+    of_tokens |= (
+        not inputs
+        and layout.delimiter == "\t"
+        and bool(TAG.fullmatch(layout.header.text.split()[-1]))
+    )
     is_named = layout.known or (not layout.has_header and "sequence" in layout.names)
     if len(layout.names) == 1 and any(each.kind in ALPHABETS for each in inputs):
         is_named |= name_key(layout.names[0]) in RECORD_NAMES

@@ -12,19 +12,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Texts
-from rulelang.data.formats.label_lines import doubt, ends_in_labels, is_mirrored
+from rulelang.data.formats.label_lines import doubt, ends_in_labels, sequence_lines
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling
 from rulelang.data.text_input import LINE_BYTES, TextInput
 from rulelang.errors import DataError
+from rulelang.runtime.byte_loops.scanning import places
 
 _LINE_FEED, _HEADER = b"\n>"
+_LONGEST_LABELLED = 1 << 18
+"""In bytes. It is over three times the longest protein with its labels."""
 _Text = bytes | memoryview
 
 
@@ -148,7 +151,7 @@ class _Parser:
     def _split(self, text: _Text, inside_line: bool) -> tuple[Texts, NDArray[np.int64], Texts]:
         """The headers, the line of each, and the lines, with headers and comments made empty."""
         data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(data == _LINE_FEED)
+        ends = places(data == _LINE_FEED)
         if text and text[-1] != _LINE_FEED:
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]
@@ -171,61 +174,47 @@ class _Parser:
 class _LabelGuard:
     """Refuses a record that has labels, in a file whose first record had none."""
 
-    _LINES, _BYTES = 2000, 2000
-    """How much of a record, and of each line, is kept to be looked at."""
-
     def __init__(self, options: Options) -> None:
         self._options = options
         self._wrap = 0
         """The width at which the file has been seen to wrap its sequences."""
-        self._widths: list[int] = []
-        self._lines: list[bytes] = []
-        """Those of a record that is cut, with their starts."""
-        self._is_cut = False
+        self._parts: list[str] = []
+        self._size = 0
+        """Those of the record that is being looked at, which may have started in another block."""
 
     def check(
         self, block: Batch, lines: Texts, firsts: NDArray[np.int64], inside_line: bool
     ) -> None:
         """Each record of the block has the lines from one of `firsts` to the next."""
-        bounds, last = np.append(firsts, len(lines)), len(block) - 1
+        ends, last = np.append(firsts[1:], len(lines)), len(block) - 1
         # Most records are cleared at once: they have one line, or end in a shorter one than any
         # before it. A blank line at the end leaves a record to be looked at.
-        ends, counts = bounds[1:], np.diff(bounds) - 1
-        middles = firsts + np.maximum(counts // 2, 0)
-        final, middle = (
-            lines.offsets.take(at + 1, mode="clip") - lines.offsets[at]
-            for at in (ends - 1, middles)
-        )
-        suspect = (counts > 1) & ((final == 0) | (final == middle))
-        suspect[0] |= self._is_cut
+        suspect = is_wrapped = ends - firsts > 2
+        if is_wrapped.any():
+            offsets, middles = lines.offsets, (firsts + ends - 1) >> 1
+            final = block.offsets[1:] - offsets.take(ends - 1)
+            middle = offsets.take(middles + 1) - offsets.take(middles)
+            suspect = is_wrapped & ((final >= middle) | (final == 0))
+            if self._wrap:
+                suspect &= final != self._wrap
+            else:
+                suspect[(is_wrapped > suspect).argmax()] = True
+        suspect[0] |= self._size > 0
         suspect[last] |= block.unfinished
-        if not self._wrap and len(wrapped := np.flatnonzero((counts > 1) > suspect)):
-            suspect[wrapped[0]] = True
         for record in np.flatnonzero(suspect).tolist():
-            is_cut = (not record and self._is_cut) or (record == last and block.unfinished)
-            if is_cut or final[record] != self._wrap or not self._wrap:
-                self._add(lines[bounds[record] : bounds[record + 1]], inside_line and not record)
-                if record < last or not block.unfinished:
-                    self._judge(block, record)
-        self._is_cut = block.unfinished
-
-    def _add(self, lines: Texts, inside_line: bool) -> None:
-        for start, stop in pairwise(lines.offsets[: self._LINES - len(self._lines) + 1].tolist()):
-            text = lines.data[start : min(stop, start + self._BYTES)].tobytes()
-            if inside_line and self._lines:
-                self._lines[-1] = (self._lines[-1] + text)[: self._BYTES]
-                self._widths[-1] += stop - start
-            elif text:
-                self._lines.append(text)
-                self._widths.append(stop - start)
-            inside_line = False
-
-    def _judge(self, block: Batch, record: int) -> None:
-        lines, widths, self._lines, self._widths = self._lines, self._widths, [], []
-        if len(widths) < 2 or widths[-1] == self._wrap:
-            return
-        if is_mirrored(widths):
-            texts = [line.decode(errors="replace") for line in lines]
-            if ends_in_labels(texts, self._options) is not False:
-                raise doubt(block.record_place(record))
-        self._wrap = self._wrap or widths[0]
+            own = lines[firsts[record] : ends[record]].packed()
+            self._size += len(own.data)
+            if self._size <= _LONGEST_LABELLED:
+                self._parts += ["\n" * (record > 0 or not inside_line), "\n".join(own.tolist())]
+            if record < last or not block.unfinished:
+                texts = list(filter(None, "".join(self._parts).split("\n")))
+                if (
+                    len(texts) > 1
+                    and len(texts[-1]) != self._wrap
+                    and self._size <= _LONGEST_LABELLED
+                ):
+                    may_have = sequence_lines(list(map(len, texts)))
+                    if may_have and ends_in_labels(texts, self._options) is not False:
+                        raise doubt(block.record_place(record))
+                    self._wrap = self._wrap or len(texts[0])
+                self._parts, self._size = [], 0

@@ -14,6 +14,7 @@ from rulelang.data.formats.structures import WrittenRecord, batches
 from rulelang.data.sequences import Spelling
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
+from rulelang.runtime.byte_loops.scanning import places
 
 
 def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
@@ -22,7 +23,7 @@ def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
     for piece in pieces:
         text += piece
         data = np.frombuffer(text, np.uint8)
-        feeds = np.flatnonzero(data == ord("\n"))
+        feeds = places(data == ord("\n"))
         starts, ends = np.append(0, feeds[:-1] + 1), feeds.copy()
         padded = np.flatnonzero((data[ends - 1] <= ord(" ")) & (ends > starts))
         for at in padded.tolist():

@@ -25,18 +25,20 @@ _ENOUGH = 20
 _BLANKS = dict.fromkeys(map(ord, GAPS + " *"))
 
 
-def is_mirrored(widths: Sequence[int]) -> bool:
-    """Whether the second half of the lines are as wide as the first."""
+def sequence_lines(widths: Sequence[int]) -> int:
+    """How many lines stand above labels that mirror them, or fill one line. 0 if none do."""
     half = len(widths) // 2
-    return half > 0 and widths[:half] == widths[half:]
+    if widths[:half] == widths[half:]:
+        return half
+    return len(widths) - 1 if len(widths) > 2 and 2 * widths[-1] == sum(widths) else 0
 
 
 def ends_in_labels(lines: Sequence[str], options: Options) -> bool | None:
     """Whether the second half of a record's lines are labels. None if it could be either way."""
     if len(lines) < 2:
         return False
-    half, widths = len(lines) // 2, [len(line.rstrip()) for line in lines]
-    if len(lines) > 2 and is_mirrored(widths):
+    widths = [len(line.rstrip()) for line in lines]
+    if (half := sequence_lines(widths)) > 1:
         found = _are_labels("".join(lines[:half]), "".join(lines[half:]), options)
         if found is not False:  # no wrapped sequence has a short line in its middle
             return found or widths[half - 1] < widths[0] or None
@@ -67,7 +69,7 @@ def _are_labels(sequence: str, line: str, options: Options) -> bool | None:
             return (in_runs and len(line) > 4) or None
         return None if in_runs and (known or not marks & symbols) else False
     if len(text) < _ENOUGH // 2 and not (known and in_runs):  # the last residues of an alignment
-        return False
+        return None if len(line) % 10 and len(line) == len(sequence) > len(text) > 1 else False
     if known or (in_runs and len(line) % 10):  # lines are wrapped at a round width
         return True
     return None if in_runs or 2 * len(marks) < len(symbols) - 4 else False

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
 from rulelang.data.batch import Batch
 from rulelang.data.read_options import Options
-from rulelang.data.table.assembly import Chunk, Heading, assemble, sampler
-from rulelang.data.table.columns import from_arrow
-from rulelang.data.table.roles import SAMPLE_ROWS, assign
+from rulelang.data.table.assembly import Chunk, Heading, assemble
+from rulelang.data.table.columns import as_symbols, from_arrow
+from rulelang.data.table.roles import assign
 from rulelang.errors import DataError
 
 
@@ -25,10 +24,9 @@ def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Bat
         # Left to itself, Arrow fetches every row group ahead and keeps them all.
         table = parquet.ParquetFile(whole, pre_buffer=False, buffer_size=1 << 20)
         names = table.schema_arrow.names
-        first = next(table.iter_batches(SAMPLE_ROWS, use_threads=False), None)
-        if first is None:
+        if not table.metadata.num_rows:
             return
-        sample = sampler(lambda at: _sampled(first.column(at)))
+        sample = partial(_cells, table)
         heading = Heading(
             source, names, assign(names, sample, options, source), decimal=options.decimal
         )
@@ -40,8 +38,13 @@ def read_parquet(file: IO[bytes], source: str, options: Options) -> Iterator[Bat
         raise DataError(f"{source}: cannot read the Parquet file: {error}") from None
 
 
-def _sampled(column: Any) -> Any:
-    return np.zeros(0) if pa.types.is_nested(column.type) else from_arrow(column)
+def _cells(table: Any, at: int) -> Iterator[str]:
+    field = table.schema_arrow.field(at)
+    same_name = table.schema_arrow.names[:at].count(field.name)
+    for part in (
+        () if pa.types.is_nested(field.type) else table.iter_batches(1024, None, [field.name])
+    ):
+        yield from as_symbols(from_arrow(part.column(same_name))).tolist()
 
 
 def _parquet_chunks(table: Any, heading: Heading, rows: int, options: Options) -> Iterator[Chunk]:

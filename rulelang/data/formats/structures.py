@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from rulelang.data.batch import Batch, Texts
-from rulelang.data.formats.label_lines import is_mirrored
+from rulelang.data.formats.label_lines import sequence_lines
 from rulelang.data.labels import with_labels
 from rulelang.data.sequences import Spelling, quoted
 from rulelang.data.text_input import TextInput
@@ -131,12 +131,12 @@ def labelled_fasta(stream: TextInput) -> Iterator[WrittenRecord]:
     start = 0
 
     def record() -> WrittenRecord:
-        if len(body) > 2 and not is_mirrored([len(line.rstrip()) for line in body]):
+        half = sequence_lines([len(line.rstrip()) for line in body]) if len(body) > 2 else 1
+        if not half:
             raise DataError(
                 f"{stream.name}:{start}: expected a sequence, and then its labels in lines of the "
                 "same widths; for plain FASTA give --data-format fasta"
             )
-        half = (len(body) + 1) // 2
         sequence, labels = "".join(map(str.strip, body[:half])), "".join(body[half:])
         # DSSP's label for no structure is a space, which may stand at either end.
         if len(labels) != len(sequence):

@@ -15,7 +15,7 @@ from rulelang.data.sequences import Spelling, quoted, recoded
 from rulelang.data.table.columns import TRUTHS, Cells, as_symbols, as_texts
 from rulelang.data.table.decimals import as_numbers
 from rulelang.data.table.missing import CodeGuard, blanked
-from rulelang.data.table.roles import SAMPLE_ROWS, Roles
+from rulelang.data.table.roles import Roles, Sample
 from rulelang.errors import DataError, counted
 from rulelang.program import Input
 
@@ -195,7 +195,7 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
             unfinished=not chunk.closed,
             rows=heading.rows(chunk, options),
             named=True,
-            decimal=decimal,
+            decimal=heading.decimal,
         )
         records += len(block) - block.unfinished
         tail = block.cut(size)[1] if block.unfinished else None
@@ -266,6 +266,11 @@ def _compacted(batch: Batch) -> Batch:
     return replace(batch, columns=columns)
 
 
-def sampler(column: Callable[[int], Cells]) -> Callable[[int], list[str]]:
-    """The first cells of any column, as text."""
-    return lambda at: as_symbols(column(at)[:SAMPLE_ROWS]).tolist()
+def sampler(column: Callable[[int, int | None], Cells]) -> Sample:
+    """`column` gives a column's cells, up to a row. Most often the first few are enough."""
+
+    def cells(at: int) -> Iterator[str]:
+        yield from (first := as_symbols(column(at, 16)).tolist())
+        yield from as_symbols(column(at, None)).tolist()[len(first) :]
+
+    return cells

@@ -14,16 +14,19 @@ from rulelang.data.batch import Batch, Texts
 from rulelang.data.read_options import Notes, Options
 from rulelang.data.sequences import quoted
 from rulelang.data.table.assembly import Chunk, Heading, assemble, spellings_for, whole_rows
-from rulelang.data.table.columns import Cells, from_arrow
+from rulelang.data.table.columns import Cells, as_texts, from_arrow
 from rulelang.data.table.dialect import Dialect, rows_from
 from rulelang.data.table.marks import marked
-from rulelang.data.table.odd_rows import INNER_FEED, OddRows
+from rulelang.data.table.odd_rows import OddRows
 from rulelang.data.table.quoting import with_strays_quoted
-from rulelang.data.table.roles import SAMPLE_ROWS, assign
+from rulelang.data.table.roles import assign
 from rulelang.data.text_input import LINE_BYTES, TextInput
 from rulelang.errors import DataError, counted
+from rulelang.runtime.byte_loops.scanning import places
 
 _INSIDE = b"x"
+_INNER_FEED = b"\r"
+"""Stands for a line feed inside quotes. A TextInput has no carriage return of its own."""
 
 
 def read_table(stream: TextInput, layout: Dialect, options: Options) -> Iterator[Batch]:
@@ -43,13 +46,13 @@ class DelimitedText:
 
     def __init__(self, top: TextInput, layout: Dialect, options: Options) -> None:
         def sample(at: int) -> Iterator[str]:
-            rows = islice(rows_from(top, layout.first_line, layout.delimiter), SAMPLE_ROWS)
+            rows = rows_from(top, layout.first_line, layout.delimiter)
             return (re.sub(r"^'(?=[-=+@])", "", row[at]) for _, row in rows if at < len(row))
 
-        roles = assign(layout.names, sample, options, f"{top.name}:{layout.header_line}")
-        if layout.has_row_names:
+        roles = assign(layout.names, sample, options, f"{top.name}:{layout.header.first}")
+        if layout.spare == 0 and not layout.header.text.startswith('"'):
             options.notes(
-                f"{top.name}:{layout.header_line}: the header is one name short, so the first "
+                f"{top.name}:{layout.header.first}: the header is one name short, so the first "
                 "column is taken as row names, as R writes them"
             )
         delimiter = "," if layout.delimiter == "\x1f" else layout.delimiter
@@ -57,30 +60,21 @@ class DelimitedText:
             top.name, layout.names, roles, delimiter, layout.has_header, options.decimal
         )
         self.spellings = spellings_for(self.heading, options) if roles.per_record else {}
-        self._layout, self.odd = layout, OddRows(layout, self.heading, options)
-        self._parser = _Parser(layout, self.heading, options, self.odd)
-
-    @property
-    def has_stray_at_end(self) -> bool:
-        """Whether a quote was taken as text only because the rows ended before it was closed."""
-        return self._parser.has_stray_at_end
+        self._layout, self.parser = layout, _Parser(layout, self.heading, options)
 
     def blocks(self, stream: TextInput, options: Options, at_top: bool = True) -> Iterator[Batch]:
         """Unless it is `at_top`, the stream starts at a row further down."""
-        heading, layout = self.heading, self._layout
-        stream.skip((layout.first_line - 1) * at_top)
-        chunks = self._parser.chunks(stream)
-        if heading.roles.per_record:
-            return whole_rows(heading, chunks, options, self.spellings)
-        if not options.decimal:
-            inputs = options.inputs or ()
-            numbers = [heading.roles.inputs[each.name] for each in inputs if each.kind == "number"]
-            chunks = marked(chunks, numbers, heading, layout.first_row)
-        return assemble(heading, chunks, options, stream.live)
+        stream.skip((self._layout.first_line - 1) * at_top)
+        chunks = self.parser.chunks(stream)
+        if self.heading.roles.per_record:
+            return whole_rows(self.heading, chunks, options, self.spellings)
+        marks = marked(self.heading, chunks, self._layout.first_row, options)
+        return assemble(*marks, options, stream.live)
 
     def skipped(self, at_top: bool = True) -> dict[str, int]:
-        above = {"title row": self._layout.titles * at_top, "unit row": self._layout.units * at_top}
-        return above | self.odd.counts
+        return {
+            kind: n * at_top for kind, n in self._layout.skipped.items()
+        } | self.parser.odd.counts
 
 
 def _unguarded(cells: Cells) -> Cells:
@@ -98,60 +92,81 @@ def _unguarded(cells: Cells) -> Cells:
 
 
 class _Parser:
-    def __init__(self, layout: Dialect, heading: Heading, options: Options, odd: OddRows) -> None:
-        self.layout, self.source, self.wanted = layout, heading.source, heading.wanted(options)
-        self.odd, self.has_stray_at_end = odd, False
+    def __init__(self, layout: Dialect, heading: Heading, options: Options) -> None:
+        self.layout, self.source, self.odd = (
+            layout,
+            heading.source,
+            OddRows(layout, heading, options),
+        )
+        self.wanted = sorted(
+            {*heading.wanted(options), *([] if layout.spare is None else [layout.spare])}
+        )
+        self.row_names: set[str] = set()
+        self.was_left_open = False
+        """Whether the last rows would have been read otherwise with more after them."""
         delimiter = re.escape(layout.delimiter).encode()
         in_quotes = rb'"[^"]*+(?:""[^"]*+)*+"(?= *[%s\n])' % delimiter
         self.in_quotes = re.compile(rb"(?<![^%s\n])%s" % (delimiter, in_quotes))
         self.opening = re.compile(rb'(?<![^%s\n])"' % delimiter)
 
     def chunks(self, stream: TextInput) -> Iterator[Chunk]:
-        line = self.layout.first_line
+        line, pending, size = self.layout.first_line, b"", 0
         held: list[bytes] = []
-        size = 0
         for piece in chain(stream.lines(), [b""]):
             held.append(piece)
-            if (size := size + len(piece)) > LINE_BYTES + stream.size or not size:
+            if (size := size + len(piece)) > LINE_BYTES + stream.size or not (size or pending):
                 break
             if len(held) > 1 and piece and b'"' not in piece:
                 continue
             text: bytes | None = b"".join(held)
+            self.was_left_open = not piece
             if text and self.layout.delimiter in "\t\x1f" and b'"' in text:
                 text = with_strays_quoted(text, complete=not piece)
-                self.has_stray_at_end = not piece
             if text is None:
                 continue
-            held, size, cells, starts = [], 0, None, None
-            data = np.frombuffer(text, np.uint8)
-            ends = np.flatnonzero(data == ord("\n"))
-            rows = lines = len(ends)
-            if self.odd.are_none(text, ends) and self._has_plain_quotes(text, ends):
-                cells = self._split(text, ends)
-            else:
-                text, rest = self._whole_rows(text, line)
-                held, size, lines = [rest] if rest else [], len(rest), text.count(b"\n")
-                text = self.in_quotes.sub(lambda cell: cell[0].replace(b"\n", INNER_FEED), text)
-                text, line, lines, rows, starts = self.odd.sorted_out(text, line, lines)
+            text, held, size = pending + text, [], 0
+            if piece and not piece.lstrip(b" \t\n,;"):  # only data tell what empty rows are
+                pending = text
+                continue
+            ends = feeds = places(np.frombuffer(text, np.uint8) == ord("\n"))
+            if not self._has_plain_quotes(text, ends):
+                text, rest, ends = self._whole_rows(text, line)
+                held, size = [rest] if rest else [], len(rest)
+            kept, cut, rows, starts = self.odd.sorted_out(text, ends, line, not piece)
             if rows:
-                cells = cells or self._parsed(text, line)
-                if b"'" in text and self.layout.delimiter != "\t":
+                cells = (kept is text and self._split(text, ends)) or self._parsed(kept, line)
+                if b"'" in kept and self.layout.delimiter != "\t":
                     cells = {at: _unguarded(column) for at, column in cells.items()}
-                yield Chunk(cells, partial(self._place, text, line), starts)
-            line += lines
+                yield self._checked(Chunk(cells, partial(self._place, kept, line), starts))
+            line, pending = line + int(np.searchsorted(feeds, cut)), text[cut:]
         if size:
-            raise self._open_quote(b"".join(held), line)
-        self.odd.end()
+            raise self._open_quote(b"".join(held), line + pending.count(b"\n"))
 
-    def _whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes]:
-        """The rows whose quotes are closed, and the start of one whose quote may yet close."""
-        hidden = self.in_quotes.sub(lambda cell: _INSIDE * len(cell[0]), text)
-        if not (opening := self.opening.search(hidden)):
-            return text, b""
-        start = hidden.rfind(b"\n", 0, opening.start()) + 1
-        if b'"' in text[opening.end() :].replace(b'""', b""):
-            raise self._open_quote(text[start:], line + text.count(b"\n", 0, start))
-        return text[:start], text[start:]
+    def _checked(self, chunk: Chunk) -> Chunk:
+        """A column that the header leaves out is what the first row showed, all the way down."""
+        spare = self.layout.spare
+        column = None if spare is None else as_texts(chunk.cells[spare]).packed()
+        for row, cell in enumerate(column.tolist() if column and len(column.data) else ()):
+            if cell.strip() if spare else cell in self.row_names:
+                raise DataError(
+                    f"{chunk.place(row)}: this row has one cell more than the header has names; "
+                    "give each column a name"
+                )
+            self.row_names.add(cell)
+        return chunk
+
+    def _whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes, NDArray[np.int64]]:
+        """The rows whose quotes are closed, the start of one that is open, and where each ends."""
+        hidden, start = self.in_quotes.sub(lambda cell: _INSIDE * len(cell[0]), text), len(text)
+        if opening := self.opening.search(hidden):
+            start = hidden.rfind(b"\n", 0, opening.start()) + 1
+            if b'"' in text[opening.end() :].replace(b'""', b""):
+                raise self._open_quote(text[start:], line + text.count(b"\n", 0, start))
+        return (
+            text[:start],
+            text[start:],
+            places(np.frombuffer(hidden, np.uint8, start) == ord("\n")),
+        )
 
     def _open_quote(self, row: bytes, line: int) -> DataError:
         hidden = self.in_quotes.sub(_INSIDE, row)
@@ -168,7 +183,7 @@ class _Parser:
         if b'"' not in text:
             return True
         data = np.frombuffer(text, np.uint8)
-        quotes = np.flatnonzero(data == ord('"'))
+        quotes = places(data == ord('"'))
         beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
@@ -178,7 +193,7 @@ class _Parser:
         if b'"' in text:
             return None
         data, inner = np.frombuffer(text, np.uint8), len(self.layout.names) - 1
-        marks = np.flatnonzero(data == ord(self.layout.delimiter))
+        marks = places(data == ord(self.layout.delimiter))
         if len(marks) != inner * len(ends):
             return None
         edges = [np.append(-1, ends[:-1]), *marks.reshape(len(ends), inner).T, ends]
@@ -196,10 +211,7 @@ class _Parser:
             table = csv.read_csv(
                 pa.BufferReader(text),
                 csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-                csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    newlines_in_values=True,
-                ),
+                csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
                 csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(wanted, pa.large_string()),
@@ -216,14 +228,14 @@ class _Parser:
 
     def _row_lines(self, text: bytes, line: int) -> Iterator[int]:
         """The line of each row, found slowly. A faulty row is an error."""
-        text = self.in_quotes.sub(lambda c: _INSIDE + INNER_FEED * c[0].count(b"\n"), text)
+        text = self.in_quotes.sub(lambda c: _INSIDE + _INNER_FEED * c[0].count(b"\n"), text)
         for row in text.split(b"\n"):
             if row:
                 cells = row.count(self.layout.delimiter.encode()) + 1
                 if cells != len(self.layout.names):
                     raise self._ragged(line, cells)
                 yield line
-            line += 1 + row.count(INNER_FEED)
+            line += 1 + row.count(_INNER_FEED)
 
     def _ragged(self, line: int, cells: int) -> DataError:
         names = self.layout.names
@@ -236,6 +248,6 @@ class _Parser:
             )
         return DataError(
             f"{self.source}:{line}: this row has {counted(cells, 'cell')}, "
-            f"not {len(names)}: {fault}. If line {self.layout.header_line} is not the header, "
+            f"not {len(names)}: {fault}. If line {self.layout.header.first} is not the header, "
             "give --header-row"
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rulelang.data.read_options import Options
 from rulelang.data.table.assembly import Chunk, Heading
 from rulelang.data.table.columns import as_texts
 from rulelang.data.table.decimals import EITHER, decimal_mark, is_doubtful
@@ -15,35 +16,42 @@ from rulelang.data.table.roles import TIME
 
 
 def marked(
-    chunks: Iterable[Chunk], columns: Sequence[int], heading: Heading, first_row: Sequence[str]
-) -> Iterator[Chunk]:
-    """The chunks with their mark. One with a cell such as `1,234` waits for a cell that tells.
-
-    If none does, the other columns of the first row may.
-    """
+    heading: Heading, chunks: Iterable[Chunk], first_row: Sequence[str], options: Options
+) -> tuple[Heading, Iterable[Chunk]]:
+    """The heading with the mark that results are printed with, and the chunks with their own."""
+    if options.decimal:
+        return heading, chunks
     cells = zip(heading.names, first_row, strict=False)
-    beside = decimal_mark(c for n, c in cells if not (TIME.search(n) and re.match(r"\d\d?\.", c)))
-    # Semicolons mostly go with decimal commas. Elsewhere `1.234` is what it seems.
-    trusts_points = heading.delimiter != ";" and beside != ","
-    unshown = None if columns or trusts_points else EITHER
-    mark, has_commas = None, False
-    if not columns and beside == "." and heading.delimiter != "," and "," in "".join(first_row):
-        beside = EITHER
-    held: list[Chunk] = []
+    shown = decimal_mark(c for n, c in cells if not (TIME.search(n) and re.match(r"\d\d?\.", c)))
+    columns = [heading.roles.inputs[e.name] for e in options.inputs or () if e.kind == "number"]
+    # Semicolons mostly go with decimal commas.
+    usual = shown or ("," if heading.delimiter == ";" else ".")
+    if columns:
+        return replace(heading, decimal=usual), _settled(chunks, columns, shown, heading.delimiter)
+    is_mixed = shown == "." and heading.delimiter != "," and "," in "".join(first_row)
+    return replace(
+        heading, decimal=EITHER if is_mixed or (usual == "," != shown) else shown
+    ), chunks
+
+
+def _settled(
+    chunks: Iterable[Chunk], columns: Sequence[int], shown: str | None, delimiter: str
+) -> Iterator[Chunk]:
+    """A chunk with a cell such as `1,234` waits for a cell that tells, or else takes `shown`."""
+    trusts_points = delimiter != ";" and shown != ","
+    mark, doubts, held = None, "", list[Chunk]()
     for chunk in chunks:
-        doubts = False
         for cell in () if mark else _with_marks(chunk, columns):
-            doubtful = is_doubtful(cell)
-            doubts, has_commas = doubts or doubtful, has_commas or "," in cell
-            if mark := "." if doubtful and trusts_points and "." in cell else decimal_mark([cell]):
+            if is_doubtful(cell) and not (trusts_points and "." in cell):
+                doubts = "," if "," in cell else doubts or "."
+            elif mark := "." if is_doubtful(cell) else decimal_mark([cell]):
                 break
         held.append(chunk)
-        if mark or not (doubts or len(held) > 1):
-            yield from (replace(each, decimal=mark or beside or unshown) for each in held)
+        if mark or not doubts:
+            yield from (replace(each, decimal=mark or ".") for each in held)
             held = []
-    if not beside or (beside == "." and has_commas and heading.delimiter != ","):
-        beside = EITHER
-    yield from (replace(each, decimal=beside) for each in held)
+    is_mixed = shown == "." and doubts == "," != delimiter
+    yield from (replace(each, decimal=EITHER if is_mixed else shown or EITHER) for each in held)
 
 
 def _with_marks(chunk: Chunk, columns: Sequence[int]) -> Iterator[str]:

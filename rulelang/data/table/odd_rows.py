@@ -11,154 +11,143 @@ from rulelang.data.read_options import Options
 from rulelang.data.table.assembly import Heading
 from rulelang.data.table.decimals import is_number
 from rulelang.data.table.dialect import Dialect
-from rulelang.data.table.headers import has_digit, has_numbers
+from rulelang.data.table.headers import has_numbers, is_reading, is_stamp, is_time
+from rulelang.data.table.quoting import Line
 from rulelang.data.table.roles import TIME, has_tokens
 from rulelang.errors import DataError
-from rulelang.program.alphabets import ALPHABETS
 
-INNER_FEED = b"\r"
-"""Stands for a line feed inside quotes. A TextInput has no carriage return of its own."""
 _SUMMARIES = (
-    b"grand total|subtotal|totals?|sum|summe|gesamt|average|avg|mean|median|minimum|min|maximum|"
-    b"max|count|std|stdev|stddev"
+    "grand total|subtotal|totals?|sum|summe|summary|gesamt|overall|average|avg|mean|median|"
+    "minimum|min|maximum|max|count|std|stdev|stddev|standard|sd|sem|variance"
 )
-_SUMMARY_STARTS = [int.from_bytes(word[:3]) for word in _SUMMARIES.split(b"|")]
+_SUMMARY = re.compile(rf"(?i)(?:{_SUMMARIES})\b([ a-z().:]*)|.* total")
 
 
 class OddRows:
     def __init__(self, layout: Dialect, heading: Heading, options: Options) -> None:
         self._layout, self._source, self._options = layout, heading.source, options
-        self._roles, names = heading.roles, layout.names
-        self._delimiter = layout.delimiter.encode()
+        self._roles = roles = heading.roles
         self.counts = dict.fromkeys(("empty row", "repeated header", "comment", "total row"), 0)
-        may_repeat = layout.has_header and (len(names) > 1 or self._roles.per_record)
-        self._header = layout.header_text.encode().replace(b"\n", INNER_FEED) * may_repeat
-        mark = re.escape(self._delimiter)
-        self._blank = re.compile(rb'(?:[ \t%s]|""%s)*+(?:(?<=%s)"")?(?=\n|\Z)' % (mark, mark, mark))
-        self._summary = re.compile(
-            rb'(?i)(%s*)"?(?:%s)( [a-z ().]+)?[.:]?"?%s(?=.*\d)[-+\d.,"%%%s e]*$'
-            % (mark, _SUMMARIES, mark, mark)
-        )
-        numbers = {each.name for each in options.inputs or () if each.kind == "number"}
-        self._symbols = {at for name, at in self._roles.inputs.items() if name not in numbers}
-        self._symbols = self._symbols if options.inputs else set()
-        self.pending: list[bytes] = []
-        """The lines from the first empty row since the last data. At the end they are nothing."""
-        self._doubted = 0
-        """The line of a row of words and numbers that would be totals if it were the last."""
+        may_repeat = layout.has_header and (len(layout.names) > 1 or roles.per_record)
+        self._header = layout.header.text * may_repeat
+        symbols = [each.name for each in options.inputs or () if each.kind != "number"]
+        self._symbols = [roles.inputs[name] for name in symbols]
         self._has_rows = False
+        self._starts = np.zeros((32, 32, 32), np.bool_)
+        """Whether a word of a summary starts with three letters, by their last five bits."""
+        for word in _SUMMARIES.encode().split(b"|"):
+            self._starts[tuple(letter & 31 for letter in word[:3])] = True
 
-    def are_none(self, text: bytes, ends: NDArray[np.int64]) -> bool:
-        """Whether each line is data. Only those that start like an odd one are looked at."""
-        data, starts = np.frombuffer(text, np.uint8), np.append(0, ends[:-1] + 1)
-        first = data[starts]
-        unusual = np.flatnonzero((first - ord("0") > 9) | (ends - starts == len(self._header)))
-        starts, first = starts[unusual], first[unusual]
-        suspect = (first <= ord(" ")) | (first == ord("#")) | (first == ord(self._delimiter))
-        three = [data.take(starts + (first == ord('"')) + k, mode="clip") for k in range(3)]
-        words = sum((each | 32).astype(np.int32) << 16 - 8 * k for k, each in enumerate(three))
-        suspect |= (three[0] == ord('"')) | (three[0] == ord("-")) & (three[1] == ord("D"))
-        for word in _SUMMARY_STARTS if len(starts) else ():
-            suspect |= words == word
-        if self._header:
-            suspect |= (ends[unusual] - starts == len(self._header)) & (first == self._header[0])
-        rows = map(slice, starts[suspect].tolist(), ends[unusual][suspect].tolist())
-        if self.pending or any(self._kind(text[row]) for row in rows):
-            return False
-        self._doubted, self._has_rows = 0, True
-        return True
+    def sorted_out(
+        self, text: bytes, ends: NDArray[np.int64], line: int, is_last: bool
+    ) -> tuple[bytes, int, int, NDArray[np.int64]]:
+        """The text with all that is no data made blank, up to rows whose meaning is yet to show.
 
-    def _kind(self, row: bytes) -> str | None:
-        if self._blank.match(row):
-            return "empty row"
+        Then where those start, the count of rows that are data, and the ones that start records.
+        """
+        starts, last = np.append(0, ends + 1), len(ends)
+
+        def row(at: int) -> str:
+            return text[starts[at] : ends[at]].decode()
+
+        def place(at: int) -> str:
+            above = text.count(b"\n", 0, starts[at])
+            return f"{self._source}:{line + above}"
+
+        odd = {at: kind for at in self._suspects(text, starts) if (kind := self._kind(row(at)))}
+        while last and (kind := odd.get(last - 1) or self._kind(row(last - 1), is_last=True)):
+            odd[last - 1], last = kind, last - 1
+        parts, done, dropped, breaks = [], 0, 0, []
+        for at, kind in sorted(odd.items()):
+            if at >= last:
+                if is_last and kind == "doubted":
+                    raise DataError(
+                        f"{place(at)}: this row could be totals or data; "
+                        "give --totals skip or --totals keep"
+                    )
+                if is_last and kind != "empty row":
+                    self.counts[kind] += 1
+                continue
+            is_first = not self._has_rows and at == dropped
+            if not (meaning := self._meaning(row(at), is_first) if kind == "empty row" else "skip"):
+                raise DataError(
+                    f"{place(at)}: this empty row could be a position with no values, the end of "
+                    "a record, or nothing; give --empty-rows missing, break or skip"
+                )
+            blank = "\n" * row(at).count("\n")
+            if meaning == "missing":
+                blank = '""' + self._layout.delimiter * (len(self._layout.names) - 1)
+            breaks += [at - dropped] * (meaning == "break")
+            self.counts[kind] += meaning == "skip"
+            parts += [text[done : starts[at]], blank.encode()]
+            done, dropped = ends[at], dropped + (meaning != "missing")
+        self._has_rows |= last > 0
+        kept = b"".join([*parts, text[done : starts[last]]])
+        return kept, int(starts[last]), last - dropped, np.array(sorted(set(breaks)), np.int64)
+
+    def _suspects(self, text: bytes, starts: NDArray[np.int64]) -> list[int]:
+        """The rows that start like an odd one. The rest are data, unless they are the last."""
+        data, header = np.frombuffer(text, np.uint8), self._header.encode()
+        is_as_long = np.diff(starts) == len(header) + 1
+        rows = np.flatnonzero((data.take(starts[:-1]) - ord("0") > 9) | is_as_long)
+        is_quoted = (lead := data.take(heads := starts[rows])) == ord('"')
+        a, b, c = (data.take(heads + is_quoted + k, mode="clip") for k in range(3))
+        suspect = (
+            (a <= ord("#")) | (a == ord(self._layout.delimiter)) | (a == ord("-")) & (b == ord("D"))
+        )
+        suspect |= self._starts[a & 31, b & 31, c & 31] & (a > ord("9"))
+        suspect |= is_as_long[rows] & (lead == ord(header[:1] or b"\n"))
+        rows = rows[suspect]
+        if not self._roles.per_record and b"l" in text:  # Excel's subtotals, as in `May Total`
+            totals = [each.start() for each in re.finditer(b" Total", text)]
+            rows = np.append(rows, np.searchsorted(starts, totals, "right") - 1)
+        return list(rows.tolist())
+
+    def _kind(self, row: str, is_last: bool = False) -> str | None:
+        layout, totals = self._layout, self._options.totals
+        if not any(cells := Line(0, 0, row).cells(layout.delimiter)):
+            return None if row.strip() == '""' else "empty row"
         if row == self._header:
             return "repeated header"
         # A line that starts with `#` is a row if it has the cells of one.
-        is_short = row.count(self._delimiter) + 1 < len(self._layout.names)
-        if (row[:1] == b"#" and is_short and INNER_FEED not in row) or row[:10] == b"-DOCSTART-":
+        if (row[0] == "#" and len(cells) < len(layout.names)) or row[:10] == "-DOCSTART-":
             return "comment"
-        summary = self._options.totals != "keep" and self._summary.match(row)
-        if not summary or len(summary[1]) in self._symbols:
+        has_symbols = any(
+            cells[at] and not is_number(cells[at]) for at in self._symbols if at < len(cells)
+        )
+        if totals == "keep" or has_symbols or not any(map(is_number, cells)):
             return None
-        return "total row" if not summary[2] or self._is_sure_total(row) else None
+        at, cell = next((at, cell) for at, cell in enumerate(cells) if cell)
+        # Among times or numbers a word is no data, but among names it may be one more.
+        if (word := _SUMMARY.fullmatch(cell)) and not any(map(is_time, cells[at + 1 :])):
+            first = "".join(layout.first_row[at : at + 1])
+            if totals or at or is_stamp(first) or (self._roles.per_record and "" in cells):
+                return "total row"
+        if is_last and ((word and not word[1]) or self._lacks_key(cells)):
+            return "total row" if totals else "doubted"
+        return None
 
-    def sorted_out(
-        self, text: bytes, line: int, lines: int
-    ) -> tuple[bytes, int, int, int, NDArray[np.int64]]:
-        """The text with all that is no data made blank, and led by the lines that were pending.
+    def _lacks_key(self, cells: list[str]) -> bool:
+        """Whether a row has no time, number or name where the first row has one."""
+        pairs = enumerate(zip(self._layout.first_row, cells, strict=False))
+        return not any(map(is_time, cells)) and any(
+            not is_stamp(cell) if is_reading(first) or is_time(first) else first and not cell
+            for at, (first, cell) in pairs
+            if (not at or is_time(first)) and at not in self._roles.used
+        )
 
-        Then its first line, its count of lines, its count of rows, and the rows that start records.
-        """
-        rows, back = self.pending + text.split(b"\n")[:-1], len(self.pending)
-        empty = [at for at, row in enumerate(self.pending) if row != b"#"]
-        rows[:back] = [b"" if row == b"#" else row for row in self.pending]
-        count, starts, number = 0, list[int](), line
-        for at in range(back, len(rows)):
-            kind, here = self._kind(row := rows[at]), number
-            number += 1 + row.count(INNER_FEED)
-            if kind == "total row" and not self._is_sure_total(row):
-                kind, self._doubted = None, self._doubted or here
-            elif kind is None:
-                self._doubted = 0
-            if kind == "empty row":
-                empty.append(at)
-            elif kind:
-                rows[at] = INNER_FEED * row.count(INNER_FEED)
-                self.counts[kind] += 1
-            else:
-                for gap in empty:
-                    meaning = self._meaning(rows[gap], here - at + gap)
-                    starts += [count] * (meaning == "break" and count not in starts[-1:])
-                    self.counts["empty row"] += meaning == "skip"
-                    count += meaning == "missing"
-                    missing = b'""' + self._delimiter * (len(self._layout.names) - 1)
-                    rows[gap] = missing if meaning == "missing" else b""
-                empty, count, self._has_rows = [], count + 1, True
-        cut, gaps = empty[0] if empty else len(rows), set(empty)
-        self.pending = [rows[at] if at in gaps else b"#" for at in range(cut, len(rows))]
-        text = b"\n".join([*rows[:cut], b""]).replace(INNER_FEED, b"\n")
-        return text, line - back, lines + back, count, np.array(starts, np.int64)
-
-    def _is_sure_total(self, row: bytes) -> bool:
-        """Among times or numbers a word is no data, but among names it may be one more."""
-        at, first = len(row) - len(row.lstrip(self._delimiter)), self._layout.first_row
-        is_stamp = at < len(first) and has_digit(first[at])
-        inputs = self._options.inputs or ()
-        lacks_letters = self._roles.per_record and all(each.kind in ALPHABETS for each in inputs)
-        return self._options.totals == "skip" or lacks_letters or is_stamp or at > 0
-
-    def _meaning(self, row: bytes, line: int) -> str:
-        """What an empty row with data under it is."""
+    def _meaning(self, row: str, is_first: bool) -> str | None:
+        """What an empty row with data under it is, if anything tells."""
         options, roles, layout = self._options, self._roles, self._layout
         if roles.per_record or roles.name is not None:
             return "missing" if options.empty_rows == "missing" and not roles.per_record else "skip"
-        if options.empty_rows:
-            return options.empty_rows
-        is_line = self._delimiter not in row
-        if is_line and not self._has_rows and (len(layout.names) > 1 or layout.titles):
+        if options.empty_rows or has_tokens(layout.names, options):
+            return options.empty_rows or "break"
+        is_line = layout.delimiter not in row and len(layout.names) > 1
+        if not options.inputs or (is_line and (is_first or has_numbers(options))):
             return "skip"
-        if has_tokens(layout.names, options):
-            return "break"
-        cells = enumerate(zip(layout.names, layout.first_row, strict=False))
-        others = [(name, cell) for at, (name, cell) in cells if at not in roles.inputs.values()]
         # A position with no values would still have its time.
-        if not options.inputs or any(
-            TIME.search(n) or (has_digit(c) and not is_number(c)) for n, c in others
-        ):
-            return "skip"
-        if is_line and len(layout.names) > 1:
-            if has_numbers(options):
+        for at, (name, cell) in enumerate(zip(layout.names, layout.first_row, strict=False)):
+            if at not in roles.used and (TIME.search(name) or is_time(cell)):
                 return "skip"
-            if layout.delimiter == "\t" and roles.label is not None:
-                return "break"
-        raise DataError(
-            f"{self._source}:{line}: this empty row could be a position with no values, the end of "
-            "a record, or nothing; give --empty-rows missing, break or skip"
-        )
-
-    def end(self) -> None:
-        if self._doubted:
-            raise DataError(
-                f"{self._source}:{self._doubted}: this row could be totals or data; "
-                "give --totals skip or --totals keep"
-            )
+        return "break" if is_line and layout.delimiter == "\t" and roles.label is not None else None

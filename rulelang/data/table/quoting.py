@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from rulelang.data.text_input import TextInput
@@ -26,8 +26,12 @@ class Line(NamedTuple):
     last: int
     text: str
 
+    @property
+    def is_comment(self) -> bool:
+        return self.text.startswith(("#", "!"))
+
     def cells(self, delimiter: str) -> list[str]:
-        text = " ".join(self.text.split()) if delimiter == " " else self.text
+        text = " ".join(self.text.removeprefix("# ").split()) if delimiter == " " else self.text
         if '"' not in text:
             return [cell.strip() for cell in text.split(delimiter)]
         mark = re.escape(delimiter)
@@ -35,20 +39,20 @@ class Line(NamedTuple):
         return [(inside.replace('""', '"') or plain).strip() for inside, plain in found]
 
 
-def logical_lines(stream: TextInput) -> Iterator[Line]:
-    """Those that are not blank, of what is yet to be read."""
-    last = 0
-    for number, text in enumerate(stream.peek(), 1):
+def logical_lines(stream: TextInput, start: int = 1) -> Iterator[Line]:
+    """Those that are not blank, from a line on, of what is yet to be read."""
+    last, (lines,) = start - 1, tee(enumerate(stream.peek(), 1), 1)
+    for number, text in lines:
         if number <= last or not text.strip():
             continue
         last, joined = number, text
-        if text.count('"') % 2 and _OPEN.search(text):
-            for more, line in enumerate(islice(stream.peek(), number, number + 20), 1):
-                joined += "\n" + line
-                if not joined.count('"') % 2:
-                    if not ("\t" in text and _swallows_rows(joined.encode())):
-                        last, text = number + more, joined
-                    break
+        is_open = text.count('"') % 2 and _OPEN.search(text)
+        for further, line in islice(tee(lines)[1], 20) if is_open else ():
+            joined += "\n" + line
+            if not joined.count('"') % 2:
+                if not ("\t" in text and _swallows_rows(joined.encode())):
+                    last, text = further, joined
+                break
         yield Line(number, last, text)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from rulelang.data.batch import SEQUENCE
 from rulelang.data.labels import class_numbers, run_along
@@ -29,7 +30,19 @@ _STRUCTURE_NAMES = ("ss", "structure", "secondarystructure", "secstr", "dssp")
 LABEL_NAMES = (*_PLAIN_LABEL_NAMES, *_STRUCTURE_NAMES, *_THREE_STATES, *_EIGHT_STATES)
 
 _TOKEN_NAMES = {"word", "words", "token", "tokens", "tok", "form", "lemma"}
-_TAG_NAMES = ("tag", "tags", "ne", "ner", "nertag", "nertags")
+_ENTITY_NAMES = ("tag", "tags", "ne", "ner", "nertag", "nertags")
+TAG_NAMES = {
+    *_TOKEN_NAMES,
+    *_ENTITY_NAMES,
+    *_PLAIN_LABEL_NAMES,
+    "pos",
+    "upos",
+    "xpos",
+    "chunk",
+    "bio",
+}
+"""What the columns of a table of words are called."""
+_SENTENCE_NAMES = [a + b for a in ("sent", "sentence") for b in ("", "id", "idx", "no", "num")]
 TIME = re.compile(
     r"(?i)time|hour|clock|date|datum|zeit|heure|tijd|czas|\b(t|ts|day|h?ora|tid|step|index|year)\b"
 )
@@ -37,13 +50,12 @@ UNIT = re.compile(
     r"[(\[].*[)\]]|(?![-+]?[\d.,]+ ?[%\u00b0]).*[%\u00b0\u00b5\u03bc\uffff].*|"
     r"\w+/\w+(?<![Nn]/[Aa])|"
     r"[kmnu]?(?:[gmslLVAWJN]|Pa|Hz|bar|mol|Wh)|[CFKh]|cm|min|sec|hPa|dB|rpm|pp[mb]|lux|lx|bp|aa|"
-    r"(?i:deg(?:rees?)?[ _.]*[CFK]?|(?:degrees? )?(?:celsius|fahrenheit|kelvin)|percent|units?|psi)"
+    r"(?i:deg(?:rees?)?[ _.]*[CFK]?|(?:degrees? )?(?:celsius|fahrenheit|kelvin)|percent|units?|psi|"
+    r"seconds|minutes|hours|volts|avg|smp|hh:mm.*|(?:yy|dd|mm)+[-./].*)"
 )
 
-SAMPLE_ROWS = 100
-"""The most rows that are looked through for a cell that tells what its column is for."""
 Sample = Callable[[int], Iterable[str]]
-"""The first cells of a column, by its index. On a pipe each is waited for, so take few."""
+"""The cells of a column, by its index. On a pipe each is waited for, so take few."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +97,15 @@ def has_tokens(names: Iterable[str], options: Options) -> bool:
     return reads_tokens(options) or bool(keys_of(names) & _TOKEN_NAMES)
 
 
-def expected_keys(options: Options, own: bool = False) -> set[str]:
-    """The names that mark a row as the header: if not only its `own`, the usual ones too."""
-    names = [each.name for each in options.inputs or ()]
-    names += [*options.columns.values(), options.group or "", options.label or ""]
+def expected_keys(options: Options) -> set[str]:
+    """The names that mark a row as the header."""
     inputs = options.inputs or ()
-    if not own and len(inputs) < 2 and all(each.kind != "number" for each in inputs):
-        names += SEQUENCE_NAMES
+    names = [each.name for each in inputs]
+    names += [*options.columns.values(), options.group or "", options.label or ""]
+    if reads_tokens(options):
+        names += _TOKEN_NAMES
+    elif len(inputs) < 2 and all(each.kind != "number" for each in inputs):
+        names += [*SEQUENCE_NAMES, *(() if inputs else ("time", "timestamp", "datetime"))]
     return {name_key(name) for name in names if not name.isdigit()} - {""}
 
 
@@ -133,6 +147,9 @@ class _Table:
         group = self.named(options.group, "--group") if options.group else None
         label = self.named(options.label, "--label") if options.label else None
         inputs, per_record = self.inputs({group, label})
+        if options.group is None and reads_tokens(options):
+            others = (at for at in range(len(self.names)) if at not in inputs.values())
+            group = next(iter(self.matching(_SENTENCE_NAMES, others)), None)
         free = [at for at in range(len(self.names)) if at not in {*inputs.values(), group, label}]
         if options.label is None and options.labels is None:
             label = self.label(free, per_record)
@@ -183,7 +200,12 @@ class _Table:
         return inputs, bool(inputs) and spelt and all(map(self.is_long, inputs.values()))
 
     def own(self, wanted: Input, given: dict[str, int]) -> int | None:
-        return None if wanted.name in given else self.find(wanted.name, f"--column {wanted.name}=")
+        alike = ("word", "token", "words", "tokens", "form")
+        names = (wanted.name, *alike * (name_key(wanted.name) in alike)) * (
+            wanted.name not in given
+        )
+        found = (self.find(name, f"--column {wanted.name}=") for name in names)
+        return next((at for at in found if at is not None), None)
 
     def find(self, name: str, option: str) -> int | None:
         """The column of this name: as written, else in any letter case, else less its `(unit)`."""
@@ -209,13 +231,14 @@ class _Table:
         named = self.matching(SEQUENCE_NAMES, free) or [
             at for at in free if re.search(r"(?i)(?<![a-z])seq(uence)?$", self.names[at])
         ]
-        found = [
-            at for at in named if any(is_sequence("".join(c.split())) for c in self.sample(at))
-        ]
-        if not certain:
-            found = [at for at in found if not _are_categories(list(self.sample(at)))]
-        if not found and (certain or not any(any(self.sample(at)) for at in named)):
-            found = named
+        cells = {at: "".join(self.first_cell(at).split()) for at in named}
+        found = [at for at, cell in cells.items() if is_sequence(cell) or not cell]
+        if not certain:  # nor is a short word under a name such as `input`
+            are_words = (at for at in found if re.fullmatch(r"[A-Z]?[a-z]{1,10}", cells[at]))
+            found = sorted(
+                {*found} - {at for at in are_words if "seq" not in self.names[at].lower()}
+            )
+        found = found or named * certain
         plain = [at for at in found if name_key(self.names[at]).startswith("seq")]
         if len(found := plain or found) > 1:
             name = self.options.inputs[0].name if self.options.inputs else SEQUENCE
@@ -230,22 +253,19 @@ class _Table:
         if self.matching(_THREE_STATES, found):
             found = [at for at in found if at not in self.matching(_EIGHT_STATES, found)]
         if theory and len(found) != 1:
-            named = [theory.name, *(each.name for each in theory.program.classes), *_TAG_NAMES]
-            if found:
-                found = [at for at in found if self.holds_labels(at, per_record)] or found
-            else:
-                alike = self.matching(map(name_key, named), free)
-                found = [at for at in alike if self.holds_labels(at, per_record)]
-            if not found and not per_record:
-                # Any column may hold a 0 or an N, but only the labels' holds a class's own word.
-                words = {
-                    each
-                    for each in self.options.declared_labels
-                    if each[1:2].isalpha() or each[1:2] == "-"
-                }
-                words -= {"TRUE", "FALSE", "YES", "NO", "ON", "OFF"}
-                found = [at for at in free if next(iter(self.sample(at)), "").upper() in words]
-                found = found if len(found) == 1 else []
+            named = [theory.name, *(each.name for each in theory.program.classes), *_ENTITY_NAMES]
+            alike = found or self.matching(map(name_key, named), free)
+            found = [at for at in alike if self.count_labels(at, per_record, 1)] or found
+            takes_all = any(each.takes_others for each in theory.program.classes)
+            if not found and self.options.seeks_labels and not takes_all:
+                free = [at for at in free if not TIME.search(self.names[at])]
+                found = [at for at in free if self.count_labels(at, per_record) > 1]
+                if len(found) != 1:
+                    return None
+                self.options.notes(
+                    f"{self.header}: taking the column {quoted(self.names[found[0]])} as the "
+                    "observed labels; --label names another, and --label '' none"
+                )
         if len(found) > 1:
             raise self.ambiguous("the labels", found, f"--label {found[0] + 1}")
         return found[0] if found else None
@@ -253,33 +273,36 @@ class _Table:
     def first_cell(self, at: int) -> str:
         return next(filter(None, self.sample(at)), "")
 
-    def holds_labels(self, at: int, per_record: bool) -> bool:
+    def count_labels(self, at: int, per_record: bool, cells: int | None = None) -> int:
+        """How many different labels are in so many cells of a column. 0 if anything else is."""
         assert self.options.theory is not None
-        program, cell = self.options.theory.program, self.first_cell(at)
+        program, seen = self.options.theory.program, set[str]()
         along = per_record and program.anchor is None
-        labels = tuple(set(cell.replace(" ", ""))) if along else (cell,)
-        return bool(cell) and bool((class_numbers(labels, program) >= -1).all())
+        for cell in islice(filter(None, self.sample(at)), cells):
+            if new := (set(cell) - {" "} if along else {cell}) - seen:
+                if class_numbers(tuple(new), program).min() < -1:
+                    return 0
+                seen |= new
+        return len(seen)
 
     def is_one_label(self, label: int, sequence: int) -> bool:
         theory = self.options.theory
         if theory and theory.program.anchor is None:
             return False
-        labels, sequences = list(self.sample(label)), list(self.sample(sequence))
-        if run_along(labels, map(len, sequences), theory.program if theory else None):
-            return False
+        rows = zip(self.sample(label), map(len, self.sample(sequence)), strict=False)
+        cell, length = next((row for row in rows if row[0] not in ("", "?", "NA")), ("", 0))
         if theory:
-            return True
-        pairs = list(zip(labels, sequences, strict=False))
-        like_structure = any(re.fullmatch(r"[HECGIBTSLP_\-]{3,}|[hec_]{3,}", c) for c, _ in pairs)
+            return not run_along([cell], [length], theory.program)
         plain = self.options.label or name_key(self.names[label]) in ("label", "class", "target")
-        return bool(plain) and not like_structure and any(0 < len(a) != len(b) for a, b in pairs)
+        like_structure = re.fullmatch(r"[HECGIBTSLP_\-]{3,}|[hec_]{3,}", cell)
+        return bool(plain) and not like_structure and len(cell) != length
 
     def record_name(self, free: list[int]) -> int | None:
         for key in RECORD_NAMES:
             if found := self.matching([key], free):
                 return found[0]
         row_names = free[:1] == [0] and not self.names[0]
-        return 0 if row_names and not all(map(str.isdigit, self.sample(0))) else None
+        return 0 if row_names and not self.first_cell(0).isdigit() else None
 
     def all_columns(self, columns: Iterable[int]) -> dict[str, int]:
         found: dict[str, int] = {}
@@ -314,12 +337,6 @@ class _Table:
     def ambiguous(self, what: str, found: list[int], example: str) -> DataError:
         columns = " or ".join(f"column {at + 1} ({quoted(self.names[at])})" for at in found[:5])
         return DataError(f"{self.header}: {what} could be {columns}; choose with {example}")
-
-
-def _are_categories(cells: Sequence[str]) -> bool:
-    """Whether a few short words come again and again, as `yes` and `no` do."""
-    words = set(cells) - {""}
-    return 4 * len(words) <= len(cells) and all(len(w) < 12 and not w.isupper() for w in words)
 
 
 def _without_unit(name: str) -> str:
