@@ -270,5 +270,5 @@ def test_the_files_met_in_the_wild(public_data):
 def test_cleaning_does_not_depend_on_the_block_size(records, bodies, size):
     text = "".join(f">r\n{'M' * 70 * (size % 2)}{body}\n" for body in bodies)
     cleaned = [re.sub(r"[^M*K]", "", body.upper()).removesuffix("*") for body in bodies]
-    found = records(read(io.StringIO(text), block_size=size, notes=len))
+    found = records(read(io.StringIO(text), block_size=size, notes=len, format="fasta"))
     assert found == [("r", "M" * 70 * (size % 2) + body) for body in cleaned]

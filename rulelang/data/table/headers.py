@@ -56,9 +56,10 @@ def are_data(one: str, other: str, options: Options) -> bool:
 
 def is_token(cells: list[str], above: list[str] | None, options: Options) -> bool:
     """Whether a row with a column's name in it is only a word of a text, with its tags."""
-    if above and len(above) == len(cells) and (reads_tokens(options) or not options.inputs):
-        return True
     others = [each for each in cells[1:] if name_key(each) not in roles.TAG_NAMES]
+    is_among_rows = above and all(above) and len(above) == len(cells) and others == cells[1:]
+    if is_among_rows and (reads_tokens(options) or not options.inputs):
+        return True
     if not reads_tokens(options):
         return not has_numbers(options) and any(map(TAG.fullmatch, others[-1:]))
     return any(is_tag(each, options) or each.isupper() > cells[0].isupper() for each in others)
