@@ -23,8 +23,8 @@ CELLS = st.one_of(
 
 @given(st.integers(0, 1000), st.sampled_from([0, 0.02, 0.3, 1]), st.integers(1, 2))
 def test_places_are_numpys(way, size, share, step):
-    marks = (np.random.default_rng(size).random(size) < share)[::step]
-    assert places(marks).tolist() == np.flatnonzero(marks).tolist()
+    data = np.where(np.random.default_rng(size).random(size) < share, 200, 7).astype(np.uint8)
+    assert places(data[::step], 200).tolist() == np.flatnonzero(data[::step] == 200).tolist()
 
 
 @settings(max_examples=400)

@@ -140,7 +140,7 @@ def _chunks(
     width, closed, opened = len(heading.names), True, True
     for text in stream.lines():
         data = np.frombuffer(text, np.uint8)
-        feeds = places(data == ord("\n"))
+        feeds = places(data, ord("\n"))
         heads = np.append(0, feeds[:-1] + 1)
         solid = data > (ord("\r") if universal else ord(" "))
         if not universal and b"\t" in text and b" " in text:
@@ -159,7 +159,7 @@ def _chunks(
             row = text[heads[at] : feeds[at]].decode()
             if skipped_now := universal or _is_remark(row, width, opens, options):
                 solid[heads[at] : feeds[at]], skipped[at] = False, skipped_now
-        edges = places(np.diff(solid, prepend=False))
+        edges = places(np.diff(solid, prepend=False).view(np.uint8), 1)
         starts, ends = edges[::2], edges[1::2]
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)
         opened = not cells[-1]

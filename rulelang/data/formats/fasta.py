@@ -151,7 +151,7 @@ class _Parser:
     def _split(self, text: _Text, inside_line: bool) -> tuple[Texts, NDArray[np.int64], Texts]:
         """The headers, the line of each, and the lines, with headers and comments made empty."""
         data = np.frombuffer(text, np.uint8)
-        ends = places(data == _LINE_FEED)
+        ends = places(data, _LINE_FEED)
         if text and text[-1] != _LINE_FEED:
             ends = np.append(ends, len(data))
         starts = np.append(0, ends + 1)[:-1]

@@ -23,7 +23,7 @@ def read_fastq(stream: TextInput, spelling: Spelling) -> Iterator[Batch]:
     for piece in pieces:
         text += piece
         data = np.frombuffer(text, np.uint8)
-        feeds = places(data == ord("\n"))
+        feeds = places(data, ord("\n"))
         starts, ends = np.append(0, feeds[:-1] + 1), feeds.copy()
         padded = np.flatnonzero((data[ends - 1] <= ord(" ")) & (ends > starts))
         for at in padded.tolist():

@@ -56,7 +56,7 @@ def _are_labels(sequence: str, line: str, options: Options) -> bool | None:
     if wanted and wanted.kind in ("symbol", "listed"):
         own = set(map(str.upper, wanted.alphabet)) or symbols
         return bool(marks - own) and marks <= declared and not symbols <= declared
-    if not marks or not any(map(str.isalpha, symbols)):
+    if not marks or not any(map(str.isalpha, symbols)) or any(map(str.isdigit, symbols)):
         return False
     if not any(map(str.isalpha, marks)):
         return True

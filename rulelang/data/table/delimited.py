@@ -128,7 +128,7 @@ class _Parser:
             if piece and not piece.lstrip(b" \t\n,;"):  # only data tell what empty rows are
                 pending = text
                 continue
-            ends = feeds = places(np.frombuffer(text, np.uint8) == ord("\n"))
+            ends = feeds = places(np.frombuffer(text, np.uint8), ord("\n"))
             if not self._has_plain_quotes(text, ends):
                 text, rest, ends = self._whole_rows(text, line)
                 held, size = [rest] if rest else [], len(rest)
@@ -165,7 +165,7 @@ class _Parser:
         return (
             text[:start],
             text[start:],
-            places(np.frombuffer(hidden, np.uint8, start) == ord("\n")),
+            places(np.frombuffer(hidden, np.uint8, start), ord("\n")),
         )
 
     def _open_quote(self, row: bytes, line: int) -> DataError:
@@ -183,9 +183,13 @@ class _Parser:
         if b'"' not in text:
             return True
         data = np.frombuffer(text, np.uint8)
-        quotes = places(data == ord('"'))
+        quotes = places(data, ord('"'))
         beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
+        if (each := len(quotes) // len(ends)) * len(ends) == len(quotes) and not each % 2:
+            # Most often each line has as many, and then no search is needed.
+            if (quotes[each - 1 :: each] < ends).all() and (quotes[each::each] > ends[:-1]).all():
+                return in_pairs
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
 
     def _split(self, text: bytes, ends: NDArray[np.int64]) -> dict[int, Cells] | None:
@@ -193,7 +197,7 @@ class _Parser:
         if b'"' in text:
             return None
         data, inner = np.frombuffer(text, np.uint8), len(self.layout.names) - 1
-        marks = places(data == ord(self.layout.delimiter))
+        marks = places(data, ord(self.layout.delimiter))
         if len(marks) != inner * len(ends):
             return None
         edges = [np.append(-1, ends[:-1]), *marks.reshape(len(ends), inner).T, ends]
