@@ -81,6 +81,7 @@ def test_empty_repeated_and_nameless_records_are_kept(reads):
         (">a\nMK>b\nMK", "position 3: `>`"),
         ("My protein\nMKVL\nMKVL\n", "title"),
         ("1\n2\n3\n", "`1` is not in the alphabet"),
+        ("P1\nMKVLA\nP2\nGG\n", "no header names"),
         ("sequence\n", "no records"),
         ("LOCUS       X 12 bp\n", "cut short"),
         (">P1;x\nname\nMK*", "PIR"),

@@ -17,8 +17,9 @@ from rulelang.data.read_options import Options
 from rulelang.data.table.assembly import Chunk, Heading, assemble
 from rulelang.data.table.decimals import is_number
 from rulelang.data.table.dialect import Dialect
-from rulelang.data.table.headers import has_numbers, is_tag
+from rulelang.data.table.headers import has_numbers, is_reading, is_tag
 from rulelang.data.table.marks import marked
+from rulelang.data.table.odd_rows import SUMMARY
 from rulelang.data.table.roles import LABEL_NAMES, TAG_NAMES, assign, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError, counted
@@ -79,12 +80,8 @@ def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator
         if width == 1 or all(len(line.split()) != width for line in lines()):
             width = len(first.split())
         is_spelt = any(each.kind in ALPHABETS for each in options.inputs or ())
-        if (
-            is_spelt
-            and not options.columns
-            and any(len(c) > 3 for c in first.split())
-            and width > 1
-        ):
+        is_long = max(map(len, first.split()), default=0) > (3 if width > 1 else 1)
+        if is_spelt and is_long and not options.columns:
             raise DataError(
                 f"{stream.name}:1: no header names the sequences' column; give --column "
                 "INPUT=NUMBER, or --header-row 0 if each line is a sequence with its name or label"
@@ -94,8 +91,12 @@ def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator
     roles = assign(names, sample, options, f"{stream.name}:{above or 1}")
     delimiter = "\t" if "\t" in first else " "
     heading = Heading(stream.name, names, roles, delimiter, bool(above), options.decimal)
+    has_totals = has_numbers(options) and is_reading(first.strip()) and options.totals != "keep"
+    has_totals &= all(
+        each.kind == "number" or roles.inputs[each.name] > 0 for each in options.inputs or ()
+    )
     stream.skip(above)
-    chunks = _chunks(stream, heading, options, above + 1, universal)
+    chunks = _chunks(stream, heading, options, above + 1, universal, has_totals)
     yield from assemble(*marked(heading, chunks, first.split(), options), options, stream.live)
 
 
@@ -135,7 +136,12 @@ def _usual_names(names: list[str], options: Options) -> tuple[list[str], Options
 
 
 def _chunks(
-    stream: TextInput, heading: Heading, options: Options, line: int, universal: bool
+    stream: TextInput,
+    heading: Heading,
+    options: Options,
+    line: int,
+    universal: bool,
+    has_totals: bool,
 ) -> Iterator[Chunk]:
     width, closed, opened = len(heading.names), True, True
     for text in stream.lines():
@@ -159,6 +165,10 @@ def _chunks(
             row = text[heads[at] : feeds[at]].decode()
             if skipped_now := universal or _is_remark(row, width, opens, options):
                 solid[heads[at] : feeds[at]], skipped[at] = False, skipped_now
+        for at in np.flatnonzero(data[heads] > ord("9")).tolist() if has_totals else ():
+            if SUMMARY.fullmatch("".join(text[heads[at] : feeds[at]].decode().split()[:1])):
+                solid[heads[at] : feeds[at]], skipped[at] = False, True
+                options.notes(f"{stream.name}:{line + at}: skipped a total row")
         edges = places(np.diff(solid, prepend=False).view(np.uint8), 1)
         starts, ends = edges[::2], edges[1::2]
         cells = np.diff(np.searchsorted(starts, feeds), prepend=0)

@@ -34,6 +34,7 @@ _REFUSED = {
     r">(?:P1|F1|DL|DC|RL|RC|N1|N3);": "a PIR file; export it as FASTA",
     r"CLUSTAL |MUSCLE \(|# STOCKHOLM|#NEXUS|#(?i:mega)\s|!![AN]A_MULTIPLE|PileUp\s|.* MSF: +\d|"
     r"\d+[ \t]+\d+[ \tA-Z]*\n\S.*[A-Za-z?.-]{5}[A-Za-z?.\s-]*$": "an alignment; export it as FASTA",
+    r"Conf: \d": "PSIPRED's prediction; give the sequence as FASTA",
     r"HEADER    |ATOM  +\d": "a PDB structure; give what mkdssp makes of it",
     r"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
     r"(?s:.*\0)": "not text, nor any format that can be read",

@@ -186,10 +186,11 @@ class _Parser:
         quotes = places(data, ord('"'))
         beside = np.append(data[quotes[::2] - 1], data[quotes[1::2] + 1])
         in_pairs = not beside.tobytes().translate(None, b'"\n' + self.layout.delimiter.encode())
-        if (each := len(quotes) // len(ends)) * len(ends) == len(quotes) and not each % 2:
-            # Most often each line has as many, and then no search is needed.
-            if (quotes[each - 1 :: each] < ends).all() and (quotes[each::each] > ends[:-1]).all():
-                return in_pairs
+        # Most often each line has as many, and then no search is needed.
+        each, rest = divmod(len(quotes), len(ends))
+        is_regular = not (rest or each % 2) and (quotes[each - 1 :: each] < ends).all()
+        if is_regular and (quotes[each::each] > ends[:-1]).all():
+            return in_pairs
         return in_pairs and not (np.searchsorted(quotes, ends) & 1).any()
 
     def _split(self, text: bytes, ends: NDArray[np.int64]) -> dict[int, Cells] | None:

@@ -20,7 +20,7 @@ _SUMMARIES = (
     "grand total|subtotal|totals?|sum|summe|summary|gesamt|overall|average|avg|mean|median|"
     "minimum|min|maximum|max|count|std|stdev|stddev|standard|sd|sem|variance"
 )
-_SUMMARY = re.compile(rf"(?i)(?:{_SUMMARIES})\b([ a-z().:]*)|.* total")
+SUMMARY = re.compile(rf"(?i)(?:{_SUMMARIES})\b([ a-z().:]*)|.* total")
 
 
 class OddRows:
@@ -115,11 +115,15 @@ class OddRows:
         has_symbols = any(
             cells[at] and not is_number(cells[at]) for at in self._symbols if at < len(cells)
         )
-        if totals == "keep" or has_symbols or not any(map(is_number, cells)):
+        if (
+            totals == "keep"
+            or has_symbols
+            or not (has_numbers(self._options) or any(map(is_number, cells)))
+        ):
             return None
         at, cell = next((at, cell) for at, cell in enumerate(cells) if cell)
         # Among times or numbers a word is no data, but among names it may be one more.
-        if (word := _SUMMARY.fullmatch(cell)) and not any(map(is_time, cells[at + 1 :])):
+        if (word := SUMMARY.fullmatch(cell)) and not any(map(is_time, cells[at + 1 :])):
             first = "".join(layout.first_row[at : at + 1])
             if totals or at or is_stamp(first) or (self._roles.per_record and "" in cells):
                 return "total row"
