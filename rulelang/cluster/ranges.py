@@ -88,10 +88,11 @@ def divisible_format(source: Located, options: Options) -> str | None:
             if kind == "table" and layout:
                 from rulelang.data.table.delimited import DelimitedText
 
-                # A range has only the first rows to go by, and its own.
+                # A range cannot seek labels in the whole file, or check its row names.
                 roles = DelimitedText(stream, layout, options).heading.roles
                 near = DelimitedText(stream, layout, replace(options, seeks_labels=False))
-                return kind if roles.per_record and roles == near.heading.roles else None
+                is_plain = roles == near.heading.roles and layout.spare != 0
+                return kind if roles.per_record and is_plain else None
             if kind == "fasta":
                 stream.skip(title)
                 return kind if next(stream.peek(1), "") == ">" else None
