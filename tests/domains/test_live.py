@@ -140,6 +140,7 @@ def test_cleaning_and_checking_do_not_depend_on_the_cut(text):
 )
 def test_a_pipe_gets_its_labels_while_the_input_is_still_open(theory, exchanges):
     command = [sys.executable, "-m", "rulelang", "eval", theory, "-", "--format", "tsv"]
+    command += ["--data-format", "fasta"] * exchanges[0][0].startswith(">")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ThreadPoolExecutor(1) as reader, subprocess.Popen(command, **pipes) as process:
 

@@ -62,7 +62,7 @@ FORMAT_1 = {
     "not numbers": cell("gains", 0, np.nan),
 }
 FORMAT_2 = {
-    "knows its `grammar`": lambda h, _: h.update(grammar={}),
+    "knows its `future`": lambda h, _: h.update(future={}),
     "do not fit": lambda h, _: h["network"]["vocabularies"][0].pop(),
     "can be built": lambda h, _: h["network"]["design"].update(layers=[[4095, 1]], width=0),
     "its window": lambda h, _: h["network"]["design"].update(window=[-4096, 4096]),
