@@ -53,6 +53,7 @@ class Model(BaseModel, Labeller):
         data: labelled records, in any form that `predict` takes.
         max_lines: the most lines that the new theory may have.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
+        look_ahead, maximise: as for `Theory.refine`. By default, as the model was trained.
         seed, threads, progress: as for `Theory.refine`.
         """
         from rulelang.extraction import extract

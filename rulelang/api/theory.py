@@ -47,6 +47,10 @@ class Theory(BaseTheory, Labeller):
         features: a vector for each position: a file's path, or arrays by record name.
         embed: an ESM-2 model, by size ("35M"), Hub name or folder, whose embeddings are read too.
         method: "default", or one of the published methods in `docs/refining.md`.
+        look_ahead: how many later positions a label may depend on, or "all". By default, a model
+            of a log or other live data looks no further ahead than its theory.
+        maximise: "mcc", "span-f1", "accuracy", "balanced-accuracy" or "f1". By default the first,
+            or the second for BIO labels.
         seed: fixes every random choice.
         epochs: the most passes over the data.
         members: how many networks are trained and averaged.
@@ -69,7 +73,8 @@ class Theory(BaseTheory, Labeller):
 
         data: labelled records, in any form that `predict` takes.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
-        seed, epochs, rate, pull, class_weights, threads, progress: as for `refine`.
+        look_ahead, maximise, seed, epochs, rate, pull, class_weights, threads, progress: as for
+            `refine`.
         """
         from rulelang.extraction import tune
 

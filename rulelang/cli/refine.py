@@ -12,6 +12,7 @@ from rulelang.api.loading import FeatureSources
 from rulelang.api.rule_output import rules_file
 from rulelang.api.theory import Theory
 from rulelang.cli import INTERRUPTED
+from rulelang.cli.aim_options import aim_options
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.extract import announce, overwrite_option
@@ -43,6 +44,7 @@ def _class_weights(
 
 training_options = together(
     seed_option,
+    aim_options,
     click.option("--epochs", type=int, metavar="N", help="The most passes over the data."),
     click.option("--members", type=int, metavar="N", help="How many networks to average."),
     click.option("--hidden", type=int, metavar="N", help="Units in each added layer."),
@@ -145,6 +147,7 @@ def _tune(
     for name, unset in (("method", "default"), ("members", None), ("hidden", None)):
         if options.pop(name) != unset:
             raise click.UsageError(f"--keep-structure trains no network, so it takes no --{name}")
+    options = {name: value for name, value in options.items() if value is not None}
     with rules_file(output, theory, overwrite) as file:
         records = read_data(data, reading, theory)
         with ProgressBar("tuning", 1) as bar:

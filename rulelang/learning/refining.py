@@ -18,10 +18,12 @@ from rulelang.learning.base_model import BaseModel
 from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.features.supply import Supply
 from rulelang.learning.grammar_fit import fit_grammar
+from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead
 from rulelang.learning.network.ensemble import train
 from rulelang.learning.network.recipes import recipe
 from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
+from rulelang.results.scoring.measures import measure_for
 
 Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
@@ -52,6 +54,8 @@ def refine(
     features: Any = None,
     embed: Any = None,
     method: str = "default",
+    look_ahead: LookAhead = None,
+    maximise: str | None = None,
     seed: int = 0,
     epochs: int | None = None,
     members: int | None = None,
@@ -66,6 +70,8 @@ def refine(
     batch, targets = labelled(theory, data)
     theory = with_tables_filled(theory, batch)
     program, rows = theory.program, int((targets >= 0).sum())
+    allowed_look_ahead(program, look_ahead)
+    measure = measure_for(program, maximise)
     design, schedule = recipe(method, program, batch, rows)
     check_setting("seed", seed, 0, 2**63, whole=True)
     check_setting("epochs", epochs, 1, 100_000, whole=True)
@@ -109,6 +115,7 @@ def refine(
     ensemble.report.update(
         method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
     )
+    ensemble.report["measure"] = measure.name
     if misfits:
         ensemble.report["misfits"] = misfits
     if supply:

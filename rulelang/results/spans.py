@@ -61,6 +61,13 @@ class Runs(NamedTuple):
         return records, self.starts + before + 1, self.ends + before
 
 
+def common(one: Runs, other: Runs) -> Runs:
+    """The runs that are in both, with the same value and the same ends."""
+    _, here, there = np.intersect1d(one.starts, other.starts, True, return_indices=True)
+    same = (one.ends[here] == other.ends[there]) & (one.values[here] == other.values[there])
+    return one.pick(here[same])
+
+
 class RunFinder:
     """Give it each block of a stream in turn. Runs never cross from one record into the next."""
 
@@ -128,6 +135,14 @@ class ChunkFinder:
     def inside(self, name: str, codes: NDArray[Any]) -> NDArray[np.bool_]:
         """The rows that lie in a chunk of this type."""
         return np.isin(codes, np.flatnonzero(self._type == self.types.index(name)))
+
+    def within(self, codes: NDArray[Any], offsets: NDArray[Any]) -> Runs:
+        """The chunks of whole records, which start at the rows `offsets`."""
+        types, begins = self._type[codes], np.append(self._first[codes], True)
+        begins[1:-1] |= (types[1:] != types[:-1]) | self._last[codes[:-1]]
+        begins[0] = begins[offsets] = True
+        edges = np.flatnonzero(begins)
+        return Runs(edges[:-1], edges[1:], types[edges[:-1]]).closed()
 
     def add(self, block: Prediction, codes: NDArray[Any]) -> Runs:
         """The chunks that end in the block. Each value is an index into `types`."""

@@ -14,9 +14,10 @@ from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
 from rulelang.results.prediction import Prediction
 from rulelang.results.scoring.figures import ChunkScore, Score
+from rulelang.results.scoring.measures import confusion_of
 from rulelang.results.scoring.sov import Overlaps
 from rulelang.results.scoring.wrong_labels import Mistakes, WrongRecord, WrongSpan
-from rulelang.results.spans import ChunkFinder
+from rulelang.results.spans import ChunkFinder, common
 
 _ROWS = 1 << 17
 """Rows counted at a time, so that the working arrays stay in cache."""
@@ -58,9 +59,8 @@ class Scorer:
                 self._count(block, truth)
 
     def _count(self, block: Prediction, truth: NDArray[np.int16]) -> None:
-        size, codes = len(self._confusion) + 1, block.class_codes()
-        cells = (truth + 1).astype(np.intp) * size + codes
-        self._confusion += np.bincount(cells, minlength=size * size)[size:].reshape(-1, size)
+        codes = block.class_codes()
+        self._confusion += confusion_of(codes, truth, len(self._confusion))
         # An unlabelled position ends a predicted segment, as it does an observed one.
         predicted = (codes | truth >> 15).astype(np.int16, copy=False)
         if self._overlaps:
@@ -69,9 +69,7 @@ class Scorer:
             self.mistakes.add(block, truth, predicted)
         if self._chunks[0] and self._chunks[1]:
             real, found = self._chunks[0].add(block, truth), self._chunks[1].add(block, predicted)
-            _, one, two = np.intersect1d(real.starts, found.starts, True, return_indices=True)
-            same = (real.ends[one] == found.ends[two]) & (real.values[one] == found.values[two])
-            for row, types in enumerate([real.values, found.values, real.values[one[same]]]):
+            for row, types in enumerate([real.values, found.values, common(real, found).values]):
                 self._chunk_counts[row] += np.bincount(types, minlength=len(self._types))
 
     def counts(self) -> Counts:
