@@ -17,6 +17,7 @@ STATEMENTS = {
     "part": "`part cap, core : helix.` Kinds of position in a grammar, with their class's label.",
     "decode": "`decode likeliest.` How a grammar's labels are chosen: `best` or `likeliest`.",
     "default": "`default coil.` The label where no class holds.",
+    "unlabelled": "`unlabelled U.` Observed labels that mean, as `?` does, that there is none.",
     "initially": "`initially coil.` Makes `coil(input)` true at the first position.",
     "anchor": "`anchor 31.` One label per record: the one at this position.",
     "include": '`include "scales.rules".` Another file, beside this one or bundled.',
@@ -60,7 +61,7 @@ INPUT_KINDS = {
     "protein": "Amino acids, a letter each.",
     "dna": "Bases, with the IUPAC codes.",
     "symbol": "Any text, a cell each.",
-    "number": "An exact decimal with 6 places, or as many as `number(9)` says.",
+    "number": "An exact decimal. `number(9)` rounds it to 9 places.",
 }
 _MOST_SHOWN = 12
 
