@@ -24,6 +24,7 @@ from rulelang.data.table.assembly import label_column
 from rulelang.data.table.columns import from_values
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
+from rulelang.learning.look_ahead import LookAhead
 from rulelang.program import Class
 from rulelang.results.path_names import NO_PATH, with_chances
 from rulelang.syntax import files
@@ -58,6 +59,8 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         refine: bool = False,
         embed: str | bool | None = None,
         method: str = "default",
+        look_ahead: LookAhead = None,
+        maximise: str | None = None,
         seed: int = 0,
         epochs: int | None = None,
         members: int | None = None,
@@ -71,6 +74,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         self.method, self.seed, self.epochs, self.members = method, seed, epochs, members
         self.hidden, self.rate, self.pull, self.class_weights = hidden, rate, pull, class_weights
         self.embed, self.threads, self.labels = embed, threads, labels
+        self.look_ahead, self.maximise = look_ahead, maximise
 
     def set_params(self, **params: Any) -> RuleClassifier:
         consts = {

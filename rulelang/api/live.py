@@ -18,11 +18,12 @@ from rulelang.errors import DataError
 from rulelang.results.prediction import Prediction
 
 if TYPE_CHECKING:
+    from rulelang.api.model import Model
     from rulelang.api.theory import Theory
 
 
 class Live:
-    """One stream of records, made by `Theory.stream`. Give each thread a stream of its own.
+    """One stream of records, made by a theory's or a model's `stream`. Give each thread its own.
 
     `feed` and `end` give a Prediction of one record, with the positions that they settled, which
     may be none. With an anchor only `end` gives a record. `Prediction.concat` joins them.
@@ -30,7 +31,7 @@ class Live:
 
     def __init__(
         self,
-        theory: Theory,
+        theory: Theory | Model,
         *,
         show: Sequence[str] = (),
         engine: str = "auto",
@@ -46,7 +47,8 @@ class Live:
         self._empty = replace(nothing, offsets=offsets_of([0]))
         if theory.program.anchor is None:
             nothing = replace(self._empty, unfinished=True)
-        self._nothing = theory.predict(nothing, show=show, engine=engine, threads=threads)
+        found = theory.predict(nothing, show=show, engine=engine, threads=threads)
+        self._nothing = replace(found, batch=nothing)
         self._start(record=0)
 
     def _start(self, record: int) -> None:

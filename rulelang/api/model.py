@@ -9,11 +9,13 @@ from rulelang.api.labeller import Labeller
 from rulelang.api.theory import Extracted, Theory
 from rulelang.data import bind
 from rulelang.errors import RulelangError
-from rulelang.learning.base_model import PIECE, BaseModel
+from rulelang.learning.base_model import BaseModel
+from rulelang.learning.network.examples import PIECE
 from rulelang.learning.tensor_file import MODEL, SUFFIX
 from rulelang.runtime.replacing import replacing
 
 if TYPE_CHECKING:
+    from rulelang.api.live import Live
     from rulelang.explain import Explanation
 
 
@@ -31,6 +33,21 @@ class Model(BaseModel, Labeller):
         batch = bind(data, self.program.inputs, theory=self)
         model = self if features is None else self._supplied(features, None, batch)
         return Labeller.explain(model, batch, *place, **asked)
+
+    def stream(self, **options: Any) -> Live:
+        """A stream to `feed` a record to, piece by piece. Labels wait for the `look_ahead`.
+
+        The options are those of `Theory.stream`.
+        """
+        from rulelang.api.live import Live
+
+        return Live(self, **options)
+
+    def summary(self) -> str:
+        """What `rulelang refine` prints: how it did beside the rules, and what it breaks."""
+        from rulelang.api.model_summary import summary
+
+        return summary(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, which must end in `.safetensors`."""

@@ -64,9 +64,16 @@ class Theory(BaseTheory, Labeller):
         Settings that are left out are chosen to suit the data.
         """
         from rulelang.api.model import Model
-        from rulelang.learning.refining import refine
+        from rulelang.api.model_summary import broken_properties
+        from rulelang.learning.refining import labelled, refine
 
-        return Model.of(refine(self, data, **options))
+        batch, features = labelled(self, data)[0], options.get("features")
+        model = Model.of(refine(self, batch, **options))
+        if not model.training["interrupted"]:
+            supplied = model if features is None else model._supplied(features, None, batch)
+            broken = broken_properties(supplied, batch, options.get("threads"))
+            model.ensemble.report["properties"] = broken
+        return model
 
     def tune(self, data: Any, **options: Any) -> Extracted:
         """This theory with its numbers fitted to labelled records, and nothing else changed.

@@ -6,7 +6,7 @@ import json
 
 import click
 
-from rulelang.api.theory import Theory
+from rulelang.api.theory import Theory, load
 from rulelang.cli import BAD_INPUT
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
@@ -56,7 +56,10 @@ def check(
     engine: str,
     reading: Reading,
 ) -> None:
-    """Report all of a theory's errors, and its unused and duplicate rules."""
+    """Report all of a theory's errors, and its unused and duplicate rules.
+
+    Given a model, say how far it looks ahead, and how its training went.
+    """
     has_data = bool(paths or reading["sequences"])
     if graph not in (None, "dot", "mermaid"):
         if theories:
@@ -74,6 +77,11 @@ def check(
         raise click.UsageError("standard input can be read only once: give one theory")
     failed, counts = False, []
     for path in theories:
+        if path.endswith(".safetensors"):
+            if graph or has_data:
+                raise click.UsageError(f"{path} is a model: --graph and --on need a theory")
+            click.echo(f"{path}: ok; {load(path, consts=consts).summary()}")
+            continue
         try:
             theory = Theory.from_file(path, consts=consts)
         except TheoryError as error:

@@ -19,7 +19,6 @@ from rulelang.cli.extract import announce, overwrite_option
 from rulelang.cli.feature_options import training_feature_options
 from rulelang.cli.options import seed_option, set_option, threads_option, together
 from rulelang.cli.terminal import ProgressBar, note
-from rulelang.errors import counted
 from rulelang.runtime.replacing import replacing
 from rulelang.syntax.edits import text_at
 
@@ -123,12 +122,8 @@ def refine(
             warnings.filterwarnings("ignore", "training was interrupted")
             model = theory.refine(records, progress=bar.remark, **options)
         file.write(model.to_bytes())
-    training, count = model.training, len(model.ensemble.members)
-    print(
-        f"{output}: {counted(count, 'network')} of {model.ensemble.network.size:,} weights, "
-        f"trained on {training['labels']:,} labels\n"
-        f"accuracy on the records held out for tuning: {training['tuning_accuracy']:.1%}"
-    )
+    training = model.training
+    print(f"{output}: {model.summary()}")
     _tell_of_misfits(training.get("misfits", []), misfits)
     if training["interrupted"]:
         note("training was interrupted: the model is the best so far")

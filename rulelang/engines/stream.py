@@ -18,8 +18,15 @@ from rulelang.program import Program
 
 
 class Stream:
-    def __init__(self, program: Program, run: Run, wanted: Sequence[str]) -> None:
+    """`ahead` is how far `run` itself reads, as a model's does: None is to the record's end."""
+
+    def __init__(
+        self, program: Program, run: Run, wanted: Sequence[str], ahead: int | None = 0
+    ) -> None:
         self._program, self._run, self._wanted = program.pruned(wanted), run, tuple(wanted)
+        own = self._program.lookahead
+        # A label at an anchor is the whole record's, so it too waits for the record's end.
+        self.lookahead = None if program.anchor or own is None or ahead is None else max(own, ahead)
         self._waiting: list[Batch] = []
         self._settled: Batch | None = None
         """The positions of the `Past`."""
@@ -27,8 +34,7 @@ class Stream:
 
     def feed(self, block: Batch) -> tuple[Batch, Results] | None:
         """The positions that this bound block settles, with their results, if there are any."""
-        # A label at an anchor is the whole record's, so it too waits for the record's end.
-        lookahead = None if self._program.anchor else self._program.lookahead
+        lookahead = self.lookahead
         self._waiting.append(block)
         if block.unfinished and lookahead is None and len(block) == 1:
             return None

@@ -27,7 +27,8 @@ def serialized(ensemble: Ensemble, name: str, piece: int) -> bytes:
     network, graph = ensemble.network, OnnxGraph()
     inputs, classes = Inputs(graph, network), network.program.classes
     chances = graph.named("probabilities", _probabilities(ensemble, inputs, piece))
-    codes = graph.named("codes", graph.op("ArgMax", chances, axis=1, keepdims=0, dtype=np.int64))
+    weighed = chances * network.class_factors
+    codes = graph.named("codes", graph.op("ArgMax", weighed, axis=1, keepdims=0, dtype=np.int64))
     printed = graph.tensor([each.labels[0] for each in classes], object)
     labels = graph.named("labels", printed.take(codes))
     rows = "records" if network.program.anchor else "positions"
@@ -52,6 +53,8 @@ def serialized(ensemble: Ensemble, name: str, piece: int) -> bytes:
         "inputs": inputs.described,
         "features": ensemble.report.get("features"),
         "anchor": network.program.anchor,
+        "look_ahead": network.design.look_ahead,
+        "factors": network.class_factors.tolist(),
         "classes": [each.name for each in classes],
         "labels": [each.labels[0] for each in classes],
     }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.export.onnx_graph import Tensor
-from rulelang.learning.network.examples import SHARES, cropped, overlaps
+from rulelang.learning.network.examples import SHARES, cropped, fixed_size, overlaps
 from rulelang.learning.network.network import Network
 
 
@@ -33,6 +33,8 @@ class Pieces(NamedTuple):
 
 def longest(network: Network, lengths: Tensor, piece: int) -> Tensor:
     """For each record, the most rows that one of its pieces may have."""
+    if fixed := fixed_size(network, piece):
+        return lengths * 0 + fixed
     return (lengths / SHARES).clip(piece, max(piece, 4 * overlaps(network)[1]))
 
 
@@ -44,7 +46,7 @@ def cut(network: Network, lengths: Tensor, piece: int) -> Pieces:
         return Pieces(
             records, starts, lengths, zeros + (anchor - 1), records, zeros + 1, zeros, zeros
         )
-    margin, overlap = overlaps(network)
+    margin, back, ahead = overlaps(network)
     most = longest(network, lengths, piece)
     counts = (lengths + most - 1) / most
     # A piece's record is the number of records whose pieces have all come before it.
@@ -54,8 +56,11 @@ def cut(network: Network, lengths: Tensor, piece: int) -> Pieces:
     records = marks.cumsum().between(0, total)
     part = graph.range(total) - (ends - counts).take(records)
     start, length, count = (each.take(records) for each in (starts, lengths, counts))
-    first, last = length * part / count, length * (part + 1) / count
-    begin, end = (first - overlap).at_least(0), (last + overlap).at_most(length)
+    fixed = fixed_size(network, piece)
+    first, last = (
+        (k * fixed).at_most(length) if fixed else length * k / count for k in (part, part + 1)
+    )
+    begin, end = (first - back).at_least(0), (last + ahead).at_most(length)
     before, after = (each.to(np.int64) * margin for each in (begin > 0, end < length))
     return Pieces(
         records, start + begin, end - begin, first - begin, start + first, last - first,

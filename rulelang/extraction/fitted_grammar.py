@@ -47,9 +47,9 @@ def fitted_grammar(
     result = editing.edited_theory(fitted, _decode_edits(fitted, fit.is_likeliest))
 
     was_likeliest = fit.is_likeliest != bool(decoding)
-    accuracy = {"original": fit.written_accuracy, "rules": fit.accuracies[fit.is_likeliest]}
+    accuracy = {"original": fit.written_figure, "rules": fit.figures[fit.is_likeliest]}
     between, rows, source, agreement = (
-        fit.accuracies[was_likeliest],
+        fit.figures[was_likeliest],
         fit.held_out,
         batch.source,
         None,

@@ -15,22 +15,23 @@ import numpy as np
 from rulelang.data import Batch, bind
 from rulelang.data.batch import whole_records
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.engines.contract import PROBABILITIES
+from rulelang.engines.contract import PROBABILITIES, Past, Results
 from rulelang.engines.paths.decoding import Asked
 from rulelang.engines.predictor import Predictor, Request
+from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.learning import model_file
 from rulelang.learning.features.supply import Supply, Watch
+from rulelang.learning.judging import decided
 from rulelang.learning.network.decoding_scores import decoded
 from rulelang.learning.network.ensemble import Ensemble
-from rulelang.learning.network.examples import Examples
+from rulelang.learning.network.examples import PIECE, Examples
 from rulelang.learning.network.influence import Influence, influence
+from rulelang.learning.network.streaming import NetworkStream
 from rulelang.learning.network.training import probabilities
+from rulelang.program import LABEL
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
-
-PIECE = 4096
-"""A longer record is labelled in overlapping pieces."""
 
 
 class BaseModel(Predictor):
@@ -154,7 +155,11 @@ class BaseModel(Predictor):
         engine: str = "auto",
         threads: int | None = None,
     ) -> Iterator[Prediction]:
-        """Each record is labelled once it is whole. What is shown is the original theory's."""
+        """What is shown is the original theory's."""
+        if self._streams:
+            feed = self.feeder(show, engine, threads)
+            yield from (found for found in map(feed, blocks) if found is not None)
+            return
         network, members, _ = self.ensemble
         bound = whole_records(bind(b, self.program.inputs, theory=self) for b in blocks)
         for batch, vectors in self._with_vectors(bound, threads):
@@ -166,8 +171,46 @@ class BaseModel(Predictor):
             if show:
                 shown = self.theory.predict(batch, show=show, engine=engine, threads=threads).shown
             chances = probabilities(network, members, examples, threads=threads)
-            codes = chances.argmax(axis=1).astype(np.uint8)
+            codes = decided(chances, network.class_factors)
             yield Prediction(self.program, batch, codes, shown, chances)
+
+    @property
+    def look_ahead(self) -> int | None:
+        """How many later positions a label can depend on, or None if any of its record can."""
+        return self.ensemble.network.design.look_ahead
+
+    @property
+    def _streams(self) -> bool:
+        """Features are found record by record, and an anchor's label is the whole record's."""
+        return self.look_ahead is not None and not self.supply and self.program.anchor is None
+
+    def feeder(
+        self, show: Sequence[str], engine: str, threads: int | None
+    ) -> Callable[[Batch], Prediction | None]:
+        """A function that takes the next block, and gives the labels that it settles, if any."""
+        request = Request(self.theory.program if show else self.program, show)
+
+        def run(batch: Batch, wanted: Sequence[str], past: Past | None) -> Results:
+            if not self._streams:
+                return {}
+            rules = [name for name in wanted if name != PROBABILITIES]
+            found = self.theory.engines.run(batch, rules, past, engine, threads) if rules else {}
+            return {**found, PROBABILITIES: network.probabilities(batch)}
+
+        ahead = self.look_ahead if self._streams else None
+        stream = Stream(self.program, run, (*request.parts, PROBABILITIES), ahead)
+        network = NetworkStream(self.ensemble, PIECE, stream.lookahead or 0, threads)
+
+        def feed(block: Batch) -> Prediction | None:
+            if (settled := stream.feed(bind(block, self.program.inputs, theory=self))) is None:
+                return None
+            batch, found = settled
+            if not self._streams:
+                return self.predict(batch, show=show, engine=engine, threads=threads)
+            codes = decided(found[PROBABILITIES], self.ensemble.network.class_factors)
+            return request.prediction(batch, {**found, LABEL: codes})
+
+        return feed
 
     def _on_paths(
         self,
@@ -190,6 +233,15 @@ class BaseModel(Predictor):
         wanted = [*request.wanted, PROBABILITIES]
         results = self.theory.engines.grammar.run(batch, wanted, engine, threads, decode)
         return request.prediction(batch, results)
+
+    def on_its_paths(self, batch: Batch, names: Sequence[str], threads: int | None) -> Results:
+        """Under a grammar, some of the theory's definitions along the model's own paths."""
+        parts = []
+        for part, vectors in self._with_vectors([batch], threads):
+            examples = Examples(self.ensemble.network, part, None, PIECE, vectors)
+            decode = partial(decoded, self.ensemble, examples, part.offsets, threads=threads)
+            parts.append(self.theory.engines.grammar.run(part, names, "auto", threads, decode))
+        return {name: np.concatenate([each[name] for each in parts]) for name in names}
 
     def _with_vectors(
         self, batches: Iterable[Batch], threads: int | None

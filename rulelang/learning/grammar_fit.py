@@ -7,7 +7,7 @@ how to decode, are settled on records that are held out; the last fit is to all 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
@@ -21,10 +21,11 @@ from rulelang.learning.network.ensemble import tuning_splits, vocabularies
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.network import GradientPass, Network, Pass
 from rulelang.learning.network.settings import Design, Schedule
-from rulelang.learning.network.training import decoded_accuracy, prepare
+from rulelang.learning.network.training import decodings, prepare
 from rulelang.learning.quasi_newton import Slope, minimum
 from rulelang.program import Program
 from rulelang.program.nodes import Const
+from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
@@ -39,6 +40,8 @@ _DENSE = 2500
 _ENOUGH_TO_JUDGE, _MANY = 40_000, 400_000
 """In labels. With many, the pull hardly matters, and a sample of them gives the fit its start."""
 _SHARPNESS = (1, 3, 10)
+_CHOOSING = 0.8
+"""The share of the work that goes into choosing the pull."""
 _RIDGE = 0.5
 """Added to the guessed curvature, which comes from fewer groups than there are numbers."""
 
@@ -49,9 +52,9 @@ class GrammarFit(NamedTuple):
     """By how much each may be rounded."""
     is_likeliest: bool
     held_out: int
-    """How many labels were held out, of one fit or another, to measure the accuracies."""
-    written_accuracy: float
-    accuracies: tuple[float, float]
+    """How many labels were held out, of one fit or another, to measure the figures."""
+    written_figure: float
+    figures: tuple[float, float]
     """By the best path, and by the likeliest labels."""
 
 
@@ -60,40 +63,33 @@ def fit_grammar(
     batch: Batch,
     labels: NDArray[np.int16],
     *,
+    maximise: str | None = None,
     seed: int = 0,
     steps: int | None = None,
     pull: float | None = None,
     threads: int | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> GrammarFit:
-    """`labels` has a class number for each position, or -1, and some path must give them."""
+    """`labels` has a class number for each position, or -1, and some path must give them.
+
+    If the fitted numbers do worse than the written ones by the measure, the written ones stay.
+    """
     assert program.grammar
+    measure = measure_for(program, maximise)
     say, random = progress or (lambda done, remark: None), np.random.default_rng(seed)
     with one_blas_thread, ThreadPoolExecutor(thread_count(threads)) as pool:
         fitter = _Fitter(program, batch, labels, random, steps or _STEPS, pool)
-        splits, count = _splits(fitter.examples, batch, random), int((labels >= 0).sum())
-        points, lowest, chosen = (
-            [fitter.written] * len(splits),
-            np.inf,
-            _PULLS[2] if pull is None else pull,
-        )
-        pulls = _PULLS if pull is None and count < _MANY and splits else [chosen]
-        for number, tried in enumerate(pulls):
-            fits: list[Floats] = []
-            for (training, _), point in zip(splits, points, strict=True):
-                say((number + len(fits) / len(splits)) / (len(pulls) + 1), "fitting the numbers")
-                fits.append(fitter.fit(training, tried, point if number else None))
-            loss = sum(fitter.loss(f, out) for f, (_, out) in zip(fits, splits, strict=True))
-            if loss > lowest:
-                break
-            points, lowest, chosen = fits, loss, tried
-        say(len(pulls) / (len(pulls) + 1), "fitting the numbers to all the records")
+        splits = _splits(fitter.examples, batch, random)
+        chosen, points = _chosen_pull(fitter, splits, pull, say)
+        say(_CHOOSING, "fitting the numbers to all the records")
         point = fitter.fit(fitter.pieces, chosen, points[0] if splits else None)
 
         held_out = [out for _, out in splits] or [fitter.pieces]
-        written = fitter.accuracies([fitter.written] * len(held_out), held_out)
-        best, likeliest = fitter.accuracies(points or [point], held_out)
+        written = fitter.figures([fitter.written] * len(held_out), held_out, measure)
+        best, likeliest = fitter.figures(points or [point], held_out, measure)
         was_likeliest = program.grammar.is_likeliest
+        if max(best, likeliest) < written[was_likeliest]:
+            point, (best, likeliest) = fitter.written, written
         is_likeliest = was_likeliest if best == likeliest else likeliest > best
         return GrammarFit(
             dict(zip(fitter.numbers, point.tolist(), strict=True)),
@@ -103,6 +99,58 @@ def fit_grammar(
             written[was_likeliest],
             (best, likeliest),
         )
+
+
+def numbers_without(
+    program: Program,
+    batch: Batch,
+    labels: NDArray[np.int16],
+    held_out: Sequence[Integers],
+    *,
+    seed: int,
+    pull: float | None,
+    threads: int | None,
+    progress: Callable[[float, str], None],
+) -> list[dict[Const, float]]:
+    """For each set of rows, the numbers fitted to all the others, so that it can judge them."""
+    random = np.random.default_rng(seed)
+    with one_blas_thread, ThreadPoolExecutor(thread_count(threads)) as pool:
+        fitter = _Fitter(program, batch, labels, random, _STEPS, pool)
+        splits = [
+            (np.setdiff1d(fitter.pieces, out), np.intersect1d(fitter.pieces, out))
+            for out in map(fitter.examples.owners_of, held_out)
+        ]
+        splits = [(kept if len(kept) else out, out) for kept, out in splits]
+        sizes = np.cumsum([fitter.examples.sizes[out].sum() for _, out in splits])
+        judging = splits[: np.searchsorted(sizes, _ENOUGH_TO_JUDGE) + 1]
+        chosen, fits = _chosen_pull(fitter, judging, pull, progress)
+        for training, _ in splits[len(fits) :]:
+            progress(_CHOOSING, "fitting the numbers")
+            fits.append(fitter.fit(training, chosen, fits[0]))
+    return [dict(zip(fitter.numbers, each.tolist(), strict=True)) for each in fits]
+
+
+def _chosen_pull(
+    fitter: _Fitter,
+    splits: Sequence[tuple[Integers, Integers]],
+    pull: float | None,
+    say: Callable[[float, str], None],
+) -> tuple[float, list[Floats]]:
+    """The pull under which the held-out labels are likeliest, and each split's fit with it."""
+    points, lowest = [fitter.written] * len(splits), np.inf
+    chosen = _PULLS[2] if pull is None else pull
+    is_open = pull is None and splits and fitter.examples.labelled().sum() < _MANY
+    pulls = _PULLS if is_open else [chosen]
+    for number, tried in enumerate(pulls):
+        fits: list[Floats] = []
+        for (training, _), point in zip(splits, points, strict=True):
+            say(_CHOOSING * (number + len(fits) / len(splits)) / len(pulls), "fitting the numbers")
+            fits.append(fitter.fit(training, tried, point if number else None))
+        loss = sum(fitter.loss(f, out) for f, (_, out) in zip(fits, splits, strict=True))
+        if loss > lowest:
+            break
+        points, lowest, chosen = fits, loss, tried
+    return chosen, points
 
 
 def _splits(
@@ -253,14 +301,17 @@ class _Fitter:
         circuit = self._network.circuit
         return circuit.slots_under(circuit.comparisons)
 
-    def accuracies(self, points: list[Floats], pieces: list[Integers]) -> list[float]:
+    def figures(
+        self, points: list[Floats], pieces: list[Integers], measure: Measure
+    ) -> list[float]:
         """By the best path and by the likeliest labels, of each point on its own pieces."""
-        counts = sum(
-            decoded_accuracy(Pass(self._network, self._weights(point), np.inf), self.examples, own)
+        found = [
+            decodings(Pass(self._network, self._weights(point), np.inf), self.examples, own)
             for point, own in zip(points, pieces, strict=True)
+        ]
+        return list(
+            map(self.examples.judge(np.concatenate(pieces), measure).figure, np.hstack(found))
         )
-        *right, total = np.asarray(counts).tolist()
-        return [each / total for each in right]
 
 
 def _solver(rows: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:

@@ -33,7 +33,7 @@ from rulelang.program import PATH, Class, Definition, Group, Input, Program, lim
 from rulelang.runtime.translator import Integers
 from rulelang.source import Source
 
-_SECTIONS = {"sources", "declarations", "circuit", "network", "training", "grammar"}
+_SECTIONS = {"sources", "declarations", "circuit", "network", "training", "grammar", "decision"}
 
 
 def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
@@ -60,6 +60,8 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
             network.grammar.automaton, network.is_likeliest
         )
         sections["grammar"] = {"earnings": network.circuit.earnings}
+    if (network.class_factors != 1).any():
+        header["decision"] = {"factors": network.class_factors.tolist()}
     tensors = {f"{s}/{name}": t for s, each in sections.items() for name, t in each.items()}
     return MODEL.dumps(header, tensors)
 
@@ -86,6 +88,11 @@ def load(
                     program, circuit, header["grammar"], tensors["grammar/earnings"]
                 )
             network = _network(header["network"], weights, program, circuit)
+            if "decision" in header:
+                factors = np.array(header["decision"]["factors"], np.float64)
+                sound = factors.shape == network.class_factors.shape
+                require(sound and bool(((factors > 1e-30) & (factors < 1e30)).all()), "a factor")
+                network.class_factors[:] = factors
         count = len(weights["rules"])
         shapes = {part: (count, *shape) for part, shape in network.shapes.items()}
         shapes["norms"] = network.norms.shape

@@ -17,13 +17,15 @@ from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.features.supply import Supply
-from rulelang.learning.grammar_fit import fit_grammar
-from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead
-from rulelang.learning.network.ensemble import train
+from rulelang.learning.grammar_fit import numbers_without
+from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead, described
+from rulelang.learning.network.ensemble import Written, train
 from rulelang.learning.network.recipes import recipe
 from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
+from rulelang.program.nodes import Const
 from rulelang.results.scoring.measures import measure_for
+from rulelang.runtime.translator import Integers
 
 Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
@@ -70,9 +72,9 @@ def refine(
     batch, targets = labelled(theory, data)
     theory = with_tables_filled(theory, batch)
     program, rows = theory.program, int((targets >= 0).sum())
-    allowed_look_ahead(program, look_ahead)
+    ahead = allowed_look_ahead(program, look_ahead)
     measure = measure_for(program, maximise)
-    design, schedule = recipe(method, program, batch, rows)
+    design, schedule = recipe(method, program, batch, rows, look_ahead=ahead)
     check_setting("seed", seed, 0, 2**63, whole=True)
     check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("members", members, 1, 1000, whole=True)
@@ -83,22 +85,29 @@ def refine(
     given["class_weights"] = class_weights_of(class_weights, program, targets)
     vectors = None
     if supply := Supply.of(features, embed, batch):
+        if supply.embedder and ahead is not None:
+            raise RulelangError(
+                "an embedding reads the whole record, but this model "
+                f"{described(ahead)}: allow more with --look-ahead all"
+            )
         vectors = supply.rows(batch, threads)
-        design, schedule = recipe(method, program, batch, rows, vectors.shape[1])
+        design, schedule = recipe(method, program, batch, rows, vectors.shape[1], ahead)
     schedule = replace(schedule, **{name: v for name, v in given.items() if v is not None})
     if hidden:
         design = (
             replace(design, width=hidden) if design.layers else replace(design, embedding=hidden)
         )
 
-    numbers, misfits = {}, list[Misfit]()
-    if program.grammar and design.rules:
+    misfits, fitting = list[Misfit](), stage(progress, 0, 0.2)
+    if has_paths := bool(program.grammar and design.rules):
         refuse_with_grammar(class_weights=class_weights)
         targets, misfits = usable_labels(program, batch, targets, threads)
-        fitting, progress = stage(progress, 0, 0.2), stage(progress, 0.2, 1)
-        numbers = fit_grammar(
-            program, batch, targets, seed=seed, pull=pull, threads=threads, progress=fitting
-        ).numbers
+        progress = stage(progress, 0.2, 1)
+
+    def numbers(held_out: list[Integers]) -> list[dict[Const, float]]:
+        settings: dict[str, Any] = {"seed": seed, "pull": pull, "threads": threads}
+        return numbers_without(program, batch, targets, held_out, progress=fitting, **settings)
+
     ensemble = train(
         program,
         batch,
@@ -106,8 +115,9 @@ def refine(
         design,
         schedule,
         vectors=vectors,
-        numbers=numbers,
-        guarded=method == "default" and not program.grammar,
+        measure=measure,
+        written=Written(theory.predict(batch, threads=threads).class_codes(), method == "default"),
+        numbers=numbers if has_paths else None,
         seed=seed,
         threads=threads,
         progress=progress,
@@ -115,7 +125,7 @@ def refine(
     ensemble.report.update(
         method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
     )
-    ensemble.report["measure"] = measure.name
+    ensemble.report["look_ahead"] = ahead
     if misfits:
         ensemble.report["misfits"] = misfits
     if supply:

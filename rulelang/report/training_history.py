@@ -8,6 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from rulelang.report.tracks import COLOURS
+from rulelang.results.scoring.measures import measure_for
 
 if TYPE_CHECKING:
     from rulelang.learning.base_model import BaseModel
@@ -24,25 +25,28 @@ def sections(model: BaseModel) -> dict[str, str]:
     history = [each for each in model.training.get("history", ()) if each]
     curve = "<p>No records were held out, so there is no curve.</p>"
     if history:
-        curve = _curve([[accuracy for _, accuracy in each] for each in history], model)
+        curve = _curve([[figure for _, figure in each] for each in history], model)
     return {"Training": curve, "What changed": _heat_map(model.rule_weights())}
 
 
 def _curve(members: Sequence[Sequence[float]], model: BaseModel) -> str:
+    measure = measure_for(model.program, model.training.get("measure", "accuracy"))
     epochs = max(map(len, members))
     low, high = min(map(min, members)), max(map(max, members))
     high = max(high, low + 0.001)
 
-    def point(epoch: int, accuracy: float) -> tuple[float, float]:
+    def point(epoch: int, figure: float) -> tuple[float, float]:
         x = _LEFT + (epoch - 1) / max(epochs - 1, 1) * (_WIDTH - _LEFT - _EDGE)
-        y = _EDGE + (high - accuracy) / (high - low) * (_HEIGHT - _BELOW - _EDGE)
+        y = _EDGE + (high - figure) / (high - low) * (_HEIGHT - _BELOW - _EDGE)
         return round(x, 1), round(y, 1)
 
     marks = []
     for level in (low, (low + high) / 2, high):
         x, y = point(1, level)
         marks.append(f'<path class="grid" d="M{x} {y}H{_WIDTH - _EDGE}"/>')
-        marks.append(f'<text x="{x - 8}" y="{y + 4}" text-anchor="end">{level:.1%}</text>')
+        marks.append(
+            f'<text x="{x - 8}" y="{y + 4}" text-anchor="end">{measure.shown(level)}</text>'
+        )
     for epoch in sorted({1, (epochs + 1) // 2, epochs}):
         x, y = point(epoch, low)
         marks.append(f'<text x="{x}" y="{y + 16}" text-anchor="middle">{epoch}</text>')
@@ -54,9 +58,10 @@ def _curve(members: Sequence[Sequence[float]], model: BaseModel) -> str:
             x, y = point(best, each[best - 1])
             marks.append(f'<circle cx="{x}" cy="{y}" r="3.5" fill="{COLOURS[0]}"/>')
     return (
-        "<p>Each member's accuracy on the records held out from it. A dot marks the epoch kept.</p>"
+        f"<p>Each member's {measure.title} on the records held out from it. "
+        "A dot marks the epoch kept.</p>"
         f'<svg id="curve" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="accuracy by epoch">{"".join(marks)}</svg>'
+        f'aria-label="{measure.title} by epoch">{"".join(marks)}</svg>'
     )
 
 

@@ -37,7 +37,7 @@ from rulelang.program import LABEL, PATH, Definition, Group, Program, nodes
 from rulelang.program.fold import Fold
 from rulelang.program.nodes import Const, Gate, Node, Ref
 from rulelang.program.passes import mirror
-from rulelang.program.reach import dependents
+from rulelang.program.reach import dependents, reaches
 from rulelang.program.walk import walk
 from rulelang.runtime.translator import Integers
 from rulelang.source import Span
@@ -55,6 +55,7 @@ def compile_program(
     mirrored: bool = False,
     places: int = 0,
     wanted: Iterable[str] | None = None,
+    look_ahead: int | None = None,
 ) -> Circuit:
     """The circuit of the `wanted` definitions: by default the label, predicates and values.
 
@@ -63,6 +64,7 @@ def compile_program(
     `links`, each weighted gate has an input for added links.
     `mirrored` adds a copy that scans the other way. Give `places` if the trained
     numbers will be written with that many decimals, so that no margin is wider than their last.
+    Definitions that read further than a `look_ahead` are left out.
     """
     if wanted is None:
         values = [part for value in program.values.values() for part in value.parts]
@@ -70,6 +72,9 @@ def compile_program(
         if program.grammar:  # What reads the labels has no say in them.
             after = dependents(program, PATH)
             wanted = [PATH, *(name for name in wanted if name not in after)]
+    if look_ahead is not None:
+        aheads = {name: reach.ahead for name, reach in reaches(program, carried=EVERYWHERE).items()}
+        wanted = [name for name in wanted if aheads[name] <= look_ahead]
     program = program.pruned(wanted)
     compiler = _Compiler(program, gates, links, places)
     compiler.add(program)

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Batch
+from rulelang.data.batch import Batch, offsets_of
 from rulelang.data.families import deal, families
 from rulelang.errors import DataError
 from rulelang.learning.network.examples import Examples, symbols_of
-from rulelang.learning.network.network import Network, Pass
+from rulelang.learning.network.held_out import HeldOut
+from rulelang.learning.network.network import Network
 from rulelang.learning.network.settings import Design, Schedule
 from rulelang.learning.network.training import (
+    Start,
     Trainer,
-    decoded_accuracy,
     fit_together,
     hardened,
     prepare,
 )
 from rulelang.program import Program
 from rulelang.program.nodes import Const
+from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread
 from rulelang.runtime.translator import Floats, Integers
 
@@ -62,6 +65,7 @@ def tuning_splits(
         return [(pieces, pieces[:0])] * schedule.members
     sizes, records = labelled[pieces], examples.records[pieces]
     groups, share = families(batch)[records], sizes.sum() / schedule.tuning_folds
+    strata = _strata(examples, pieces)
     long = np.bincount(records, sizes)[records] > max(sizes.sum() / 3, _SHORT)
     blocks = ((np.cumsum(sizes) - sizes) / share).astype(np.int64)
     groups = np.where(long & (np.bincount(records)[records] > 1), len(batch) + blocks, groups)
@@ -71,15 +75,30 @@ def tuning_splits(
             "too few records: training needs two different ones with labels, or one long one, "
             "so that some can be held out to choose when to stop"
         )
-    targets = examples.targets
-    strata = (
-        targets[pieces] if examples.anchor and targets is not None and targets.ndim == 1 else None
-    )
     part = deal(groups, sizes, folds, random, strata)
     # A part that one large family has swollen is the last to be held out.
     order = np.argsort(np.bincount(part, sizes) > 2 * sizes.sum() / folds, kind="stable")
     held = [part == order[member % folds] for member in range(schedule.members)]
     return [(pieces[~out], pieces[out]) for out in held]
+
+
+def _strata(examples: Examples, pieces: Integers) -> NDArray[Any] | None:
+    """What to spread evenly: the anchors' classes, or else pieces with more than the usual one."""
+    targets = examples.targets
+    if targets is None or targets.ndim > 1:
+        return None
+    if examples.anchor:
+        return targets[pieces]
+    before = offsets_of((targets >= 0) & (targets != np.bincount(targets[targets >= 0]).argmax()))
+    is_plain = np.equal(before[examples.firsts + examples.sizes], before[examples.firsts])[pieces]
+    return is_plain if is_plain.mean() > 0.5 else None
+
+
+class Written(NamedTuple):
+    """The theory's own label for each row, and whether the model must not do worse than it."""
+
+    codes: NDArray[np.uint8]
+    is_binding: bool
 
 
 def train(
@@ -90,63 +109,74 @@ def train(
     schedule: Schedule,
     *,
     vectors: NDArray[Any] | None = None,
-    numbers: Mapping[Const, float] = {},
-    guarded: bool = False,
+    measure: Measure | None = None,
+    written: Written | None = None,
+    numbers: Callable[[list[Integers]], Sequence[Mapping[Const, float]]] | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> Ensemble:
     """Fit to a class number for each row of the bound batch (-1 for none), or to probabilities.
 
-    A grammar's `numbers` have been fitted already, and the added layers must do better than they.
-    If `guarded`, it starts again from the written rules where the softened ones end up no better.
+    `numbers` fits a grammar's for each member, given the rows that the member holds out. The added
+    layers must then do better than they.
+    Where binding `written` labels are not beaten, it starts again from the rules with steps for
+    sigmoids. If they are still not beaten, the result is those rules, untrained.
     After Ctrl-C the result has each member's best epoch so far; if there is none, Ctrl-C stands.
     """
     network = Network(program, design, vocabularies(program, batch))
     examples = Examples(network, batch, targets, schedule.piece, vectors, bool(network.grammar))
     seeds = np.random.SeedSequence(seed).spawn(schedule.members + 1)
     splits = tuning_splits(examples, batch, schedule, np.random.default_rng(seeds[0]))
+    measure, held = measure or measure_for(program), [tuning for _, tuning in splits]
+    fitted = numbers(list(map(examples.rows_of, held))) if numbers else [{}]
     with one_blas_thread, np.errstate(all="ignore"):
-        start = prepare(network, examples, numbers)
-    trainers = [Trainer(network, schedule, examples, start, each) for each in seeds[1:]]
+        starts = [prepare(network, examples, each) for each in fitted]
+
+    def trainers_from(starts: Sequence[Start]) -> list[Trainer]:
+        pairs = zip(cycle(starts), seeds[1:])
+        return [Trainer(network, schedule, examples, *pair, measure) for pair in pairs]
+
+    trainers = trainers_from(starts)
     finished = fit_together(trainers, splits, threads, progress)
-    kept = [trainer for trainer in trainers if trainer.best is not None]
-    if not kept:
+    if all(trainer.best is None for trainer in trainers):
         raise KeyboardInterrupt
-    accuracy = _accuracy(kept)
-    if guarded and finished and schedule.tuning_folds:
-        if network.circuit.givens:  # a step must tell 20.3 from 20.300001
-            examples = Examples(network, batch, targets, schedule.piece, vectors, precise=True)
-        with one_blas_thread, np.errstate(all="ignore"):
-            rules = Trainer(network, schedule, examples, hardened(network, start, 0.9), 0)
-            written = float(np.mean([rules.judge(tuning)[1] for _, tuning in splits]))
-        if written >= accuracy:
-            start = hardened(network, start, written)
-            trainers = [Trainer(network, schedule, examples, start, each) for each in seeds[1:]]
-            finished = fit_together(trainers, splits, threads, progress)
-            kept = [trainer for trainer in trainers if trainer.best is not None] or kept
-            accuracy = _accuracy(kept)
-    if network.grammar and schedule.tuning_folds:
-        with one_blas_thread:
-            best, likeliest, total = np.sum(
-                [
-                    decoded_accuracy(Pass(network, trainer.best), examples, tuning)
-                    for trainer, (_, tuning) in zip(trainers, splits, strict=True)
-                    if trainer.best is not None
-                ],
-                axis=0,
-            ).tolist()
-        network.is_likeliest = network.is_likeliest if best == likeliest else likeliest > best
-        accuracy = max(best, likeliest) / total
+    report: dict[str, Any] = {"measure": measure.name, "hard_rules": False}
+    if schedule.tuning_folds:
+        tuning = HeldOut(network, examples, batch, held, measure, schedule.class_weights, threads)
+        codes, is_rules = tuning.settle([trainer.best for trainer in trainers]), False
+        if written and written.is_binding and not tuning.is_gain(codes, written.codes):
+            if network.circuit.givens:  # a step must tell 20.3 from 20.300001
+                examples = Examples(network, batch, targets, schedule.piece, vectors, precise=True)
+            start, report["hard_rules"] = starts[0], not network.grammar
+            if not network.grammar:
+                start = hardened(network, start, tuning.accuracy(written.codes))
+            if finished and not network.grammar:
+                trainers = trainers_from([start])
+                finished = fit_together(trainers, splits, threads, progress)
+                codes = tuning.settle([trainer.best for trainer in trainers])
+            if is_rules := not tuning.is_gain(codes, written.codes):
+                _untrain(trainers, start)
+                codes = tuning.settle([trainer.best for trainer in trainers], as_written=True)
+        report["tuning_accuracy"] = tuning.accuracy(codes)
+        if written:
+            report["tuning"] = tuning.compared(codes, written.codes) | {"is_rules": is_rules}
+    kept = [trainer for trainer in trainers if trainer.best is not None]
     report = {
         "best_epochs": [trainer.best_epoch for trainer in kept],
-        "tuning_accuracy": accuracy if schedule.tuning_folds else None,
+        "tuning_accuracy": None,
         "history": [trainer.history for trainer in kept],
         "interrupted": not finished,
-        "hard_rules": start.is_hard and not network.grammar,
+        **report,
     }
     return Ensemble(network, [t.best for t in kept if t.best is not None], report)
 
 
-def _accuracy(trainers: list[Trainer]) -> float:
-    return float(np.mean([trainer.best_accuracy for trainer in trainers]))
+def _untrain(trainers: Sequence[Trainer], start: Start) -> None:
+    """Leave each member with the hard rules as they were written, and nothing added."""
+    for trainer in trainers:
+        network = trainer.network
+        trainer.best, trainer.best_epoch = np.zeros_like(trainer.weights), 0
+        weights = network.views(trainer.best)
+        weights["rules"][:] = network.circuit.written if network.grammar else start.weights
+        weights["gains"][:] = start.gain

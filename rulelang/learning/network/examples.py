@@ -3,30 +3,39 @@
 A piece is a whole record, unless the record is long. Then each piece overlaps its neighbours by
 all that a position can see, and where it starts, the state of the rules' cycles is that of the
 theory as written. So time and memory stay bounded, and no state is lost at a cut.
+
+A record's pieces are of equal size. But if the look-ahead is bounded, a label must not depend on
+how long the record will be, so the cuts lie at fixed distances from its start.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
 from rulelang.engines.predictor import anchors
+from rulelang.learning.judging import Judge
 from rulelang.learning.network.circuit import Circuit, Frame
 from rulelang.learning.network.layers import UNKNOWN
 from rulelang.learning.network.units import BEFORE, SOURCE, START, STOP
 from rulelang.program.limits import RECORD_LENGTH
+from rulelang.results.scoring.measures import Measure
 from rulelang.runtime.translator import Floats, Integers
 
 if TYPE_CHECKING:
     from rulelang.learning.network.network import Network
 
 
+PIECE = 4096
+"""A longer record is labelled in overlapping pieces."""
+_LIVE_PIECE = 1024
+"""And this long, if the look-ahead is bounded: a stream runs its last piece again and again."""
 _CHUNK = 2048
 SHARES = 16
 """Where pieces overlap by much, they grow, up to this share of their record."""
@@ -43,10 +52,25 @@ def _grouped(pieces: Integers, sizes: Integers, size: int) -> Sequence[Integers]
     return np.split(pieces, cuts[cuts < len(pieces)])
 
 
-def overlaps(network: Network) -> tuple[int, int]:
-    """How many positions at a cut hold given state, and how many a piece reads beyond its own."""
-    margin = network.circuit.reach + 1
-    return margin, margin + network.circuit.reach + network.design.reach
+def overlaps(network: Network) -> tuple[int, int, int]:
+    """How many positions at a cut hold given state, and a piece reads before and after its own."""
+    margin, ahead = network.circuit.reach + 1, network.design.look_ahead
+    overlap = margin + network.circuit.reach + network.design.reach
+    return margin, overlap, overlap if ahead is None else min(ahead, overlap)
+
+
+def fixed_size(network: Network, length: int) -> int | None:
+    """The rows from one cut to the next, if a record's length must not move its cuts."""
+    if network.design.look_ahead is None:
+        return None
+    return max(min(length, _LIVE_PIECE), 2 * overlaps(network)[1])
+
+
+class Resumed(NamedTuple):
+    """A record that is taken up at a cut: how many rows only overlap, and the state in them."""
+
+    skipped: int
+    state: Mapping[int, NDArray[Any]]
 
 
 def cropped(network: Network, anchor: int) -> int:
@@ -112,6 +136,7 @@ class Examples:
     `targets` has a class number for each row (-1 for none), or a row of probabilities. `vectors`
     has a row for each position, if the design reads any; it may be a mapped file. With `precise`,
     numbers are trained on as doubles, as they always are labelled.
+    The first record may be `resumed`.
     """
 
     def __init__(
@@ -122,6 +147,7 @@ class Examples:
         length: int,
         vectors: NDArray[Any] | None = None,
         precise: bool = False,
+        resumed: Resumed | None = None,
     ) -> None:
         circuit, self.targets, self.anchor = network.circuit, targets, network.program.anchor
         self.frame, self.givens = circuit_inputs(circuit, batch, np.float64)
@@ -138,8 +164,9 @@ class Examples:
         """Each piece's first row that is its own. It has `sizes` such rows."""
         self.sizes: Integers
         self.state: list[NDArray[Any]] = []
+        self._written_state: dict[int, NDArray[Any]] = {}
         if self.anchor is None:
-            self._cut(network, batch, length)
+            self._cut(network, batch, length, resumed)
         else:
             self._crop(network, batch, self.anchor)
         self.vectors = vectors
@@ -147,22 +174,38 @@ class Examples:
         small = targets is not None and not precise and np.abs(self.givens).max(initial=0) <= _LARGE
         self.givens = self.givens.astype(network.dtype if small else network.precise, copy=False)
 
-    def _cut(self, network: Network, batch: Batch, length: int) -> None:
-        margin, overlap = overlaps(network)
-        most = np.clip(batch.lengths // SHARES, length, max(length, 4 * overlap))
-        counts = -(-batch.lengths // most)
+    def _cut(self, network: Network, batch: Batch, length: int, resumed: Resumed | None) -> None:
+        margin, before, after = overlaps(network)
+        fixed = fixed_size(network, length) if self.targets is None else None
+        most = fixed or np.clip(batch.lengths // SHARES, length, max(length, 4 * before))
+        starts = batch.offsets[:-1].copy()
+        starts[:1] += resumed.skipped if resumed else 0
+        counts = -((starts - batch.offsets[1:]) // most)
         self.records = np.repeat(np.arange(len(batch)), counts)
         part = ranges(np.zeros(len(batch), np.int64), counts)
-        start: Any = batch.offsets[self.records]
+        start: Any = starts[self.records]
         stop: Any = batch.offsets[self.records + 1]
-        self.firsts = start + (stop - start) * part // counts[self.records]
-        self.sizes = start + (stop - start) * (part + 1) // counts[self.records] - self.firsts
-        self.begins = np.maximum(self.firsts - overlap, start)
-        ends = np.minimum(self.firsts + self.sizes + overlap, stop)
+        first, last = (
+            np.minimum(start + k * fixed, stop)
+            if fixed
+            else start + (stop - start) * k // counts[self.records]
+            for k in (part, part + 1)
+        )
+        if resumed:  # Its true start lies before the batch.
+            start = np.where(self.records == 0, -1, start)
+        self.firsts, self.sizes = first, last - first
+        self.begins, ends = np.maximum(first - before, start), np.minimum(last + after, stop)
         self.lengths = ends - self.begins
         self.margins = np.stack([self.begins > start, ends < stop], axis=1) * margin
         if self.margins.any() and network.circuit.directions.any():
-            self._find_state(network.circuit, batch.positions)
+            self._find_state(network.circuit, batch.positions, resumed)
+
+    def resumption(self, row: int) -> tuple[int, Resumed | None]:
+        """Where the piece that owns a row begins, and how to take its record up from there."""
+        piece = np.searchsorted(self.firsts, row, "right") - 1
+        begin, first = int(self.begins[piece]), int(self.firsts[piece])
+        state = {unit: column[begin:first].copy() for unit, column in self._written_state.items()}
+        return begin, Resumed(first - begin, state) if begin < first else None
 
     def _crop(self, network: Network, batch: Batch, anchor: int) -> None:
         anchors(batch, anchor)
@@ -171,7 +214,7 @@ class Examples:
         self.begins = batch.offsets[:-1]
         self.lengths = np.minimum(batch.lengths, cropped(network, anchor))
 
-    def _find_state(self, circuit: Circuit, positions: int) -> None:
+    def _find_state(self, circuit: Circuit, positions: int, resumed: Resumed | None) -> None:
         """With steps for thresholds, the circuit is the theory. Run so, it gives the state.
 
         Each piece starts from the state that the one before it left. That takes a sweep along the
@@ -182,6 +225,9 @@ class Examples:
         types = dict.fromkeys([*np.intersect1d(cycles, read_later), *circuit.state_numbers], "f8")
         types |= dict.fromkeys(circuit.state_truths, "?")
         found = {row: np.zeros(positions, dtype) for row, dtype in types.items()}
+        for row, column in resumed.state.items() if resumed else ():
+            found[row][: len(column)] = column
+        self._written_state = found if self.targets is None else {}
         # The other units of a cycle are not computed in the margin, so they need some value.
         unused = np.broadcast_to(0, positions)
         self.given_rows = np.concatenate([self.given_rows, cycles])
@@ -215,6 +261,24 @@ class Examples:
         """The class number at each row, or -1."""
         assert self.targets is not None
         return np.where(batch.origins >= 0, self.targets[batch.origins], -1)
+
+    def rows_of(self, pieces: Integers) -> Integers:
+        """The rows that are these pieces' own."""
+        return ranges(self.firsts[pieces].astype(np.int64), self.sizes[pieces].astype(np.int64))
+
+    def judge(
+        self, pieces: Integers, measure: Measure, class_weights: tuple[float, ...] | None = None
+    ) -> Judge:
+        """A judge of those rows, in that order. Of probabilities, the likeliest is the target."""
+        assert self.targets is not None
+        targets = self.targets[self.rows_of(pieces)]
+        if targets.ndim > 1:
+            targets = np.where(targets.any(axis=1), targets.argmax(axis=1), -1)
+        return Judge(measure, targets, offsets_of(self.sizes[pieces]), class_weights)
+
+    def owners_of(self, rows: Integers) -> Integers:
+        """The pieces that own any of these rows."""
+        return np.unique(np.searchsorted(self.firsts, rows, "right") - 1)
 
     def batches(self, pieces: Integers, rows: int) -> Sequence[Integers]:
         """The pieces in their order, in groups of about that many rows."""

@@ -25,6 +25,7 @@ import numpy as np
 from rulelang.data.batch import Batch
 from rulelang.engines.paths.decoding import Asked
 from rulelang.errors import DataError
+from rulelang.learning.judging import decided
 from rulelang.learning.network.circuit import AMOUNT, Feature
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples, Minibatch
@@ -92,7 +93,7 @@ def influence(
         shares = network.path_loss.part_shares(batch, np.mean(scores, axis=0), runs[0].fixed, row)
     else:
         chances = np.mean([softmax(each)[:, row] for each in scores], axis=0)
-        label, shares = int(chances.argmax()), np.eye(len(chances))
+        label, shares = int(decided(chances[None], network.class_factors)[0]), np.eye(len(chances))
     rival = next(each for each in np.argsort(-chances, kind="stable").tolist() if each != label)
     change = np.zeros_like(scores[0])
     change[: len(shares), row] = shares[:, label] - shares[:, rival]

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rulelang.engines.paths.decoding import Decoder
+from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.network import layers, units
 from rulelang.learning.network.circuit import AMOUNT, EVERYWHERE, HOLDS, Circuit
 from rulelang.learning.network.compiler import compile_program
@@ -84,6 +85,7 @@ class Network:
             mirrored=design.mirrored,
             places=design.places,
             wanted=None if design.rules else (),
+            look_ahead=None if design.look_ahead is None else own_look_ahead(program),
         )
         if len(vocabularies) != len(circuit.symbol_inputs):
             raise ValueError("there must be one vocabulary for each symbol input")
@@ -92,6 +94,8 @@ class Network:
         self.grammar = program.grammar if len(circuit.earnings) else None
         self.is_likeliest = bool(self.grammar and self.grammar.is_likeliest)
         """How it decodes. Training sets this."""
+        self.class_factors = np.ones(len(program.classes), np.float32)
+        """Without a grammar, how it decides: see `judging`. Training sets these too."""
         columns = self.grammar.automaton.columns if self.grammar else 0
         self.columns, self.fixed = circuit.earnings[:columns], circuit.earnings[columns:, AMOUNT]
         self.restricted = np.flatnonzero(self.columns[:, HOLDS] != ONES).tolist()
@@ -129,7 +133,7 @@ class Network:
             rows = [*self.columns.flat, *self.feature_taps[:, ROW]]
             places = np.array([0, EVERYWHERE] * len(rows) + [0] * len(self.fixed))
             self.units = circuit.units_for(np.append(np.repeat(rows, 2), self.fixed), places)
-        self.windows = [(np.arange(taps) - taps // 2) * step for taps, step in design.layers]
+        self.windows = [np.array(each) for each in design.windows]
         self.shapes = self._shapes(symbols)
         self.size = sum(map(prod, self.shapes.values()))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulelang.data.batch import Batch, Symbols
 from rulelang.errors import RulelangError, did_you_mean
+from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.settings import WIDE, Design, Schedule
 from rulelang.program import Program
@@ -20,14 +21,22 @@ _MANY = 500
 """Symbols enough to be words."""
 _PIECE = 1024
 _STEEPNESS = 1.5
-_WIDEST_ANCHORED = 64
+_WIDEST_ANCHORED, _WIDEST_AHEAD = 64, 8
 _PAPER_WINDOW, _PAPER_HIDDEN = 6, 28
 
 
 def recipe(
-    method: str, program: Program, batch: Batch, rows: int, vectors: int = 0
+    method: str,
+    program: Program,
+    batch: Batch,
+    rows: int,
+    vectors: int = 0,
+    look_ahead: int | None = None,
 ) -> tuple[Design, Schedule]:
-    """`rows` is how many labels there are to learn from, and `vectors` the features' width."""
+    """`rows` is how many labels there are to learn from, and `vectors` the features' width.
+
+    A `look_ahead` must be no less than the theory's own.
+    """
     if method not in METHODS:
         hint = did_you_mean(method, METHODS) or f"there are {', '.join(METHODS)}"
         raise RulelangError(f"there is no method `{method}`: {hint}")
@@ -46,7 +55,39 @@ def recipe(
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
         schedule = replace(schedule, output_rate=1)
+    if look_ahead is not None:
+        design = _looking_ahead(design, program, look_ahead)
     return replace(design, vectors=vectors), schedule
+
+
+def _looking_ahead(design: Design, program: Program, allowed: int) -> Design:
+    """The design with its windows moved back, and nothing that reads the whole record.
+
+    The layers read the rules' units, so they may add only what the rules leave of the `allowed`.
+    To see the inputs that the rules see, the first layer reads that far itself.
+    """
+    own = own_look_ahead(program) or 0
+    back, ahead = design.window
+    if program.anchor is not None:
+        ahead = min(ahead, allowed)
+    elif design.layers:
+        ahead = min(own, _WIDEST_AHEAD)
+    else:
+        ahead = min(ahead, allowed - own * design.links)
+        back -= design.window[1] - ahead
+    used = own + ahead if design.links and program.anchor is None else max(own, ahead)
+    taps_ahead = []
+    for taps, step in design.layers:
+        taps_ahead.append(min(taps // 2, (allowed - used) // step))
+        used += taps_ahead[-1] * step
+    return replace(
+        design,
+        window=(back, ahead),
+        mirrored=False,
+        pooled=(),
+        look_ahead=used,
+        taps_ahead=tuple(taps_ahead),
+    )
 
 
 def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Design, Schedule]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rulelang.program.limits import RECORD_LENGTH
+
 Gates = Literal["weighted", "logic", "exact"]
 _LARGEST = 4096
 WIDE = 64
@@ -42,15 +44,22 @@ class Design:
     """The layers that also read the mean of their whole record."""
     vectors: int = 0
     """How many numbers from outside the theory the first layer reads for each position."""
+    look_ahead: int | None = None
+    """How many later positions a label can depend on, or None if any of its record can count."""
+    taps_ahead: tuple[int, ...] | None = None
+    """How many of each layer's taps read later rows. By default, half of them."""
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Design:
         """The design that was written as JSON. Raises ValueError for one that cannot be built."""
         design = cls(**{name: _tupled(value) for name, value in plain.items()})
         sizes = [-design.window[0], design.window[1], design.embedding, design.width, design.places]
+        sizes += design.taps_ahead or ()
         sizes += [design.reach, len(design.layers), *(n for layer in design.layers for n in layer)]
         sound = all(type(size) is int and 0 <= size <= _LARGEST for size in sizes)
         sound &= type(design.vectors) is int and 0 <= design.vectors <= 8 * _LARGEST
+        if (ahead := design.look_ahead) is not None:
+            sound &= type(ahead) is int and 0 <= ahead <= RECORD_LENGTH
         if design.layers:
             sound &= min(design.embedding, design.width, *map(min, design.layers)) > 0
         if not sound or design.activation not in ("linear", "relu", "sigmoid"):
@@ -63,10 +72,18 @@ class Design:
         return range(self.window[0], self.window[1] + 1)
 
     @property
+    def windows(self) -> list[range]:
+        """The offsets that each of `layers` reads."""
+        ahead = self.taps_ahead or [taps // 2 for taps, _ in self.layers]
+        return [
+            range((later + 1 - taps) * step, later * step + 1, step)
+            for (taps, step), later in zip(self.layers, ahead, strict=True)
+        ]
+
+    @property
     def reach(self) -> int:
         """How far to either side the added layers read."""
-        first = max(-self.window[0], self.window[1])
-        return first + sum(taps // 2 * dilation for taps, dilation in self.layers)
+        return sum(max(-each.start, each.stop - 1) for each in [self.offsets, *self.windows])
 
 
 @dataclass(frozen=True)

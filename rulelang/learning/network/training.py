@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulelang.errors import RulelangError
 from rulelang.learning.adam import Adam
+from rulelang.learning.judging import decided
 from rulelang.learning.network import layers
 from rulelang.learning.network.examples import Examples, Minibatch
 from rulelang.learning.network.layers import ROW
@@ -19,6 +21,7 @@ from rulelang.learning.network.outliers import misleading, steadied
 from rulelang.learning.network.settings import WIDE, Schedule
 from rulelang.learning.network.units import SLOT
 from rulelang.program.nodes import Const
+from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
@@ -111,8 +114,15 @@ class Trainer:
     """One member: its weights, its optimizer and its own random numbers."""
 
     def __init__(
-        self, network: Network, schedule: Schedule, examples: Examples, start: Start, seed: Any
+        self,
+        network: Network,
+        schedule: Schedule,
+        examples: Examples,
+        start: Start,
+        seed: Any,
+        measure: Measure | None = None,
     ) -> None:
+        self.measure = measure or measure_for(network.program)
         self.network, self.schedule, self.examples = network, schedule, examples
         self.random = np.random.default_rng(seed)
         self.weights = np.zeros(network.size, network.dtype)
@@ -133,9 +143,9 @@ class Trainer:
         self.done = 0.0
         """How many epochs have been trained."""
         self.best: Floats | None = None
-        self.best_epoch, self.best_accuracy = 0, np.nan
+        self.best_epoch, self.best_figure = 0, np.nan
         self.history: list[list[float]] = []
-        """The tuning loss and accuracy after each epoch."""
+        """The tuning loss and figure after each epoch."""
 
     def _initialize(self, start: Start) -> None:
         network, schedule, adam = self.network, self.schedule, self.adam
@@ -216,45 +226,53 @@ class Trainer:
         )
 
     def judge(self, pieces: Integers) -> tuple[float, float]:
-        """The loss and the accuracy of the averaged weights on these pieces."""
-        self._judge.slopes = self.run.slopes
-        loss = right = total = 0.0
-        for chosen in self.examples.chunks(pieces):
-            batch = self.examples.take(chosen)
-            wanted = _class_targets(self.examples, batch, self.network, self.schedule.class_weights)
+        """The averaged weights' loss on these pieces, and their figure at the best thresholds."""
+        self._judge.slopes, examples, weights = (
+            self.run.slopes,
+            self.examples,
+            self.schedule.class_weights,
+        )
+        loss = total = 0.0
+        outputs: list[NDArray[Any]] = []
+        for chosen in examples.chunks(pieces):
+            batch = examples.take(chosen)
+            wanted = _class_targets(examples, batch, self.network, weights)
             with np.errstate(all="ignore"):
                 scores = self._judge.forward(batch)
                 if self.network.grammar:
-                    given = self.examples.labels_of(batch)
+                    given = examples.labels_of(batch)
                     found = self.network.path_loss(batch, scores, self._judge.fixed, given)
-                    loss, labels = loss + found.loss, found.labels
+                    loss, output = loss + found.loss, found.labels
                 else:
                     chances = softmax(scores)
-                    loss, labels = loss + _loss(chances, wanted), chances.argmax(axis=0)
-            right += float(wanted[labels, np.arange(len(batch.at))].sum())
+                    loss, output = loss + _loss(chances, wanted), chances.T
+            outputs.append(output[batch.origins >= 0])
             total += float(wanted.sum())
         if not np.isfinite(loss):
             raise self._diverged()
-        return loss / total, right / total
+        judge, codes = examples.judge(pieces, self.measure, weights), np.concatenate(outputs)
+        if not self.network.grammar:
+            codes = decided(codes, judge.factors(codes))
+        return loss / total, judge.figure(codes)
 
     def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
         """Leave in `best` the best epoch's weights on the `tuning` pieces, or else the last."""
         lowest = np.inf
         untrained, least = self.judge(tuning) if len(tuning) else (0, 0)
         if self._is_hard:
-            lowest, self.best, self.best_accuracy = untrained, self.average.copy(), least
+            lowest, self.best, self.best_figure = untrained, self.average.copy(), least
         for epoch in range(1, self.schedule.epochs + 1):
             self.epoch(pieces, stop)
             if self.done < epoch:
                 return
-            loss, accuracy = self.judge(tuning) if len(tuning) else (0, np.nan)
+            loss, figure = self.judge(tuning) if len(tuning) else (0, np.nan)
             if len(tuning):
-                self.history.append([loss, accuracy])
+                self.history.append([loss, figure])
             lowest = min(lowest, loss)
-            is_needless = self._is_hard and accuracy <= least
+            is_needless = self._is_hard and figure <= least
             if loss <= lowest * (1 + self.schedule.tolerance) and not is_needless:
                 self.best = self.average.copy()
-                self.best_epoch, self.best_accuracy = epoch, accuracy
+                self.best_epoch, self.best_figure = epoch, figure
             elif epoch - self.best_epoch == self.schedule.patience:
                 break
         if lowest > _HOPELESS * max(untrained, np.log(len(self.network.program.classes))):
@@ -278,9 +296,11 @@ def fit_together(
                 for job in finished:
                     job.result()
                 if progress:
-                    scores = [t.best_accuracy for t in trainers if t.best_accuracy >= 0]
+                    measure, figures = trainers[0].measure, [t.best_figure for t in trainers]
+                    figures = [each for each in figures if not np.isnan(each)]
                     done = sum(t.done / t.schedule.epochs for t in trainers) / len(trainers)
-                    progress(done, f"tuning accuracy {np.mean(scores):.1%}" if scores else "")
+                    mean = measure.shown(sum(figures) / max(len(figures), 1))
+                    progress(done, f"tuning {measure.title} {mean}" if figures else "")
                 if not pending:
                     return True
         except KeyboardInterrupt:
@@ -296,9 +316,12 @@ def probabilities(
     *,
     sharpness: float = 1.0,
     threads: int | None = None,
+    pieces: Integers | None = None,
 ) -> Floats:
-    """The members' mean probability of each class (second axis) at each row."""
-    return mean_outputs(network, members, examples, softmax, sharpness=sharpness, threads=threads)
+    """The members' mean probability of each class (second axis) at each row, or the `pieces`'."""
+    return mean_outputs(
+        network, members, examples, softmax, sharpness=sharpness, threads=threads, pieces=pieces
+    )
 
 
 def mean_outputs(
@@ -309,14 +332,16 @@ def mean_outputs(
     *,
     sharpness: float = 1.0,
     threads: int | None = None,
+    pieces: Integers | None = None,
 ) -> Floats:
     """The mean of what `output` makes of each member's scores, with a row for each row."""
     width = len(network.columns) or len(network.program.classes)
     result = np.empty((examples.rows + 1, width), network.dtype)
-    batches = examples.chunks(np.arange(len(examples)))
+    pieces = np.arange(len(examples)) if pieces is None else pieces
+    batches = examples.chunks(pieces)
     if network.design.vectors and examples.anchor is None:
         # Alone, a record's products round the same way whatever else is in its file.
-        batches = list(np.arange(len(examples))[:, None])
+        batches = list(pieces[:, None])
 
     def work(share: Iterator[Integers]) -> None:
         run, views = Pass(network, members[0], sharpness), list(map(network.views, members))
@@ -343,13 +368,13 @@ def mean_outputs(
     return result[:-1]
 
 
-def decoded_accuracy(run: Pass, examples: Examples, pieces: Integers) -> Floats:
-    """How many labels the best path gets right, how many the likeliest labels, and of how many."""
-    network, counts = run.network, np.zeros(3)
+def decodings(run: Pass, examples: Examples, pieces: Integers) -> NDArray[np.uint8]:
+    """The labels of the pieces' own rows by the best path, and in a second row the likeliest."""
+    network, found = run.network, []
     for chosen in examples.batches(pieces, _SAMPLE):
         batch = examples.take(chosen)
         with np.errstate(all="ignore"):
-            scores, labels = run.forward(batch), examples.labels_of(batch)
-        found = network.path_loss.decodings(batch, scores, run.fixed, network.restricted)
-        counts += *(found == labels).sum(axis=1), (labels >= 0).sum()
-    return counts
+            scores = run.forward(batch)
+        labels = network.path_loss.decodings(batch, scores, run.fixed, network.restricted)
+        found.append(labels[:, batch.origins >= 0])
+    return np.hstack(found)

@@ -1,0 +1,44 @@
+"""A model's probabilities on a record that is still arriving.
+
+A model with a bounded look-ahead cuts a record into pieces at fixed distances from its start. So a
+stream keeps only the piece that it has reached, with the state at that piece's start, and runs it
+again as it grows. Each row is then worked out from the same numbers as in the whole record.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from rulelang.data.batch import Batch, Symbols
+from rulelang.learning.network.ensemble import Ensemble
+from rulelang.learning.network.examples import Examples, Resumed
+from rulelang.learning.network.training import probabilities
+from rulelang.runtime.translator import Floats
+
+
+class NetworkStream:
+    """The last `waiting` positions of an unfinished batch must begin the next one again."""
+
+    def __init__(self, ensemble: Ensemble, piece: int, waiting: int, threads: int | None) -> None:
+        self._ensemble, self._piece = ensemble, piece
+        self._waiting, self._threads = waiting, threads
+        self._held: list[Batch] = []
+        self._resumed: Resumed | None = None
+
+    def probabilities(self, batch: Batch) -> Floats:
+        network, members, _ = self._ensemble
+        inputs = Batch(batch.offsets, batch.columns, unfinished=batch.unfinished)
+        whole = Batch.concat([*self._held, inputs])
+        examples = Examples(network, whole, None, self._piece, resumed=self._resumed)
+        chances = probabilities(network, members, examples, threads=self._threads)
+        self._held, self._resumed = [], None
+        if batch.unfinished:
+            settled = whole.positions - self._waiting
+            begin, self._resumed = examples.resumption(settled - 1)
+            self._held = [self._compacted(whole.cut(settled)[0].cut(begin)[1])]
+        return chances[whole.positions - batch.positions :]
+
+    def _compacted(self, batch: Batch) -> Batch:
+        """What is kept must not keep every symbol that an endless stream has had."""
+        columns = {n: c.compacted() for n, c in batch.columns.items() if isinstance(c, Symbols)}
+        return replace(batch, columns={**batch.columns, **columns})
