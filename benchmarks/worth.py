@@ -3,8 +3,8 @@
     python benchmarks/worth.py [TASK...] [--draws N]
 
 Each draw shuffles a task's records, tests on the first of them, and trains on some of the rest.
-`sepsis` and `pumps` need sensors/sepsis.parquet (PhysioNet's 2019 challenge, set A, with a `patient`
-column) and sensors/skab/ (the Skoltech Anomaly Benchmark) in the folder `RULELANG_DATA`.
+`sepsis` and `pumps` need sensors/sepsis.parquet (PhysioNet's 2019 challenge, set A, with a column
+`patient`) and sensors/skab/ (the Skoltech Anomaly Benchmark) in the folder `RULELANG_DATA`.
 """
 
 import os
@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import rulelang
 from rulelang.data import Numbers, bind, observed
+from rulelang.data.batch import offsets_of
 from rulelang.learning.judging import Judge, decided
 from rulelang.learning.look_ahead import allowed_look_ahead
 from rulelang.results.scoring.measures import measure_for
@@ -113,7 +114,9 @@ def boosted(program, training, test, reach):
         found[:, trees.classes_] = trees.predict_proba(others[:, seen])[:, : len(trees.classes_)]
         return found
 
-    factors = Judge(measure, y[held], None).factors(chances(~held & (y >= 0), x[held]))
+    factors = Judge(
+        measure, y[held], offsets_of(np.broadcast_to(sizes, len(training))[::3])
+    ).factors(chances(~held & (y >= 0), x[held]))
     return decided(chances(y >= 0, windows(program, test, reach)[0]), factors)
 
 

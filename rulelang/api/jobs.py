@@ -200,23 +200,35 @@ class Comparing(Job):
 
 
 class Scoring(Job):
-    """Scores predictors that read alike, on one reading of the data. It writes nothing."""
+    """Scores predictors that read alike, on one reading of the data. It writes nothing.
+
+    With `ranked`, a grammar's probabilities are worked out too, as a model's always are.
+    """
 
     def __init__(
-        self, predictors: Sequence[Predictor], file: object = None, *, worst: int = 0
+        self,
+        predictors: Sequence[Predictor],
+        file: object = None,
+        *,
+        worst: int = 0,
+        ranked: bool = False,
     ) -> None:
         super().__init__(predictors)
+        self._shown = [with_chances(each.program) * ranked for each in predictors]
         self._scorers = [Scorer(each.program, worst=worst) for each in predictors]
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         branches = fork(read(self.predictors[0]), len(self.predictors))
         pending = {
             branch: (
-                map(unfit.add, each.predict_blocks(branch, engine=engine, threads=threads)),
+                map(
+                    unfit.add,
+                    each.predict_blocks(branch, show=show, engine=engine, threads=threads),
+                ),
                 scorer,
             )
-            for branch, each, scorer, unfit in zip(
-                branches, self.predictors, self._scorers, self.unfit, strict=True
+            for branch, each, scorer, unfit, show in zip(
+                branches, self.predictors, self._scorers, self.unfit, self._shown, strict=True
             )
         }
         while pending:
@@ -249,7 +261,9 @@ Runner = Callable[[Make, IO[bytes] | None], Any]
 """Makes a job for a file, does it on some data, and gives its result."""
 
 
-def score_all(predictors: Sequence[Predictor], run: Runner, worst: int = 0) -> list[Scorer]:
+def score_all(
+    predictors: Sequence[Predictor], run: Runner, worst: int = 0, ranked: bool = False
+) -> list[Scorer]:
     """Each predictor's scorer. `run` does one job for each group that reads alike."""
     groups: dict[object, list[int]] = {}
     for at, predictor in enumerate(predictors):
@@ -257,6 +271,8 @@ def score_all(predictors: Sequence[Predictor], run: Runner, worst: int = 0) -> l
         groups.setdefault(reads_alike(predictor), []).append(at)
     found: dict[int, Scorer] = {}
     for group in groups.values():
-        scorers = run(partial(Scoring, [predictors[at] for at in group], worst=worst), None)
+        scorers = run(
+            partial(Scoring, [predictors[at] for at in group], worst=worst, ranked=ranked), None
+        )
         found.update(zip(group, scorers, strict=True))
     return [found[at] for at in range(len(predictors))]

@@ -73,13 +73,10 @@ def summary(model: BaseModel) -> str:
             "for the rules as written"
         )
         if tuning["is_rules"]:
-            lines.append(
-                "nothing was gained: no training beat the rules by more than chance, "
-                "so the model gives their labels"
-            )
+            lines.append("nothing was gained, so the model gives the labels of the rules")
         elif not tuning["is_gain"]:
             lines.append(
-                "nothing was gained: the model does not beat the rules by more than chance"
+                "the model does not beat the rules by more than chance: it may have gained nothing"
             )
     factors, names = network.class_factors.tolist(), [each.name for each in model.program.classes]
     for name, factor in zip(names, factors, strict=True):

@@ -53,7 +53,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     metavar="NAMES",
     help="Of rules, ann, fskbann, no-rules and default.  [default: rules,ann,default]",
 )
-@click.option("--curve", is_flag=True, help="Accuracy by training size, with and without rules.")
+@click.option("--curve", is_flag=True, help="The measure by training size, with and without rules.")
 @click.option(
     "--sizes", multiple=True, callback=_sizes, metavar="N,N", help="The curve's training sizes."
 )

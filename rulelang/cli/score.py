@@ -22,7 +22,7 @@ from rulelang.cli.options import (
     threads_option,
 )
 from rulelang.results.scoring import side_by_side
-from rulelang.results.scoring.tables import as_text, mistake_tables
+from rulelang.results.scoring.tables import as_text, mistake_tables, precision_recall_tables
 
 _WORST = 10
 
@@ -41,6 +41,11 @@ _WORST = 10
 @click.option(
     "--worst", type=click.IntRange(min=1), metavar="N", help=f"List N of each.  [default: {_WORST}]"
 )
+@click.option(
+    "--precision-recall",
+    is_flag=True,
+    help="List the precision at each tenth of recall, from probabilities.",
+)
 @then_option
 @feature_options
 @set_option
@@ -54,6 +59,7 @@ def score(
     as_json: bool,
     errors: bool,
     worst: int | None,
+    precision_recall: bool,
     consts: dict[str, str],
     then: str | None,
     cluster: str | None,
@@ -66,7 +72,7 @@ def score(
         raise click.UsageError("give the labelled data after --on")
     predictors = load_all(theories, features, consts, then)
     with runner(cluster, paths, reading, read_apart(predictors), **running) as run:
-        scorers = score_all(predictors, run, worst or errors * _WORST)
+        scorers = score_all(predictors, run, worst or errors * _WORST, precision_recall)
 
     scores = [each.result() for each in scorers]
     if as_json:
@@ -79,6 +85,7 @@ def score(
         return
     click.echo(side_by_side(theories, scores) if len(scores) > 1 else scores[0])
     for name, result, scorer in zip(theories, scores, scorers, strict=True):
-        if scorer.mistakes:
+        tables = precision_recall_tables(result) if precision_recall else []
+        if tables := tables + (mistake_tables(scorer.mistakes, result) if scorer.mistakes else []):
             title = f"{name}:\n" if len(scores) > 1 else ""
-            click.echo(f"\n{title}{as_text(mistake_tables(scorer.mistakes, result))}")
+            click.echo(f"\n{title}{as_text(tables)}")

@@ -3,12 +3,15 @@
 A model's label is the class whose probability is largest once each is multiplied by the class's
 *factor*. With factors of 1 that is the likeliest class, and a rare alarm may never be raised. With
 24 for the alarm and 1 for the other class, it is raised from a probability of 1 / 25.
+
+The rows of a record are right and wrong together. So a standard error is found by leaving out one
+*part* at a time (a jackknife): a twentieth of the records, or of the rows if records are few.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise, starmap
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +24,12 @@ _STEP, _STEPS = 0.125, 72
 """The logarithms of the factors that are tried lie this far apart, so many to each side of 0."""
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 """A factor is judged with its neighbours, so that one lucky row does not choose it."""
-_LEAST_GAIN = 0.005
+_LEAST_GAIN, _SURE = 0.005, 3
+"""A clear gain is at least so large, and so many times its standard error."""
+_RARE, _STARVED = 0.1, 0.25
+"""A class is rare with under this share of all labels, and starved with this share of its own."""
+_MOST_MOVED = 32
+"""Of more classes, only the commonest have labels enough to move a measure."""
 _PARTS, _FEWEST_PARTS = 20, 4
 
 
@@ -43,9 +51,24 @@ class Judge:
     offsets: Integers
     class_weights: tuple[float, ...] | None = None
 
-    def figure(self, codes: NDArray[Any], left_out: slice = slice(0)) -> float:
+    @cached_property
+    def _known(self) -> Integers:
+        return np.flatnonzero(self.observed >= 0)
+
+    @cached_property
+    def _parts(self) -> Integers:
+        """The part of each known row."""
+        owners = np.searchsorted(self.offsets, self._known, "right")
+        units = np.unique(owners, return_inverse=True)[1]
+        units = units if units[-1] + 1 >= _FEWEST_PARTS else np.arange(len(units))
+        parts: Integers = units * min(_PARTS, units[-1] + 1) // (units[-1] + 1)
+        return parts
+
+    def figure(self, codes: NDArray[Any], without: int | None = None) -> float:
+        """The measure of a class code for each row, perhaps `without` one part."""
         observed = self.observed.copy()
-        observed[left_out] = -1
+        if without is not None:
+            observed[self._known[self._parts == without]] = -1
         if self.measure.needs_order:
             return self.measure.of_labels(codes, observed, self.offsets)
         return float(self._weighed(confusion_of(codes, observed, self.measure.classes)))
@@ -53,48 +76,63 @@ class Judge:
     def _weighed(self, confusions: NDArray[Any]) -> Floats:
         return self.measure.of_confusion(confusions * np.reshape(self.class_weights or 1, (-1, 1)))
 
+    def is_gain(
+        self, codes: NDArray[Any], before: NDArray[Any], errors: float = 1, least: float = 0
+    ) -> bool:
+        """Whether `codes` lead `before` by over `least`, and by so many standard `errors`.
+
+        Over one constant answer, the first is enough.
+        """
+        lead = self.figure(codes) - self.figure(before)
+        if lead <= least or not errors or not np.ptp(before[self._known]):
+            return lead > least
+        parts = range(self._parts[-1] + 1)
+        leads = [self.figure(codes, part) - self.figure(before, part) for part in parts]
+        return bool(lead > errors * np.std(leads) * (len(leads) - 1) ** 0.5)
+
     def factors(self, chances: Floats) -> Floats:
-        """The factors that do best. One moves from 1 only for more gain than luck would give."""
-        known, classes = self.observed >= 0, self.measure.classes
-        logs, observed = np.log(np.maximum(chances[known], 1e-30)), self.observed[known]
-        factors, least = np.ones(classes, np.float32), max(_LEAST_GAIN, len(observed) ** -0.5)
-        reached = self.figure(decided(chances, factors))
-        counts = np.bincount(observed, minlength=classes)
-        for each in np.argsort(counts, kind="stable")[: 1 if classes == 2 else None].tolist():
+        """The factors that do best.
+
+        The best of many is partly luck. So a factor moves from 1 only for a clear gain, unless the
+        likeliest class is a poor guide, as it is to a rare or starved class.
+        """
+        classes, known = self.measure.classes, self._known
+        logs, factors = np.log(np.maximum(chances[known], 1e-30)), np.ones(classes, np.float32)
+        before, counts = decided(chances, factors), np.bincount(self.observed[known], None, classes)
+        order = np.argsort(counts, kind="stable")[: 1 if classes == 2 else None]
+        for each in order[counts[order] > 0][-_MOST_MOVED:].tolist():
+            is_starved = (before[known] == each).sum() < _STARVED * counts[each]
+            is_needy = is_starved or (
+                counts[each] < _RARE * len(known) and not self.measure.needs_order
+            )
             tried = factors.copy()
-            tried[each] = self._best_factor(logs + np.log(factors), observed, each)
-            figure = self.figure(decided(chances, tried))
-            if figure > reached + least or reached <= 0 < figure:
-                factors, reached = tried, figure
+            tried[each] = self._best_factor(logs + np.log(factors), each)
+            codes = decided(chances, tried)
+            if self.is_gain(codes, before, 0 if is_needy else _SURE, _LEAST_GAIN):
+                factors, before = tried, codes
         return factors
 
-    def _best_factor(self, logs: Floats, observed: NDArray[Any], each: int) -> float:
-        """As the class's factor grows, each row passes once from its rival to the class."""
-        classes, steps, own = self.measure.classes, 2 * _STEPS + 1, logs[:, each].copy()
+    def _best_factor(self, logs: Floats, each: int) -> float:
+        """As a class's factor grows, each row passes once from its likeliest rival to the class."""
+        observed, classes, own = self.observed[self._known], logs.shape[1], logs[:, each].copy()
         logs[:, each] = -np.inf
         passing = np.floor((logs.max(axis=1) - own) / _STEP).clip(-_STEPS - 1, _STEPS) + _STEPS + 1
-        cells = (passing.astype(np.intp) * classes + observed) * classes + logs.argmax(axis=1)
-        rows = np.bincount(cells, minlength=(steps + 1) * classes**2).reshape(-1, classes, classes)
-        passed = rows.cumsum(axis=0)[:-1]
-        confusions = rows.sum(axis=0) - passed
-        confusions[:, :, each] = passed.sum(axis=2)
-        figures = np.convolve(np.pad(self._weighed(confusions), 2, "edge"), _SMOOTHING, "valid")
+        weights, rivals = (
+            np.take(self.class_weights or 1, observed, mode="clip"),
+            logs.argmax(axis=1),
+        )
+
+        def passed(codes: NDArray[Any], amounts: Any) -> Floats:
+            """By factor and class. One more factor is beyond every row."""
+            cells, steps = passing.astype(np.intp) * classes + codes, 2 * _STEPS + 2
+            return np.bincount(cells, amounts, steps * classes).reshape(steps, -1).cumsum(0, float)
+
+        real, lost = passed(observed, weights), passed(rivals, weights)
+        spoilt = passed(rivals, weights * (rivals == observed))
+        right, predicted = spoilt[-1] - spoilt, lost[-1] - lost
+        right[:, each], predicted[:, each] = real[:, each], lost.sum(axis=1)
+        figures = self.measure.of_counts(*np.broadcast_arrays(right, real[-1], predicted))[:-1]
+        figures = np.convolve(np.pad(figures, len(_SMOOTHING) // 2, "edge"), _SMOOTHING, "valid")
+        figures[predicted[:-1, each] < _STARVED * real[-1, each]] = -np.inf
         best = np.flatnonzero(figures >= figures.max() - 1e-12)
         return float(np.exp((best[len(best) // 2] - _STEPS) * _STEP))
-
-    def is_gain(self, codes: NDArray[Any], before: NDArray[Any]) -> bool:
-        """Whether `codes` lead `before` by more than the lead's standard error.
-
-        Neighbouring rows are right and wrong together, so the error is found by leaving out a
-        twentieth of the records at a time (a jackknife), or of the rows if records are few. Over
-        one constant answer, any lead will do.
-        """
-        lead, known = self.figure(codes) - self.figure(before), np.flatnonzero(self.observed >= 0)
-        if lead <= 0 or len(np.unique(before[known])) == 1:
-            return lead > 0
-        starts = np.unique(known[np.searchsorted(known, self.offsets[self.offsets <= known[-1]])])
-        starts = starts if len(starts) >= _FEWEST_PARTS else known
-        cuts = [part[0] for part in np.array_split(starts, min(_PARTS, len(starts)))]
-        parts = list(starmap(slice, pairwise([*cuts, None])))
-        leads = [self.figure(codes, part) - self.figure(before, part) for part in parts]
-        return bool(lead > np.std(leads) * (len(parts) - 1) ** 0.5)

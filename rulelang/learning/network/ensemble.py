@@ -30,6 +30,8 @@ from rulelang.runtime.threads import one_blas_thread
 from rulelang.runtime.translator import Floats, Integers
 
 _LARGEST_VOCABULARY = 50_000
+_FEW_FOLDS = 10
+"""Data that are dealt into more folds are so many that one has rare cases enough."""
 _SHORT = 19
 """A record with no more labels than this is never split into blocks to tune on."""
 
@@ -70,6 +72,8 @@ def tuning_splits(
     blocks = ((np.cumsum(sizes) - sizes) / share).astype(np.int64)
     groups = np.where(long & (np.bincount(records)[records] > 1), len(batch) + blocks, groups)
     folds = min(schedule.tuning_folds, len(np.unique(groups)))
+    if strata is not None and not examples.anchor and schedule.tuning_folds <= _FEW_FOLDS:
+        folds = min(folds, max(schedule.members, 5))  # so that every rare case is tuned on
     if folds < 2:
         raise DataError(
             "too few records: training needs two different ones with labels, or one long one, "
@@ -145,7 +149,7 @@ def train(
     if schedule.tuning_folds:
         tuning = HeldOut(network, examples, batch, held, measure, schedule.class_weights, threads)
         codes, is_rules = tuning.settle([trainer.best for trainer in trainers]), False
-        if written and written.is_binding and not tuning.is_gain(codes, written.codes):
+        if written and written.is_binding and not tuning.leads(codes, written.codes):
             if network.circuit.givens:  # a step must tell 20.3 from 20.300001
                 examples = Examples(network, batch, targets, schedule.piece, vectors, precise=True)
             start, report["hard_rules"] = starts[0], not network.grammar
@@ -155,7 +159,7 @@ def train(
                 trainers = trainers_from([start])
                 finished = fit_together(trainers, splits, threads, progress)
                 codes = tuning.settle([trainer.best for trainer in trainers])
-            if is_rules := not tuning.is_gain(codes, written.codes):
+            if is_rules := not tuning.leads(codes, written.codes):
                 _untrain(trainers, start)
                 codes = tuning.settle([trainer.best for trainer in trainers], as_written=True)
         report["tuning_accuracy"] = tuning.accuracy(codes)

@@ -75,8 +75,8 @@ class HeldOut:
         observed = self._judge.observed
         return float((codes[self._rows] == observed)[observed >= 0].mean())
 
-    def is_gain(self, codes: Codes, written: Codes) -> bool:
-        return self._judge.is_gain(codes[self._rows], written[self._rows])
+    def leads(self, codes: Codes, written: Codes) -> bool:
+        return self._judge.is_gain(codes[self._rows], written[self._rows], errors=0)
 
     def compared(self, codes: Codes, written: Codes) -> dict[str, Any]:
         """Plain data, for a model's report of its training."""
@@ -84,5 +84,5 @@ class HeldOut:
             "labels": int((self._judge.observed >= 0).sum()),
             "model": self._judge.figure(codes[self._rows]),
             "rules": self._judge.figure(written[self._rows]),
-            "is_gain": self.is_gain(codes, written),
+            "is_gain": self._judge.is_gain(codes[self._rows], written[self._rows]),
         }

@@ -45,13 +45,16 @@ def recipe(
     else:
         design, schedule = _along(batch, rows)
         design = replace(design, mirrored=any(group.direction for group in program.groups))
+        entries = (entry for table in program.tables.values() for entry in table.entries.values())
+        has_tables = not program.weights.keys().isdisjoint(entries)
+        schedule = replace(schedule, scrambles=has_tables and rows < _PLENTY)
         if vectors >= WIDE:
             design, schedule = _on_embeddings(design, schedule, rows)
     if method in ("fskbann", "ann"):
         design, schedule = _paper(design, schedule, program.anchor is not None)
     if program.grammar:
         design = replace(design, gates="exact", places=3, links=False, mirrored=False)
-        schedule = replace(schedule, rule_rate=0, pull=0)
+        schedule = replace(schedule, rule_rate=0, pull=0, slack=0, scrambles=False)
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
         schedule = replace(schedule, output_rate=1)
@@ -100,6 +103,8 @@ def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Desig
         decay=2 * schedule.decay,
         dropout=0.2,
         input_dropout=0.25,
+        scrambles=False,
+        slack=0,
         members=5,
     )
 
@@ -143,6 +148,7 @@ def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
         input_dropout=_between(rows, {20_000: 0.15, 1_000_000: 0.03}),
         averaging=_between(rows, {20_000: 1, 1_000_000: 0.5}),
         tolerance=_between(rows, {20_000: 0.02, 1_000_000: 0.002}),
+        slack=1,
         patience=8,
         members=6 if rows < _PLENTY else 4 if not words else 2,
         tuning_folds=round(_between(rows, {20_000: 10, 1_000_000: 50})),
@@ -172,6 +178,7 @@ def _anchored(program: Program, anchor: int, batch: Batch, rows: int) -> tuple[D
         dropout=0.2,
         input_dropout=_between(rows, {3000: 0.15, 100_000: 0.03}),
         tolerance=_between(rows, {100: 1, 3000: 0.1, 100_000: 0.01}),
+        slack=1,
         patience=8,
         members=5,
         tuning_folds=10,

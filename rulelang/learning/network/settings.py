@@ -107,10 +107,14 @@ class Schedule:
     dropout: float = 0.0
     input_dropout: float = 0.0
     """The share of symbols that the added layers see as unknown, and of a wide vector as 0."""
+    scrambles: bool = False
+    """Whether the rules see other symbols in their place. If not, tables let them slip past."""
     averaging: float = 1.0
     """The weights that are kept are a running average over about this many epochs."""
     tolerance: float = 0.0
     """A later epoch is preferred unless its tuning loss is above the lowest by this share."""
+    slack: float = 0.0
+    """It is also preferred if its figure is within this, over the labels' root, of the highest."""
     patience: int = 0
     """Stop after this many epochs in a row that were not preferred; with 0, never."""
     sharpness: tuple[float, float] = (1.0, 1.0)

@@ -179,7 +179,11 @@ class Trainer:
     def step(self, batch: Minibatch, rate: float, averaging: float) -> None:
         schedule = self.schedule
         if schedule.input_dropout:
-            batch.ids[self.random.random(batch.ids.shape) < schedule.input_dropout] = layers.UNKNOWN
+            dropped = self.random.random(batch.ids.shape) < schedule.input_dropout
+            batch.ids[dropped] = layers.UNKNOWN
+            if schedule.scrambles and not self._is_hard:
+                codes = batch.frame.codes
+                codes[dropped] = self.random.permuted(codes, axis=1)[dropped]
         scores = self.run.forward(batch, int(self.random.integers(1 << 30)))
         if self.network.grammar:
             found = self.network.path_loss(
@@ -257,7 +261,8 @@ class Trainer:
 
     def fit(self, pieces: Integers, tuning: Integers, stop: threading.Event | None = None) -> None:
         """Leave in `best` the best epoch's weights on the `tuning` pieces, or else the last."""
-        lowest = np.inf
+        lowest, highest = np.inf, -np.inf
+        slack = self.schedule.slack / max(self.examples.labelled()[tuning].sum(), 1) ** 0.5
         untrained, least = self.judge(tuning) if len(tuning) else (0, 0)
         if self._is_hard:
             lowest, self.best, self.best_figure = untrained, self.average.copy(), least
@@ -268,9 +273,10 @@ class Trainer:
             loss, figure = self.judge(tuning) if len(tuning) else (0, np.nan)
             if len(tuning):
                 self.history.append([loss, figure])
-            lowest = min(lowest, loss)
+            lowest, highest = min(lowest, loss), max(highest, figure)
+            is_close = loss <= lowest * (1 + self.schedule.tolerance) or figure > highest - slack
             is_needless = self._is_hard and figure <= least
-            if loss <= lowest * (1 + self.schedule.tolerance) and not is_needless:
+            if is_close and not is_needless:
                 self.best = self.average.copy()
                 self.best_epoch, self.best_figure = epoch, figure
             elif epoch - self.best_epoch == self.schedule.patience:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.results.scoring import Score
+from rulelang.results.scoring.measures import Measure
 from rulelang.results.scoring.tables import TextTable, as_html, as_text, percent
 
 _TITLES = {"default": "refined", "ann": "plain network", "no-rules": "without rules"}
@@ -18,7 +19,7 @@ _MOST_CLASSES = 6
 
 
 class Difference(NamedTuple):
-    """In accuracy, with its 95% interval. One split gives no interval."""
+    """With its 95% interval. One split gives no interval."""
 
     mean: float
     low: float | None
@@ -57,30 +58,36 @@ class CrossValidation(_Tabled):
     by_split: Mapping[str, Sequence[Score]]
     test_ratio: float
     """Test records per training record."""
+    measure: Measure
+    """What the models were trained to maximise."""
 
     def spread(self, method: str) -> float | None:
         """The standard deviation of the method's accuracy from split to split."""
         accuracies = [each.accuracy for each in self.by_split[method]]
         return float(np.std(accuracies, ddof=1)) if len(accuracies) > 1 else None
 
-    def difference(self, method: str, other: str) -> Difference:
-        """By the corrected resampled t-test of Nadeau and Bengio, as splits share training data."""
-        mean = self.pooled[method].accuracy - self.pooled[other].accuracy
-        pairs = list(zip(self.by_split[method], self.by_split[other], strict=True))
-        if len(pairs) < 2:
+    def difference(self, method: str, other: str, measure: str = "accuracy") -> Difference:
+        """By the corrected resampled t-test of Nadeau and Bengio, as splits share training data.
+
+        A small split has no MCC of its own. So each counts by how far the pooled difference moves
+        without it (a jackknife).
+        """
+        mean = self.pooled[method].figure(measure) - self.pooled[other].figure(measure)
+        if (count := len(self.by_split[method])) < 2:
             return Difference(mean, None, None)
-        sizes = np.array([a.positions for a, _ in pairs])
-        residuals = (
-            np.array([a.correct - b.correct for a, b in pairs]) - mean * sizes
-        ) / sizes.mean()
-        error = float(np.sqrt(residuals.var(ddof=1) * (1 / len(pairs) + self.test_ratio)))
-        reach = student_quantile(len(pairs) - 1) * error
+        rest = [
+            [self.pooled[name].without(each).figure(measure) for each in self.by_split[name]]
+            for name in (method, other)
+        ]
+        spread = (count - 1) * np.subtract(rest[0], rest[1]).std(ddof=1)
+        reach = student_quantile(count - 1) * float(spread * np.sqrt(1 / count + self.test_ratio))
         return Difference(mean, mean - reach, mean + reach)
 
     def to_dict(self) -> dict[str, Any]:
         methods = {
             method: {
                 **pooled.to_dict(),
+                "figure": pooled.figure(self.measure.name),
                 "spread": self.spread(method),
                 "splits": [each.accuracy for each in self.by_split[method]],
             }
@@ -88,22 +95,37 @@ class CrossValidation(_Tabled):
         }
         differences = [
             {"method": b, "minus": a, **self.difference(b, a)._asdict()}
+            | {"figure": self.difference(b, a, self.measure.name)._asdict()}
             for a, b in combinations(self.pooled, 2)
         ]
-        return {"protocol": self.description, "methods": methods, "differences": differences}
+        return {
+            "protocol": self.description,
+            "measure": self.measure.name,
+            "methods": methods,
+            "differences": differences,
+        }
 
     def tables(self) -> list[TextTable]:
         first = next(iter(self.pooled.values()))
         names = first.names if len(first.names) <= _MOST_CLASSES else ()
-        heading = ["method", "accuracy", "spread", *["errors"] * (first.unit == "records")]
-        heading += ["span F1"] * bool(first.spans) + [*names, *(f"r({name})" for name in names)]
+        measures = [self.measure] * (self.measure.name != "accuracy")
+        heading = [
+            "method",
+            *(each.title for each in measures),
+            "accuracy",
+            "spread",
+            *["errors"] * (first.unit == "records"),
+        ]
+        shows_spans = not self.measure.needs_order and bool(first.spans)
+        heading += ["span F1"] * shows_spans + [*names, *(f"r({name})" for name in names)]
         rows = []
         for method, pooled in self.pooled.items():
             spread = self.spread(method)
-            row = [_title(method), percent(pooled.accuracy)]
+            row = [_title(method), *(each.shown(pooled.figure(each.name)) for each in measures)]
+            row.append(percent(pooled.accuracy))
             row.append("" if spread is None else f"{100 * spread:.1f}")
             row += [f"{pooled.positions - pooled.correct:,}"] * (first.unit == "records")
-            row += [f"{100 * pooled.spans.f1:.2f}"] if pooled.spans else []
+            row += [f"{pooled.figure('span-f1'):.3f}"] if shows_spans else []
             row += [percent(pooled.classes[name].recall) for name in names]
             rows.append(row + [f"{pooled.classes[name].mcc:.2f}" for name in names])
         tables = [
@@ -111,8 +133,13 @@ class CrossValidation(_Tabled):
             TextTable("<" + ">" * (len(heading) - 1), heading, rows),
         ]
         if pairs := list(combinations(self.pooled, 2)):
-            rows = [[f"{_title(b)} - {_title(a)}", str(self.difference(b, a))] for a, b in pairs]
-            tables.append(TextTable("<<", ["difference", "points (95% interval)"], rows))
+            titles = {each.name: each.title for each in measures} | {"accuracy": "accuracy"}
+            rows = [
+                [f"{_title(b)} - {_title(a)}", *(str(self.difference(b, a, n)) for n in titles)]
+                for a, b in pairs
+            ]
+            heading = ["difference (95% interval)", *(f"{each} x 100" for each in titles.values())]
+            tables.append(TextTable("<" * len(heading), heading, rows))
         return tables
 
 
@@ -128,18 +155,22 @@ class Curve(_Tabled):
         return {"protocol": self.description, "curve": points}
 
     def tables(self) -> list[TextTable]:
-        methods = list(next(iter(self.points.values())).pooled)
+        first = next(iter(self.points.values()))
+        methods, measure = list(first.pooled), first.measure
         heading = ["training records", *map(_title, methods)]
         rows = [
-            [f"{size:,}", *(percent(each.pooled[method].accuracy) for method in methods)]
+            [
+                f"{size:,}",
+                *(measure.shown(each.pooled[method].figure(measure.name)) for method in methods),
+            ]
             for size, each in self.points.items()
         ]
         if len(methods) > 1:
-            heading.append(f"{_title(methods[-1])} - {_title(methods[-2])} (95% interval)")
+            heading.append(f"{_title(methods[-1])} - {_title(methods[-2])}, x 100 (95% interval)")
             for row, each in zip(rows, self.points.values(), strict=True):
-                row.append(str(each.difference(methods[-1], methods[-2])))
+                row.append(str(each.difference(methods[-1], methods[-2], measure.name)))
         return [
-            TextTable("<", (), [[self.description]]),
+            TextTable("<", (), [[f"{self.description}: {measure.title}"]]),
             TextTable(">" * len(heading), heading, rows),
         ]
 

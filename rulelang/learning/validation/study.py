@@ -15,12 +15,14 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.features import Supply
+from rulelang.learning.look_ahead import allowed_look_ahead
 from rulelang.learning.network.recipes import METHODS
 from rulelang.learning.refining import labelled, refine
 from rulelang.learning.validation.comparison import CrossValidation, Curve
 from rulelang.learning.validation.splits import Protocol, Split
 from rulelang.program import Program
 from rulelang.results.scoring import Score
+from rulelang.results.scoring.measures import measure_for
 from rulelang.results.scoring.scorer import Counts, Scorer
 
 Progress = Callable[[float, str], None]
@@ -44,6 +46,7 @@ class Outline(NamedTuple):
     test_ratio: float
     """Of the whole splits, from which every sample of a curve is drawn."""
     sizes: tuple[int, ...]
+    maximise: str | None
 
     @property
     def jobs(self) -> list[str]:
@@ -65,6 +68,7 @@ class Outline(NamedTuple):
             {method: pooled(each) for method, each in found.items()},
             {method: [pooled([one]) for one in each] for method, each in found.items()},
             self.test_ratio,
+            measure_for(program, self.maximise),
         )
 
     def curve(self, program: Program, counts: Sequence[Counts]) -> Curve:
@@ -99,6 +103,8 @@ class Study:
                 raise RulelangError(f"there is no method `{method}`: {hint}")
         if seed < 0:
             raise RulelangError(f"`seed` must be a whole number from 0, not {seed}")
+        measure_for(theory.program, maximise := options.get("maximise"))
+        allowed_look_ahead(theory.program, options.get("look_ahead"))
         own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
         batch, targets = labelled(theory, data)
         plan = Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
@@ -125,7 +131,9 @@ class Study:
             for split, each in zip(sample, seeds, strict=True)
         ]
         ratio = sum(len(s.test) for s in splits) / sum(len(s.training) for s in splits)
-        self.outline = Outline(plan.description, (*methods,), len(splits), ratio, (*(sizes or ()),))
+        self.outline = Outline(
+            plan.description, (*methods,), len(splits), ratio, (*(sizes or ()),), maximise
+        )
 
     def run(self, job: FoldJob, threads: int | None, progress: Progress | None) -> Counts:
         """How the method does on the split's test records. It has seen none of them."""

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.results.path_names import NO_PATH
+from rulelang.results.scoring.measures import Measure, checked
+from rulelang.results.scoring.ranking import Ranking
 
 
 def share(part: float, whole: float) -> float:
@@ -61,6 +63,7 @@ class Score:
 
     `unit` is what a row is. `overlaps` has the numerator and the denominator of each class's
     SOV'99, and `chunk_types` the counts for each type of BIO chunk, where they apply.
+    `rankings` has the figures that need probabilities, for each class that was observed.
     """
 
     names: tuple[str, ...]
@@ -68,6 +71,13 @@ class Score:
     unit: str = "positions"
     overlaps: tuple[tuple[float, int], ...] = ()
     chunk_types: Mapping[str, ChunkScore] = field(default_factory=dict)
+    rankings: Mapping[str, Ranking] = field(default_factory=dict)
+    is_protein: bool = False
+
+    @property
+    def shows_sov(self) -> bool:
+        """SOV was made for the segments of a protein, and is printed only for them."""
+        return self.is_protein and bool(self.overlaps) and not self.chunk_types
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -86,6 +96,31 @@ class Score:
     @property
     def accuracy(self) -> float:
         return share(self.correct, self.positions)
+
+    @property
+    def mcc(self) -> float:
+        """Matthews' correlation coefficient over all classes."""
+        return self.figure("mcc")
+
+    def figure(self, measure: str) -> float:
+        """The figure by one of the measures that `refine` can maximise."""
+        if measure == "span-f1" and self.spans:
+            return self.spans.f1
+        return float(
+            Measure(checked(measure, bool(self.spans)), len(self.names)).of_confusion(
+                self.confusion
+            )
+        )
+
+    def without(self, part: Score) -> Score:
+        """The confusion and the chunks that are left when some of the records are taken out."""
+        confusion = self.confusion.copy()
+        confusion[:, : part.confusion.shape[1]] -= part.confusion
+        chunks = {
+            name: ChunkScore(*np.subtract(each, part.chunk_types[name]).tolist())
+            for name, each in self.chunk_types.items()
+        }
+        return Score(self.names, confusion, self.unit, (), chunks)
 
     @property
     def commonest(self) -> str:
@@ -133,10 +168,13 @@ class Score:
             "correct": self.correct,
             "accuracy": self.accuracy,
             "baseline": {"class": self.commonest, "accuracy": self.baseline},
+            "mcc": self.mcc,
             "sov": self.sov,
             "classes": {name: each._asdict() for name, each in self.classes.items()},
             "confusion": self.confusion.tolist(),
         }
+        if self.rankings:
+            plain["rankings"] = {name: each.to_dict() for name, each in self.rankings.items()}
         if self.spans:
             types = {name: each.to_dict() for name, each in self.chunk_types.items()}
             plain["spans"] = self.spans.to_dict() | {"types": types}

@@ -101,6 +101,10 @@ class Measure:
         observed[..., : self.classes], predicted[:] = counts.sum(-1), counts.sum(-2)
         right = np.zeros_like(observed)
         right[..., : self.classes] = np.diagonal(counts, axis1=-2, axis2=-1)
+        return self.of_counts(right, observed, predicted)
+
+    def of_counts(self, right: Figures, observed: Figures, predicted: Figures) -> Figures:
+        """The same from each class's right, observed and predicted labels, along the last axis."""
         return _FORMULAS[self.name][1](right, observed, predicted)
 
     def of_labels(
@@ -127,9 +131,14 @@ def measure_for(program: Program, name: str | None = None) -> Measure:
     chunks = ChunkFinder.of(program)
     if name is None:
         name = "span-f1" if chunks else "mcc"
+    return Measure(checked(name, bool(chunks)), len(program.classes), chunks)
+
+
+def checked(name: str, has_spans: bool) -> str:
+    """The name, if it is that of a measure that these labels have."""
     if name not in MEASURES:
         hint = did_you_mean(str(name), MEASURES) or f"there are {', '.join(MEASURES)}"
-        raise RulelangError(f"there is no measure `{name}` to maximise: {hint}")
-    if name == "span-f1" and not chunks:
+        raise RulelangError(f"there is no measure `{name}`: {hint}")
+    if name == "span-f1" and not has_spans:
         raise RulelangError("span F1 needs BIO labels, such as B-NP, I-NP and O")
-    return Measure(name, len(program.classes), chunks)
+    return name

@@ -15,6 +15,7 @@ from rulelang.program import Program
 from rulelang.results.prediction import Prediction
 from rulelang.results.scoring.figures import ChunkScore, Score
 from rulelang.results.scoring.measures import confusion_of
+from rulelang.results.scoring.ranking import BinCounts, Histogram
 from rulelang.results.scoring.sov import Overlaps
 from rulelang.results.scoring.wrong_labels import Mistakes, WrongRecord, WrongSpan
 from rulelang.results.spans import ChunkFinder, common
@@ -30,6 +31,7 @@ class Counts(NamedTuple):
     chunks: NDArray[np.int64]
     overlaps: tuple[list[Counter[int]], NDArray[np.int64]] | None
     mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
+    bins: BinCounts | None
 
 
 class Scorer:
@@ -44,6 +46,7 @@ class Scorer:
         self._chunks = ChunkFinder.of(program), ChunkFinder.of(program)
         self._types = self._chunks[0].types if self._chunks[0] else ()
         self._chunk_counts = np.zeros((3, len(self._types)), np.int64)
+        self._histogram: Histogram | None = None
         self.mistakes = Mistakes(program, worst) if worst else None
 
     @property
@@ -61,6 +64,8 @@ class Scorer:
     def _count(self, block: Prediction, truth: NDArray[np.int16]) -> None:
         codes = block.class_codes()
         self._confusion += confusion_of(codes, truth, len(self._confusion))
+        if block.probabilities is not None:
+            self._binned().add(block.probabilities, truth)
         # An unlabelled position ends a predicted segment, as it does an observed one.
         predicted = (codes | truth >> 15).astype(np.int16, copy=False)
         if self._overlaps:
@@ -72,6 +77,10 @@ class Scorer:
             for row, types in enumerate([real.values, found.values, common(real, found).values]):
                 self._chunk_counts[row] += np.bincount(types, minlength=len(self._types))
 
+    def _binned(self) -> Histogram:
+        self._histogram = self._histogram or Histogram(len(self._confusion))
+        return self._histogram
+
     def counts(self) -> Counts:
         overlaps, mistakes = self._overlaps, self.mistakes
         return Counts(
@@ -79,6 +88,7 @@ class Scorer:
             self._chunk_counts,
             (overlaps.above, overlaps.below) if overlaps else None,
             (mistakes.records, mistakes.spans) if mistakes else None,
+            self._histogram.counts() if self._histogram else None,
         )
 
     def merge(self, later: Counts) -> None:
@@ -89,17 +99,26 @@ class Scorer:
             self._overlaps.merge(*later.overlaps)
         if self.mistakes and later.mistakes:
             self.mistakes.merge(*later.mistakes)
+        if later.bins:
+            self._binned().merge(later.bins)
 
     def result(self) -> Score:
         if not self.labelled:
             raise DataError("the data have no observed labels to score against")
         counts = (ChunkScore(*column) for column in self._chunk_counts.T.tolist())
+        names, rankings = tuple(each.name for each in self._program.classes), {}
+        if (histogram := self._histogram) and histogram.rows == self._confusion.sum():
+            rankings = {
+                name: found for k, name in enumerate(names) if (found := histogram.ranking(k))
+            }
         return Score(
-            tuple(each.name for each in self._program.classes),
+            names,
             self._confusion[:, : None if self._confusion[:, -1].any() else -1].copy(),
             "positions" if self._program.anchor is None else "records",
             self._overlaps.totals() if self._overlaps else (),
             dict(zip(self._types, counts, strict=True)),
+            rankings,
+            any(each.kind == "protein" for each in self._program.inputs),
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from rulelang.results.scoring.figures import Score
+from rulelang.results.scoring.ranking import Ranking
 from rulelang.results.scoring.wrong_labels import Mistakes
 
 _WIDEST_MATRIX = 10
@@ -65,20 +66,22 @@ def score_tables(score: Score) -> list[TextTable]:
             f"{score.correct:,} of {score.positions:,} {score.unit}",
         ],
         ["baseline", percent(score.baseline), f"always {score.commonest}"],
+        ["MCC", f"{score.mcc:.3f}", ""],
     ]
     if spans := score.spans:
         counts = (
             f"{spans.correct:,} of {spans.observed:,} spans, with {spans.predicted:,} predicted"
         )
         overall.append(["span F1", f"{100 * spans.f1:.2f}", counts])
-    elif score.sov is not None:
+    elif score.shows_sov:
         overall.append(["SOV'99", percent(score.sov), ""])
     tables = [TextTable("<><", (), overall), _classes(score), _confusion(score)]
     return [*tables, _chunks(score)] if score.spans else tables
 
 
 def _classes(score: Score) -> TextTable:
-    heading = ["class", "observed", "predicted", "precision", "recall", "correlation", "SOV'99"]
+    heading = ["class", "observed", "predicted", "precision", "recall", "correlation"]
+    heading += ["SOV'99"] * score.shows_sov + ["ROC AUC", "avg precision"] * bool(score.rankings)
     rows = [
         [
             name,
@@ -87,12 +90,37 @@ def _classes(score: Score) -> TextTable:
             percent(each.precision),
             percent(each.recall),
             f"{each.mcc:.2f}",
-            percent(each.sov),
+            *[percent(each.sov)] * score.shows_sov,
+            *_ranked(score.rankings.get(name)) * bool(score.rankings),
         ]
         for name, each in score.classes.items()
     ]
-    width = len(heading) - (score.sov is None or score.spans is not None)
-    return TextTable("<>>>>>>"[:width], heading[:width], [row[:width] for row in rows])
+    return TextTable("<" + ">" * (len(heading) - 1), heading, rows)
+
+
+def _ranked(ranking: Ranking | None) -> list[str]:
+    return [f"{ranking.roc_auc:.3f}", f"{ranking.average_precision:.3f}"] if ranking else ["", ""]
+
+
+def precision_recall_tables(score: Score) -> list[TextTable]:
+    """A table for each class but the commonest."""
+    if not score.rankings:
+        return [
+            TextTable(
+                "<",
+                (),
+                [["no precision-recall table: it needs probabilities, and two classes"]],
+            )
+        ]
+    return [
+        TextTable(
+            ">>>>",
+            [f"p({name}) at least", "recall", "precision", "false alarms"],
+            [[f"{threshold:.4g}", *map(percent, shares)] for threshold, *shares in ranking.points],
+        )
+        for name, ranking in score.rankings.items()
+        if name != score.commonest
+    ]
 
 
 def _confusion(score: Score) -> TextTable:
@@ -131,17 +159,21 @@ def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
         score.unit: (score.positions, "{:,}".format),
         "accuracy": (score.accuracy, percent),
         "baseline": (score.baseline, percent),
+        "MCC": (score.mcc, "{:.3f}".format),
     }
     if score.spans:
         for title in ("precision", "recall", "F1"):
             figure = 100 * getattr(score.spans, title.lower())
             figures[f"span {title}"] = figure, "{:.2f}".format
-    elif score.sov is not None:
+    elif score.shows_sov and score.sov is not None:
         figures["SOV'99"] = score.sov, percent
     for name, each in score.classes.items():
         figures[f"{name} precision"] = each.precision, percent
         figures[f"{name} recall"] = each.recall, percent
         figures[f"{name} correlation"] = each.mcc, "{:.2f}".format
+        if ranking := score.rankings.get(name):
+            figures[f"{name} ROC AUC"] = ranking.roc_auc, "{:.3f}".format
+            figures[f"{name} avg precision"] = ranking.average_precision, "{:.3f}".format
     return figures
 
 
