@@ -57,7 +57,8 @@ class Theory(BaseTheory, Labeller):
         hidden: the width of the added layers.
         rate: the learning rate.
         pull: how strongly the theory's numbers are held to their written values.
-        class_weights: "balanced", or a weight for each class by name.
+        class_weights: "balanced", or a weight for each class by name. The default measure is
+            then accuracy, with each label counted by its class's weight.
         threads: how many to use; by default, one for each core.
         progress: called with the share done and a remark.
 
@@ -65,12 +66,14 @@ class Theory(BaseTheory, Labeller):
         """
         from rulelang.api.model import Model
         from rulelang.api.model_summary import broken_properties
+        from rulelang.learning.features.supply import Supply
         from rulelang.learning.refining import labelled, refine
 
-        batch, features = labelled(self, data)[0], options.get("features")
-        model = Model.of(refine(self, batch, **options))
+        batch = labelled(self, data)[0]
+        supply = Supply.of(options.pop("features", None), options.pop("embed", None), batch)
+        model = Model.of(refine(self, batch, features=supply, **options))
         if not model.training["interrupted"]:
-            supplied = model if features is None else model._supplied(features, None, batch)
+            supplied = model.with_features(supply.given) if supply else model
             broken = broken_properties(supplied, batch, options.get("threads"))
             model.ensemble.report["properties"] = broken
         return model

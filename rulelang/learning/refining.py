@@ -73,7 +73,7 @@ def refine(
     theory = with_tables_filled(theory, batch)
     program, rows = theory.program, int((targets >= 0).sum())
     ahead = allowed_look_ahead(program, look_ahead)
-    measure = measure_for(program, maximise)
+    measure = measure_for(program, maximise or ("accuracy" if class_weights else None))
     design, schedule = recipe(method, program, batch, rows, look_ahead=ahead)
     check_setting("seed", seed, 0, 2**63, whole=True)
     check_setting("epochs", epochs, 1, 100_000, whole=True)

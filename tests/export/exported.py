@@ -49,8 +49,8 @@ class Exported:
             feeds["features"] = np.concatenate(features, dtype=np.float32)
         chances, codes, labels = self.run(**self.feeds(batch) | feeds)
         np.testing.assert_allclose(chances, expected.probabilities, rtol=0, atol=1e-4)
-        best = np.sort(expected.probabilities)
-        clear = best[:, -1] - best[:, -2] > 1e-5
+        best = np.sort(expected.probabilities * np.array(self.about["factors"]))
+        clear = best[:, -1] - best[:, -2] > 1e-5 * max(self.about["factors"])
         # Rounding decides between two classes that are level.
         assert codes[clear].tolist() == expected.codes[clear].tolist()
         assert labels.tolist() == [self.model.program.classes[code].labels[0] for code in codes]
@@ -66,6 +66,7 @@ def refined(theory, data, **options):
     batch = replace(batch, **{"record_labels" if program.anchor else "labels": labels})
     model = theory.refine(batch, **{"epochs": 1, "members": 2, "hidden": 6, "threads": 1} | options)
     network, members, _ = model.ensemble
+    network.class_factors[:] = random.uniform(0.5, 2, len(program.classes))
     for member in members:
         for name, weights in network.views(member).items():
             noise = random.normal(0, 0.2, weights.shape)

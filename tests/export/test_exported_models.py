@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.data import bind
+from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.network import Network
 from rulelang.learning.network.recipes import METHODS
@@ -53,7 +54,8 @@ def test_generated_theories(tmp_path_factory, data):
         patch.setattr("rulelang.learning.base_model.PIECE", 32)
         patch.setattr("rulelang.api.model.PIECE", 32)
         try:
-            model = refined(theory, training, method=method)
+            ahead = data.draw(st.sampled_from([None, "all", own_look_ahead(program)]))
+            model = refined(theory, training, method=method, look_ahead=ahead)
         except rulelang.RulelangError as error:
             assume("diverged" not in str(error) and "too few records" not in str(error))
             raise

@@ -62,7 +62,8 @@ FORMAT_1 = {
     "not numbers": cell("gains", 0, np.nan),
 }
 FORMAT_2 = {
-    "knows its `grammar`": lambda h, _: h.update(grammar={}),
+    "knows its `oracle`": lambda h, _: h.update(oracle={}),
+    "a factor": lambda h, _: h.update(decision={"factors": [1, -1]}),
     "do not fit": lambda h, _: h["network"]["vocabularies"][0].pop(),
     "can be built": lambda h, _: h["network"]["design"].update(layers=[[4095, 1]], width=0),
     "its window": lambda h, _: h["network"]["design"].update(window=[-4096, 4096]),

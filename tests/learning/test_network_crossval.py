@@ -14,6 +14,7 @@ from rulelang.learning.validation import CrossValidation, crossval, curve, study
 from rulelang.learning.validation.comparison import student_quantile
 from rulelang.learning.validation.splits import Protocol
 from rulelang.results.scoring import Score
+from rulelang.results.scoring.measures import Measure
 
 THEORY = rulelang.parse(FLAWED)
 
@@ -108,7 +109,7 @@ def test_the_interval_is_that_of_the_corrected_resampled_t_test():
     by_split = {"old": [scored(60)] * 3, "new": [scored(61), scored(62), scored(66)]}
     pooled = {"old": scored(180, 300), "new": scored(189, 300)}
     reach = 4.303 * np.sqrt(7 * (1 / 3 + 1 / 2)) / 100
-    found = CrossValidation("", pooled, by_split, 0.5).difference("new", "old")
+    found = CrossValidation("", pooled, by_split, 0.5, Measure("mcc", 2)).difference("new", "old")
     assert found == pytest.approx((0.03, 0.03 - reach, 0.03 + reach), abs=1e-4)
 
 
@@ -118,6 +119,8 @@ def test_the_command_prints_a_table_a_curve_and_json(tmp_path):
     line = ["crossval", str(tmp_path / "t.rules"), str(data), "--folds=2", "--epochs=1"]
     table = CliRunner().invoke(main, line).stdout
     assert "2 folds of 12 records" in table and "refined - plain network" in table
+    assert "MCC  accuracy" in table and "MCC x 100" in table
+    assert "MCC" not in CliRunner().invoke(main, [*line, "--maximise=accuracy"]).stdout
     points = json.loads(CliRunner().invoke(main, [*line, "--sizes=3,6", "--json"]).stdout)["curve"]
     assert [each["records"] for each in points] == [3, 6]
     assert list(points[0]["methods"]) == ["rules", "no-rules", "default"]

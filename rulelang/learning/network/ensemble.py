@@ -32,6 +32,9 @@ from rulelang.runtime.translator import Floats, Integers
 _LARGEST_VOCABULARY = 50_000
 _FEW_FOLDS = 10
 """Data that are dealt into more folds are so many that one has rare cases enough."""
+_LONG = 0.45
+"""A record with over this share of the labels is tuned on in blocks. They flatter a model, which
+has seen their neighbours, so three like records are held out whole."""
 _SHORT = 19
 """A record with no more labels than this is never split into blocks to tune on."""
 
@@ -68,7 +71,7 @@ def tuning_splits(
     sizes, records = labelled[pieces], examples.records[pieces]
     groups, share = families(batch)[records], sizes.sum() / schedule.tuning_folds
     strata = _strata(examples, pieces)
-    long = np.bincount(records, sizes)[records] > max(sizes.sum() / 3, _SHORT)
+    long = np.bincount(records, sizes)[records] > max(_LONG * sizes.sum(), _SHORT)
     blocks = ((np.cumsum(sizes) - sizes) / share).astype(np.int64)
     groups = np.where(long & (np.bincount(records)[records] > 1), len(batch) + blocks, groups)
     folds = min(schedule.tuning_folds, len(np.unique(groups)))
