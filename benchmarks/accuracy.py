@@ -10,7 +10,7 @@ import numpy as np
 
 import rulelang
 from rulelang.data.families import joined
-from rulelang.learning.validation import crossval, curve
+from rulelang.learning.validation import crossval
 
 threads_option = click.option("--threads", type=int, help="[default: one per core]")
 
@@ -92,16 +92,6 @@ def cb513(output, threads):
 def chunking(output, threads):
     """CoNLL-2000's training set to its test set."""
     train_and_test(("chunking", "conll2000:train", "conll2000:test"), output, threads)
-
-
-@main.command("curve")
-@click.option("--splits", default=5, show_default=True)
-@threads_option
-def learning_curve(splits, threads):
-    """The refined theory against the same network without it, on 5 to 85 chains."""
-    theory, chains = load("chou_fasman", "qian-sejnowski")
-    sizes = [5, 10, 20, 40, 85]
-    print(curve(theory, chains, sizes=sizes, splits=splits, together=False, threads=threads))
 
 
 @main.command()

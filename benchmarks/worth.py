@@ -24,6 +24,7 @@ from rulelang.learning.look_ahead import allowed_look_ahead
 from rulelang.results.scoring.measures import measure_for
 
 HERE = Path(__file__).parent
+METHODS = ("default", "no-rules")
 PUMP_COLUMNS = {
     "Volume Flow RateRMS": "flow",
     "Accelerometer1RMS": "shake",
@@ -136,9 +137,6 @@ def figures(theory, training, test, reach, seed):
     codes.append(boosted(program, training, test, reach))
     truth = observed(test, program)
     return [measure_for(program).of_labels(each, truth, test.offsets) for each in codes]
-
-
-METHODS = ("default", "no-rules")
 
 
 @click.command(help=__doc__.splitlines()[0])
