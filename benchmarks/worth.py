@@ -66,7 +66,7 @@ TOPOLOGY = HERE.parent / "examples" / "topology_by_hand.rules"
 TASKS = {
     # how to load it; test records; training records; how far the boosted trees read to each side
     "structure": (lambda: public("chou_fasman", "qian-sejnowski"), 43, (10, 40, 85), 6),
-    "topology": (lambda: public(TOPOLOGY, "tmbed:test"), 200, (15, 45, 135), 9),
+    "topology": (lambda: public(TOPOLOGY, "tmbed:test"), 200, (10, 30, 90), 9),
     "splice": (lambda: public("splice", "splice"), 1000, (50, 200, 1000), 30),
     "sepsis": (patients, 1500, (50, 200, 800), 3),
     "pumps": (pump_runs, 14, (3, 8, 20), 5),
