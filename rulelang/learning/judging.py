@@ -26,6 +26,8 @@ _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 """A factor is judged with its neighbours, so that one lucky row does not choose it."""
 _LEAST_GAIN, _SURE = 0.005, 3
 """A clear gain is at least so large, and so many times its standard error."""
+_CLEAR_MCC = 0.05
+"""MCC is nearly flat about a common class's factor of 1: a small gain is paid for in accuracy."""
 _RARE, _STARVED = 0.1, 0.25
 """A class is rare with under this share of all labels, and starved with this share of its own."""
 _MOST_MOVED = 32
@@ -108,7 +110,8 @@ class Judge:
             tried = factors.copy()
             tried[each] = self._best_factor(logs + np.log(factors), each)
             codes = decided(chances, tried)
-            if self.is_gain(codes, before, 0 if is_needy else _SURE, _LEAST_GAIN):
+            least = _CLEAR_MCC if self.measure.name == "mcc" and not is_needy else _LEAST_GAIN
+            if self.is_gain(codes, before, 0 if is_needy else _SURE, least):
                 factors, before = tried, codes
         return factors
 
