@@ -47,29 +47,44 @@ class Theory(BaseTheory, Labeller):
         features: a vector for each position: a file's path, or arrays by record name.
         embed: an ESM-2 model, by size ("35M"), Hub name or folder, whose embeddings are read too.
         method: "default", or one of the published methods in `docs/refining.md`.
+        look_ahead: how many later positions a label may depend on, or "all". By default, a model
+            of a log or other live data looks no further ahead than its theory.
+        maximise: "mcc", "span-f1", "accuracy", "balanced-accuracy" or "f1". By default the first,
+            or the second for BIO labels.
         seed: fixes every random choice.
         epochs: the most passes over the data.
         members: how many networks are trained and averaged.
         hidden: the width of the added layers.
         rate: the learning rate.
         pull: how strongly the theory's numbers are held to their written values.
-        class_weights: "balanced", or a weight for each class by name.
+        class_weights: "balanced", or a weight for each class by name. The default measure is
+            then accuracy, with each label counted by its class's weight.
         threads: how many to use; by default, one for each core.
         progress: called with the share done and a remark.
 
         Settings that are left out are chosen to suit the data.
         """
         from rulelang.api.model import Model
-        from rulelang.learning.refining import refine
+        from rulelang.api.model_summary import broken_properties
+        from rulelang.learning.features.supply import Supply
+        from rulelang.learning.refining import labelled, refine
 
-        return Model.of(refine(self, data, **options))
+        batch = labelled(self, data)[0]
+        supply = Supply.of(options.pop("features", None), options.pop("embed", None), batch)
+        model = Model.of(refine(self, batch, features=supply, **options))
+        if not model.training["interrupted"]:
+            supplied = model.with_features(supply.given) if supply else model
+            broken = broken_properties(supplied, batch, options.get("threads"))
+            model.ensemble.report["properties"] = broken
+        return model
 
     def tune(self, data: Any, **options: Any) -> Extracted:
         """This theory with its numbers fitted to labelled records, and nothing else changed.
 
         data: labelled records, in any form that `predict` takes.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
-        seed, epochs, rate, pull, class_weights, threads, progress: as for `refine`.
+        look_ahead, maximise, seed, epochs, rate, pull, class_weights, threads, progress: as for
+            `refine`.
         """
         from rulelang.extraction import tune
 
