@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from rulelang.analysis import cases, define, grammar, lints, order, slips
+from rulelang.analysis import cases, define, feature_statements, grammar, lints, order, slips
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
@@ -74,7 +74,9 @@ def _passes(
     define.label(context)
     properties = define.properties(context, statements)
     tests = cases.tests(context, statements)
+    context.asked |= feature_statements.named_phrases(context, statements)
     grammar.define(context)
+    features = feature_statements.feature_rules(context, statements)
     sets = define.unread(context)
     define.widths(context)
     groups = order.groups(context)
@@ -96,6 +98,9 @@ def _passes(
         properties=properties,
         tests=tests,
         unlabelled=tuple(scope.unlabelled),
+        features=features,
+        both_strands=scope.both_strands,
+        default=list(scope.classes).index(scope.default) if scope.default else None,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))
     weights = {const: name for const, name in context.names.items() if const not in context.frozen}

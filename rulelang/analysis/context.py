@@ -86,11 +86,11 @@ class Context:
 
         return define
 
-    def define_value(self, name: str, amount: Amount, span: Span, of_class: str = "") -> None:
-        """A value, or with `of_class` that class's strength."""
-        self.define(
-            name, amount.numerator, "strength" if of_class else "value", of_class or name, span
-        )
+    def define_value(
+        self, name: str, amount: Amount, span: Span, owner: str = "", role: Role = "value"
+    ) -> None:
+        """A value; or by its `role`, the strength or the score of its `owner`."""
+        self.define(name, amount.numerator, role, owner or name, span)
         denominator = known = None
         if amount.denominator:
             denominator = self.define(

@@ -139,7 +139,7 @@ def strengths(context: Context) -> None:
     for name, statement in context.scope.strengths.items():
         title = f"strength({name})"
         amount = Lowering(context, title).amount(statement.body)
-        context.define_value(title, amount, statement.span, of_class=name)
+        context.define_value(title, amount, statement.span, name, "strength")
         context.strengths[name] = context.value(title, 0, statement.span)
 
 

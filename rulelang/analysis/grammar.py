@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, pairwise
 
 from rulelang.analysis import amounts
@@ -35,6 +36,7 @@ from rulelang.program.walk import components, rewrite
 from rulelang.source import Span
 from rulelang.syntax import ast
 
+_OPENS = "opens "
 _MARKS = {"?": Times(0, 1, None), "*": Times(0, None, None), "+": Times(1, None, None)}
 
 
@@ -144,7 +146,7 @@ def _numbered(drafts: Mapping[int, Draft], scope: Scope, varying: int, fixed: in
     owners = {name: classes.index(scope.parts.get(name, name)) for name in (*classes, *scope.parts)}
     parts = sorted((name for name in owners if name in used), key=owners.__getitem__)
     place_of = {
-        number: Place(owners[draft.part], parts.index(draft.part), draft.phrases)
+        number: Place(owners[draft.part], parts.index(draft.part), draft.phrases, draft.opens)
         for number, draft in steps.items()
         if draft.part
     }
@@ -193,23 +195,11 @@ def _one_on(node: Node) -> Node:
 def _define_label(context: Context, decoding: Decode, phrases: set[str]) -> None:
     """The path's value is the number of a place. Those of one class, or one part, are adjacent."""
     scope, places, span = context.scope, decoding.automaton.places, context.scope.places[RECORD]
-    path = context.define(PATH, decoding, "path", RECORD, span)
-
-    def from_place(number: int) -> Node:
-        return Compare((path, Const(number)), ">=")
-
-    def among(flags: Sequence[bool]) -> Node:
-        tests, first = [], 0
-        for flag, run in groupby(flags):
-            stop = first + len(list(run))
-            if flag:
-                tests.append(Gate((from_place(first), Compare((path, Const(stop)), "<")), "all"))
-            first = stop
-        return Gate(tuple(tests), "any")
-
+    path, among = context.define(PATH, decoding, "path", RECORD, span), partial(at_places, context)
     # With no path, the value is past the last place, and so the label is past the last class.
     firsts = [sum(place.label <= label for place in places) for label in range(len(scope.classes))]
-    context.define(LABEL, Sum(tuple(map(from_place, firsts))), "label", LABEL, span)
+    label = Sum(tuple(Compare((path, Const(first)), ">=") for first in firsts))
+    context.define(LABEL, label, "label", LABEL, span)
     for name in filter(scope.is_only_a_label, scope.classes):
         context.label_is(name, 0, span)
     parts = decoding.automaton.parts
@@ -217,3 +207,29 @@ def _define_label(context: Context, decoding: Decode, phrases: set[str]) -> None
         context.define_label_test(name, among([parts[p.part] == name for p in places]), span)
     for name in (name for name in scope.phrases if name in phrases):
         context.define_label_test(name, among([name in p.phrases for p in places]), span)
+        if any(opens := [name in place.opens for place in places]):
+            context.define(_OPENS + name, among(opens), "opening", name, span)
+
+
+def automaton_of(context: Context) -> Automaton | None:
+    """That of the grammar, once it is defined."""
+    path = context.definitions.get(PATH)
+    return path.body.automaton if path and isinstance(path.body, Decode) else None
+
+
+def at_places(context: Context, flags: Sequence[bool]) -> Node:
+    """True where the path is at a place whose flag is set."""
+    path = Ref(PATH, context.definitions[PATH].body.extent, span=context.scope.places[RECORD])
+    tests, first = [], 0
+    for flag, run in groupby(flags):
+        stop = first + len(list(run))
+        if flag:
+            bounds = Compare((path, Const(first)), ">="), Compare((path, Const(stop)), "<")
+            tests.append(Gate(bounds, "all"))
+        first = stop
+    return Gate(tuple(tests), "any")
+
+
+def opening(context: Context, phrase: str) -> Ref | None:
+    """Where a use of the phrase starts, if its uses can touch."""
+    return Ref(_OPENS + phrase) if _OPENS + phrase in context.definitions else None

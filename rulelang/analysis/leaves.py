@@ -81,11 +81,7 @@ def label(context: Context, written: ast.Expression, offset: int, span: Span) ->
     return tests[0] if len(tests) == 1 else Gate(tuple(tests), "any", span=span)
 
 
-def pattern(context: Context, call: ast.Call, source: Input, offset: int, span: Span) -> Node:
-    written = call.arguments[0]
-    if not isinstance(written, ast.Symbol):
-        raise Mistake(f"`{call.name.text}` takes a pattern in quotes", written.span)
-    found = (motifs.motif if call.name.text == "motif" else motifs.prosite)(written, source)
+def pattern(context: Context, found: motifs.Pattern, offset: int, span: Span) -> Node:
     within_reach(offset + found.length - 1, span)
     context.spend(found.terms, span)
     return found.gate(offset, span)

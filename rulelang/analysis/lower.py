@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from rulelang.analysis import aggregates, amounts, leaves, symbols
+from rulelang.analysis import aggregates, amounts, leaves, motifs, symbols
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
@@ -202,9 +202,8 @@ class Lowering:
         if not least <= len(arguments) <= most:
             raise Mistake(f"`{function}` takes {counted(least, 'argument')}", span)
         if function in ("motif", "prosite"):
-            source, at = self._symbol_input(arguments[1]) if arguments[1:] else (None, 0)
-            source = source or self.context.scope.sole_input(span)
-            return leaves.pattern(self.context, call, source, offset + at, span)
+            pattern, at = self.pattern(call)
+            return leaves.pattern(self.context, pattern, offset + at, span)
         if span != call.span:
             raise Mistake("an offset cannot follow a bracket", span, "put `@` on each name inside")
         if function == "missing" and self._names_symbols(arguments[0]):
@@ -220,6 +219,15 @@ class Lowering:
         return amounts.pairwise(
             operands, lambda x, y: fitted(amounts.extreme(x, y, kind, span), span)
         )
+
+    def pattern(self, call: ast.Call) -> tuple[motifs.Pattern, int]:
+        """That of a `motif` or `prosite`, and the offset at which it reads its input."""
+        written, *more = call.arguments
+        source, at = self._symbol_input(more[0]) if more else (None, 0)
+        source = source or self.context.scope.sole_input(call.span)
+        if not isinstance(written, ast.Symbol):
+            raise Mistake(f"`{call.name.text}` takes a pattern in quotes", written.span)
+        return (motifs.motif if call.name.text == "motif" else motifs.prosite)(written, source), at
 
     def _names_symbols(self, expression: ast.Expression) -> bool:
         """Whether this is a symbol input or the label, perhaps at an offset."""

@@ -14,7 +14,7 @@ from rulelang.analysis import symbols
 from rulelang.analysis.problems import Mistake
 from rulelang.program import Input, limits
 from rulelang.program.alphabets import ALPHABETS
-from rulelang.program.nodes import Gate, Match, Node, Not, Pad
+from rulelang.program.nodes import Const, Extreme, Gate, Match, Node, Not, Pad, Select
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -55,9 +55,7 @@ class Pattern(NamedTuple):
 
     def gate(self, offset: int, span: Span) -> Node:
         """True where a match starts `offset` positions on."""
-        starts = [range(offset, offset + 1)]
-        for element in self.elements:
-            starts.append(range(starts[-1].start + element.least, starts[-1].stop + element.most))
+        starts = self._starts(offset)
         # rest[at]: the conditions under which the elements done so far match from `at`, reversed.
         rest: dict[int, list[Node]] = {
             at: [Pad(offset=at, span=span)] if self.at_end else [] for at in starts.pop()
@@ -78,6 +76,35 @@ class Pattern(NamedTuple):
         if not self.elements[0].least or self.elements[0].or_end:
             rest[offset].append(Not((Pad(offset=offset),), span=span))
         return _all(rest[offset], span)
+
+    def last(self, offset: int, span: Span) -> Node:
+        """The offset of the last position of the longest match that starts `offset` on."""
+        if all(element.least == element.most for element in self.elements):
+            return Const(offset + self.length - 1)
+        starts, none = self._starts(offset), Const(offset)
+        # rest[at]: what the elements done so far need from `at`, and how far they then reach.
+        rest: dict[int, tuple[list[Node], Node]] = {
+            at: ([Pad(offset=at)] * self.at_end, Const(at - 1)) for at in starts.pop()
+        }
+        for element in reversed(self.elements):
+            after, rest = rest, {}
+            for at in starts.pop():
+                tests = [self._test(element, at + n, span) for n in range(element.most)]
+                ways = [
+                    (tests[0 if element.accepted else max(n - 1, 0) : n] + needs, reach)
+                    for n in range(element.least, element.most + 1)
+                    for needs, reach in [after[at + n]]
+                ]
+                reaches = (Select((_all(needs, span), reach, none)) for needs, reach in ways)
+                rest[at] = ([], Extreme(tuple(reaches), "max")) if ways[1:] else ways[0]
+        return rest[offset][1]
+
+    def _starts(self, offset: int) -> list[range]:
+        """The offsets at which each element can start, and those just past the match."""
+        starts = [range(offset, offset + 1)]
+        for element in self.elements:
+            starts.append(range(starts[-1].start + element.least, starts[-1].stop + element.most))
+        return starts
 
     def _test(self, element: _Element, at: int, span: Span) -> Node:
         if element.accepted is None:

@@ -11,9 +11,10 @@ stays a path of its own, with its alternatives in their written order.
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rulelang.analysis.order import cycle_through
@@ -64,6 +65,8 @@ class Draft:
     part: str | None = None
     phrases: tuple[str, ...] = ()
     earn: int | None = None
+    opens: tuple[str, ...] = ()
+    """The phrases that a step starts. In a graph just written, the one that a junction enters."""
 
 
 class TooLarge(Mistake):
@@ -111,9 +114,9 @@ def _uses(phrases: Phrases, item: ast.Item, is_last: bool) -> Iterator[tuple[ast
 def states(phrases: Phrases, span: Span, tracked: Container[str]) -> dict[int, Draft]:
     """The states of `record`, by number, the start first. A step knows only `tracked` phrases."""
     drafts = _Writer(phrases, tracked).written(span)
-    order = _junction_order(drafts)
-    drafts = _able_to_end(drafts)
-    _bypass_junctions(drafts, [number for number in order if number in drafts])
+    _junction_order(drafts)
+    drafts = _with_openings(_able_to_end(drafts))
+    _bypass_junctions(drafts, _junction_order(drafts))
     drafts = _merged(drafts)
     if len(drafts) > limits.STATES:
         raise TooLarge(Counter(draft.span for draft in drafts.values()).most_common(1)[0][0])
@@ -179,7 +182,12 @@ class _Writer:
                     return self._add(Draft(item.span, [Edge(then)], name, inside))
                 hands_over = self._cycle[name] == self._cycle[within.phrase]
                 outer = within.outer if hands_over else inside
-                return self._phrase(_Within(name, outer), then, item.span)
+                fork = self._phrase(_Within(name, outer), then, item.span)
+                if name == within.phrase or name not in self._tracked:
+                    return fork
+                if (key := (name, fork, _Within(name, outer))) not in self._made:
+                    self._made[key] = self._add(Draft(item.span, [Edge(fork)], opens=(name,)))
+                return self._made[key]
             case ast.Series(items=items):
                 for each in reversed(items):
                     then = self._item(each, then, within)
@@ -251,6 +259,48 @@ def _able_to_end(drafts: Mapping[int, Draft]) -> dict[int, Draft]:
     return {number: draft for number, draft in drafts.items() if number in able}
 
 
+def _touching(drafts: Mapping[int, Draft]) -> set[str]:
+    """The phrases in which a path can be at one position, and then start anew at the next."""
+    found = set()
+    for name in {draft.opens[0] for draft in drafts.values() if draft.opens}:
+        steps = (draft for draft in drafts.values() if name in draft.phrases)
+        waiting = [(edge.target, False) for draft in steps for edge in draft.edges]
+        seen = set(waiting)
+        while waiting and name not in found:
+            number, has_entered = waiting.pop()
+            if (draft := drafts.get(number)) and not draft.part:
+                onward = {(edge.target, has_entered or name in draft.opens) for edge in draft.edges}
+                waiting += onward - seen
+                seen |= onward
+            elif draft and has_entered and name in draft.phrases:
+                found.add(name)
+    return found
+
+
+def _with_openings(drafts: Mapping[int, Draft]) -> dict[int, Draft]:
+    """The same paths, with a step of its own for each that starts a phrase whose uses can touch."""
+    touching, made = _touching(drafts), {}
+    numbers = {(number, frozenset[str]()): number for number in (END, *drafts)}
+    waiting, unused = list(numbers)[1:], itertools.count(max(drafts) + 1)
+    for number, entered in waiting:
+        draft, edges = drafts[number], []
+        onward = frozenset() if draft.part else entered | touching.intersection(draft.opens)
+        for target, earns in draft.edges:
+            after = drafts.get(target)
+            kept = onward.intersection(after.phrases if after.part else onward) if after else ()
+            if (key := (target, frozenset(kept))) not in numbers:
+                numbers[key] = next(unused)
+                waiting.append(key)
+            edges.append(Edge(numbers[key], earns))
+        opens = tuple(sorted(entered)) if draft.part else ()
+        made[numbers[number, entered]] = replace(draft, edges=edges, opens=opens)
+        if len(made) > _ROOM * limits.STATES:
+            raise TooLarge(draft.span)
+    needs = {number: [edge.target for edge in draft.edges] for number, draft in made.items()}
+    reached = {number for cycle in components(needs, roots=[0]) for number in cycle}
+    return {number: draft for number, draft in made.items() if number in reached}
+
+
 def _bypass_junctions(drafts: Mapping[int, Draft], junctions: Iterable[int]) -> None:
     """Lead edges straight through each junction, unless that makes more of them."""
     entries = Counter(edge.target for draft in drafts.values() for edge in draft.edges)
@@ -286,7 +336,9 @@ def _merged(drafts: Mapping[int, Draft]) -> dict[int, Draft]:
         draft = drafts[number]
         edges = tuple(Edge(same.get(target, target), earns) for target, earns in draft.edges)
         looped = tuple((None if target == number else target, earns) for target, earns in edges)
-        keys = [(draft.part, draft.phrases, draft.earn, each) for each in (edges, looped)]
+        keys = [
+            (draft.part, draft.phrases, draft.opens, draft.earn, each) for each in (edges, looped)
+        ]
         same[number] = next((known[key] for key in keys if key in known), number)
         known.update(dict.fromkeys(keys, same[number]))
     kept = {number: drafts[number] for number in order[::-1] if same.get(number, 0) in (number, 0)}

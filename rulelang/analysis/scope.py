@@ -62,6 +62,7 @@ class Scope:
     """The class of each part."""
     phrases: dict[str, list[ast.Phrase]] = field(default_factory=dict)
     is_likeliest: bool = False
+    both_strands: bool = False
 
     @property
     def has_grammar(self) -> bool:
@@ -313,6 +314,14 @@ def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) ->
                 hint = "write `decode best.` or `decode likeliest.`"
                 raise Mistake(f"there is no way to decode called `{name.text}`", name.span, hint)
             scope.is_likeliest = name.text == "likeliest"
+        case ast.Strands(name=name):
+            once("`strands`")
+            if name.text not in ("plus", "both"):
+                hint = "write `strands both.` or `strands plus.`"
+                raise Mistake(f"there are no strands called `{name.text}`", name.span, hint)
+            if [each.kind for each in scope.inputs.values()] not in (["dna"], []):
+                raise Mistake("only a theory whose one input is `dna` has strands", statement.span)
+            scope.both_strands = name.text == "both"
         case ast.Anchor(position=position):
             once("the anchor")
             if position.value != int(position.value) or not 0 < position.value < 1 << 40:

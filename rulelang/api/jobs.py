@@ -12,12 +12,17 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import IO, Any
 
+import numpy as np
+
 from rulelang.data import Batch
+from rulelang.data.annotation import has_features
+from rulelang.engines.feature_search import for_scoring, on_plus_strand
 from rulelang.engines.predictor import Predictor
-from rulelang.errors import DataError
+from rulelang.errors import DataError, RulelangError
 from rulelang.program.definitions import CHANCES
 from rulelang.results.path_names import with_chances
 from rulelang.results.scoring import Score, Scorer
+from rulelang.results.scoring.feature_scores import TOLERANCE
 from rulelang.results.unfit import Unfit
 from rulelang.results.writers.paging import Layout, Writer
 from rulelang.results.writers.registry import writer
@@ -63,6 +68,11 @@ class Job(ABC):
         """Whether the readers must keep a table's own cells, to be written again."""
         return self.writer is not None and self.writer.name == "table"
 
+    @property
+    def reads_features(self) -> bool:
+        """Whether the readers must give the features that the records are known to have."""
+        return self.writer is None
+
     @abstractmethod
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None: ...
 
@@ -99,6 +109,7 @@ class Labelling(Job):
         shown = tuple(n for n in show if n not in chances) or (
             () if program.classes else program.outputs
         )
+        layout["strands"] = layout.get("strands") or program.both_strands
         self._layout = Layout(
             program, shown, probabilities=bool(chances) and CHANCES in show, **layout
         )
@@ -143,6 +154,77 @@ class Labelling(Job):
         if not self._brief:
             self.writer.file.write(f"\n{score}\n".encode())
         return score
+
+
+class Finding(Job):
+    """Writes a theory's features: of the kinds in `where`, or of all."""
+
+    FORMATS = ("text", "tsv", "csv", "jsonl", "bed", "gff3")
+    writer: Writer
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        format: str,
+        file: IO[bytes],
+        *,
+        show: Sequence[str] = (),
+        where: Sequence[str] = (),
+        strands: bool = False,
+        topology: str | None = None,
+    ) -> None:
+        program = predictor.program
+        self._search = partial(
+            on_plus_strand, show=show, strands=strands or program.both_strands, topology=topology
+        )
+        super().__init__([predictor], strands or program.both_strands)
+        self._kept = np.array([not where or rule.kind in where for rule in program.features])
+        self.writer = writer(format, file, Layout(program))
+
+    def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
+        from rulelang.results.feature_table import feature_columns, tabled
+        from rulelang.results.writers.bed_gff import SpanWriter
+        from rulelang.results.writers.rows import RowWriter
+
+        (predictor,), out = self.predictors, self.writer
+        assert isinstance(out, SpanWriter | RowWriter)
+        for result, found in self._search(
+            predictor, read(predictor), engine=engine, threads=threads
+        ):
+            batch, found = self.unfit[0].add(result).batch, found[self._kept[found.rules]]
+            if isinstance(out, RowWriter) and (len(found) or out.name != "text"):
+                columns = feature_columns(predictor.program, batch, found)
+                out.write_columns(tabled(predictor.program, columns))
+            elif isinstance(out, SpanWriter) and len(found):
+                out.write_features(batch, found)
+            out.file.flush()
+
+    def counts(self) -> None:
+        return None
+
+    def merge(self, counts: Any) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
+
+def writing(
+    predictor: Predictor,
+    format: str,
+    *,
+    positions: bool = False,
+    topology: str | None = None,
+    **layout: Any,
+) -> Make:
+    """The job of `eval`: a theory's features if it has any, unless `positions` are asked for."""
+    kinds, where = {rule.kind for rule in predictor.program.features}, set(layout.get("where", ()))
+    if kinds and format in Finding.FORMATS and where <= kinds and not positions:
+        asked = {name: layout[name] for name in layout.keys() & {"show", "where", "strands"}}
+        return partial(Finding, predictor, format, topology=topology, **asked)
+    if topology:
+        raise RulelangError("only features are found round a circle, and none are written here")
+    return partial(Labelling, predictor, format, **layout)
 
 
 class Comparing(Job):
@@ -203,16 +285,23 @@ class Scoring(Job):
     """Scores predictors that read alike, on one reading of the data. It writes nothing."""
 
     def __init__(
-        self, predictors: Sequence[Predictor], file: object = None, *, worst: int = 0
+        self,
+        predictors: Sequence[Predictor],
+        file: object = None,
+        *,
+        worst: int = 0,
+        tolerance: int = TOLERANCE,
     ) -> None:
         super().__init__(predictors)
-        self._scorers = [Scorer(each.program, worst=worst) for each in predictors]
+        self._scorers = [
+            Scorer(each.program, worst=worst, tolerance=tolerance) for each in predictors
+        ]
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         branches = fork(read(self.predictors[0]), len(self.predictors))
         pending = {
             branch: (
-                map(unfit.add, each.predict_blocks(branch, engine=engine, threads=threads)),
+                map(unfit.add, for_scoring(each, branch, engine=engine, threads=threads)),
                 scorer,
             )
             for branch, each, scorer, unfit in zip(
@@ -224,7 +313,7 @@ class Scoring(Job):
             results, scorer = pending[branch]
             if (result := next(results, None)) is None:
                 del pending[branch]
-            elif result.batch.labels is None and result.batch.record_labels is None:
+            elif not _is_observed(result.batch):
                 raise DataError(
                     f"{result.batch.source} has no observed labels to score against: "
                     "name their column with --label, or their file with --labels"
@@ -243,13 +332,19 @@ class Scoring(Job):
         return self._scorers
 
 
+def _is_observed(batch: Batch) -> bool:
+    return batch.labels is not None or batch.record_labels is not None or has_features(batch)
+
+
 Make = Callable[[Any], Job]
 """Makes a job that writes to the given file."""
 Runner = Callable[[Make, IO[bytes] | None], Any]
 """Makes a job for a file, does it on some data, and gives its result."""
 
 
-def score_all(predictors: Sequence[Predictor], run: Runner, worst: int = 0) -> list[Scorer]:
+def score_all(
+    predictors: Sequence[Predictor], run: Runner, worst: int = 0, tolerance: int = TOLERANCE
+) -> list[Scorer]:
     """Each predictor's scorer. `run` does one job for each group that reads alike."""
     groups: dict[object, list[int]] = {}
     for at, predictor in enumerate(predictors):
@@ -257,6 +352,9 @@ def score_all(predictors: Sequence[Predictor], run: Runner, worst: int = 0) -> l
         groups.setdefault(reads_alike(predictor), []).append(at)
     found: dict[int, Scorer] = {}
     for group in groups.values():
-        scorers = run(partial(Scoring, [predictors[at] for at in group], worst=worst), None)
+        scorers = run(
+            partial(Scoring, [predictors[at] for at in group], worst=worst, tolerance=tolerance),
+            None,
+        )
         found.update(zip(group, scorers, strict=True))
     return [found[at] for at in range(len(predictors))]

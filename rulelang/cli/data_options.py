@@ -46,7 +46,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "label": ("--label", {"metavar": "HEADER", "help": "The column of observed labels."}),
     "labels": (
         "--labels",
-        {"type": click.Path(), "help": "A FASTA file of observed labels, joined by name."},
+        {"type": click.Path(), "help": "Labels (FASTA) or features (GFF3, BED, GenBank), by name."},
     ),
     "format": (
         "--data-format",

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import click
 
-from rulelang.api.jobs import Comparing, Labelling, Make, Runner, read_apart
+from rulelang.api.jobs import Comparing, Runner, read_apart, writing
 from rulelang.api.loading import FeatureSources, load_all
 from rulelang.cli.cluster_options import cluster_option, runner
 from rulelang.cli.command import command
@@ -51,6 +51,7 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
     "rulelang eval chou_fasman --sequence AAAAGS --show init-helix",
     "rulelang eval my.rules proteins.fasta -o labels.fasta",
     "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
+    "rulelang eval genes genome.fna -o genes.gff3",
     "rulelang eval model.safetensors proteins.fasta --then tidy_structure",
     "rulelang eval my.rules labelled.csv --watch",
     "rulelang eval my.rules uniref.fasta --cluster tcp://head:8786 -o labels.fasta",
@@ -74,13 +75,22 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
 @names_option(
     "--where",
     help="Only the rows or spans that are labelled with this class, or where this predicate, "
-    "part or phrase holds. `?` gives the records that no path fits.",
+    "part or phrase holds. `?` gives the records that no path fits. "
+    "Or only the features of this kind.",
 )
 @click.option(
     "--strand",
     type=click.Choice(["plus", "both"]),
     default="plus",
     help="With `both`, DNA is also read as its reverse complement.",
+)
+@click.option(
+    "--positions", is_flag=True, help="Of a theory with features, write the labels in their place."
+)
+@click.option(
+    "--topology",
+    type=click.Choice(["linear", "circular"]),
+    help="Whether features may run on past a record's end.  [default: as its file says]",
 )
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
@@ -102,6 +112,8 @@ def evaluate(
     show: tuple[str, ...],
     where: tuple[str, ...],
     strand: str,
+    positions: bool,
+    topology: str | None,
     diff: str | None,
     watch: bool,
     then: str | None,
@@ -131,7 +143,7 @@ def evaluate(
         if format or output or watch or where or diff or then or strands:
             raise click.UsageError("--plot only draws: it goes with --record, --range and --show")
         kind, (predictor,) = drawing.format_of(plot), load()
-        found = record_in(open_data(paths, reading, predictor), record)
+        found = record_in(open_data(paths, reading, predictor, annotated=False), record)
         with replacing(plot) as file:
             engine = running["engine"]
             drawing.plot(predictor, found, file, kind, show=show, engine=engine, between=between)
@@ -144,10 +156,11 @@ def evaluate(
         )
 
     def write(run: Runner, loaded: Sequence[Predictor]) -> Any:
-        make: Make = partial(
-            Labelling,
+        make = writing(
             loaded[0],
             chosen,
+            positions=positions,
+            topology=topology,
             show=show,
             where=where,
             strands=strands,

@@ -22,6 +22,7 @@ from rulelang.cli.options import (
     threads_option,
 )
 from rulelang.results.scoring import side_by_side
+from rulelang.results.scoring.feature_scores import TOLERANCE
 from rulelang.results.scoring.tables import as_text, mistake_tables
 
 _WORST = 10
@@ -41,6 +42,14 @@ _WORST = 10
 @click.option(
     "--worst", type=click.IntRange(min=1), metavar="N", help=f"List N of each.  [default: {_WORST}]"
 )
+@click.option(
+    "--tolerance",
+    type=click.IntRange(0, 1_000_000),
+    default=TOLERANCE,
+    show_default=True,
+    metavar="N",
+    help="How far each end of a feature may be from the known one, and still be near it.",
+)
 @then_option
 @feature_options
 @set_option
@@ -54,6 +63,7 @@ def score(
     as_json: bool,
     errors: bool,
     worst: int | None,
+    tolerance: int,
     consts: dict[str, str],
     then: str | None,
     cluster: str | None,
@@ -66,7 +76,7 @@ def score(
         raise click.UsageError("give the labelled data after --on")
     predictors = load_all(theories, features, consts, then)
     with runner(cluster, paths, reading, read_apart(predictors), **running) as run:
-        scorers = score_all(predictors, run, worst or errors * _WORST)
+        scorers = score_all(predictors, run, worst or errors * _WORST, tolerance)
 
     scores = [each.result() for each in scorers]
     if as_json:

@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import fields
-from functools import partial
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from rulelang.api.chained import Chained
-from rulelang.api.jobs import Job, Labelling, Make, read_apart, score_all
+from rulelang.api.jobs import Job, Make, read_apart, score_all, writing
 from rulelang.api.model import Model
 from rulelang.api.theory import Theory
 from rulelang.cluster import spool
@@ -124,8 +123,7 @@ class Cluster:
         name = os.fspath(output)
         if (format := format or default_format(name)) not in FORMATS:
             raise RulelangError(f"unknown format `{format}`; there is {', '.join(FORMATS)}")
-        make = partial(
-            Labelling,
+        make = writing(
             predictor,
             format,
             show=[show] if isinstance(show, str) else show,

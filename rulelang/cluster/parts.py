@@ -109,7 +109,7 @@ def do_part(task: Task, part: Part, before: Before) -> PartResult:
         with ExitStack() as stack:
 
             def read(predictor: Predictor) -> Iterator[Batch]:
-                blocks = _blocks(task, part, before.records, outcome, predictor)
+                blocks = _blocks(task, part, before.records, outcome, predictor, job.reads_features)
                 return stack.enter_context(closing(blocks))
 
             job.run(read, work.engine, work.threads)
@@ -132,7 +132,12 @@ def _spool(task: Task) -> Spool:
 
 
 def _blocks(
-    task: Task, part: Part, before: int | None, outcome: PartResult, predictor: Predictor
+    task: Task,
+    part: Part,
+    before: int | None,
+    outcome: PartResult,
+    predictor: Predictor,
+    annotated: bool = False,
 ) -> Generator[Batch, None, None]:
     """The part's blocks, with their records numbered through the whole job."""
     work: Work = task.shared
@@ -142,7 +147,9 @@ def _blocks(
         options = replace(options_for(predictor, work.reading), notes=notes)
         blocks = read_range(sources[0], part.range, options, outcome.tally, work.same_blocks)
     else:
-        blocks = read_blocks(sources, theory=predictor, notes=notes, **work.reading)
+        blocks = read_blocks(
+            sources, theory=predictor, notes=notes, annotated=annotated, **work.reading
+        )
     for block in blocks:
         task.stop_if_cancelled()
         if (skipped := part.skip - block.first_record) > 0:

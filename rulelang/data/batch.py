@@ -233,6 +233,8 @@ class Batch:
     """Whether each header is all name, spaces included, as a table's cell is."""
     decimal: str | None = None
     """The table's decimal mark, for a column that is still text and does not show its own."""
+    annotations: NDArray[np.object_] | None = None
+    """For each record, its `Annotation` or None."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -315,6 +317,7 @@ class Batch:
             headers=None if self.headers is None else self.headers[records],
             labels=None if self.labels is None else self.labels[positions],
             record_labels=None if self.record_labels is None else self.record_labels[records],
+            annotations=None if self.annotations is None else self.annotations[records],
         )
 
     @classmethod
@@ -340,6 +343,7 @@ class Batch:
                 [b.record_labels for b in blocks], [len(b) for b in blocks], kept, _unlabelled
             ),
             rows=_join_rows([block.rows for block in blocks], kept),
+            annotations=_join_annotations(blocks, kept),
             unfinished=blocks[-1].unfinished,
             named=all(block.named for block in blocks if block.headers is not None),
         )
@@ -351,6 +355,13 @@ def _join_rows(parts: Sequence[Rows | None], kept: Sequence[slice]) -> Rows | No
     if len(tables) < len(parts) or len({(rows.names, rows.per_record) for rows in tables}) > 1:
         return None
     return Rows.concat([r[k] if r.per_record else r for r, k in zip(tables, kept, strict=True)])
+
+
+def _join_annotations(blocks: Sequence[Batch], kept: Sequence[slice]) -> NDArray[np.object_] | None:
+    if all(block.annotations is None for block in blocks):
+        return None
+    parts = (np.full(len(b), None) if b.annotations is None else b.annotations for b in blocks)
+    return np.concatenate([part[keep] for part, keep in zip(parts, kept, strict=True)])
 
 
 def _join_written(parts: Sequence[Numbers]) -> Texts | NDArray[np.float64] | None:

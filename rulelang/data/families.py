@@ -126,7 +126,8 @@ def in_blocks(batch: Batch, blocks: int, labelled: NDArray[np.bool_]) -> Batch:
     inner = places[firsts[records] + sizes[records] * part // counts[records]]
     starts = np.where(part, inner, batch.offsets[records])
     names = Texts.of(map(batch.name, records.tolist()))
-    return replace(batch, offsets=np.append(starts, batch.positions), headers=names, rows=None)
+    offsets = np.append(starts, batch.positions)
+    return replace(batch, offsets=offsets, headers=names, rows=None, annotations=None)
 
 
 def block_families(batch: Batch, blocks: Batch) -> Numbers:

@@ -17,6 +17,7 @@ FORMATS = (
     "genbank",
     "embl",
     "uniprot",
+    "gff3",
     "table",
     "excel",
     "parquet",
@@ -73,7 +74,9 @@ class Options:
     label: str | None = None
     """The column of observed labels."""
     labels: str | PathLike[str] | None = None
-    """A FASTA file of observed labels, joined to the records by name."""
+    """A file of labels (FASTA) or features (GFF3, BED, GenBank), joined to the records by name."""
+    annotated: bool = True
+    """Whether the features that a data file holds are read."""
     delimiter: str | None = None
     decimal: str | None = None
     """The decimal mark: `.` or `,`."""

@@ -8,16 +8,17 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import IO, Any
 
 from rulelang.data.batch import Batch, Symbols
 from rulelang.data.binding import bind_source, from_string
+from rulelang.data.feature_labels import with_account
 from rulelang.data.formats import flat_files, structures
 from rulelang.data.formats.detect import Detected, detect
 from rulelang.data.formats.fasta import read_fasta, read_lines, skip_title
 from rulelang.data.formats.fastq import read_fastq
-from rulelang.data.label_file import join_labels
+from rulelang.data.formats.gff_bed import gff3_records
+from rulelang.data.label_file import join_features, join_labels, read_features
 from rulelang.data.public import SETS, fetch
 from rulelang.data.read_options import CHOICES, HasProgram, Notes, Options, Progress, log_note
 from rulelang.data.sequences import LABELS, Spelling, quoted, sequence_input
@@ -44,10 +45,7 @@ _CHAINS: dict[str, Callable[[TextInput], Iterator[structures.WrittenRecord]]] = 
     "ss": structures.ss_txt,
     "labelled-fasta": structures.labelled_fasta,
     "mmcif": flat_files.mmcif_chains,
-    **{
-        each: partial(flat_files.flat_records, format=each)
-        for each in ("genbank", "embl", "uniprot")
-    },
+    "gff3": gff3_records,
 }
 
 
@@ -87,16 +85,29 @@ def read_blocks(
     if not given:
         raise DataError("no data were given")
     blocks = _read_all(given, settings, progress)
-    if settings.labels is None:
-        return blocks
-    labels = joined(
-        _read_all(
-            [settings.labels],
-            Options((LABELS,), notes, format="fasta", encoding=settings.encoding),
-            None,
-        )
-    )
-    return join_labels(blocks, labels, settings)
+    blocks = blocks if settings.labels is None else _with_label_file(blocks, settings)
+    program = settings.theory and settings.theory.program
+    if program and settings.annotated and (program.features or program.classes):
+        return with_account(blocks, program, settings)
+    return blocks
+
+
+def _with_label_file(blocks: Iterator[Batch], options: Options) -> Iterator[Batch]:
+    source: Any = options.labels
+    plain = Options((LABELS,), options.notes, format="fasta", encoding=options.encoding)
+    size_of(source)
+    name, opened = _open(source)
+    with (
+        opened as file,
+        closing(TextInput(file, name, plain.block_size, False, plain.encoding)) as text,
+    ):
+        text.magic()
+        if features := read_features(text, options):
+            return join_features(blocks, features, options)
+        labels = list(_decoded(text, plain))
+    if not labels:
+        raise DataError(f"{name}: the file has no records")
+    return join_labels(blocks, joined(labels), options)
 
 
 def _read_all(sources: list[Any], options: Options, progress: Progress | None) -> Iterator[Batch]:
@@ -232,7 +243,10 @@ def _read_stream(stream: TextInput, options: Options) -> Iterable[Batch]:
 def _read_sequences(found: Detected, stream: TextInput, options: Options) -> Iterator[Batch]:
     spelling = Spelling(sequence_input(options.inputs, stream.name), options.dots)
     skip_title(stream, found.title)
-    if found.format in _CHAINS:
+    if found.format in flat_files.FLAT_FORMATS:
+        records = flat_files.flat_records(stream, found.format, options.annotated)
+        yield from structures.batches(records, stream, spelling)
+    elif found.format in _CHAINS:
         yield from structures.batches(_CHAINS[found.format](stream), stream, spelling)
     elif found.format == "fastq":
         yield from read_fastq(stream, spelling)

@@ -9,7 +9,7 @@ import os
 import select
 import stat
 from collections.abc import Generator, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -62,7 +62,11 @@ class TextInput:
         self._unpacked.close()
 
     def magic(self) -> bytes:
-        """The first four bytes of the file itself. It is asked before anything is read."""
+        """The first four bytes of the file itself. It is first asked before anything is read."""
+        return self._magic
+
+    @cached_property
+    def _magic(self) -> bytes:
         if self.file.seekable():
             at = self.file.tell()
             start = self.file.read(4)

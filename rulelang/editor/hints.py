@@ -17,6 +17,8 @@ STATEMENTS = {
     "part": "`part cap, core : helix.` Kinds of position in a grammar, with their class's label.",
     "decode": "`decode likeliest.` How a grammar's labels are chosen: `best` or `likeliest`.",
     "default": "`default coil.` The label where no class holds.",
+    "feature": "`feature CDS = gene.` Stretches to report: a phrase, a pattern, or `a to b`.",
+    "strands": "`strands both.` DNA is read as it is given, and as its reverse complement.",
     "unlabelled": "`unlabelled U.` Observed labels that mean, as `?` does, that there is none.",
     "initially": "`initially coil.` Makes `coil(input)` true at the first position.",
     "anchor": "`anchor 31.` One label per record: the one at this position.",

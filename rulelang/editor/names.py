@@ -76,8 +76,11 @@ class Names:
         match statement:
             case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
                 return
-            case ast.DecodeStatement():
+            case ast.DecodeStatement() | ast.Strands():
                 return
+            case ast.FeatureStatement(kind=kind):
+                for child in statement.children():
+                    yield from self._in(child, {}) if child is not kind else ()
             case ast.TestStatement():
                 yield from self._in_test(statement)
             case _:

@@ -69,7 +69,8 @@ class Request:
         """The definitions of the shown names."""
         self.names = tuple(name for name in asked if self._of_path.get(name) != PROBABILITIES)
         """Those that have a column among a prediction's `shown`."""
-        self.wanted = (LABEL, *self.parts) if program.classes else self.parts
+        self._openings = {name: key for name, key in program.openings.items() if name in asked}
+        self.wanted = (*[LABEL] * bool(program.classes), *self.parts, *self._openings.values())
 
     def _parts(self, name: str) -> list[str]:
         program = self._program
@@ -77,7 +78,7 @@ class Request:
             return [self._of_path[name]]
         if name in program.values:
             return program.values[name].parts
-        if name not in program.predicates:
+        if name not in program.predicates and name not in program.feature_columns:
             known = [*program.predicates, *program.values, *self._of_path]
             hint = did_you_mean(name, known) or f"it has {', '.join(known[:20]) or 'none'}"
             raise RulelangError(f"the theory has no predicate or value `{name}`: {hint}")
@@ -91,7 +92,8 @@ class Request:
         scaled = self if ran is None or ran is self._program else Request(ran, self.names)
         shown = {name: scaled._shown(name, results) for name in self.names}
         labels, chances = results.get(LABEL), results.get(PROBABILITIES)
-        return Prediction(self._program, batch, labels, shown, chances)
+        openings = {name: results[key] for name, key in self._openings.items()}
+        return Prediction(self._program, batch, labels, shown, chances, openings)
 
     def _shown(self, name: str, results: Results) -> Shown:
         if self._of_path.get(name) == SCORE and (grammar := self._program.grammar):

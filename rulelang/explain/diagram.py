@@ -24,8 +24,9 @@ def kinds(program: Program) -> dict[str, str]:
     return {
         **dict.fromkeys((each.name for each in program.inputs), "input"),
         **dict.fromkeys(program.predicates, "predicate"),
-        **dict.fromkeys(program.values, "value"),
+        **{name: "value" for name in program.values if name not in program.feature_columns},
         **dict.fromkeys((c.name for c in program.classes if c.name in program.predicates), "class"),
+        **dict.fromkeys((f"feature {rule.kind}" for rule in program.features), "label"),
         **dict.fromkeys([LABEL] if program.classes else [], "label"),
     }
 
@@ -39,15 +40,19 @@ def edges(program: Program) -> list[Edge]:
             "running",
             "property",
             "premise",
+            "opening",
         ):
             for read, negated, way in _reads(program, definition.body):
                 ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
-    return [Edge(*key, _how(each)) for key, each in ways.items()]
+    own = {f"feature {rule.kind}" for rule in program.features}
+    return [Edge(*key, _how(each)) for key, each in ways.items() if key[0] not in own]
 
 
 def _drawn_as(definition: Definition) -> str:
-    if definition.role in ("label test", "path"):
+    if definition.role in ("label test", "path", "opening"):
         return LABEL
+    if definition.role == "feature":
+        return f"feature {definition.owner}"
     return definition.name if definition.role == "strength" else definition.owner
 
 

@@ -81,7 +81,7 @@ class MappedGrammar:
         automaton, classes = self.decode.automaton, list(self._scope.classes)
         return {
             number
-            for number, (label, part, phrases) in enumerate(automaton.places)
+            for number, (label, part, phrases, _) in enumerate(automaton.places)
             if name in (classes[label], automaton.parts[part], *phrases)
         }
 
@@ -112,6 +112,6 @@ def _stored(program: Program) -> list[str]:
         plain |= d.role == "label test" and program.grammar is not None
         if plain and below <= _DEEPEST_ON_DEMAND:
             depth[name] = below
-        elif d.role not in ("property", "premise"):
+        elif d.role not in ("property", "premise", "feature", "opening"):
             stored.append(name)
     return stored

@@ -39,6 +39,7 @@ from rulelang.learning.refining import (
     stage,
 )
 from rulelang.program import Program
+from rulelang.results.strands import labelled_strands
 
 __all__ = ["Change", "Report", "extract", "tune"]
 
@@ -223,7 +224,7 @@ def _split(
     program, (batch, classes) = theory.program, labelled(theory, data)
     targets = replace(_labels(batch, classes, program), probabilities=ask(batch))
     if on is not None:
-        others = bind(on, program.inputs, theory=theory)
+        others = labelled_strands(bind(on, program.inputs, theory=theory), program)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
         return _Split(

@@ -21,6 +21,7 @@ from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.grammar_fit import GrammarFit, fit_grammar
 from rulelang.learning.refining import labelled
 from rulelang.learning.usable_labels import usable_labels
+from rulelang.results.strands import labelled_strands
 from rulelang.source import Span
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit, edited
@@ -102,7 +103,7 @@ def _is_included_decode(statement: ast.Statement, theory: BaseTheory) -> bool:
 
 
 def _judged(theory: BaseTheory, on: Any) -> tuple[Batch, Any]:
-    others = bind(on, theory.program.inputs, theory=theory)
+    others = labelled_strands(bind(on, theory.program.inputs, theory=theory), theory.program)
     if (known := observed(others, theory.program)) is None or not (known >= 0).any():
         raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
     return others, known

@@ -22,6 +22,7 @@ from rulelang.learning.network.ensemble import train
 from rulelang.learning.network.recipes import recipe
 from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
+from rulelang.results.strands import labelled_strands
 
 Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
@@ -36,6 +37,7 @@ def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
             "nothing to learn: declare at least two, as in `class helix = H.`"
         )
     batch = replace(bind(data, program.inputs, theory=theory), unfinished=False)
+    batch = labelled_strands(batch, program)
     targets, where = observed(batch, program), batch.source or "the data"
     if targets is None or not (targets >= 0).any():
         raise DataError(f"no labels were found in {where}, and training needs them")

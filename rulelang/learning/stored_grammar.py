@@ -22,7 +22,10 @@ def from_stored(plain: Mapping[str, Any], classes: int, earnings: int) -> Decode
         State(place, earn, tuple(Edge(target, tuple(earns)) for target, earns in edges))
         for place, earn, edges in plain["states"]
     )
-    places = tuple(Place(c, part, tuple(map(str, names))) for c, part, names in plain["places"])
+    places = tuple(
+        Place(c, part, *(tuple(map(str, each)) for each in names))
+        for c, part, *names in plain["places"]
+    )
     counts = plain["labels"], plain["varying"], plain["fixed"]
     require(are_below(counts, max(classes, earnings) + 1), "its grammar's size")
     automaton = Automaton(states, places, tuple(map(str, plain["parts"])), *counts)
@@ -33,7 +36,7 @@ def from_stored(plain: Mapping[str, Any], classes: int, earnings: int) -> Decode
     )
     require(are_below((place.label for place in places), classes), "a place's class")
     require(are_below((place.part for place in places), len(automaton.parts)), "a place's part")
-    require(all(automaton.part_labels[part] == c for c, part, _ in places), "a part's class")
+    require(all(automaton.part_labels[part] == c for c, part, *_ in places), "a part's class")
     require(are_below((state.place for state in states[:steps]), len(places)), "a step's place")
     edges = sum(1 + len(edge.earns) for state in states for edge in state.edges)
     require(edges <= 200 * limits.STATES, "its grammar's size")

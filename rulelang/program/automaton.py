@@ -29,6 +29,8 @@ class Place(NamedTuple):
     """The number of its part, which may be the class itself."""
     phrases: tuple[str, ...]
     """The phrases that it is inside, outermost first."""
+    opens: tuple[str, ...] = ()
+    """Those that start here, of the phrases whose uses can follow straight on each other."""
 
 
 class Edge(NamedTuple):

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
+from rulelang.program.feature_rules import FeatureRule
 from rulelang.program.limits import INPUT_DIGITS
 from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
 from rulelang.program.reach import reaches
@@ -70,6 +71,8 @@ Role = Literal[
     "label test",  # whether the label is one class, or the path is in one part or phrase
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
+    "opening",  # where a use of a phrase starts, if one can follow straight on another
+    "feature",  # where a feature begins or ends, or its score
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it
@@ -174,6 +177,10 @@ class Program:
     tests: tuple[Test, ...] = ()
     unlabelled: tuple[str, ...] = ()
     """The observed labels that mean, as `?` does, that a position has none."""
+    features: tuple[FeatureRule, ...] = ()
+    both_strands: bool = False
+    default: int | None = None
+    """The class that a `default` statement names."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
@@ -201,6 +208,16 @@ class Program:
     def label_tests(self) -> dict[str, str]:
         """The definition of `label = x` for each part and phrase, and any class that is tested."""
         return {d.owner: d.name for d in self.definitions.values() if d.role == "label test"}
+
+    @cached_property
+    def openings(self) -> dict[str, str]:
+        """For each phrase whose uses can touch, the definition of where one starts."""
+        return {d.owner: d.name for d in self.definitions.values() if d.role == "opening"}
+
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """What a predictor must show for the features to be found."""
+        return [name for rule in self.features for name in rule.columns]
 
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from rulelang.data.annotation import has_features
 from rulelang.data.batch import Batch, Index, Symbols
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
@@ -19,6 +20,7 @@ from rulelang.program.definitions import CHANCES
 from rulelang.results.path_names import NO_PATH, is_number, showable
 
 if TYPE_CHECKING:
+    from rulelang.results.feature_finder import Found
     from rulelang.results.scoring import Score
     from rulelang.results.spans import Stretch
 
@@ -90,6 +92,10 @@ class Prediction:
     codes: NDArray[np.uint8] | None
     shown: Mapping[str, Shown] = field(default_factory=dict)
     probabilities: NDArray[np.floating[Any]] | None = None
+    openings: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """For each shown phrase whose uses can touch, the rows at which one starts."""
+    found: Found | None = None
+    """The features that this block completes, if they were searched for."""
 
     @classmethod
     def concat(cls, parts: Sequence[Prediction]) -> Prediction:
@@ -102,6 +108,7 @@ class Prediction:
             _joined([part.codes for part in parts]),
             {name: _joined([part.shown[name] for part in parts]) for name in parts[0].shown},
             _joined([part.probabilities for part in parts]),
+            {name: _joined([part.openings[name] for part in parts]) for name in parts[0].openings},
         )
 
     def __len__(self) -> int:
@@ -251,19 +258,22 @@ class Prediction:
         rows = slice(self.offsets[start], self.offsets[stop])
         return self._select(self.batch.records(start, stop), rows)
 
-    def _select(self, batch: Batch, rows: slice) -> Prediction:
+    def _select(self, batch: Batch, rows: Index) -> Prediction:
         return Prediction(
             self.program,
             batch,
             None if self.codes is None else self.codes[rows],
             {name: column[rows] for name, column in self.shown.items()},
             None if self.probabilities is None else self.probabilities[rows],
+            {name: column[rows] for name, column in self.openings.items()},
         )
 
     def score(self) -> Score:
         """How the labels compare with the observed ones."""
         from rulelang.results.scoring import score
 
+        if self.batch.labels is None and has_features(self.batch):
+            raise RulelangError("records with known features are scored by `theory.score(records)`")
         return score([self])
 
     def spans(self, *names: str) -> list[Stretch]:

@@ -161,10 +161,16 @@ class SpanFinder:
             if chunks and self._chunks and name in self._chunks.types and name not in block.shown:
                 runs = chunks.pick(chunks.values == self._chunks.types.index(name))
             else:
-                runs = finder.add(block, block.holds(name).view(np.int8) - 1).closed()
+                inside = block.holds(name).view(np.int8) - 1
+                runs = finder.add(block, inside, block.openings.get(name)).closed()
             found.append(runs._replace(values=np.full(len(runs.starts), number)))
         merged = Runs(*map(np.concatenate, zip(*found, strict=True)))
         return merged.pick(np.argsort(merged.ends, kind="stable"))
+
+    def open_starts(self) -> NDArray[np.int64]:
+        """The rows, counted back from the next block, at which runs are still open. In order."""
+        finders = [*self._finders, self._labels, self._chunks and self._chunks._runs]
+        return np.unique(np.array([f._open[0] for f in finders if f and f._open], np.int64))
 
 
 def stretches(result: Prediction, names: Sequence[str]) -> list[Stretch]:

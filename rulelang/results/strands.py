@@ -7,13 +7,16 @@ nothing more to turn a position on the minus strand into one on the plus strand.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.data.annotation import annotations_of, has_features
 from rulelang.data.batch import Batch, Symbols, Texts, offsets_of
+from rulelang.data.feature_labels import with_feature_labels
 from rulelang.errors import RulelangError
 from rulelang.program import Program
 from rulelang.program.alphabets import LETTERS
@@ -30,6 +33,22 @@ def both_strands(blocks: Iterable[Batch], program: Program) -> Iterator[Batch]:
     if [each.kind for each in program.inputs] != ["dna"]:
         raise RulelangError("only a theory whose one input is `dna` can read both strands")
     return _doubled(blocks, program.inputs[0].name)
+
+
+def labelled_strands(batch: Batch, program: Program) -> Batch:
+    """Bound records with known features, as the theory learns from them. Others are unchanged."""
+    if not has_features(batch) or any(each.is_minus for each in annotations_of(batch)):
+        return batch
+    return with_feature_labels(
+        named_strands(batch, program) if program.both_strands else batch, program
+    )
+
+
+def named_strands(batch: Batch, program: Program) -> Batch:
+    """Whole records, each followed by its reverse complement, which is named `NAME/rc`."""
+    both = Batch.concat(list(both_strands([batch], program)))
+    names = (name + suffix for name in batch.names for suffix in ("", "/rc"))
+    return replace(both, headers=Texts.of(names), named=True)
 
 
 def _doubled(blocks: Iterable[Batch], name: str) -> Iterator[Batch]:
@@ -58,7 +77,13 @@ def _whole(block: Batch, name: str) -> Batch:
         first_record=2 * block.first_record,
         bound_to=block.bound_to,
         named=block.named,
+        annotations=None if block.annotations is None else _both_annotations(block),
     )
+
+
+def _both_annotations(block: Batch) -> NDArray[np.object_]:
+    pairs = zip(annotations_of(block), block.lengths.tolist(), strict=True)
+    return np.array([each for one, length in pairs for each in (one, one.reversed(length))])
 
 
 def _piece(piece: Batch, name: str, waiting: IO[bytes]) -> Iterator[Batch]:

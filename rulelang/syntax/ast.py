@@ -363,3 +363,19 @@ class PartStatement(Statement):
 @dataclass(frozen=True)
 class DecodeStatement(Statement):
     name: Name
+
+
+@dataclass(frozen=True)
+class Strands(Statement):
+    name: Name
+
+
+@dataclass(frozen=True)
+class FeatureStatement(Statement):
+    """`feature kind = source to end by step with key = value, ...`: all after `source` may go."""
+
+    kind: Word
+    source: Expression
+    end: Expression | None
+    step: Expression | None
+    settings: tuple[Pair, ...]

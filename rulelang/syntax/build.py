@@ -52,7 +52,7 @@ class Builder:
         while isinstance(first, Tree):
             first = first.children[0] or first.children[1]
         while isinstance(last, Tree):
-            last = last.children[-1] or last.children[-2]
+            last = next(filter(None, reversed(last.children)))
         return Span(self._source, self._base + first.start_pos, self._base + last.end_pos)
 
     def _named(self, token: Token) -> ast.Name:
@@ -285,6 +285,16 @@ class Builder:
 
     def _decode(self, span: Span, name: Token) -> ast.DecodeStatement:
         return ast.DecodeStatement(span, self._named(name))
+
+    def _strands(self, span: Span, name: Token) -> ast.Strands:
+        return ast.Strands(span, self._named(name))
+
+    def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
+        return ast.Pair(span, self._named(name), value)
+
+    def _feature(self, span: Span, kind: ast.Word, *parts: Any) -> ast.FeatureStatement:
+        source, end, step, *settings = parts
+        return ast.FeatureStatement(span, kind, source, end, step, tuple(settings))
 
     def _phrase(self, span: Span, name: Token, body: ast.Item) -> ast.Phrase:
         return ast.Phrase(span, self._named(name), body)

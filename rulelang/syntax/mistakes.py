@@ -10,6 +10,7 @@ from rulelang.source import Diagnostic, Span
 
 KEYWORDS = (
     *("anchor", "class", "const", "decode", "default", "fixed", "include", "initially"),
+    *("feature", "strands"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
 )
 

@@ -63,6 +63,8 @@ def opening(statement: ast.Statement) -> str:
             return f"{keyword(statement)} {quoted(title)}:"
         case ast.Initially(names=names):
             return f"initially {', '.join(name.text for name in names)}"
+        case ast.FeatureStatement(kind=kind):
+            return f"feature {one_line(kind)}"
         case ast.Unlabelled():
             return "unlabelled"
         case ast.Anchor(position=subject) | ast.Include(path=subject):
@@ -91,6 +93,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
         case ast.Phrase(body=item):
             return [start, " --> ", _item(item), "."]
+        case ast.FeatureStatement():
+            return [start, " = ", _feature(statement), "."]
         case ast.PartStatement(owner=owner):
             return [start, f" : {owner.text}."]
         case ast.InputStatement(kind=kind, places=places):
@@ -123,6 +127,19 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             gaps = [(statement.span.start, sides[0].span.start)]
             return Chain([start, [claimed, "."]], [""], gaps, indent=INDENT)
     return f"{opening(statement)}."
+
+
+def _feature(feature: ast.FeatureStatement) -> Doc:
+    nodes: list[ast.Syntax] = [feature.source]
+    docs, joints = [_doc(feature.source)], list[str]()
+    for joint, part, place in (("to", feature.end, _BODY), ("by", feature.step, _SUM)):
+        if part:
+            nodes, docs, joints = [*nodes, part], [*docs, _doc(part, place)], [*joints, joint]
+    for number, pair in enumerate(feature.settings):
+        nodes.append(pair)
+        docs.append([_doc(pair.key), " = ", _doc(pair.value, _SUM)])
+        joints.append("," if number else "with")
+    return _chain(nodes, docs, joints, fills=True)
 
 
 def _item(item: ast.Item, *bracketed: type) -> Doc:

@@ -80,6 +80,8 @@ def _from_content(stream: TextInput, options: Options) -> Detected:
     for pattern, format in _MARKS.items():
         if re.match(pattern, start):
             return Detected(format)
+    if re.match(r"##gff-version\s+3", top):
+        return Detected("gff3")
     if DSSP_COLUMNS.match(top):
         return Detected("dssp")
     for pattern, what in _REFUSED.items():

@@ -8,6 +8,7 @@ from operator import itemgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
+from rulelang.data.annotation import Annotation, with_annotations
 from rulelang.data.batch import Batch, Texts
 from rulelang.data.formats.label_lines import is_mirrored
 from rulelang.data.labels import with_labels
@@ -25,6 +26,7 @@ class WrittenRecord(NamedTuple):
     header: str
     sequence: str
     labels: str | None = None
+    annotation: Annotation | None = None
 
 
 def batches(
@@ -39,6 +41,12 @@ def batches(
         named = headers if len(headers.data) else None
         batch = Batch(sequences.offsets, {}, named, source=stream.name, first_record=records)
         batch = spelling.spell(batch, sequences.data)
+        if any(each.annotation for each in held):
+            for record, (each, length) in enumerate(zip(held, batch.lengths, strict=True)):
+                if each.annotation and each.annotation.features and length != len(each.sequence):
+                    place = batch.record_place(record)
+                    raise DataError(f"{place} has gaps, so its features cannot be placed on it")
+            batch = with_annotations(batch, (each.annotation for each in held))
         if held[0].labels is None:
             return batch
         return with_labels(batch, Texts.of(each.labels or "" for each in held), sequences)

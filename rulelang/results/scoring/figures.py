@@ -53,6 +53,26 @@ class ChunkScore(NamedTuple):
         return self._asdict() | {"precision": self.precision, "recall": self.recall, "f1": self.f1}
 
 
+class FeatureScore(NamedTuple):
+    """The features of one kind, by what must agree. An end is one along the feature's strand."""
+
+    exact: ChunkScore
+    start: ChunkScore
+    end: ChunkScore
+    near: ChunkScore
+    """Both ends, each to within `tolerance` positions."""
+    tolerance: int
+
+    @property
+    def titled(self) -> dict[str, ChunkScore]:
+        titles = "both ends", "start", "end", f"within {self.tolerance:,}"
+        return dict(zip(titles, self[:4], strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = zip(self._fields, self[:4], strict=False)
+        return {name: each.to_dict() for name, each in scores} | {"tolerance": self.tolerance}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
     """`confusion[i, j]` counts the rows observed as class `names[i]` and labelled `names[j]`.
@@ -68,6 +88,8 @@ class Score:
     unit: str = "positions"
     overlaps: tuple[tuple[float, int], ...] = ()
     chunk_types: Mapping[str, ChunkScore] = field(default_factory=dict)
+    features: Mapping[str, FeatureScore] = field(default_factory=dict)
+    """By kind, where the records have known features. There may then be no labels."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -128,6 +150,10 @@ class Score:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `score --json` prints it."""
+        kinds = {name: each.to_dict() for name, each in self.features.items()}
+        features = {"features": kinds} if kinds else {}
+        if features and not self.positions:
+            return features
         plain = {
             "positions": self.positions,
             "correct": self.correct,
@@ -140,7 +166,7 @@ class Score:
         if self.spans:
             types = {name: each.to_dict() for name, each in self.chunk_types.items()}
             plain["spans"] = self.spans.to_dict() | {"types": types}
-        return plain
+        return plain | features
 
     def __repr__(self) -> str:
         from rulelang.results.scoring.tables import as_text, score_tables

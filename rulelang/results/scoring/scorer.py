@@ -13,6 +13,7 @@ from rulelang.data import observed
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
 from rulelang.results.prediction import Prediction
+from rulelang.results.scoring.feature_scores import TOLERANCE, FeatureScorer
 from rulelang.results.scoring.figures import ChunkScore, Score
 from rulelang.results.scoring.sov import Overlaps
 from rulelang.results.scoring.wrong_labels import Mistakes, WrongRecord, WrongSpan
@@ -29,13 +30,14 @@ class Counts(NamedTuple):
     chunks: NDArray[np.int64]
     overlaps: tuple[list[Counter[int]], NDArray[np.int64]] | None
     mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
+    features: NDArray[np.int64]
 
 
 class Scorer:
     """Give it each prediction of a stream in turn. It also keeps the `worst` few mistakes."""
 
-    def __init__(self, program: Program, *, worst: int = 0) -> None:
-        if not program.classes:
+    def __init__(self, program: Program, *, worst: int = 0, tolerance: int = TOLERANCE) -> None:
+        if not program.classes and not program.features:
             raise RulelangError("the theory has no `class`, so it has no labels to score")
         self._program, size = program, len(program.classes)
         self._confusion = np.zeros((size, size + 1), np.int64)  # The last column is for no path.
@@ -44,13 +46,15 @@ class Scorer:
         self._types = self._chunks[0].types if self._chunks[0] else ()
         self._chunk_counts = np.zeros((3, len(self._types)), np.int64)
         self.mistakes = Mistakes(program, worst) if worst else None
+        self._features = FeatureScorer(program, tolerance)
 
     @property
     def labelled(self) -> bool:
         """Whether any observed label has come yet."""
-        return bool(self._confusion.any())
+        return bool(self._confusion.any() or self._features.counts.any())
 
     def add(self, prediction: Prediction) -> None:
+        self._features.add(prediction)
         if prediction.batch.labels is None and prediction.batch.record_labels is None:
             return
         for block in prediction.pieces(_ROWS):
@@ -81,12 +85,14 @@ class Scorer:
             self._chunk_counts,
             (overlaps.above, overlaps.below) if overlaps else None,
             (mistakes.records, mistakes.spans) if mistakes else None,
+            self._features.counts,
         )
 
     def merge(self, later: Counts) -> None:
         """As if the records that another scorer counted had come next."""
         self._confusion += later.confusion
         self._chunk_counts += later.chunks
+        self._features.counts += later.features
         if self._overlaps and later.overlaps:
             self._overlaps.merge(*later.overlaps)
         if self.mistakes and later.mistakes:
@@ -102,6 +108,7 @@ class Scorer:
             "positions" if self._program.anchor is None else "records",
             self._overlaps.totals() if self._overlaps else (),
             dict(zip(self._types, counts, strict=True)),
+            self._features.result(),
         )
 
 

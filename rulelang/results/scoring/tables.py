@@ -58,6 +58,22 @@ def percent(share: float | None) -> str:
 
 
 def score_tables(score: Score) -> list[TextTable]:
+    labels = _label_tables(score) if score.positions or not score.features else []
+    return [*labels, _features(score)] if score.features else labels
+
+
+def _features(score: Score) -> TextTable:
+    rows = [
+        [kind, title, *(f"{count:,}" for count in each)]
+        + [percent(figure) for figure in (each.precision, each.recall, each.f1)]
+        for kind, scores in score.features.items()
+        for title, each in scores.titled.items()
+    ]
+    heading = ["feature", "by", "observed", "predicted", "right", "precision", "recall", "F1"]
+    return TextTable("<<>>>>>>", heading, rows)
+
+
+def _label_tables(score: Score) -> list[TextTable]:
     overall = [
         [
             "accuracy",
@@ -142,6 +158,10 @@ def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
         figures[f"{name} precision"] = each.precision, percent
         figures[f"{name} recall"] = each.recall, percent
         figures[f"{name} correlation"] = each.mcc, "{:.2f}".format
+    figures = figures if score.positions else {}
+    for kind, scores in score.features.items():
+        for title, each_way in scores.titled.items():
+            figures[f"{kind} F1, {title}"] = each_way.f1, percent
     return figures
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -10,11 +11,15 @@ import numpy as np
 from rulelang.errors import RulelangError
 from rulelang.results.prediction import Prediction
 from rulelang.results.writers.fields import Words
-from rulelang.results.writers.page_columns import row_columns
+from rulelang.results.writers.page_columns import Column, row_columns
 from rulelang.results.writers.paging import Page
 
 
 def frame(result: Prediction, library: str) -> Any:
+    return frame_of(row_columns(Page(result), result.shown), library)
+
+
+def frame_of(named: Sequence[Column], library: str) -> Any:
     """Text columns are categorical, and a missing value is the library's own kind of missing."""
     if library not in ("pandas", "polars"):
         raise RulelangError(f'the library must be "pandas" or "polars", not {library!r}')
@@ -23,7 +28,7 @@ def frame(result: Prediction, library: str) -> Any:
     except ModuleNotFoundError:
         raise RulelangError(f"to_frame needs {library}: pip install {library}") from None
     columns = {}
-    for name, values in row_columns(Page(result), result.shown):
+    for name, values in named:
         if isinstance(values, Words):
             # Two records may share a name, but two categories may not.
             numbers: dict[str, int] = {}

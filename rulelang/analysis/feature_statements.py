@@ -1,0 +1,233 @@
+"""`feature` statements to definitions.
+
+feature site = motif("GAATTC").       begins where the pattern matches, and reaches 5 further
+feature warm = temp > 30.             begins at `c, not c@-1`, and ends at `c, not c@1`
+feature ORF  = start to stop by 3.    begins at `start`, and ends at `stop`
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from rulelang.analysis import amounts, grammar
+from rulelang.analysis.amounts import Amount
+from rulelang.analysis.context import Context, fitted
+from rulelang.analysis.lower import Lowering
+from rulelang.analysis.problems import Mistake
+from rulelang.analysis.scope import text_of
+from rulelang.errors import did_you_mean
+from rulelang.program import LABEL, limits
+from rulelang.program.feature_rules import FeatureRule
+from rulelang.program.nodes import ZERO, Const, Extreme, Gate, Leaf, Node, Not, Ref, Select
+from rulelang.program.walk import rewrite
+from rulelang.syntax import ast
+
+_SETTINGS = ("after", "before", "name", "score", "shortest")
+_LARGEST_STEP = 100
+
+
+class Hit(NamedTuple):
+    """The offsets of a match's first and last positions."""
+
+    first: Node
+    last: Node
+
+
+def named_phrases(context: Context, statements: Sequence[ast.Statement]) -> set[str]:
+    """Those whose place on the path the features need."""
+    features = (each for each in statements if isinstance(each, ast.FeatureStatement))
+    names = (x.text for each in features for x in each.descendants() if isinstance(x, ast.Name))
+    return context.scope.phrases.keys() & set(names)
+
+
+def feature_rules(context: Context, statements: Sequence[ast.Statement]) -> tuple[FeatureRule, ...]:
+    found: list[FeatureRule] = []
+    for statement in statements:
+        if isinstance(statement, ast.FeatureStatement):
+            with context.problems:
+                found.append(_Feature(context, statement).rule())
+    return tuple(found)
+
+
+class _Feature:
+    def __init__(self, context: Context, statement: ast.FeatureStatement) -> None:
+        self._context, self._statement, self._span = context, statement, statement.span
+        self._kind = text_of(statement.kind)
+        self._key = f"feature {len(context.definitions)}"
+        self._lowering = Lowering(context, f"feature {self._kind}")
+        self._hits: dict[tuple[str, int], Hit | None] = {}
+
+    def rule(self) -> FeatureRule:
+        statement, scope = self._statement, self._context.scope
+        if scope.anchor:
+            message = "a theory with an anchor labels whole records, so it has no features"
+            raise Mistake(message, self._span)
+        if not (self._kind.strip() and self._kind.isprintable()):
+            raise Mistake("this cannot be a kind of feature", statement.kind.span)
+        settings = self._settings()
+        if statement.end:
+            begins, ends = map(self._truth, (statement.source, statement.end))
+            step = self._whole(statement.step, 1, _LARGEST_STEP) if statement.step else 1
+            rule = self._between(begins, ends)._replace(step=step)
+        elif name := self._labelled_as(statement.source):
+            rule = self._stretches_of(name, has_score="score" in settings)
+        elif hit := self._hit(statement.source, 0, 0):
+            begins = self._define("begins", self._truth(statement.source))
+            first, last = self._offset("first", hit.first), self._offset("last", hit.last)
+            rule = FeatureRule(self._kind, self._span, begins.name, first=first, last=last)
+        else:
+            rule = self._runs(self._define("inside", self._truth(statement.source)))
+        return rule._replace(**settings)
+
+    def _settings(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for pair in self._statement.settings:
+            if (key := text_of(pair.key)) not in _SETTINGS:
+                hint = did_you_mean(key, _SETTINGS) or f"there are {', '.join(_SETTINGS)}"
+                raise Mistake(f"a feature has no setting `{key}`", pair.key.span, hint)
+            if key in found:
+                raise Mistake(f"`{key}` is given twice", pair.span)
+            if key == "score":
+                found[key] = self._score(self._lowering.amount(pair.value))
+            elif key != "name":
+                most = limits.RECORD_LENGTH if key == "shortest" else limits.OFFSET
+                found[key] = self._whole(pair.value, int(key == "shortest"), most)
+            elif isinstance(pair.value, ast.Symbol) and pair.value.text.isprintable():
+                found[key] = pair.value.text
+            else:
+                raise Mistake("a feature's name is text in quotes", pair.value.span)
+        return found
+
+    def _whole(self, expression: ast.Expression, least: int, most: int) -> int:
+        if not least <= (number := self._lowering.integer(expression)) <= most:
+            raise Mistake(f"this must be from {least} to {most:,}", expression.span)
+        return number
+
+    def _define(self, what: str, body: Node) -> Ref:
+        name = f"{self._key} {what}"
+        return self._context.define(name, body, "feature", self._kind, self._span)
+
+    def _offset(self, what: str, node: Node) -> int | str:
+        low, high, *_ = node.extent
+        return low if low == high else self._define(what, node).name
+
+    def _score(self, amount: Amount) -> str:
+        name = f"score({self._kind})"
+        name += f" {self._key}" * (name in self._context.values)
+        self._context.define_value(name, amount, self._span, self._kind, "feature")
+        return name
+
+    def _labelled_as(self, expression: ast.Expression) -> str | None:
+        """The class, part or phrase, if the expression is only its name, or `label =` that."""
+        scope = self._context.scope
+        match expression:
+            case (
+                ast.Name(text=name)
+                | ast.Comparison(
+                    left=ast.Name(text="label"), relation="=", right=ast.Name(text=name)
+                )
+            ):
+                on_path = scope.has_grammar and (name in scope.parts or name in scope.phrases)
+                return name if on_path or name in scope.classes else None
+        return None
+
+    def _truth(self, expression: ast.Expression) -> Node:
+        if name := self._labelled_as(expression):
+            return self._context.label_is(name, 0, expression.span)
+        return self._lowering.truth(expression)
+
+    def _between(self, begins: Node, ends: Node) -> FeatureRule:
+        names = self._define("begins", begins).name, self._define("ends", ends).name
+        return FeatureRule(self._kind, self._span, *names)
+
+    def _runs(self, inside: Ref, opens: Ref | None = None) -> FeatureRule:
+        """Unbroken runs, which are also broken before each position where `opens` holds."""
+
+        def edge(way: int) -> Node:
+            breaks: list[Node] = [Not((replace(inside, offset=way),))]
+            breaks += [replace(opens, offset=max(way, 0))] if opens else []
+            return Gate((inside, Gate(tuple(breaks), "any")), "all")
+
+        return self._between(edge(-1), edge(1))
+
+    def _stretches_of(self, name: str, has_score: bool) -> FeatureRule:
+        context, classes = self._context, list(self._context.scope.classes)
+        rule = self._runs(context.label_is(name, 0, self._span), grammar.opening(context, name))
+        if not (automaton := grammar.automaton_of(context)):
+            return rule._replace(classes=(classes.index(name),) if name in classes else ())
+        places = [
+            place
+            for place in automaton.places
+            if name in (classes[place.label], automaton.parts[place.part], *place.phrases)
+        ]
+        rule = rule._replace(classes=tuple(sorted({place.label for place in places})))
+        terms = []
+        for part in sorted({place.part for place in places}):
+            if not has_score and (strength := context.strengths.get(automaton.parts[part])):
+                here = grammar.at_places(context, [p.part == part for p in automaton.places])
+                counts = amounts.every([here, strength.known])
+                below = strength.denominator and Select((counts, strength.denominator, Const(1)))
+                top = Select((counts, strength.numerator, ZERO))
+                terms.append(Amount(top, strength.divisor, below))
+        if not terms:
+            return rule
+        total = amounts.pairwise(
+            terms, lambda x, y: fitted(amounts.add(amounts.crossed(x, y)), self._span)
+        )
+        return rule._replace(score=self._score(total), is_summed=True)
+
+    def _hit(self, expression: ast.Expression, shift: int, depth: int) -> Hit | None:
+        """What a condition's patterns cover when it is read `shift` on, if it needs a match."""
+        scope = self._context.scope
+        match expression:
+            case ast.At(subject=subject, offset=offset):
+                return self._hit(subject, shift + self._lowering.offset(offset), depth)
+            case ast.Call(name=name) if name.text in ("motif", "prosite") and (
+                scope.kinds.get(name.text) is None
+            ):
+                pattern, at = self._lowering.pattern(expression)
+                return Hit(Const(shift + at), pattern.last(shift + at, expression.span))
+            case ast.And(operands=operands):
+                hits = [hit for each in operands if (hit := self._hit(each, shift, depth))]
+                return _covering(hits) if hits else None
+            case ast.Or(operands=operands):
+                return self._any_hit(operands, shift, depth)
+            case ast.Name(text=text) if text != LABEL and depth < limits.NESTING // 4:
+                if (text, shift) not in self._hits:
+                    self._hits[text, shift] = None
+                    bodies = [rule.body for rule in scope.rules.get(text, ())]
+                    self._hits[text, shift] = self._any_hit(bodies, shift, depth + 1)
+                return self._hits[text, shift]
+        return None
+
+    def _any_hit(
+        self, alternatives: Sequence[ast.Expression | None], shift: int, depth: int
+    ) -> Hit | None:
+        """All that the alternatives which hold cover."""
+        found = []
+        for each in alternatives:
+            if not (each and (hit := self._hit(each, shift, depth))):
+                return None
+            found.append((each, hit))
+        if len(found) < 2:
+            return found[0][1] if found else None
+
+        def moved(node: Node) -> Node:
+            return replace(node, offset=node.offset + shift) if isinstance(node, Leaf) else node
+
+        latest = Const(max(hit.first.extent.high for _, hit in found))
+        earliest = Const(min(hit.last.extent.low for _, hit in found))
+        hits = []
+        for each, hit in found:
+            holds = rewrite(self._lowering.truth(each), moved)
+            hits.append(
+                Hit(Select((holds, hit.first, latest)), Select((holds, hit.last, earliest)))
+            )
+        return _covering(hits)
+
+
+def _covering(hits: Sequence[Hit]) -> Hit:
+    firsts, lasts = zip(*hits, strict=True)
+    return Hit(Extreme(firsts, "min"), Extreme(lasts, "max"))
