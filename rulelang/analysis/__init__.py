@@ -13,6 +13,7 @@ from rulelang.analysis.scope import declare
 from rulelang.analysis.source_map import SourceMap
 from rulelang.program import Input, Program
 from rulelang.program.definitions import limbs_of
+from rulelang.program.nodes import Table
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax.files import Loaded
@@ -88,7 +89,7 @@ def _passes(
         groups=groups,
         predicates=tuple(name for name in scope.rules if not scope.is_only_a_label(name)),
         values=context.values,
-        tables={name: table for (name, _), table in context.tables.items()},
+        tables={name: t for (name, _), t in context.tables.items() if isinstance(t, Table)},
         sets=sets,
         outputs=define.outputs(context),
         weights={},

@@ -12,7 +12,19 @@ from rulelang.analysis.problems import Mistake, Problems
 from rulelang.analysis.scope import Scope
 from rulelang.analysis.source_map import SourceMap
 from rulelang.program import LABEL, Definition, Quantity, Role, limits
-from rulelang.program.nodes import TRUE, Compare, Const, Extent, Lookup, Node, Not, Pad, Ref, Table
+from rulelang.program.nodes import (
+    TRUE,
+    Compare,
+    Const,
+    Extent,
+    Lookup,
+    Node,
+    Not,
+    Pad,
+    Ref,
+    Table,
+    WordTable,
+)
 from rulelang.program.walk import walk
 from rulelang.source import Span
 from rulelang.syntax import ast
@@ -28,8 +40,10 @@ class Context:
     definitions: dict[str, Definition] = field(default_factory=dict)
     consts: dict[str, Amount] = field(default_factory=dict)
     values: dict[str, Quantity] = field(default_factory=dict)
-    tables: dict[tuple[str, str], Table] = field(default_factory=dict)
+    tables: dict[tuple[str, str], Table | WordTable] = field(default_factory=dict)
     """By the table's name and the input's."""
+    word_lookups: dict[str, WordTable] = field(default_factory=dict)
+    """The table that each definition of the role `table` looks up."""
     matched: dict[tuple[Span, str], frozenset[str]] = field(default_factory=dict)
     """What each written symbol or set matches, by its span and the input's name."""
     names: dict[Const, str] = field(default_factory=dict)
@@ -54,12 +68,14 @@ class Context:
 
     def freeze(self, *roots: Node) -> None:
         """Keep training away from all the numbers under these nodes."""
-        tables = set()
+        tables = set[Table | WordTable]()
         for node in walk(*roots):
             if isinstance(node, Const):
                 self.frozen.add(node)
             elif isinstance(node, Lookup):
                 tables.add(node.table)
+            elif isinstance(node, Ref) and node.name in self.word_lookups:
+                tables.add(self.word_lookups[node.name])
         for table in tables:
             self.frozen.update(table.entries.values(), (table.others, table.pad))
 

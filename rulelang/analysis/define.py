@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from rulelang.analysis import amounts, leaves
+from rulelang.analysis import amounts, leaves, word_tables
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
@@ -186,7 +186,8 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
     source = sources[0] if len(sources) == 1 else Input("", "symbol")
     read = {name for name, _ in context.tables}
     for name in (name for name in scope.tables if name not in read):
-        leaves.table(context, name, source, Lowering(context, name).amount)
+        with context.problems:
+            word_tables.table(context, name, source, Lowering(context, name).amount)
     return {name: leaves.matched(context, each, source) for name, each in scope.sets.items()}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from rulelang.analysis import motifs, symbols
 from rulelang.analysis.amounts import Amount
@@ -14,6 +15,8 @@ from rulelang.program.definitions import limbs_of
 from rulelang.program.nodes import ZERO, Column, Const, Extent, Gate, Known, Match, Node, Sum, Table
 from rulelang.source import Span
 from rulelang.syntax import ast
+
+_Key = TypeVar("_Key")
 
 
 def column(context: Context, source: Input, offset: int, span: Span) -> Amount:
@@ -100,29 +103,42 @@ def within_reach(offset: int, span: Span) -> int:
 def table(
     context: Context, name: str, source: Input, number: Callable[[ast.Expression], Amount]
 ) -> Table:
-    """A table as one input reads it. `number` gives the amount that an entry stands for."""
-    if (name, source.name) in context.tables:
-        return context.tables[name, source.name]
-    entries: dict[str, Const] = {}
+    """A table of single symbols, as one input reads it."""
+    listed, others, pad = entries(context, name, lambda key: symbols.symbol_of(key, source), number)
+    built = Table(name, symbols.widened(listed, source), others, pad)
+    context.tables[name, source.name] = built
+    return built
+
+
+def entries(
+    context: Context,
+    name: str,
+    key_of: Callable[[ast.Word], _Key],
+    number: Callable[[ast.Expression], Amount],
+) -> tuple[dict[_Key, Const], Const, Const]:
+    """A table's entries by their keys, then `others` and `pad`. `number` lowers an entry."""
+    listed: dict[_Key, Const] = {}
     special: dict[str, Const] = {}
-    places: dict[tuple[bool, str], Span] = {}
+    places: dict[tuple[bool, object], Span] = {}
     for pair in context.scope.tables[name]:
         with context.problems:
             is_special = isinstance(pair.key, ast.Name) and pair.key.text in ("others", "pad")
-            key = text_of(pair.key) if is_special else symbols.symbol_of(pair.key, source)
-            if (is_special, key) in places:
-                first = [(places[is_special, key], "first given here")]
-                raise Mistake(f"`{name}({key})` is given twice", pair.span, "again here", first)
-            places[is_special, key] = pair.span
+            key = None if is_special else key_of(pair.key)
+            text = key if isinstance(key, str) else text_of(pair.key)
+            if (same := (is_special, key or text)) in places:
+                first = [(places[same], "first given here")]
+                raise Mistake(f"`{name}({text})` is given twice", pair.span, "again here", first)
+            places[same] = pair.span
             amount = number(pair.value)
             if not isinstance(entry := amount.numerator, Const) or amount.divisor != 1:
                 raise Mistake("a table's entry must be a number or a const", pair.value.span)
-            (special if is_special else entries)[key] = entry
+            if key is None:
+                special[text] = entry
+            else:
+                listed[key] = entry
             if isinstance(pair.value, ast.Number):
-                context.names[entry] = f"{name}({key})"
+                context.names[entry] = f"{name}({text})"
             if name in context.scope.fixed:
                 context.freeze(entry)
     others = special.get("others", ZERO)
-    built = Table(name, symbols.widened(entries, source), others, special.get("pad", others))
-    context.tables[name, source.name] = built
-    return built
+    return listed, others, special.get("pad", others)

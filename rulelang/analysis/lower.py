@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from rulelang.analysis import aggregates, amounts, leaves, symbols
+from rulelang.analysis import aggregates, amounts, leaves, symbols, word_tables
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
@@ -25,6 +25,7 @@ from rulelang.program.nodes import (
     Not,
     Pad,
     Ref,
+    WordTable,
 )
 from rulelang.source import Span
 from rulelang.syntax import ast
@@ -167,7 +168,10 @@ class Lowering:
         return ref
 
     def _lookup(self, name: str, source: Input, offset: int, span: Span) -> Amount:
-        table = leaves.table(self.context, name, source, Lowering(self.context, name).amount)
+        table = word_tables.table(self.context, name, source, Lowering(self.context, name).amount)
+        if isinstance(table, WordTable):
+            is_inside = not (offset or self.reaches_end)
+            return word_tables.read(self.context, table, source, offset, span, is_inside)
         return Amount(Lookup(source.name, table, offset=offset, span=span))
 
     def _call(self, call: ast.Call, offset: int, span: Span) -> Lowered:

@@ -49,6 +49,8 @@ class Scope:
     unlabelled: list[str] = field(default_factory=list)
     sets: dict[str, ast.SymbolSet] = field(default_factory=dict)
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
+    widths: dict[str, int] = field(default_factory=dict)
+    """The symbols in a key, for each table that states it."""
     fixed: set[str] = field(default_factory=set)
     numbers: dict[str, ast.ConstStatement | ast.ValueStatement] = field(default_factory=dict)
     rules: dict[str, list[ast.Rule]] = field(default_factory=dict)
@@ -193,6 +195,11 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
         case ast.TableStatement(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).extend(statement.pairs)
+            if width := statement.width:
+                if width.value not in range(1, limits.WORD + 1):
+                    raise Mistake(f"a key may have 1 to {limits.WORD} symbols", width.span)
+                if scope.widths.setdefault(name.text, int(width.value)) != width.value:
+                    raise Mistake(f"`{name.text}` already has another width", width.span)
         case ast.Entry(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).append(statement.pair)

@@ -114,6 +114,10 @@ class _Evaluators(Fold[Evaluator]):
         cell, entry = self._record.at(node.input, node.offset, None), cache(node.table.units)
         return lambda i: entry(cell(i))
 
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[Evaluator]) -> Evaluator:
+        number, table = self.value(node.word_number()), node.table
+        return lambda i: table.units[min(number(i), table.size)]
+
     def column(self, node: n.Column) -> Evaluator:
         cell = self._record.at(node.input, node.offset, None)
         return lambda i: cell(i) or 0

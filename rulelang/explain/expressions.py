@@ -201,9 +201,7 @@ class Expressions(ABC):
         first, last = max(first, 0), min(last, self.facts.length - 1)
         if source is None or first > last:
             return f"the record has {counted(self.facts.length, 'position')}"
-        cells = [wording.cell(self.facts.cell(source, each)) for each in range(first, last + 1)]
-        joint = " " * any(len(each) > 1 for each in cells)
-        remark = f"{joint.join(cells)} at {first + 1}-{last + 1}"
+        remark = self._cells(source, first, last)
         failed = next((each for each in gate.children if not self.facts.of(each, at)), None)
         if isinstance(failed, Match):
             remark += f"; the first misfit: {self._cell_remark(source, at + failed.offset)}"
@@ -234,6 +232,8 @@ class Expressions(ABC):
                 return [proof for part in parts for proof in self.numbers(part, where)]
             case ast.Call(name=name, arguments=parts) if name.text not in self.scope.tables:
                 return [proof for part in parts for proof in self.numbers(part, where)]
+        if word := self._word_read(lowered.numerator, where.at):
+            return [self._proof(expression, where, Evidence("number", word))]
         if isinstance(lowered.numerator, Leaf):
             return [self._number_read(expression, lowered.numerator, where)]
         if isinstance(expression, ast.Name) and expression.text not in dict(where.indices):
@@ -241,6 +241,26 @@ class Expressions(ABC):
             const.step.span = self.mapped.statements[expression.text].span
             return [const]
         return []
+
+    def _word_read(self, node: Node, at: int) -> str | None:
+        """The symbols that a table on several of them reads, if the node is such an entry."""
+        definitions = self.mapped.program.definitions
+        refs = (each for each in self._leaves_of(node) if isinstance(each, Ref))
+        if not (
+            ref := next((each for each in refs if definitions[each.name].role == "table"), None)
+        ):
+            return None
+        letters = [each for each in definitions[ref.name].leaves if isinstance(each, Lookup)]
+        first, source = at + ref.offset, letters[0].input
+        last = first + max(each.offset for each in letters)
+        if outside := [each for each in (first, last) if not self.facts.inside(each)]:
+            return self._cell_remark(source, outside[0])
+        return f"{source} is {self._cells(source, first, last)}"
+
+    def _cells(self, source: str, first: int, last: int) -> str:
+        cells = [wording.cell(self.facts.cell(source, each)) for each in range(first, last + 1)]
+        joint = " " * any(len(each) > 1 for each in cells)
+        return f"{joint.join(cells)} at {first + 1}-{last + 1}"
 
     def _number_read(self, expression: ast.Expression, leaf: Leaf, where: Where) -> Proof:
         """The proof of a value, a table's entry or a number input."""

@@ -97,6 +97,9 @@ class OnnxCircuit:
         if kind == units.SUM:
             return self._sum(self._terms(row), values)
         a, *b = (values[term.source] for term in self._terms(row))
+        if kind == units.ENTRY:
+            numbers = a.clip(0, int(slot)).to(np.int64)
+            return self._looked_up(self.circuit.entries[row], numbers)
         if kind == units.SIGMOID and not self.hard:
             return sigmoid(a, _shared(self.weights[slot]))
         if kind in (units.SIGMOID, units.STEP):
@@ -110,8 +113,11 @@ class OnnxCircuit:
 
     def _gather(self, row: int, column: int) -> Tensor:
         slots = self._slots[self._tables[row] :][: len(self.inputs.vocabularies[column])]
+        return self._looked_up(slots, self._codes[column])
+
+    def _looked_up(self, slots: Any, numbers: Tensor) -> Tensor:
         table = self.graph.tensor(_shared(self.weights[slots])[..., 0])
-        return table.take(self._codes[column].reshape(0, -1)).transpose(0, 2, 1)
+        return table.take(numbers.reshape(0, -1)).transpose(0, 2, 1)
 
     def _sum(self, terms: Sequence[_Term], values: Mapping[int, Tensor]) -> Tensor:
         """The links from one source are one window, so that a wide one adds few nodes."""

@@ -185,8 +185,8 @@ class _Fitter:
     def _by_table(self, figures: Floats, join: Callable[[Floats], float]) -> Floats:
         """A table's entries are alike, so each gets one figure for them all."""
         figures = figures.copy()
-        for gather in self._network.circuit.gathers:
-            entries = np.isin(self._slots, [*gather.slots.values(), gather.others, gather.pad])
+        for slots in self._network.circuit.tables.values():
+            entries = np.isin(self._slots, slots)
             figures[entries] = join(figures[entries]) if entries.any() else 0
         return figures
 

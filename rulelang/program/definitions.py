@@ -70,6 +70,7 @@ Role = Literal[
     "label test",  # whether the label is one class, or the path is in one part or phrase
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
+    "table",  # the entry of a table on several symbols, for the word that starts here
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it

@@ -51,6 +51,8 @@ class Fold(ABC, Generic[Value]):
                 return self.match(kind)
             case n.Lookup():
                 return self.lookup(kind)
+            case n.WordLookup():
+                return self.word_lookup(kind, parts)
             case n.Const():
                 return self.const(kind)
             case n.Pad():
@@ -106,6 +108,9 @@ class Fold(ABC, Generic[Value]):
 
     @abstractmethod
     def lookup(self, node: n.Lookup) -> Value: ...
+
+    @abstractmethod
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[Value]) -> Value: ...
 
     @abstractmethod
     def column(self, node: n.Column) -> Value: ...

@@ -19,6 +19,12 @@ THEORY_BYTES = 16 << 20
 
 CLASSES = 255
 
+WORD = 16
+"""The most symbols in a table's key."""
+
+WORDS = 1 << 16
+"""The most words that the letters of a table's keys may make."""
+
 DIGITS = 30
 """The most digits on either side of a written number's decimal point."""
 

@@ -20,6 +20,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 from math import lcm
 from typing import Any, Literal, NamedTuple
 
@@ -116,6 +117,8 @@ class Table:
     entries: Mapping[str, Const]
     others: Const
     pad: Const
+    is_written: bool = True
+    """False for one that analysis made, which no rule can name."""
 
     @cached_property
     def extent(self) -> Extent:
@@ -128,6 +131,43 @@ class Table:
     def units(self, symbol: str | None) -> int:
         """That entry at the table's scale."""
         return self.entry(symbol).extent.at(self.extent.scale).low
+
+
+@dataclass(frozen=True, eq=False)
+class WordTable:
+    """A number for each word of `width` symbols. `entries` has only words made of the `letters`."""
+
+    name: str
+    width: int
+    letters: tuple[str, ...]
+    entries: Mapping[tuple[str, ...], Const]
+    others: Const
+    pad: Const
+
+    @property
+    def size(self) -> int:
+        """How many words the letters make."""
+        return int(len(self.letters) ** self.width)
+
+    @property
+    def place_values(self) -> list[int]:
+        """A word's number is the sum of its letters' numbers, each times one of these."""
+        return [len(self.letters) ** power for power in reversed(range(self.width))]
+
+    @cached_property
+    def listed(self) -> list[Const]:
+        """The entry of each word by its number, and last of all `others`."""
+        words = product(self.letters, repeat=self.width)
+        return [*(self.entries.get(word, self.others) for word in words), self.others]
+
+    @cached_property
+    def extent(self) -> Extent:
+        return hull(self.listed)
+
+    @cached_property
+    def units(self) -> list[int]:
+        """The `listed` entries at the table's scale."""
+        return [each.units * 10 ** (self.extent.scale - each.scale) for each in self.listed]
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,6 +316,24 @@ class Select(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class WordLookup(Operation):
+    """The table's entry for a word. Each operand is the `Lookup` of one of its letters' numbers.
+
+    What is none of the letters has the table's size for its number, so that the word gets `others`.
+    """
+
+    table: WordTable
+
+    def _extent(self) -> Extent:
+        return self.table.extent
+
+    def word_number(self) -> Node:
+        """The entry's place in `table.listed`, or else a number past the last."""
+        terms = zip(self.table.place_values, self.operands, strict=True)
+        return Sum(tuple(Product((Const(value), letter)) for value, letter in terms))
+
+
+@dataclass(frozen=True, eq=False)
 class Scan(Operation):
     """Of (x, restart): x accumulated along the record, forward (1) or backward (-1).
 
@@ -354,7 +412,7 @@ class Decode(Operation):
 
 
 Kind = (
-    Const | Pad | Match | Lookup | Column | Known | Ref
+    Const | Pad | Match | Lookup | Column | Known | Ref | WordLookup
     | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose | Decode
 )  # fmt: skip
 """Every kind of node. `fold.py` must have a case for each."""

@@ -12,8 +12,8 @@ It is translated to LLVM at its first call, and runs without the GIL. Given arra
 objects it runs as it is written, which is how the network computes with exact fractions.
 
 A kernel may use numbers, C-contiguous arrays, their rows and shapes, `for` over a `range`, `if`,
-`min`, `max`, `sqrt`, its module's constants, and functions of its module that keep to the same and
-return only in their last line. Indices are not checked, and negative ones do not wrap.
+`min`, `max`, `sqrt`, `int`, its module's constants, and functions of its module that keep to the
+same and return only in their last line. Indices are not checked, and negative ones do not wrap.
 """
 
 from __future__ import annotations
@@ -240,6 +240,8 @@ class _Translator:
                 return code.select(self.compare(">" if name == "min" else "<", a, b), b, a)
             case ast.Call(ast.Name("len"), [array]):
                 return self.value(array).shape[0]
+            case ast.Call(ast.Name("int"), [operand]):
+                return code.fptosi(self.value(operand), _INT)
             case ast.Call(ast.Name("sqrt"), [operand]):
                 root = self.target.module.declare_intrinsic("llvm.sqrt", [self.real])
                 return code.call(root, [self.value(operand)])

@@ -222,9 +222,12 @@ class Pair(Syntax):
 
 @dataclass(frozen=True)
 class TableStatement(Statement):
+    """`table name(width) = {pairs}`, where the width may be left out."""
+
     name: Name
     pairs: tuple[Pair, ...]
     fixed: bool
+    width: Number | None = None
 
 
 @dataclass(frozen=True)

@@ -226,9 +226,17 @@ class Builder:
         return ast.Pair(span, key, value)
 
     def _table(
-        self, span: Span, fixed: Token | None, name: Token, *pairs: ast.Pair
+        self,
+        span: Span,
+        fixed: Token | None,
+        name: Token,
+        width: ast.Number | None,
+        *pairs: ast.Pair,
     ) -> ast.TableStatement:
-        return ast.TableStatement(span, self._named(name), pairs, bool(fixed))
+        return ast.TableStatement(span, self._named(name), pairs, bool(fixed), width)
+
+    def _width(self, _: Span, digits: Token) -> ast.Number:
+        return self._number(self.span(digits), digits)
 
     def _entry(self, span: Span, name: Token, key: ast.Word, value: ast.Expression) -> ast.Entry:
         return ast.Entry(span, self._named(name), ast.Pair(span, key, value))

@@ -69,7 +69,8 @@ def opening(statement: ast.Statement) -> str:
             text = quoted(subject.text) if isinstance(subject, ast.Symbol) else one_line(subject)
             return f"{keyword(statement)} {text}"
     fixed = "fixed " * getattr(statement, "fixed", False)
-    return f"{fixed}{keyword(statement)} {vars(statement)['name'].text}"
+    width = f"({one_line(stated)})" if (stated := getattr(statement, "width", None)) else ""
+    return f"{fixed}{keyword(statement)} {vars(statement)['name'].text}{width}"
 
 
 def keyword(statement: ast.Statement) -> str:

@@ -223,6 +223,8 @@ def _shape(definition: Definition) -> list[Hashable]:
             symbols = (None, *node.table.entries)
             entries = frozenset((symbol, node.table.entry(symbol).value) for symbol in symbols)
             fields["table"] = entries, node.table.others.value
+        if isinstance(node, n.WordLookup):
+            fields["table"] = node.table.letters, *(each.value for each in node.table.listed)
         if isinstance(node, n.Decode):
             fields = {"choice": _choice(node)}
         shape.append((type(node), *fields.items(), *(numbers[c] for c in node.children)))

@@ -7,7 +7,7 @@ temporary definition, because the compiler's time is linear only over functions 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from rulelang.engines.native.channels import Channels, Coded
@@ -22,6 +22,7 @@ from rulelang.program.nodes import (
     Gate,
     Node,
     Not,
+    Operation,
     Product,
     Ref,
     Select,
@@ -32,6 +33,16 @@ _LARGEST = 128
 _WIDEST = 24
 
 Kind = Literal["sum", "min", "max", "all", "any"]
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed(Operation):
+    """The entry that its operand numbers, or else the last. It is a temporary's whole body."""
+
+    entries: tuple[int, ...]
+
+    def _extent(self) -> Extent:
+        return Extent(min(self.entries), max(self.entries))
 
 
 def with_zero(extent: Extent) -> Extent:
@@ -103,6 +114,12 @@ class Graph:
             usual = leaf.entries.usual
             return (TRUE if usual else FALSE) if leaf.extent.truth else self.const(usual)
         return self._made(Coded, leaf.channel, leaf.entries, offset=leaf.offset)
+
+    def indexed(self, index: Node, entries: Sequence[int]) -> Node:
+        if min(entries) == max(entries):
+            return self.const(entries[0])
+        stored = self.temporary(index, number=True)
+        return self.temporary(self._made(Indexed, (stored,), tuple(entries)))
 
     def negation(self, node: Node) -> Node:
         if node is TRUE or node is FALSE:

@@ -21,7 +21,7 @@ from typing import Literal
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.automata import Automata, Automaton
 from rulelang.engines.native.channels import Channel, Coded
-from rulelang.engines.native.graph import Graph
+from rulelang.engines.native.graph import Graph, Indexed
 from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
 from rulelang.program import Program
 from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Not, Operation, Ref, Scan
@@ -261,7 +261,9 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
         return Stage("scan", body.direction, _UNROLLED, parts, 3 * _UNROLLED)
     if isinstance(body, Automaton):
         return Stage("automaton", body.direction, _UNROLLED, parts, 2 * _UNROLLED)
-    if is_gathered(body, shuffles) and not plan.bounds[names[0]].truth:
+    if isinstance(body, Indexed) or (
+        is_gathered(body, shuffles) and not plan.bounds[names[0]].truth
+    ):
         return Stage("gather", 1, _UNROLLED, parts, 2 * _UNROLLED)
     if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
         is_gates = all(isinstance(n, Gate | Not | Ref) and n.extent.truth for n in nodes)

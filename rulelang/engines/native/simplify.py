@@ -107,6 +107,9 @@ class Simplifier(Fold[n.Node]):
     def lookup(self, node: n.Lookup) -> n.Node:
         return self._symbolic(self.graph.channels.symbolic(node))
 
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[n.Node]) -> n.Node:
+        return self.graph.indexed(self.value(node.word_number()), node.table.units)
+
     def negation(self, node: n.Not, truth: n.Node) -> n.Node:
         return self.graph.negation(truth)
 

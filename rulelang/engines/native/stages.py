@@ -15,6 +15,7 @@ from rulelang.engines.native.automata import MOST_CASES, STATE_BITS
 from rulelang.engines.native.channels import Coded
 from rulelang.engines.native.copies import Slots
 from rulelang.engines.native.function import Function
+from rulelang.engines.native.graph import Indexed
 from rulelang.engines.native.lanes import Lanes
 from rulelang.engines.native.plan import Plan, Stage
 from rulelang.engines.native.scratch import ScratchLayout
@@ -194,15 +195,25 @@ class Stages:
 
     def _gather(self, code: Function, function: str, stage: Stage) -> None:
         name = stage.parts[0][0]
-        leaf = self._plan.bodies[name]
-        assert isinstance(leaf, Coded)
+        body, bits = self._plan.bodies[name], self._plan.buffers[name].bits
         # Lanes past the last record may hold any byte.
-        bits, count = self._plan.buffers[name].bits, max(leaf.channel.codes, 256)
-        table = self._table(function, f"i{bits}", [leaf.entries[each] for each in range(count)])
+        if isinstance(body, Indexed):
+            (ref,) = body.operands
+            assert isinstance(ref, Ref)
+            source, offset, entries = ref.name, ref.offset, list(body.entries)
+        else:
+            assert isinstance(body, Coded)
+            source, offset = body.channel.name, body.offset
+            entries = [body.entries[each] for each in range(max(body.channel.codes, 256))]
+        table = self._table(function, f"i{bits}", entries)
         for lane in range(stage.lanes):
-            narrow, source = self._scalar(code, leaf.channel.name, leaf.offset + lane)
-            index = code(f"add {narrow} {code(f'load {narrow}, ptr {source}, align 1')}, 1")
-            value = code.entry(bits, table, index, self._plan.buffers[leaf.channel.name].bits)
+            narrow, address = self._scalar(code, source, offset + lane)
+            index = code(f"load {narrow}, ptr {address}, align 1")
+            if isinstance(body, Indexed):
+                index = code.intrinsic("umin", narrow, (index, str(len(entries) - 1)))
+            else:
+                index = code(f"add {narrow} {index}, 1")
+            value = code.entry(bits, table, index, self._plan.buffers[source].bits)
             code.do(f"store i{bits} {value}, ptr {self._scalar(code, name, lane)[1]}, align 1")
 
 

@@ -121,7 +121,11 @@ def _derived(
         if name in known and name not in looped and not value.denominator:
             found += _number(name, known[name])
     leaves = (leaf for d in program.definitions.values() for leaf in d.leaves)
-    tables = {(x.table.name, x.input): x.table for x in leaves if isinstance(x, Lookup)}
+    tables = {
+        (x.table.name, x.input): x.table
+        for x in leaves
+        if isinstance(x, Lookup) and x.table.is_written
+    }
     for (name, source), table in tables.items():
         column = targets.batch.columns[source]
         assert isinstance(column, Symbols)

@@ -41,6 +41,8 @@ class Unlisted(NamedTuple):
 
 Number = n.Const | Unlisted
 Slopes = dict[Number, Any]
+_WordsRead = dict[n.WordTable, list[tuple[NDArray[np.int64], Floats]]]
+"""For each reading of a table: the entry that it takes at each position, and its factor there."""
 Values = Mapping[n.Node, NDArray[Any]]
 
 
@@ -84,6 +86,8 @@ def watched(program: Program) -> list[n.Node]:
         elif isinstance(node, n.Product):
             a, b = node.operands
             nodes += [x for x, y in ((a, b), (b, a)) if _varies(y, program)]
+        elif isinstance(node, n.WordLookup):
+            nodes += node.operands
         elif isinstance(node, n.Select):
             nodes.append(node.operands[0])
     return [node for node in nodes if not isinstance(node, n.Const)]
@@ -105,12 +109,11 @@ class NumberRepairs:
         for terms, margin, gain in self._margins(gains):
             at = np.flatnonzero(gain)
             slopes: Slopes = defaultdict(float)
+            words: _WordsRead = defaultdict(list)
             for node, factor in terms:
-                self._add_slopes(node, at, factor[at] if np.ndim(factor) else factor, slopes)
-            for number, slope in slopes.items():
-                slope = np.broadcast_to(slope, at.shape)
-                moves = np.flatnonzero(slope)
-                flips[number].append((-margin[at[moves]] / slope[moves], gain[at[moves]]))
+                self._add_slopes(node, at, factor[at] if np.ndim(factor) else factor, slopes, words)
+            for number, moves, slope in _where_sloped(slopes, words, len(at), self._program):
+                flips[number].append((-margin[at[moves]] / slope, gain[at[moves]]))
         self.profiles: dict[Number, Profile] = {}
         for number, parts in flips.items():
             steps, gained = map(np.concatenate, zip(*parts, strict=True))
@@ -154,7 +157,9 @@ class NumberRepairs:
             terms.append((choice.candidates[k][2], factor))
         yield terms, margin, gain
 
-    def _add_slopes(self, root: n.Node, at: Any, factor: Any, slopes: Slopes) -> None:
+    def _add_slopes(
+        self, root: n.Node, at: Any, factor: Any, slopes: Slopes, words: _WordsRead
+    ) -> None:
         """Add the slope of `factor` times the node in each number, at some positions."""
         program, targets, stack = self._program, self._targets, [(root, at, factor)]
         while stack:
@@ -167,6 +172,11 @@ class NumberRepairs:
                 case n.Lookup():
                     for number, used in self._entries(kind, at):
                         slopes[number] = slopes[number] + factor * used
+                case n.WordLookup(table=table):
+                    letters = zip(table.place_values, kind.operands, strict=True)
+                    word = sum(value * self._value(each)[at] for value, each in letters)
+                    read = np.minimum(word, table.size).astype(np.int64)
+                    words[table].append((read, np.broadcast_to(factor, read.shape)))
                 case n.Ref(name=name, offset=offset):
                     there = targets.shifted(np.arange(len(targets.places)), offset, -1, at)
                     stack.append((program.definitions[name].body, there, factor * (there >= 0)))
@@ -242,6 +252,28 @@ class NumberRepairs:
                 if value != const.value:
                     edits.append((const.span, _written(value, const)))
         return edits
+
+
+def _where_sloped(
+    slopes: Slopes, words: _WordsRead, count: int, program: Program
+) -> Iterator[tuple[Number, NDArray[np.int64], Floats]]:
+    """Each number, with those of `count` positions at which it has a slope, and that slope."""
+    for number, slope in slopes.items():
+        slope = np.broadcast_to(slope, count)
+        moves = np.flatnonzero(slope)
+        yield number, moves, slope[moves]
+    # A table may have thousands of words, each of which is read at few positions.
+    for table, reads in words.items():
+        firsts = {entry: k for k, entry in enumerate(table.listed)}
+        alike = np.array([firsts[entry] for entry in table.listed])
+        cells = np.concatenate([alike[read] * count + np.arange(count) for read, _ in reads])
+        cells, which = np.unique(cells, return_inverse=True)
+        totals = np.bincount(which, np.concatenate([factor for _, factor in reads]))
+        (entries, moves), totals = np.divmod(cells[totals != 0], count), totals[totals != 0]
+        for entry, k in firsts.items():
+            if entry in program.weights:
+                own = slice(*np.searchsorted(entries, [k, k + 1]))
+                yield entry, moves[own], totals[own]
 
 
 def _same_side(profile: Profile, const: n.Const, value: float) -> Decimal:

@@ -124,6 +124,8 @@ class Circuit:
     """The slot of each number that training may change, by its name in the theory."""
     earnings: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each of a grammar's columns and then each fixed `earn`: the rows `HOLDS` and `AMOUNT`."""
+    entries: dict[int, list[int]] = field(default_factory=dict)
+    """For the row of each table on several symbols, the slot of each word's entry."""
 
     # These refer to the Program that was compiled, so a stored circuit lacks them.
     slots: Mapping[Const, int] = field(default_factory=dict)
@@ -161,6 +163,12 @@ class Circuit:
     @cached_property
     def given_rows(self) -> Integers:
         return np.array([given.row for given in self.givens], np.int64)
+
+    @cached_property
+    def tables(self) -> dict[int, list[int]]:
+        """For each row that looks a weight up, all the slots that it may give."""
+        gathered = {g.row: [*g.slots.values(), g.others, g.pad] for g in self.gathers}
+        return gathered | self.entries
 
     @cached_property
     def state_rows(self) -> set[int]:
@@ -218,6 +226,7 @@ class Circuit:
         slots = self.links[np.isin(self.owners, list(needed)), WEIGHT:].ravel().tolist()
         for each in (gather for gather in self.gathers if gather.row in needed):
             slots += *each.slots.values(), each.others
+        slots += (slot for row in needed & self.entries.keys() for slot in self.entries[row])
         return np.unique(slots)
 
     def slopes(self, sharpness: float, dtype: DTypeLike) -> Floats:
@@ -233,6 +242,9 @@ class Circuit:
         for gather in self.gathers:
             tables[gather.row] = len(slots)
             slots += map(gather.slot, vocabularies[self.units[gather.row, SLOT]])
+        for row, entries in self.entries.items():
+            tables[row] = len(slots)
+            slots += entries
         return np.array(slots, np.int32), tables
 
     def forward(
@@ -262,8 +274,8 @@ class Circuit:
         telling = (effect > 0) & (spread[owners] > 0)
         steps = np.full(len(start), np.inf)
         np.minimum.at(steps, slots[telling], spread[owners[telling]] / effect[telling])
-        for each in self.gathers:
-            steps[[*each.slots.values(), each.others, each.pad]] = spread[each.row] or np.inf
+        for row, entries in self.tables.items():
+            steps[entries] = spread[row] or np.inf
         steps = np.where(steps < np.inf, steps, np.maximum(np.abs(start), 1))
         thresholds = {*self.comparisons, *self.contests}
         for row in self.sigmoids:

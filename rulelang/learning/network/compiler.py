@@ -17,7 +17,7 @@ import numpy as np
 from rulelang.learning.network import wiring
 from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
 from rulelang.learning.network.settings import Gates
-from rulelang.learning.network.units import GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
+from rulelang.learning.network.units import ENTRY, GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
 from rulelang.learning.network.wiring import (
     ONE_SLOT,
     ONES,
@@ -103,6 +103,7 @@ class _Compiler(Fold[Form]):
         self.slots: dict[Const, int] = {}
         self.features: list[Feature] = []
         self.gathers: dict[tuple[str, object], Gather] = {}
+        self.entries: dict[int, list[int]] = {}
         self.drives: list[int] = []
         self.comparisons: list[int] = []
         self.contests: list[int] = []
@@ -150,6 +151,7 @@ class _Compiler(Fold[Form]):
             gathers=[each._replace(row=rows[each.row]) for each in self.gathers.values()],
             features=[each._replace(row=rows[each.row]) for each in self.features],
             earnings=rows_of(self.earnings).reshape(-1, 2),
+            entries={rows[unit]: slots for unit, slots in self.entries.items()},
             named={n: self.slots[c] for c, n in self.program.weights.items() if c in self.slots},
             slots=self.slots,
             definitions={name: rows[unit] for name, unit in definitions.items()},
@@ -281,8 +283,18 @@ class _Compiler(Fold[Form]):
             crisp = not any(self.wires.trainable[slot] for slot in (*slots.values(), others))
             unit = self.gather(node.input, crisp)
             self.gathers[key] = Gather(unit, node.input, slots, others, pad)
-            self.feature(read(unit), "table", table.name, None)
+            if table.is_written:
+                self.feature(read(unit), "table", table.name, None)
         return read(self.gathers[key].row, node.offset, self.gathers[key].pad)
+
+    def word_lookup(self, node: nodes.WordLookup, letters: Sequence[Form]) -> Form:
+        wires, slots = self.wires, list(map(self.slot, node.table.listed))
+        number = Link(wires.unit(self.value(node.word_number())))
+        crisp = not any(wires.trainable[slot] for slot in slots)
+        unit = wires.add(Unit(ENTRY, [(number, Fraction(1))], crisp, len(slots) - 1))
+        self.entries[unit] = slots
+        self.feature(read(unit), "table", node.table.name, None)
+        return read(unit)
 
     def gather(self, name: str, crisp: bool) -> int:
         return self.wires.add(Unit(GATHER, [], crisp, self.symbol_inputs.index(name)))

@@ -28,7 +28,7 @@ _REAL = "factors", "written"
 
 def to_stored(circuit: Circuit, sources: Sequence[Source]) -> tuple[dict[str, Any], Tensors]:
     numbers = {source.name: k for k, source in enumerate(sources)}
-    plain = {
+    plain: dict[str, Any] = {
         "givens": circuit.givens,
         "gathers": [(*rest, pattern and pattern.pattern) for *rest, pattern in circuit.gathers],
         "features": [
@@ -37,6 +37,8 @@ def to_stored(circuit: Circuit, sources: Sequence[Source]) -> tuple[dict[str, An
         ],
         "named": circuit.named,
     }
+    if circuit.entries:
+        plain["entries"] = list(circuit.entries.items())
     tensors = {name: getattr(circuit, name) for name in _WHOLE}
     tensors["units"] = np.ascontiguousarray(circuit.units[:, : u.NEEDED_FROM])
     return plain, tensors | {name: getattr(circuit, name).astype(np.float64) for name in _REAL}
@@ -70,6 +72,7 @@ def from_stored(
             for row, kind, name, span, mirrored in plain["features"]
         ],
         named=plain["named"],
+        entries=dict(plain.get("entries", ())),
         **arrays,
     )
     _check_shapes(circuit, len(program.classes))
@@ -121,12 +124,13 @@ def _check_shapes(circuit: Circuit, classes: int) -> None:
 
 def _check_links(circuit: Circuit) -> None:
     kinds, firsts, ends, slots = circuit.units[:, : u.NEEDED_FROM].T
-    require(are_below(kinds, u.RECIPROCAL + 1), "a unit's kind")
+    require(are_below(kinds, u.ENTRY + 1), "a unit's kind")
     require(_share_out(firsts, ends, len(circuit.links)), "a unit's list of links")
     leaves, pairs = (np.isin(kinds, each) for each in ((u.GIVEN, u.GATHER), (u.PRODUCT, u.MAXIMUM)))
     require((kinds == u.SUM) | (ends - firsts == 1 + pairs - leaves), "a unit's number of links")
     require(circuit.directions[leaves] == 0, "an input inside a cycle")
-    require(are_below(slots[kinds != u.GATHER], len(circuit.written)), "a unit's slope")
+    slopes = slots[(kinds != u.GATHER) & (kinds != u.ENTRY)]
+    require(are_below(slopes, len(circuit.written)), "a unit's slope")
 
     sources, offsets, owners = (
         circuit.links[:, u.SOURCE],
@@ -145,7 +149,8 @@ def _check_links(circuit: Circuit) -> None:
 def _check_inputs(circuit: Circuit, program: Program) -> None:
     kinds, gathers = circuit.units[:, u.KIND], circuit.gathers
     given = [ONES, *(each.row for each in circuit.givens), *circuit.drives.tolist()]
-    for kind, rows in ((u.GIVEN, given), (u.GATHER, [each.row for each in gathers])):
+    gathered = [each.row for each in gathers]
+    for kind, rows in ((u.GIVEN, given), (u.GATHER, gathered), (u.ENTRY, list(circuit.entries))):
         listed = are_below(rows, len(circuit))
         require(listed and sorted(rows) == np.flatnonzero(kinds == kind).tolist(), "an input's row")
     numbers = {each.name for each in program.inputs if each.kind == "number"}
@@ -156,3 +161,7 @@ def _check_inputs(circuit: Circuit, program: Program) -> None:
         require(
             are_below([*slots.values(), others, pad], len(circuit.written)), "a symbol's weight"
         )
+    for row, entries in circuit.entries.items():
+        require(0 <= circuit.units[row, u.SLOT] == len(entries) - 1, "a table's size")
+        require(are_below(entries, len(circuit.written)), "a word's weight")
+        require(circuit.directions[row] == 0, "an input inside a cycle")

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from rulelang.runtime.translator import Floats, Integers, kernel
 
-GIVEN, GATHER, SUM, SIGMOID, STEP, PRODUCT, MAXIMUM, RECIPROCAL = range(8)
+GIVEN, GATHER, SUM, SIGMOID, STEP, PRODUCT, MAXIMUM, RECIPROCAL, ENTRY = range(9)
 KIND, FIRST_LINK, END_LINK, SLOT, NEEDED_FROM, NEEDED_TO = range(6)
-"""The columns of `units`. SLOT holds a SIGMOID's slope; for a GATHER it numbers the input. The last
-two are the positions of a record at which the unit is needed."""
+"""The columns of `units`. SLOT holds a SIGMOID's slope; for a GATHER it numbers the input, and for
+an ENTRY the last entry. The last two are the positions of a record at which the unit is needed."""
 SOURCE, OFFSET, WEIGHT, OUTSIDE = range(4)
 """The columns of `links`: a unit, how far on it is read, and the slots of the link's weight and of
 the unit's value past the ends."""
@@ -35,6 +35,11 @@ def sigmoid(x: float) -> float:
     e = e * e
     e = e * e
     return 1 / (1 + e * e)
+
+
+def _entry(number: float, last: int) -> int:
+    """The entry that an ENTRY's operand numbers, or else the last."""
+    return int(number if number >= 0 and number < last else last)
 
 
 def _evaluate(
@@ -114,6 +119,10 @@ def forward(
                         column, table = codes[unit[SLOT]], tables[u]
                         for t in range(first, last):
                             y[t] = weights[slots[table + column[t]]]
+                    elif unit[KIND] == ENTRY:
+                        x, table = values[links[unit[FIRST_LINK], SOURCE]], tables[u]
+                        for t in range(first, last):
+                            y[t] = weights[slots[table + _entry(x[t], unit[SLOT])]]
                     elif unit[KIND] != GIVEN:
                         _evaluate(
                             unit, y, first, last, piece, values, links, factors, weights, slopes[u]
@@ -223,6 +232,10 @@ def backward(
                         column, table, dy = codes[unit[SLOT]], tables[u], deltas[u]
                         for t in range(first, last):
                             gradient[slots[table + column[t]]] += dy[t]
+                    elif learns[u] != 0 and unit[KIND] == ENTRY:
+                        x, table, dy = values[links[unit[FIRST_LINK], SOURCE]], tables[u], deltas[u]
+                        for t in range(first, last):
+                            gradient[slots[table + _entry(x[t], unit[SLOT])]] += dy[t]
                     elif learns[u] != 0 and unit[KIND] != GIVEN:
                         _differentiate(
                             unit, u, first, last, piece, values, deltas,

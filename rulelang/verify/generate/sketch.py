@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 from math import inf
+from operator import mul
 from random import Random
 from typing import Any, NamedTuple, assert_never, cast
 
@@ -24,6 +25,7 @@ from rulelang.verify.records import LARGEST, Cell
 
 _DEEPEST = 100
 _MOST_VARIANTS = 64
+_WORDS_TRIED = 128
 _HOPS = 1
 """How many steps of a cycle are followed at once. The rest wait, or the search would explode."""
 _FOLLOW_UP = 150
@@ -158,7 +160,7 @@ class Sketch:
                 return self._gate(kind, truth, at)
             case n.Const() | n.Lookup() | n.Column() | n.Choose() | n.Decode():
                 return True  # A number is steered only by the comparison that reads it.
-            case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan():
+            case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan() | n.WordLookup():
                 return True
         assert_never(kind)
 
@@ -275,6 +277,29 @@ class Sketch:
         scores = self._plan.levels(self._allowed(*key), reads)[0]
         return _Term(scores[0], scores[-1], choose)
 
+    def _word_term(self, node: n.WordLookup, at: int, weight: int) -> _Term:
+        table, letters = node.table, cast(Sequence[n.Lookup], node.operands)
+
+        def choose(low: float, high: float, side: int) -> int:
+            keys = [(each.input, at + each.offset) for each in letters]
+            if not all(0 <= place < self.length for _, place in keys):
+                return weight * table.units[-1]
+            options = [
+                [k for k, letter in enumerate(table.letters) if letter in self._allowed(*key)]
+                for key in keys
+            ]
+            if not all(options):
+                return weight * table.units[-1]
+            drawn = ([*map(self.random.choice, options)] for _ in range(_WORDS_TRIED))
+            words = {weight * table.units[sum(map(mul, w, table.place_values))]: w for w in drawn}
+            score = self._ranked(list(words), low, high, side)[0]
+            for key, number in zip(keys, words[score], strict=True):
+                self._set(key, frozenset([table.letters[number]]))
+            return score
+
+        ends = sorted(weight * end for end in node.extent[:2])
+        return _Term(ends[0], ends[1], choose)
+
     def _range(self, key: tuple[str, int]) -> tuple[int, int]:
         return self.cells.get(key) or (-LARGEST, LARGEST)
 
@@ -346,6 +371,8 @@ class Sketch:
                 total.terms.append(self._option_term(len(kind.candidates), weight, make))
             case n.Lookup() | n.Column():
                 self._cell(kind, at + kind.offset, weight, total)
+            case n.WordLookup():
+                total.terms.append(self._word_term(kind, at, weight))
             case n.Product():
                 a, b = sorted(kind.operands, key=lambda side: side.extent.high - side.extent.low)
                 yield weight * self._settled(a, at), b, at

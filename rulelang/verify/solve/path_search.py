@@ -286,6 +286,9 @@ class _Writing(Fold[Term]):
         read = Read(_Measure(("entry", node.input, node.table)), node.offset)
         return self._terms.read(read, *node.extent[:2])
 
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[Term]) -> Term:
+        return self._terms.read(Read(_Measure(("word", self.current.name)), 0), *node.extent[:2])
+
     def column(self, node: n.Column) -> Term:
         return self._terms.read(
             Read(_Measure(("number", node.input)), node.offset), *node.extent[:2]

@@ -283,6 +283,16 @@ class _Encoding(Fold[Value]):
         options = self._unrolling.symbol(node.input, self._at + node.offset).items()
         return total([(pad, TRUE), *((units(symbol) - pad, chosen) for symbol, chosen in options)])
 
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[Value]) -> Value:
+        formulas, table, words = self._formulas, node.table, [TRUE]
+        for letter in letters:
+            formulas.check_time()
+            tests = [formulas.compare(letter, "=", Linear(k)) for k in range(len(table.letters))]
+            words = [formulas.all([start, test]) for start in words for test in tests]
+        *listed, others = table.units
+        gains = ((units - others, word) for units, word in zip(listed, words, strict=True))
+        return total([(others, TRUE), *gains])
+
     def column(self, node: n.Column) -> Value:
         return self._unrolling.number(node.input, self._at + node.offset)[1]
 
