@@ -11,6 +11,7 @@ from rulelang.data.formats.label_lines import doubt, ends_in_labels
 from rulelang.data.formats.structures import DSSP_COLUMNS, SS_HEADER
 from rulelang.data.read_options import Options
 from rulelang.data.table.dialect import Dialect, find_layout
+from rulelang.data.table.headers import TAG
 from rulelang.data.table.roles import RECORD_NAMES, name_key
 from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
@@ -32,7 +33,7 @@ _REFUSED = {
     r"(?i:<!doctype html|<html|<\?xml)": "a web page or XML, perhaps from a download that failed",
     r">(?:P1|F1|DL|DC|RL|RC|N1|N3);": "a PIR file; export it as FASTA",
     r"CLUSTAL |MUSCLE \(|# STOCKHOLM|#NEXUS|#(?i:mega)\s|!![AN]A_MULTIPLE|PileUp\s|.* MSF: +\d|"
-    r"\d+[ \t]+\d+[ \tA-Z]*\n\S.*[A-Za-z?.-]{5}\s*$": "an alignment; export it as FASTA",
+    r"\d+[ \t]+\d+[ \tA-Z]*\n\S.*[A-Za-z?.-]{5}[A-Za-z?.\s-]*$": "an alignment; export it as FASTA",
     r"HEADER    |ATOM  +\d": "a PDB structure; give what mkdssp makes of it",
     r"version https://git-lfs": "a Git LFS pointer, not the data; run `git lfs pull`",
     r"(?s:.*\0)": "not text, nor any format that can be read",
@@ -152,6 +153,8 @@ def _bare(stream: TextInput, first: list[str], options: Options) -> str | None:
     wanted = options.inputs[0] if options.inputs else None
     if wanted and wanted.kind not in ALPHABETS:
         known, words = set(map(str.lower, wanted.alphabet)), " ".join(first).lower().split()
+        if len(first) == 1 and ("\t" in first[0] or TAG.fullmatch(first[0].split()[-1])):
+            return "fasta" if set(words) <= known else None
         if len(first) == 1 or set(words) <= known:
             return None if "" in map(str.strip, islice(stream.peek(), 1, 200)) else "fasta"
         return _wrapped_or_not(stream) if set("".join(words)) <= known else None

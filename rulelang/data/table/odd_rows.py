@@ -14,6 +14,7 @@ from rulelang.data.table.dialect import Dialect
 from rulelang.data.table.headers import has_digit, has_numbers
 from rulelang.data.table.roles import TIME, has_tokens
 from rulelang.errors import DataError
+from rulelang.program.alphabets import ALPHABETS
 
 INNER_FEED = b"\r"
 """Stands for a line feed inside quotes. A TextInput has no carriage return of its own."""
@@ -35,7 +36,7 @@ class OddRows:
         mark = re.escape(self._delimiter)
         self._blank = re.compile(rb'(?:[ \t%s]|""%s)*+(?:(?<=%s)"")?(?=\n|\Z)' % (mark, mark, mark))
         self._summary = re.compile(
-            rb'(?i)(%s*)"?(?:%s)[.:]?"?%s(?=[^\n]*\d)[-+\d.,"%%%s e]*(?=\n|\Z)'
+            rb'(?i)(%s*)"?(?:%s)( [a-z ().]+)?[.:]?"?%s(?=.*\d)[-+\d.,"%%%s e]*$'
             % (mark, _SUMMARIES, mark, mark)
         )
         numbers = {each.name for each in options.inputs or () if each.kind == "number"}
@@ -77,7 +78,9 @@ class OddRows:
         if (row[:1] == b"#" and is_short and INNER_FEED not in row) or row[:10] == b"-DOCSTART-":
             return "comment"
         summary = self._options.totals != "keep" and self._summary.match(row)
-        return "total row" if summary and len(summary[1]) not in self._symbols else None
+        if not summary or len(summary[1]) in self._symbols:
+            return None
+        return "total row" if not summary[2] or self._is_sure_total(row) else None
 
     def sorted_out(
         self, text: bytes, line: int, lines: int
@@ -120,7 +123,9 @@ class OddRows:
         """Among times or numbers a word is no data, but among names it may be one more."""
         at, first = len(row) - len(row.lstrip(self._delimiter)), self._layout.first_row
         is_stamp = at < len(first) and has_digit(first[at])
-        return self._options.totals == "skip" or self._roles.per_record or is_stamp or at > 0
+        inputs = self._options.inputs or ()
+        lacks_letters = self._roles.per_record and all(each.kind in ALPHABETS for each in inputs)
+        return self._options.totals == "skip" or lacks_letters or is_stamp or at > 0
 
     def _meaning(self, row: bytes, line: int) -> str:
         """What an empty row with data under it is."""
