@@ -13,7 +13,7 @@ _SHOWN_COLUMNS = 120
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The text of one rule file, and the name that messages call it by."""
+    """The text of a rule file or of a file that it reads, and the name that messages call it by."""
 
     name: str
     text: str
@@ -25,6 +25,10 @@ class Source:
     @cached_property
     def line_starts(self) -> list[int]:
         return [0, *accumulate(len(line) + 1 for line in self.lines[:-1])]
+
+    def line_span(self, index: int) -> Span:
+        """A whole line, counted from 0."""
+        return Span(self, start := self.line_starts[index], start + len(self.lines[index]))
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"

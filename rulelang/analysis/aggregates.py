@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from rulelang.analysis import amounts
@@ -11,6 +12,7 @@ from rulelang.program.nodes import (
     FALSE,
     TRUE,
     ZERO,
+    Compare,
     Extreme,
     Gate,
     Node,
@@ -47,10 +49,10 @@ Define = Callable[[Node | Callable[[str], Node]], Ref]
 
 
 class ScannedPositions:
-    """The positions that `since`, `until` or `run` covers from here."""
+    """The positions that `since`, `until` or `run` covers from here, which are `step` apart."""
 
-    def __init__(self, kind: str, trigger: Node, define: Define, span: Span) -> None:
-        self._define, self._span = define, span
+    def __init__(self, kind: str, trigger: Node, define: Define, span: Span, step: int = 1) -> None:
+        self._define, self._span, self._step = define, span, step
         self.trigger = held = define(trigger)
         self._directions = {"since": [1], "until": [-1], "run": [1, -1]}[kind]
         self._inside: Node
@@ -64,7 +66,7 @@ class ScannedPositions:
         """Whether a condition has held since the last restart."""
 
         def body(name: str) -> Node:
-            before = Ref(name, offset=-self._directions[index])
+            before = Ref(name, offset=-self._directions[index] * self._step)
             return Gate((holds, Gate((before, Not((restart,))), "all")), "any", span=self._span)
 
         return self._define(body)
@@ -77,7 +79,8 @@ class ScannedPositions:
     def _scans(self, kind: Literal["sum", "min", "max"], term: Node) -> tuple[Ref, list[Ref]]:
         here = self._define(term)
         scans = [
-            Scan((here, self._restart), kind, way, span=self._span) for way in self._directions
+            Scan((here, self._restart), kind, way, stride=self._step, span=self._span)
+            for way in self._directions
         ]
         return here, [self._define(scan) for scan in scans]
 
@@ -90,6 +93,21 @@ class ScannedPositions:
     def truth(self, function: str, holds: Node) -> Node:
         found = self._any(holds) if function == "any" else Not((self._any(Not((holds,))),))
         return Gate((self.known, found), "all", span=self._span)
+
+    def best(self, term: Amount) -> Node:
+        """Whether the term is highest here: of equals, at the first in the record."""
+        counts = amounts.every([self._inside, term.known])
+        (number,) = amounts.missing_never_wins([term._replace(known=counts)], "max")
+        here, scans = self._scans("max", number)
+        tests = [self.known, counts]
+        for index, (way, highest) in enumerate(zip(self._directions, scans, strict=True)):
+            if way < 0:
+                tests.append(Compare((here, highest), ">="))
+            else:
+                earlier = replace(self._ever(counts, self._restart, index), offset=-self._step)
+                beats = Compare((here, replace(highest, offset=-self._step)), ">")
+                tests.append(Gate((Not((earlier,)), beats), "any"))
+        return self._define(amounts.every(tests))
 
     def amount(self, function: str, term: Amount) -> Amount:
         if kind := EXTREMES.get(function):

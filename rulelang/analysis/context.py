@@ -26,6 +26,7 @@ from rulelang.program.nodes import (
     WordTable,
 )
 from rulelang.program.walk import walk
+from rulelang.program.weight_matrix import WeightMatrix
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -44,6 +45,7 @@ class Context:
     """By the table's name and the input's."""
     word_lookups: dict[str, WordTable] = field(default_factory=dict)
     """The table that each definition of the role `table` looks up."""
+    matrices: dict[str, list[WeightMatrix]] = field(default_factory=dict)
     matched: dict[tuple[Span, str], frozenset[str]] = field(default_factory=dict)
     """What each written symbol or set matches, by its span and the input's name."""
     names: dict[Const, str] = field(default_factory=dict)

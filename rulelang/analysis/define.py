@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from rulelang.analysis import amounts, leaves, word_tables
+from rulelang.analysis import amounts, leaves, matrices, word_tables
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
@@ -83,7 +83,7 @@ def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
 
 def _const(context: Context, statement: ast.ConstStatement, uses: Iterable[str]) -> None:
     name, errors = statement.name.text, context.problems.count
-    varies = any(context.scope.kinds.get(used) == "value" for used in uses)
+    varies = any(context.scope.kinds.get(used) in ("value", "matrix") for used in uses)
     amount = amounts.MISSING if varies else Lowering(context, name).amount(statement.body)
     if context.problems.count > errors:
         return
@@ -180,7 +180,7 @@ def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[P
 
 
 def unread(context: Context) -> dict[str, frozenset[str]]:
-    """Check the tables and sets that no rule reads. Returns what each set matches."""
+    """Check the tables, matrices and sets that no rule reads. Returns what each set matches."""
     scope = context.scope
     sources = [each for each in scope.inputs.values() if each.kind != "number"]
     source = sources[0] if len(sources) == 1 else Input("", "symbol")
@@ -188,6 +188,9 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
     for name in (name for name in scope.tables if name not in read):
         with context.problems:
             word_tables.table(context, name, source, Lowering(context, name).amount)
+    for name in scope.matrices:
+        with context.problems:
+            matrices.matrices_of(context, name, Lowering(context, name).amount)
     return {name: leaves.matched(context, each, source) for name, each in scope.sets.items()}
 
 

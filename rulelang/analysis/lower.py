@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 
-from rulelang.analysis import aggregates, amounts, leaves, symbols, word_tables
+from rulelang.analysis import aggregates, amounts, leaves, matrices, positions, symbols, word_tables
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
-from rulelang.analysis.source_map import Occurrence
+from rulelang.analysis.source_map import MatrixScore, Occurrence
 from rulelang.errors import counted, did_you_mean
 from rulelang.program import LABEL, Input, limits
 from rulelang.program.nodes import (
     FALSE,
     ONE,
+    TRUE,
     Const,
     Gate,
     Lookup,
@@ -32,6 +33,11 @@ from rulelang.syntax import ast
 
 _BUILT_IN = {"abs": (1, 1), "missing": (1, 1), "motif": (1, 2), "prosite": (1, 2)}
 _BUILT_IN |= {"min": (2, limits.WINDOW), "max": (2, limits.WINDOW)}
+_BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_LARGEST_STEP = 100
+_CALLED = ("table", "set", "matrix")
+"""The kinds of name that take an input in brackets, and so hide a built-in."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,8 @@ class Lowering:
         return id(expression), tuple(self.indices.items())
 
     def _lower(self, expression: ast.Expression, span: Span) -> Lowered:
+        if read := self.matrix_read(expression):
+            return matrices.best_score(self._scores(expression, read), span)
         match expression:
             case ast.At(subject=subject, offset=offset):
                 return self._at(subject, self.offset(offset), span)
@@ -139,6 +147,8 @@ class Lowering:
             return Pad(offset=offset, span=span)
         if text == LABEL:
             raise Mistake("`label` must be compared with a class", span, "as in `label@-1 = c`")
+        if text in positions.NAMES and text not in scope.kinds and text not in self.indices:
+            return positions.read(context, text, offset, span, not (offset or self.reaches_end))
         kind = "const" if text in self.indices else scope.kind(name, self.indices)
         if kind == "const" and span != name.span:
             raise Mistake(f"`{text}` is the same at every position", span, "leave out the offset")
@@ -174,11 +184,61 @@ class Lowering:
             return word_tables.read(self.context, table, source, offset, span, is_inside)
         return Amount(Lookup(source.name, table, offset=offset, span=span))
 
+    def matrix_read(self, expression: ast.Expression) -> matrices.MatrixRead | None:
+        """The matrices that `m`, `m@2` or `m(base@2)` scores. None for any other expression."""
+        scope, span = self.context.scope, expression.span
+        subject = expression.subject if isinstance(expression, ast.At) else expression
+        name = subject.name if isinstance(subject, ast.Call) else subject
+        if not isinstance(name, ast.Name) or name.text not in scope.matrices:
+            return None
+        if name.text in self.indices:
+            return None
+        scope.used.add(name.text)
+        if not isinstance(subject, ast.Call):
+            source, at = scope.sole_input(span), 0
+        elif len(subject.arguments) == 1:
+            source, at = self._symbol_input(subject.arguments[0])
+        else:
+            raise Mistake(f"`{name.text}` takes one input", span)
+        at, number = at + self._split(expression)[1], Lowering(self.context, name.text).amount
+        return matrices.laid(self.context, name.text, source, at, span, number)
+
+    def p_value_test(
+        self, comparison: ast.Comparison
+    ) -> tuple[matrices.MatrixRead, list[int]] | None:
+        """For `pvalue(m) < 1e-4`, the matrices and the least score that passes for each."""
+        left, relation, right = comparison.left, comparison.relation, comparison.right
+        if relation in (">", ">="):
+            left, relation, right = right, _MIRRORED[relation], left
+        match left:
+            case ast.Call(name=ast.Name(text="pvalue"), arguments=(argument,)) if (
+                "<" in relation and self.context.scope.kinds.get("pvalue") not in _CALLED
+            ):
+                if not (read := self.matrix_read(argument)):
+                    if isinstance(argument, ast.Name):
+                        self.context.scope.kind(argument)
+                    raise Mistake("expected a matrix here", argument.span)
+                if not 0 < (p := matrices.fixed(self.context, right, self.amount)) <= 1:
+                    raise Mistake("a p-value is above 0, and at most 1", right.span)
+                return read, matrices.thresholds(read, p, relation)
+        return None
+
+    def _scores(
+        self, expression: ast.Expression, read: matrices.MatrixRead, least: Sequence[int] = ()
+    ) -> list[Amount]:
+        scores = matrices.scores(self.context, read, expression.span)
+        if source_map := self.context.source_map:
+            source_map.matrices[self._occurrence(expression)] = [
+                MatrixScore(matrix, read.source.name, read.offset, score, needed)
+                for matrix, score, needed in zip_longest(read.matrices, scores, least)
+            ]
+        return scores
+
     def _call(self, call: ast.Call, offset: int, span: Span) -> Lowered:
         scope, name, (argument, *more) = self.context.scope, call.name, call.arguments
         state = not more and isinstance(argument, ast.Name) and argument.text in ("input", "output")
         declared = scope.kinds.get(name.text)
-        if name.text in _BUILT_IN and declared not in ("table", "set") and not (declared and state):
+        if name.text in _BUILT_IN and declared not in _CALLED and not (declared and state):
             return self._built_in(call, offset, span)
         if not declared and name.text not in scope.excused and not state:
             hint = did_you_mean(name.text, [*scope.tables, *scope.sets, *_BUILT_IN])
@@ -211,6 +271,14 @@ class Lowering:
             return leaves.pattern(self.context, call, source, offset + at, span)
         if span != call.span:
             raise Mistake("an offset cannot follow a bracket", span, "put `@` on each name inside")
+        if function == "pvalue":
+            hint = "write `pvalue(m) < 1e-4`; the score itself is `m`"
+            raise Mistake("a p-value can only be tested for being below a fixed number", span, hint)
+        if function == "best":
+            record = aggregates.ScannedPositions(
+                "run", TRUE, self.context.running_steps("best", span), span
+            )
+            return record.best(replace(self, aggregated=True)._term("max", arguments[0]))
         if function == "missing" and self._names_symbols(arguments[0]):
             source, at = self._symbol_input(arguments[0])
             given = symbols.fitting(ast.Symbol(span, "(?s)."), source)
@@ -259,6 +327,8 @@ class Lowering:
 
     def _comparison(self, comparison: ast.Comparison) -> Node:
         span, left, right = comparison.span, comparison.left, comparison.right
+        if tested := self.p_value_test(comparison):
+            return matrices.any_passes(self._scores(comparison, *tested), tested[1], span)
         if not self._names_symbols(left) and self._names_symbols(right):
             left, right = right, left
         equality = comparison.relation in ("=", "!=")
@@ -374,17 +444,25 @@ class Lowering:
 
     def _scan(self, scan: ast.RunningAggregate) -> Lowered:
         span, function, inner = scan.span, scan.function.text, replace(self, aggregated=True)
-        if function not in aggregates.FUNCTIONS:
-            hint = did_you_mean(function, aggregates.FUNCTIONS) or ", ".join(aggregates.FUNCTIONS)
+        if function not in (known := (*aggregates.FUNCTIONS, "best")):
+            hint = did_you_mean(function, known) or ", ".join(known)
             raise Mistake(f"`{function}` is not an aggregate", scan.function.span, hint)
         if scan.body is None and function != "count":
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
         define = self.context.running_steps(scan.kind, span)
-        stretch = aggregates.ScannedPositions(scan.kind, self.truth(scan.trigger), define, span)
+        step = self.integer(scan.step) if scan.step else 1
+        if scan.step and not 1 <= step <= _LARGEST_STEP:
+            raise Mistake(f"a step is from 1 to {_LARGEST_STEP}", scan.step.span)
+        stretch = aggregates.ScannedPositions(
+            scan.kind, self.truth(scan.trigger), define, span, step
+        )
         if source_map := self.context.source_map:
             source_map.triggers[self._occurrence(scan)] = stretch.trigger.name
+            source_map.steps[self._occurrence(scan)] = step
         if scan.body is None:
             return stretch.amount(function, Amount(ONE))
+        if function == "best":
+            return stretch.best(inner._term("max", scan.body))
         if function in aggregates.NUMERIC:
             return stretch.amount(function, inner._term(function, scan.body))
         return stretch.truth(function, inner.truth(scan.body))

@@ -14,7 +14,7 @@ from rulelang.program.alphabets import ALPHABETS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
-Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase"]
+Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase", "matrix"]
 
 RESERVED = ("label", "not", "others", "pad")
 _DEFAULT_PLACES = 6
@@ -28,6 +28,20 @@ def conditions(rule: ast.Rule) -> Sequence[ast.Expression]:
     """What the commas of a rule's body join. A fact has none."""
     body = rule.body
     return body.operands if isinstance(body, ast.And) else [body] if body else []
+
+
+def settings_of(
+    pairs: Sequence[ast.Pair], known: Sequence[str], owner: str
+) -> dict[str, ast.Expression]:
+    """What follows a statement's `with`, by key."""
+    found: dict[str, ast.Expression] = {}
+    for pair in pairs:
+        if (key := text_of(pair.key)) not in known:
+            hint = did_you_mean(key, known) or f"there are {', '.join(known)}"
+            raise Mistake(f"{owner} has no setting `{key}`", pair.key.span, hint)
+        if found.setdefault(key, pair.value) is not pair.value:
+            raise Mistake(f"`{key}` is given twice", pair.span)
+    return found
 
 
 def a(kind: str) -> str:
@@ -51,6 +65,7 @@ class Scope:
     tables: dict[str, list[ast.Pair]] = field(default_factory=dict)
     widths: dict[str, int] = field(default_factory=dict)
     """The symbols in a key, for each table that states it."""
+    matrices: dict[str, ast.MatrixStatement] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
     numbers: dict[str, ast.ConstStatement | ast.ValueStatement] = field(default_factory=dict)
     rules: dict[str, list[ast.Rule]] = field(default_factory=dict)
@@ -91,7 +106,7 @@ class Scope:
     def kind(self, name: ast.Name, indices: Iterable[str] = ()) -> Kind:
         """What a name in an expression is. This counts as a use of it."""
         if name.text not in self.kinds:
-            raise self._unknown(name, {*self.kinds, *indices, "pad"})
+            raise self._unknown(name, {*self.kinds, *indices, "pad", "position", "length"})
         self.used.add(name.text)
         if self.is_only_a_label(name.text):
             hint = f"for where the path is in it, write `label = {name.text}`"
@@ -200,6 +215,9 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
                     raise Mistake(f"a key may have 1 to {limits.WORD} symbols", width.span)
                 if scope.widths.setdefault(name.text, int(width.value)) != width.value:
                     raise Mistake(f"`{name.text}` already has another width", width.span)
+        case ast.MatrixStatement(name=name):
+            scope.declare(name, "matrix")
+            scope.matrices[name.text] = statement
         case ast.Entry(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).append(statement.pair)

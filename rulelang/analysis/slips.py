@@ -176,6 +176,8 @@ def _why(expression: ast.Syntax, node: Node) -> str:
     match expression, node:
         case ast.AtLeast(operands=operands), _:
             return f"it lists only {counted(len(operands), 'condition')}"
+        case ast.Comparison(left=ast.Call(name=ast.Name(text="pvalue"))), _:
+            return "even the best word of so short a matrix is likelier than that"
         case ast.Comparison(), Compare(operands=(left, right)):
             low, high = map(float, bounds(right if len({*bounds(left)}) == 1 else left))
             return f"what is compared stays between {low:g} and {high:g}"

@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.scope import Scope
+from rulelang.program.weight_matrix import WeightMatrix
 
 Indices = tuple[tuple[str, int], ...]
 """The window indices that are bound, with their values, outermost first."""
 Occurrence = tuple[int, Indices]
 """An expression's `id`, since equal ones may stand in several places, and the indices there."""
+
+
+class MatrixScore(NamedTuple):
+    """A matrix laid on an input from an offset on. In a test of its p-value, it needs `least`."""
+
+    matrix: WeightMatrix
+    input: str
+    offset: int
+    score: Amount
+    least: int | None
 
 
 @dataclass
@@ -22,5 +34,9 @@ class SourceMap:
     """The values of a window's index: a range for each that is written."""
     triggers: dict[Occurrence, str] = field(default_factory=dict)
     """For a `since`, `until` or `run`, the definition that holds its trigger's truth."""
+    steps: dict[Occurrence, int] = field(default_factory=dict)
+    """For the same, how far apart the positions that it covers are."""
+    matrices: dict[Occurrence, list[MatrixScore]] = field(default_factory=dict)
+    """For a matrix's score or a test of its p-value, the matrices of its statement."""
     values: dict[str, Amount] = field(default_factory=dict)
     """Each value and strength, as a rule reads it."""

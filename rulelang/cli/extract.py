@@ -61,6 +61,7 @@ def extract(
     trained on.
     """
     from rulelang.api.model import load_model
+    from rulelang.syntax.edits import text_at
 
     (model,) = features.onto(load_model(model_path))
     with rules_file(output, model.theory, overwrite) as file:
@@ -68,8 +69,8 @@ def extract(
         others = read_data(on, reading, model.theory) if on else None
         with ProgressBar("extracting", 1) as bar:
             theory = model.extract(records, on=others, progress=bar.remark, **options)
-        file.write(theory.text.encode())
-    announce(output, theory.text, theory, None if all_changes else _LISTED)
+        file.write((text := text_at(output, theory.sources)).encode())
+    announce(output, text, theory, None if all_changes else _LISTED)
 
 
 def announce(output: str, text: str, theory: Extracted, most: int | None) -> None:

@@ -18,13 +18,14 @@ _KINDS: dict[type, str] = {
     ast.SetStatement: "set",
     ast.TableStatement: "table",
     ast.Entry: "table",
+    ast.MatrixStatement: "matrix",
     ast.ConstStatement: "const",
     ast.ValueStatement: "value",
     ast.Rule: "predicate",
     ast.PartStatement: "part",
     ast.Phrase: "phrase",
 }
-_BUILT_IN = ("abs", "missing", "motif", "prosite")
+_BUILT_IN = ("abs", "missing", "motif", "prosite", "best", "pvalue")
 _STATES = ("input", "output")
 
 
@@ -113,7 +114,7 @@ class Names:
             ):
                 children = [name]
             case ast.Call(name=name, arguments=arguments) if name.text in _BUILT_IN:
-                if self.kind(name.text) not in ("table", "set"):
+                if self.kind(name.text) not in ("table", "set", "matrix"):
                     children = list(arguments)
             case ast.Aggregate(index=index, ranges=ranges, body=body):
                 thing = Thing(index.text, node.span)

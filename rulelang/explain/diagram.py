@@ -37,6 +37,7 @@ def edges(program: Program) -> list[Edge]:
         if not is_from_path and definition.role not in (
             "label test",
             "running",
+            "table",
             "property",
             "premise",
         ):
@@ -62,6 +63,10 @@ def _reads(program: Program, body: Node) -> Iterator[tuple[str, bool, int | str]
         if isinstance(node, Ref):
             if (read := program.definitions[node.name]).role == "running":
                 stack.append((read.body, negated, read.owner))
+            elif read.role == "table":
+                for leaf in read.leaves:
+                    if source := input_of(leaf):
+                        yield source, negated, scan or node.offset + leaf.offset
             else:
                 yield _drawn_as(read), negated, scan or node.offset
         elif isinstance(node, Leaf) and (source := input_of(node)):

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from rulelang.analysis.amounts import as_amount
@@ -18,6 +19,7 @@ from rulelang.explain.steps import Proof, Step, Term
 from rulelang.program import LABEL
 from rulelang.program.nodes import Leaf, Lookup, Match, Node, Not, Pad, Ref
 from rulelang.program.walk import walk
+from rulelang.program.weight_matrix import PLACES
 from rulelang.syntax import ast
 
 _MOST_TERMS = 40
@@ -125,7 +127,11 @@ class Expressions(ABC):
         lowered, plain = self.mapped.lowered(expression, where.indices), where.unbounded
         if not isinstance(lowered, Node):
             return Evidence("condition", "", lambda: self.numbers(expression, plain))
+        if matrix := self._matrix(expression, plain):
+            return matrix
         match expression:
+            case ast.Call(arguments=(term,)) if self._role(lowered) == "running":
+                return self._best(term, lowered, plain)
             case ast.And(operands=parts):
                 return Evidence("and", "", lambda: self.conjunction(parts, where, true))
             case ast.Or(operands=parts):
@@ -134,9 +140,9 @@ class Expressions(ABC):
             case ast.Negation(operand=operand):
                 test = self._input_test(operand, plain)
                 return test or Evidence("not", "", lambda: [self.condition(operand, plain)])
-            case ast.AtLeast(count=count, operands=parts):
+            case ast.AtLeast(count=least, operands=parts):
                 held = Fraction(sum(self.holds(each, plain) for each in parts))
-                compared = _compared(held, ">=", self.number(count, plain), true)
+                compared = _compared(held, ">=", self.number(least, plain), true)
                 return compared._replace(kind="at least", find=lambda: self._each(parts, plain))
             case ast.Aggregate():
                 remark, find = self._witness(expression, plain, true)
@@ -221,6 +227,8 @@ class Expressions(ABC):
         lowered = self.mapped.lowered(expression, where.indices)
         if isinstance(lowered, Node):
             return [self.condition(expression, where)]
+        if matrix := self._matrix(expression, where):
+            return [self._proof(expression, where, matrix)]
         match expression:
             case ast.Aggregate():
                 return [self._proof(expression, where, self._window(expression, where))]
@@ -241,6 +249,44 @@ class Expressions(ABC):
             const.step.span = self.mapped.statements[expression.text].span
             return [const]
         return []
+
+    def _role(self, node: object) -> str | None:
+        return self.mapped.program.definitions[node.name].role if isinstance(node, Ref) else None
+
+    def _best(self, term: ast.Expression, best: Node, where: Where) -> Evidence:
+        assert isinstance(best, Ref)
+        text, places = self.mapped.text(term), self.facts.results[best.name].nonzero()[0].tolist()
+        if not places:
+            return Evidence("scan", f"{text} is missing everywhere")
+        highest = wording.number(self.number(term, where._replace(at=places[0])))
+        remark = f"{text} first reaches its highest, {highest}, at {places[0] + 1}"
+        return Evidence("scan", remark, lambda: self.numbers(term, where))
+
+    def _matrix(self, expression: ast.Expression, where: Where) -> Evidence | None:
+        """For a matrix's score or p-value: its word, place by place. Of several, the leader's."""
+        if not (laid := self.mapped.source_map.matrices.get((id(expression), where.indices))):
+            return None
+        source, first = laid[0].input, where.at + laid[0].offset
+        found = [(self.facts.number(each.score, where.at), each) for each in laid]
+        scored = [(int(score * 10**PLACES), each) for score, each in found if score is not None]
+        if not scored:
+            letters = laid[0].matrix.letters + "U" * (len(laid[0].matrix.letters) == 4)
+            at = next(
+                k for k in count(first) if str(self.facts.cell(source, k)) not in set(letters)
+            )
+            return Evidence("matrix", self._cell_remark(source, at))
+        units, (matrix, *_, least) = max(scored, key=lambda each: each[0] - (each[1].least or 0))
+        remark = f"{matrix.name} on {self._cells(source, first, first + matrix.width - 1)}"
+        if least is not None:
+            score, needed = (wording.number(Fraction(x, 10**PLACES)) for x in (units, least))
+            remark += f" scores {score}, and needs {needed}"
+        remark += f"; p = {matrix.p_values(units):.3g}"
+        terms = []
+        for place, row in enumerate(matrix.scores.tolist()):
+            symbol = str(self.facts.cell(source, first + place))
+            gain = row[matrix.letters.index(symbol.replace("U", "T"))]
+            terms.append(Term(first + place + 1, symbol, Fraction(gain, 10**PLACES)))
+        return Evidence("matrix", remark, details={"size": matrix.width}, terms=_ends(terms))
 
     def _word_read(self, node: Node, at: int) -> str | None:
         """The symbols that a table on several of them reads, if the node is such an entry."""
@@ -266,7 +312,7 @@ class Expressions(ABC):
         """The proof of a value, a table's entry or a number input."""
         at = where.at + leaf.offset
         inside = self.facts.inside(at)
-        if isinstance(leaf, Ref):
+        if isinstance(leaf, Ref) and self._role(leaf) != "running":
             outside = Evidence("number", _outside(at))
             return self.named(leaf.name, at) if inside else self._proof(expression, where, outside)
         if isinstance(leaf, Lookup):
@@ -327,23 +373,25 @@ class Expressions(ABC):
         """The positions that a scan covers, and the proof of what bounds them."""
         held = self.facts.results[self.mapped.source_map.triggers[id(scan), where.indices]]
         at, trigger = where.at, self.mapped.text(scan.trigger)
-        behind, ahead = held[at::-1], held[at:]
-        if scan.kind == "run":
-            first, last, bound = at - streak(behind, True) + 1, at + streak(ahead, True) - 1, at
+        step, is_run = self.mapped.source_map.steps[id(scan), where.indices], scan.kind == "run"
+        behind, ahead = (step * streak(held[at::way], is_run) for way in (-step, step))
+        if is_run:
+            first, last, bound = at - behind + step, at + ahead - step, at
             remark = f"{trigger} holds from {first + 1} to {last + 1}"
             remark = remark if held[at] else f"{trigger} does not hold here"
         elif scan.kind == "since":
-            bound = at - streak(behind, False)
-            first, last = bound + 1, at
+            bound = at - behind
+            first, last = bound + step, at
             remark = f"{trigger} last held at {bound + 1}" if bound >= 0 else f"no {trigger} so far"
         else:
-            bound = at + streak(ahead, False)
-            first, last = at, bound - 1
+            bound = at + ahead
+            first, last = at, bound - step
             remark = f"{trigger} next holds at {bound + 1}"
             remark = remark if bound < len(held) else f"no {trigger} follows"
+        remark += f", in steps of {step}" * (step > 1)
         if not self.facts.inside(bound):
             return Evidence("scan", remark)
-        covered = range(first, last + 1)
+        covered = range(first, last + 1, step)
         details = {"first": first + 1, "last": last + 1, "size": len(covered)} if covered else {}
         places = [where._replace(at=each) for each in _ends(covered)]
         terms = [self._term(scan.body, each) for each in places] if scan.body else []

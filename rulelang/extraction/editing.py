@@ -35,7 +35,7 @@ class Proposal(NamedTuple):
 
 def theory_of(text: str, like: BaseTheory) -> BaseTheory:
     """The theory with this text, under the name of another."""
-    return BaseTheory.from_sources([Source(like.sources[0].name, text)])
+    return BaseTheory.from_sources([Source(like.sources[0].name, text), *like.loaded.data_files])
 
 
 def edited_theory(theory: BaseTheory, edits: Iterable[Edit]) -> BaseTheory:

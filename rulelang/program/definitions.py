@@ -70,7 +70,7 @@ Role = Literal[
     "label test",  # whether the label is one class, or the path is in one part or phrase
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
-    "table",  # the entry of a table on several symbols, for the word that starts here
+    "table",  # what a matrix, or a table on several symbols, gives the word that starts here
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it
@@ -221,8 +221,10 @@ class Program:
 
     @cached_property
     def lookback(self) -> int:
-        """How far back any one leaf reads: at least 1, for a Scan's last value."""
-        return max([1, *(-leaf.offset for d in self.definitions.values() for leaf in d.leaves)])
+        """How far back any one leaf or Scan reads: at least 1."""
+        offsets = [leaf.offset for d in self.definitions.values() for leaf in d.leaves]
+        offsets += (d.body.back for d in self.cyclic if isinstance(d.body, Scan))
+        return -min([-1, *offsets])
 
     @cached_property
     def cyclic(self) -> list[Definition]:

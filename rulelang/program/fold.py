@@ -162,9 +162,9 @@ class Fold(ABC, Generic[Value]):
 def scan_as_selection(scan: n.Scan, name: str) -> n.Node:
     """One step of the scan that the definition `name` holds, which reads its own last value."""
     term, restart = scan.operands
-    both = term, n.Ref(name, scan.extent, offset=-scan.direction)
+    both = term, n.Ref(name, scan.extent, offset=scan.back)
     joined = n.Sum(both) if scan.kind == "sum" else n.Extreme(both, scan.kind)
-    return n.Select((n.Gate((restart, n.Pad(offset=-scan.direction)), "any"), term, joined))
+    return n.Select((n.Gate((restart, n.Pad(offset=scan.back)), "any"), term, joined))
 
 
 def choice_as_selections(choice: n.Choose) -> n.Node:

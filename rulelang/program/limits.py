@@ -15,7 +15,7 @@ NESTING = 100
 INCLUDE_DEPTH = 32
 
 THEORY_BYTES = 16 << 20
-"""The largest rule file."""
+"""The largest rule file, or file that a statement reads."""
 
 CLASSES = 255
 
@@ -24,6 +24,9 @@ WORD = 16
 
 WORDS = 1 << 16
 """The most words that the letters of a table's keys may make."""
+
+MATRIX = 200
+"""The most places in a weight matrix."""
 
 DIGITS = 30
 """The most digits on either side of a written number's decimal point."""

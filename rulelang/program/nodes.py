@@ -337,14 +337,21 @@ class WordLookup(Operation):
 class Scan(Operation):
     """Of (x, restart): x accumulated along the record, forward (1) or backward (-1).
 
-    It is x alone at the first position met and wherever `restart` holds; elsewhere it is x
-    combined with the scan's value one step back. A Scan is always a definition's whole body.
+    It is x alone at the first positions met and wherever `restart` holds; elsewhere it is x
+    combined with the scan's value `stride` positions back. A Scan is always a definition's whole
+    body.
     """
 
     kind: Literal["sum", "min", "max"]
     direction: int
     steps: int = limits.RECORD_LENGTH
     """The most positions that it can run over."""
+    stride: int = 1
+
+    @property
+    def back(self) -> int:
+        """The offset at which it reads its own value."""
+        return -self.direction * self.stride
 
     def _extent(self) -> Extent:
         low, high, scale, _ = self.operands[0].extent

@@ -54,11 +54,11 @@ def reaches(
 def state_of(program: Program) -> dict[str, int]:
     """The definitions that their own cycle or scan reads elsewhere, with the farthest offset."""
     state: dict[str, int] = {}
-    for direction, definitions in program.groups:
+    for _, definitions in program.groups:
         own = {definition.name for definition in definitions}
         for definition in definitions:
             if isinstance(definition.body, Scan):
-                state[definition.name] = -direction
+                state[definition.name] = definition.body.back
             for ref in definition.refs:
                 if ref.offset and ref.name in own:
                     state[ref.name] = max(state.get(ref.name, 0), ref.offset, key=abs)

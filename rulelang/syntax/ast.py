@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from rulelang.source import Span
+from rulelang.source import Source, Span
 
 
 @dataclass(frozen=True)
@@ -162,12 +162,13 @@ class Aggregate(Expression):
 
 @dataclass(frozen=True)
 class RunningAggregate(Expression):
-    """`kind(trigger: function body)`, where the kind is `since`, `until` or `run`."""
+    """`kind(trigger by step: function body)`, where the kind is `since`, `until` or `run`."""
 
     kind: str
     trigger: Expression
     function: Name
     body: Expression | None
+    step: Expression | None = None
 
 
 @dataclass(frozen=True)
@@ -221,13 +222,32 @@ class Pair(Syntax):
 
 
 @dataclass(frozen=True)
+class File(Syntax):
+    """The `file` of any statement that reads one. Loading the theory fills in its `source`."""
+
+    path: Symbol
+    source: Source | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class MatrixStatement(Statement):
+    """`matrix name = "file" with key = value, ...`"""
+
+    name: Name
+    file: File
+    settings: tuple[Pair, ...]
+
+
+@dataclass(frozen=True)
 class TableStatement(Statement):
-    """`table name(width) = {pairs}`, where the width may be left out."""
+    """`table name(width) = {pairs}`. With a `file` in their place, loading fills in the pairs."""
 
     name: Name
     pairs: tuple[Pair, ...]
     fixed: bool
     width: Number | None = None
+    file: File | None = field(default=None, compare=False)
+    settings: tuple[Pair, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

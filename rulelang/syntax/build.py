@@ -23,6 +23,19 @@ _TELLING = {
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
 
 
+def checked_number(span: Span, text: str) -> ast.Number:
+    try:
+        value = Decimal(text)
+        _, digits, exponent = value.as_tuple()
+        fits = max(len(digits) + int(exponent), -int(exponent)) <= limits.DIGITS
+    except InvalidOperation:
+        fits = False
+    if not fits:
+        message = f"a number may have {limits.DIGITS} digits on either side of its point"
+        raise TheoryError(Diagnostic(message, span))
+    return ast.Number(span, value)
+
+
 class Builder:
     """Builds the statements of a tree that was parsed from `source.text[base:]`."""
 
@@ -68,16 +81,7 @@ class Builder:
         return ast.Symbol(self.span(token), re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]))
 
     def _number(self, span: Span, text: str) -> ast.Number:
-        try:
-            value = Decimal(text)
-            _, digits, exponent = value.as_tuple()
-            fits = max(len(digits) + int(exponent), -int(exponent)) <= limits.DIGITS
-        except InvalidOperation:
-            fits = False
-        if not fits:
-            message = f"a number may have {limits.DIGITS} digits on either side of its point"
-            raise TheoryError(Diagnostic(message, span))
-        return ast.Number(span, value)
+        return checked_number(span, text)
 
     def _signed(self, span: Span, sign: Token | None, digits: Token) -> ast.Number:
         return self._number(span, (sign or "") + digits)
@@ -186,10 +190,13 @@ class Builder:
         span: Span,
         kind: Token,
         trigger: ast.Expression,
+        step: ast.Expression | None,
         function: Token,
         body: ast.Expression | None,
     ) -> ast.RunningAggregate:
-        return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body)
+        return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body, step)
+
+    _stride = _brackets
 
     def _input(
         self, span: Span, name: Token, kind: Any, places: Token | None = None
@@ -234,6 +241,22 @@ class Builder:
         *pairs: ast.Pair,
     ) -> ast.TableStatement:
         return ast.TableStatement(span, self._named(name), pairs, bool(fixed), width)
+
+    def _table_in_file(
+        self, span: Span, fixed: Token | None, name: Token, width: ast.Number | None, *read: Any
+    ) -> ast.TableStatement:
+        return replace(self._table(span, fixed, name, width), file=read[0], settings=read[1:])
+
+    def _matrix(
+        self, span: Span, name: Token, file: ast.File, *settings: ast.Pair
+    ) -> ast.MatrixStatement:
+        return ast.MatrixStatement(span, self._named(name), file, settings)
+
+    def _file(self, span: Span, path: Token) -> ast.File:
+        return ast.File(span, self._quoted(None, path))
+
+    def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
+        return ast.Pair(span, self._named(name), value)
 
     def _width(self, _: Span, digits: Token) -> ast.Number:
         return self._number(self.span(digits), digits)

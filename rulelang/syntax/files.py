@@ -1,4 +1,9 @@
-"""Rule files: finding them, reading them, and following their `include` statements."""
+"""Rule files: finding them, reading them, and reading the files that their statements name.
+
+All that is read is kept among a theory's sources, so it goes wherever the theory goes: into a
+model's file, a pickle or a cluster's job. A statement reads a file by having an `ast.File` in its
+field `file`.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +11,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from rulelang.errors import TheoryError, did_you_mean
 from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.parser import Parsed, parse
+from rulelang.syntax.table_files import with_pairs
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the theories inside the package; a checkout has them beside it.
@@ -19,8 +26,8 @@ BUNDLED = (
     _PACKAGE / "theories" if (_PACKAGE / "theories").is_dir() else _PACKAGE.parent / "theories"
 )
 
-Resolver = Callable[[ast.Include], Source | None]
-"""Gives the source that an `include` names, or None if that source is already loaded."""
+Resolver = Callable[[ast.Include | ast.File], Source | None]
+"""Gives the source that a statement names, or None for an `include` that is already loaded."""
 
 
 @dataclass
@@ -28,6 +35,9 @@ class Loaded(Parsed):
     """A theory's statements, with those of each included file in the place of its `include`."""
 
     sources: list[Source] = field(default_factory=list)
+    """The main file, the included ones, and last the `data_files`."""
+    data_files: list[Source] = field(default_factory=list)
+    """The files that statements read, such as a table's."""
     includes: dict[Span, Source | None] = field(default_factory=dict)
     """What each `include` loaded: nothing, if an earlier one had."""
     is_replayed: bool = False
@@ -49,6 +59,7 @@ class Files:
     def __init__(self) -> None:
         self._paths: dict[Source, Path] = {}
         self._seen: set[Path] = set()
+        self._data: dict[str, Source] = {}
 
     def open(self, name: str) -> Source:
         """The file at a path, or else the bundled theory of that name."""
@@ -69,9 +80,11 @@ class Files:
         self._seen.add(Path(name).resolve())
         return source
 
-    def resolve(self, include: ast.Include) -> Source | None:
+    def resolve(self, include: ast.Include | ast.File) -> Source | None:
         written, parent = include.path.text, self._paths[include.span.source]
         name, path = _names(include)[0], parent.parent / written
+        if isinstance(include, ast.File):
+            return self._data.get(name) or self._read_data(name, path, include)
         if not os.path.isfile(path):
             if not (bundled := _bundled(written)):
                 hint = did_you_mean(written, (f"{name}.rules" for name in bundled_names()))
@@ -81,6 +94,15 @@ class Files:
                 )
             name, path = bundled.name, bundled
         return None if path.resolve() in self._seen else self._read(name, path)
+
+    def _read_data(self, name: str, path: Path, file: ast.File) -> Source:
+        if not os.path.isfile(path):
+            hint = f"it was looked for beside this file, as {name}"
+            raise TheoryError(Diagnostic(f"there is no file `{file.path.text}`", file.span, hint))
+        try:
+            return self._data.setdefault(name, self._read(name, path))
+        except TheoryError as error:
+            raise TheoryError(replace(error.diagnostics[0], span=file.span)) from None
 
     def _read(self, name: str, path: Path) -> Source:
         try:
@@ -105,7 +127,9 @@ def replay(sources: Sequence[Source]) -> Loaded:
     """Load again, touching no file, from the sources that an earlier load found."""
     pending = list(reversed(sources))
 
-    def resolve(include: ast.Include) -> Source | None:
+    def resolve(include: ast.Include | ast.File) -> Source | None:
+        if isinstance(include, ast.File):
+            return next((s for s in reversed(sources) if s.name == _names(include)[0]), None)
         return pending.pop() if pending and pending[-1].name in _names(include) else None
 
     return replace(load(pending.pop(), resolve), is_replayed=True)
@@ -120,10 +144,10 @@ def load(main: Source, resolve: Resolver) -> Loaded:
         loaded.errors += parsed.errors
         loaded.skipped += parsed.skipped
         for statement in parsed.statements:
-            if not isinstance(statement, ast.Include):
-                loaded.statements.append(statement)
-                continue
             try:
+                if not isinstance(statement, ast.Include):
+                    loaded.statements.append(_with_file(statement, resolve, loaded.data_files))
+                    continue
                 if depth == limits.INCLUDE_DEPTH:
                     message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
                     raise TheoryError(Diagnostic(message, statement.span))
@@ -135,7 +159,19 @@ def load(main: Source, resolve: Resolver) -> Loaded:
                 loaded.skipped.append(statement.span)
 
     visit(main, 0)
+    loaded.sources += loaded.data_files
     return loaded
+
+
+def _with_file(statement: Any, resolve: Resolver, read: list[Source]) -> Any:
+    """The statement with the file that it reads, if any. That is added to those `read`."""
+    if not (file := getattr(statement, "file", None)):
+        return statement
+    if not (source := resolve(file)):
+        raise TheoryError(Diagnostic(f"there is no file `{file.path.text}`", file.span))
+    read += [source] * (source not in read)
+    statement = replace(statement, file=replace(file, source=source))
+    return with_pairs(statement) if isinstance(statement, ast.TableStatement) else statement
 
 
 def _bundled(name: str) -> Path | None:
@@ -143,7 +179,7 @@ def _bundled(name: str) -> Path | None:
     return BUNDLED / f"{stem}.rules" if stem in bundled_names() else None
 
 
-def _names(include: ast.Include) -> tuple[str, str]:
+def _names(include: ast.Include | ast.File) -> tuple[str, str]:
     """What an included source is called if it is found beside its parent, and if it is bundled."""
     written, folder = include.path.text, os.path.dirname(include.span.source.name)
     return os.path.normpath(

@@ -11,6 +11,7 @@ from rulelang.source import Diagnostic, Span
 KEYWORDS = (
     *("anchor", "class", "const", "decode", "default", "fixed", "include", "initially"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
+    "matrix",
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.

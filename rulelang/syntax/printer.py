@@ -100,6 +100,14 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " ", _words(labels), "."]
         case ast.ClassStatement(labels=labels) if labels:
             return [start, " = ", _words(labels), "."]
+        case (
+            ast.MatrixStatement(file=file, settings=settings)
+            | ast.TableStatement(file=ast.File() as file, settings=settings)
+        ):
+            docs: list[Doc] = [[_doc(each.key), " = ", _doc(each.value, _SUM)] for each in settings]
+            joints = ["with", *[","] * len(settings)][: len(settings)]
+            read = _chain([file, *settings], [quoted(file.path.text), *docs], joints, fills=True)
+            return [start, " = ", read, "."]
         case ast.TableStatement(pairs=pairs):
             entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
             return [start, " = {", _chain(pairs, entries, fills=True), "}."]
@@ -245,7 +253,8 @@ def _bare(expression: ast.Expression) -> Doc:
                 window = ["{", window, "}"]
             return [f"{function}({index.text} in ", window, ": ", _doc(body), ")"]
         case ast.RunningAggregate(kind=kind, trigger=trigger, function=function, body=term):
-            start = _doc(trigger)
+            step = expression.step
+            start = [_doc(trigger), [" by ", _doc(step, _SUM)] if step else ""]
             return [f"{kind}(", start, f": {function.text}", [" ", _doc(term)] if term else "", ")"]
     raise TypeError(expression)
 

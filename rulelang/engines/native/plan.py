@@ -297,7 +297,7 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
 
     for name, body in plan.bodies.items():
         if isinstance(body, Scan | Latch | Automaton):
-            keep(name, -body.direction)
+            keep(name, body.back if isinstance(body, Scan) else -body.direction)
         for read, offset in reads[name]:
             if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]
                 keep(read, offset)

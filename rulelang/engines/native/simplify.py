@@ -45,7 +45,8 @@ class Simplifier(Fold[n.Node]):
         self._windows, self._sizes, self._shuffles = Windows(self.graph), sizes, shuffles
         leaves = [self._near(leaf) for d in program.definitions.values() for leaf in d.leaves]
         self.masked = {leaf.name for leaf in leaves if isinstance(leaf, n.Ref) and leaf.offset}
-        self.reach = 1 if anchor else max([1, *(abs(leaf.offset) for leaf in leaves)])
+        strides = [d.body.stride for d in program.cyclic if isinstance(d.body, n.Scan)]
+        self.reach = 1 if anchor else max([1, *strides, *(abs(leaf.offset) for leaf in leaves)])
         self._offsets: dict[object, set[int]] = {}
         for leaf in leaves:
             if isinstance(leaf, n.Match | n.Lookup):
@@ -136,7 +137,7 @@ class Simplifier(Fold[n.Node]):
 
     def scan(self, node: n.Scan, term: n.Node, restart: n.Node) -> n.Node:
         """The kernel has a loop of its own for a scan, which reads both operands from arrays."""
-        restart = self.graph.combined("any", [restart, self._pad(-node.direction)])
+        restart = self.graph.combined("any", [restart, self._pad(node.back)])
         if self.current.name in self.masked:
             term = self.graph.select(self._pad(0), self.graph.const(0), term)
             restart = self.graph.combined("any", [restart, self._pad(0)])

@@ -150,7 +150,13 @@ class Stages:
                 value = code(f"{'sext' if signed else 'zext'} {narrow} {value} to {kind}")
             flag = code(f"load i8, ptr {self._scalar(code, restart.name, lane)[1]}")
             choose = f"select i1 {code(f'icmp ne i8 {flag}, 0')}"
-            if scan.kind == "sum":
+            if scan.stride > 1:
+                earlier = self._scalar(code, name, lane + scan.back)[1]
+                total = code(f"load {kind}, ptr {earlier}, align 1")
+            if scan.kind == "sum" and scan.stride > 1:
+                joined = code(f"add {kind} {total}, {value}")
+                total = code(f"{choose}, {kind} {value}, {kind} {joined}, {_UNPREDICTABLE}")
+            elif scan.kind == "sum":
                 # A running sum, less what it was at the last restart: neither waits for the other.
                 base = code(f"{choose}, {kind} {running}, {kind} {base}, {_UNPREDICTABLE}")
                 running = code(f"add {kind} {running}, {value}")

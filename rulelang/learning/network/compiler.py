@@ -321,10 +321,10 @@ class _Compiler(Fold[Form]):
         return self.wires.select(condition, yes, no)
 
     def scan(self, node: nodes.Scan, term: Form, restart: Form) -> Form:
-        wires, before = self.wires, read(self.units[self.current.name], -node.direction)
+        wires, before = self.wires, read(self.units[self.current.name], node.back)
         if node.kind == "sum":
             return total([term, wires.times(opposite(restart), before)])
-        goes_on = wires.both([opposite(restart), read(ONES, -node.direction)])
+        goes_on = wires.both([opposite(restart), read(ONES, node.back)])
         return wires.select(goes_on, wires.extreme(node.kind, [term, before]), term)
 
     def ref(self, node: Ref) -> Form:

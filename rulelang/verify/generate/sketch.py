@@ -430,15 +430,15 @@ class Sketch:
             self._set((node.direction, at), True)
             size, restart = 1, node.operands[1]
             most = max(self._limit, self._plan.steps + _SCAN_STEPS * self.length)
-            room = at + 1 if node.direction > 0 else self.length - at
+            room = 1 + (at if node.direction > 0 else self.length - 1 - at) // node.stride
             while size < min(wanted, room):
-                if not self.attempt(restart, False, at - (size - 1) * node.direction):
+                if not self.attempt(restart, False, at + (size - 1) * node.back):
                     break
                 size += 1
                 self._limit = min(self._limit + _SCAN_STEPS, most)
-            self.attempt(restart, True, at - (size - 1) * node.direction)
+            self.attempt(restart, True, at + (size - 1) * node.back)
             self._set((node, at), size)
-        return range(at, at - size * node.direction, -node.direction)
+        return range(at, at + size * node.back, node.back)
 
     def _option_term(self, count: int, weight: int, make: Callable[[int], bool]) -> _Term:
         options = [weight * option for option in range(count)]

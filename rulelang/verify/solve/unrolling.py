@@ -156,7 +156,9 @@ class Unrolling:
         for name in self._state:
             scan = self._program.definitions[name].body
             if isinstance(scan, n.Scan) and scan.kind == "sum":
-                self._bound(name, scan, range(longest)[:: scan.direction], short)
+                places = range(longest)[:: scan.direction]
+                for first in range(scan.stride):
+                    self._bound(name, scan, places[first :: scan.stride], short)
         return short
 
     def _bound(self, name: str, scan: n.Scan, places: range, short: Truth) -> None:
@@ -335,9 +337,9 @@ class _Encoding(Fold[Value]):
 
     def scan(self, node: n.Scan, term: Value, restart: Value) -> Value:
         unrolling, at, name = self._unrolling, self._at, self.current.name
-        if node.kind == "sum" and node.extent.low >= 0 and unrolling.may_exist(at - node.direction):
+        if node.kind == "sum" and node.extent.low >= 0 and unrolling.may_exist(at + node.back):
             # This follows from the rest, but bounds a count without a case for each restart.
-            joined = total([(1, unrolling.value(name, at - node.direction)), (1, term)])
+            joined = total([(1, unrolling.value(name, at + node.back)), (1, term)])
             bounded = self._formulas.compare(unrolling.value(name, at), "<=", joined)
             self._formulas.require(negated(unrolling.inside(at)), bounded)
         return super().scan(node, term, restart)
