@@ -94,7 +94,9 @@ def fit_grammar(
         written = fitter.accuracies([fitter.written] * len(held_out), held_out)
         best, likeliest = fitter.accuracies(points or [point], held_out)
         was_likeliest = program.grammar.is_likeliest
-        is_likeliest = was_likeliest if best == likeliest else likeliest > best
+        # Features are right or wrong as wholes, which the accuracy of the labels does not judge.
+        is_kept = best == likeliest or any(rule.classes for rule in program.features)
+        is_likeliest = was_likeliest if is_kept else likeliest > best
         return GrammarFit(
             dict(zip(fitter.numbers, point.tolist(), strict=True)),
             dict(zip(fitter.numbers, fitter.tolerances.tolist(), strict=True)),
@@ -185,8 +187,8 @@ class _Fitter:
     def _by_table(self, figures: Floats, join: Callable[[Floats], float]) -> Floats:
         """A table's entries are alike, so each gets one figure for them all."""
         figures = figures.copy()
-        for gather in self._network.circuit.gathers:
-            entries = np.isin(self._slots, [*gather.slots.values(), gather.others, gather.pad])
+        for slots in self._network.circuit.tables.values():
+            entries = np.isin(self._slots, slots)
             figures[entries] = join(figures[entries]) if entries.any() else 0
         return figures
 

@@ -12,6 +12,7 @@ KEYWORDS = (
     *("anchor", "class", "const", "decode", "default", "fixed", "include", "initially"),
     *("feature", "strands"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
+    "matrix",
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.

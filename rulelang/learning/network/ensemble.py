@@ -136,8 +136,9 @@ def train(
                 ],
                 axis=0,
             ).tolist()
-        network.is_likeliest = network.is_likeliest if best == likeliest else likeliest > best
-        accuracy = max(best, likeliest) / total
+        if best != likeliest and not any(rule.classes for rule in program.features):
+            network.is_likeliest = likeliest > best
+        accuracy = (likeliest if network.is_likeliest else best) / total
     report = {
         "best_epochs": [trainer.best_epoch for trainer in kept],
         "tuning_accuracy": accuracy if schedule.tuning_folds else None,
