@@ -102,6 +102,7 @@ def _passes(
         features=features,
         both_strands=scope.both_strands,
         default=list(scope.classes).index(scope.default) if scope.default else None,
+        blurs=scope.blurs,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))
     weights = {const: name for const, name in context.names.items() if const not in context.frozen}

@@ -282,7 +282,10 @@ class Comparing(Job):
 
 
 class Scoring(Job):
-    """Scores predictors that read alike, on one reading of the data. It writes nothing."""
+    """Scores predictors that read alike, on one reading of the data. It writes nothing.
+
+    With `ranked`, a grammar's probabilities are worked out too, as a model's always are.
+    """
 
     def __init__(
         self,
@@ -290,22 +293,26 @@ class Scoring(Job):
         file: object = None,
         *,
         worst: int = 0,
+        ranked: bool = False,
         tolerance: int = TOLERANCE,
     ) -> None:
         super().__init__(predictors)
         self._scorers = [
             Scorer(each.program, worst=worst, tolerance=tolerance) for each in predictors
         ]
+        self._shown = [with_chances(each.program) * ranked for each in predictors]
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         branches = fork(read(self.predictors[0]), len(self.predictors))
         pending = {
             branch: (
-                map(unfit.add, for_scoring(each, branch, engine=engine, threads=threads)),
+                map(
+                    unfit.add, for_scoring(each, branch, show=show, engine=engine, threads=threads)
+                ),
                 scorer,
             )
-            for branch, each, scorer, unfit in zip(
-                branches, self.predictors, self._scorers, self.unfit, strict=True
+            for branch, each, scorer, unfit, show in zip(
+                branches, self.predictors, self._scorers, self.unfit, self._shown, strict=True
             )
         }
         while pending:
@@ -343,7 +350,11 @@ Runner = Callable[[Make, IO[bytes] | None], Any]
 
 
 def score_all(
-    predictors: Sequence[Predictor], run: Runner, worst: int = 0, tolerance: int = TOLERANCE
+    predictors: Sequence[Predictor],
+    run: Runner,
+    worst: int = 0,
+    ranked: bool = False,
+    tolerance: int = TOLERANCE,
 ) -> list[Scorer]:
     """Each predictor's scorer. `run` does one job for each group that reads alike."""
     groups: dict[object, list[int]] = {}
@@ -353,7 +364,13 @@ def score_all(
     found: dict[int, Scorer] = {}
     for group in groups.values():
         scorers = run(
-            partial(Scoring, [predictors[at] for at in group], worst=worst, tolerance=tolerance),
+            partial(
+                Scoring,
+                [predictors[at] for at in group],
+                worst=worst,
+                ranked=ranked,
+                tolerance=tolerance,
+            ),
             None,
         )
         found.update(zip(group, scorers, strict=True))

@@ -38,8 +38,7 @@ def searched(
         return
     finder = FeatureFinder(program, [name for name in show if name != CHANCES])
     wrapped = (_with_margins(block, program) for block in blocks)
-    shown = [*show, *program.feature_columns]
-    for result in predictor.predict_blocks(wrapped, show=shown, **running):
+    for result in predictor.feature_blocks(wrapped, show, **running):
         found = finder.add(result)
         yield replace(_without_margins(replace(result, shown={})), found=found)
 

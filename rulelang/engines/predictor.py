@@ -37,6 +37,12 @@ class Predictor(ABC):
         show, engine, threads: as for `predict`.
         """
 
+    def feature_blocks(
+        self, blocks: Iterable[Batch], show: Sequence[str], **running: Any
+    ) -> Iterator[Prediction]:
+        """As `predict_blocks`, with the program's `feature_columns` shown too."""
+        return self.predict_blocks(blocks, show=[*show, *self.program.feature_columns], **running)
+
     def predict(
         self,
         data: Any,

@@ -389,6 +389,12 @@ class DecodeStatement(Statement):
 
 
 @dataclass(frozen=True)
+class Blur(Statement):
+    name: Name
+    positions: Number
+
+
+@dataclass(frozen=True)
 class Strands(Statement):
     name: Name
 

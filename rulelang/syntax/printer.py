@@ -96,6 +96,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " --> ", _item(item), "."]
         case ast.FeatureStatement():
             return [start, " = ", _feature(statement), "."]
+        case ast.Blur(positions=positions):
+            return [start, f" {one_line(positions)}."]
         case ast.PartStatement(owner=owner):
             return [start, f" : {owner.text}."]
         case ast.InputStatement(kind=kind, places=places):

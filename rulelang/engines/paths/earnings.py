@@ -46,6 +46,10 @@ class Earnings:
         """The most states that a path can pass for one position."""
 
         self._columns = list(zip(earnings[: automaton.columns], sizes, strict=False))
+        self._largest = [
+            float(max(map(abs, each.numerator.extent[:2])) * size * self.unit) if size else np.inf
+            for each, size in self._columns
+        ]
         bodies: dict[str, n.Node] = {}
         for number, (earning, size) in enumerate(self._columns):
             bodies |= {
@@ -87,12 +91,11 @@ class Earnings:
             results, found = evaluate(start, stop), []
             firsts = np.unique(offsets.clip(start, stop))[:-1] - start
             sums = np.zeros(len(firsts))
-            for number, (earning, size) in enumerate(self._columns):
+            for number, (earning, _) in enumerate(self._columns):
                 if (column := results.get(f"column {number}")) is None:
                     column = self._rounded(earning, results, number)
                 found.append(column := np.ascontiguousarray(column, np.int64))
-                low, high, *_ = earning.numerator.extent
-                if not size or max(high, -low) * size * self.unit >= most:
+                if self._largest[number] >= most:
                     sums += np.add.reduceat(
                         np.abs(column * (column != BARRED)), firsts, dtype=float
                     )
@@ -146,7 +149,9 @@ def as_inputs(program: Program, results: Results) -> dict[str, Column]:
     for name in program.definitions.keys() & results.keys():
         values, extent = results[name], program.definitions[name].body.extent
         units = (
-            np.broadcast_to(np.int64(0), len(values)) if extent.truth else values.astype(np.int64)
+            np.broadcast_to(np.int64(0), len(values))
+            if extent.truth
+            else values.astype(np.int64, copy=False)
         )
         known = values if extent.truth else np.broadcast_to(True, len(values))
         inputs[input_for(name)] = Numbers(units, known, extent.scale)

@@ -10,17 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.data import Batch, Symbols
+from rulelang.data.annotation import annotations_of
+from rulelang.data.batch import ranges
 from rulelang.data.families import Numbers, around
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.feature_search import searched
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.features import Supply
+from rulelang.learning.look_ahead import allowed_look_ahead
 from rulelang.learning.network.recipes import METHODS
 from rulelang.learning.refining import labelled, refine
 from rulelang.learning.validation.comparison import CrossValidation, Curve
 from rulelang.learning.validation.splits import Protocol, Split
 from rulelang.program import Program
 from rulelang.results.scoring import Score
+from rulelang.results.scoring.measures import measure_for
 from rulelang.results.scoring.scorer import Counts, Scorer
 
 Progress = Callable[[float, str], None]
@@ -44,6 +49,7 @@ class Outline(NamedTuple):
     test_ratio: float
     """Of the whole splits, from which every sample of a curve is drawn."""
     sizes: tuple[int, ...]
+    maximise: str | None
 
     @property
     def jobs(self) -> list[str]:
@@ -65,6 +71,7 @@ class Outline(NamedTuple):
             {method: pooled(each) for method, each in found.items()},
             {method: [pooled([one]) for one in each] for method, each in found.items()},
             self.test_ratio,
+            measure_for(program, self.maximise),
         )
 
     def curve(self, program: Program, counts: Sequence[Counts]) -> Curve:
@@ -99,8 +106,16 @@ class Study:
                 raise RulelangError(f"there is no method `{method}`: {hint}")
         if seed < 0:
             raise RulelangError(f"`seed` must be a whole number from 0, not {seed}")
+        measure_for(theory.program, maximise := options.get("maximise"))
+        allowed_look_ahead(theory.program, options.get("look_ahead"))
         own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
         batch, targets = labelled(theory, data)
+        self._strands: Batch | None = None
+        """If there are two, the folds are chosen on the plus strand, and take the minus too."""
+        if any(each.is_minus for each in annotations_of(batch)):
+            self._strands = batch
+            targets = targets[ranges(batch.offsets[:-1:2], batch.lengths[::2])]
+            batch = batch.take(np.arange(0, len(batch), 2))
         plan = Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
         self.threads: int | None = options.pop("threads", None)
         if supply := Supply.of(options.pop("features", None), options.pop("embed", None), batch):
@@ -125,7 +140,9 @@ class Study:
             for split, each in zip(sample, seeds, strict=True)
         ]
         ratio = sum(len(s.test) for s in splits) / sum(len(s.training) for s in splits)
-        self.outline = Outline(plan.description, (*methods,), len(splits), ratio, (*(sizes or ()),))
+        self.outline = Outline(
+            plan.description, (*methods,), len(splits), ratio, (*(sizes or ()),), maximise
+        )
 
     def run(self, job: FoldJob, threads: int | None, progress: Progress | None) -> Counts:
         """How the method does on the split's test records. It has seen none of them."""
@@ -142,15 +159,20 @@ class Study:
             supply = options.get("features")
             predictor = model.with_features(supply.given) if supply else model
         scorer = Scorer(predictor.program)
-        scorer.add(predictor.predict(self._part(job.split.test), threads=threads))
+        for result in searched(predictor, [self._part(job.split.test)], threads=threads):
+            scorer.add(result)
         return scorer.counts()
 
     def _part(self, chosen: Numbers) -> Batch:
         """Blocks stay in their records, so that state runs through. Only they have labels."""
-        if len(self._blocks) == len(self._batch):
+        if len(self._blocks) == len(self._batch) and not self._strands:
             return self._batch.take(chosen)
         records, inside = around(self._batch, self._blocks, chosen)
         batch = self._batch.take(records)
+        if self._strands:
+            parts = np.split(inside, batch.offsets[1:-1])
+            inside = np.concatenate([each for part in parts for each in (part, part[::-1])])
+            batch = self._strands.take((2 * records[:, None] + [0, 1]).ravel())
         assert batch.labels is not None
         known = Symbols.of(["", *batch.labels.vocabulary])
         return replace(batch, labels=known[np.where(inside, batch.labels.codes + np.int64(1), 0)])
