@@ -29,6 +29,7 @@ class Labeller(Predictor):
         position: counts from 1, as it is printed.
         why: a predicate or value, or several, to explain in place of the label.
         depth: how many levels of reasons to give.
+        strand: with "minus", the reasons are those of the reverse complement, at the same base.
         engine: as for `predict`.
         """
         from rulelang.explain import explain

@@ -41,6 +41,12 @@ from rulelang.explain.steps import DEEPEST, DEPTH
     metavar="N",
     help="The most levels of reasons.",
 )
+@click.option(
+    "--strand",
+    type=click.Choice(["plus", "minus"]),
+    default="plus",
+    help="With `minus`, explain that base of the reverse complement.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the tree as JSON.")
 @feature_options
 @set_option
@@ -64,5 +70,7 @@ def explain(
     found = explain_blocks(predictor, open_data(paths, reading, predictor), **question)
     if theory_of(predictor) is not predictor and set(question["why"]) - {"label"}:
         note("predicates and values are those of the theory as it was written, before training")
+    if question["strand"] == "minus":
+        note("positions in this explanation count along the minus strand, from its own start")
     text = found.to_json() if as_json else found.text(wants_colour(sys.stdout))
     click.echo(text.encode())

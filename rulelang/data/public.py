@@ -100,6 +100,12 @@ _GENOME = File(
     "a722ee3bc591bbff68544c9c052974d616be278a/"
     "src/pyrodigal/tests/data/GCF_001457455.1_NCTC11397_genomic.fna.gz",
 )
+_ECOLI = File(
+    "genomes/GCF_000005845.2_ASM584v2_genomic.gbff.gz",
+    "adce545067220678a3117b8b6422e03340e9c45b55982df19233c0610c7d1329",
+    "anaaraujo92/Bioinformatics/"
+    "06f205458e08153e1b83d981feae6485b59523a2/GCF_000005845.2_ASM584v2_genomic.gbff.gz",
+)
 _TMBED = tuple(
     File(
         f"tmbed/cv_0{fold}_a.fasta",
@@ -157,6 +163,9 @@ SETS = {
     "conll2000:test": DataSet("2,012 sentences with chunk tags", *_CONLL, (_CONLL_TEST,)),
     "proteome": DataSet("4,391 proteins of E. coli K-12", "UniProt", "unverified", (_PROTEOME,)),
     "genome": DataSet("a bacterium's 2.5 million bases", "NCBI RefSeq", "unverified", (_GENOME,)),
+    "ecoli": DataSet(
+        "E. coli K-12's 4.6 million bases, annotated", "NCBI RefSeq", "unverified", (_ECOLI,)
+    ),
 }
 
 

@@ -44,11 +44,11 @@ def searched(
 
 
 def for_scoring(
-    predictor: Predictor, blocks: Iterable[Batch], **running: Any
+    predictor: Predictor, blocks: Iterable[Batch], show: Sequence[str] = (), **running: Any
 ) -> Iterator[Prediction]:
     """Predictions of bound blocks, whose known features have become their labels."""
     labelled = (labelled_strands(block, predictor.program) for block in blocks)
-    return searched(predictor, labelled, **running)
+    return searched(predictor, labelled, show, **running)
 
 
 def on_plus_strand(

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.annotation import has_features
+from rulelang.data.feature_labels import with_feature_labels
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
@@ -23,6 +25,7 @@ from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
 from rulelang.explain.weights import model_step
 from rulelang.program import LABEL
+from rulelang.results.strands import named_strands
 
 if TYPE_CHECKING:
     from rulelang.learning.base_model import BaseModel
@@ -49,6 +52,7 @@ def explain_blocks(
     *,
     why: str | Sequence[str] | None = None,
     depth: int = DEPTH,
+    strand: str = "plus",
     engine: str = "auto",
 ) -> Explanation:
     """`Theory.explain`, which describes the arguments, on a stream of bound blocks."""
@@ -58,6 +62,11 @@ def explain_blocks(
     names = finding.subjects(why, program)
     batch = finding.record_in(blocks, record)
     at = finding.position_in(batch, position, program)
+    if strand not in ("plus", "minus"):
+        raise RulelangError(f"a strand is plus or minus, not {strand!r}")
+    if strand == "minus":
+        batch, at = named_strands(batch, program).records(1, 2), batch.positions - 1 - at
+    batch = with_feature_labels(batch, program) if has_features(batch) else batch
     if LABEL in names and program.anchor not in (None, at + 1):
         raise RulelangError(
             f"the label is that of the anchor, position {program.anchor}: leave out the position, "

@@ -29,7 +29,8 @@ from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
-_PIECE = 4096
+_PIECE, _LONGEST_PIECE = 4096, 16_384
+"""Long records are cut into pieces, which are longer where there are more than enough groups."""
 _PULLS = (30, 8, 2, 0.5, 0.1)
 """About how many records the written numbers count for. They are tried in this order."""
 _STEPS = 60
@@ -188,7 +189,9 @@ class _Fitter:
         design = Design(gates="logic", places=3, steepness=3)
         self._network = network = Network(program, design, vocabularies(program, batch), np.float64)
         length = max(min(_PIECE, int(batch.lengths.sum()) // 20), 50)
-        self.examples = Examples(network, batch, labels, length if len(batch) < 20 else _PIECE)
+        length = length if len(batch) < 20 else _PIECE
+        length = max(length, min(batch.positions // _GROUPS, _LONGEST_PIECE))
+        self.examples = Examples(network, batch, labels, length)
         self.pieces = np.flatnonzero(self.examples.labelled())
         self._random, self._steps, self._pool = random, steps, pool
         with np.errstate(all="ignore"):
@@ -232,7 +235,7 @@ class _Fitter:
 
     @cached_property
     def _sample(self) -> Integers:
-        return self._random.permutation(self.pieces)[:_SAMPLED]
+        return self.sampled(self._random.permutation(self.pieces)[:_SAMPLED], _SAMPLED * _PIECE)
 
     def _by_table(self, figures: Floats, join: Callable[[Floats], float]) -> Floats:
         """A table's entries are alike, so each gets one figure for them all."""

@@ -12,7 +12,9 @@ from string import Template
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from rulelang.data import Batch, bind
+from rulelang.data.annotation import has_features
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.feature_search import searched
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, counted
 from rulelang.explain import finding, theory_of
@@ -24,6 +26,7 @@ from rulelang.report.tracks import COLOURS, UNFIT, class_colours
 from rulelang.results.path_names import NO_PATH, with_chances
 from rulelang.results.scoring import Score
 from rulelang.results.scoring.tables import as_html, percent, score_tables
+from rulelang.results.strands import labelled_strands, named_strands
 from rulelang.results.unfit import Unfit
 from rulelang.syntax.mistakes import KEYWORDS
 
@@ -62,12 +65,19 @@ def report(
     if not len(batch):
         raise DataError("the data have no records")
     finding.subjects(None, program)
+    batch = labelled_strands(batch, program)
+    if program.both_strands and batch.labels is None and not has_features(batch):
+        batch = named_strands(batch, program)
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
     mapped, unfit = mapped_theory(theory), Unfit()
-    result = unfit.add(predictor.predict(batch, show=with_chances(program), engine=engine))
+    if program.features and has_features(batch):
+        (result,) = searched(predictor, [batch], with_chances(program), engine=engine)
+    else:
+        result = predictor.predict(batch, show=with_chances(program), engine=engine)
+    unfit.add(result)
     shown = Records(mapped, result, theory.sources, engine)
     rows, details = shown.data(asked, explained, progress)
-    score = result.score() if shown.labelled.any() else None
+    score = result.score() if shown.labelled.any() or result.found is not None else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
     sections = _scores(score) if score else {}
     sections |= training_history.sections(cast("BaseModel", predictor)) if is_model else {}
@@ -75,7 +85,7 @@ def report(
         sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
     sizes = {"record": len(batch), "position": batch.positions}
     tiles = {unit + "s" * (n != 1): f"{n:,}" for unit, n in sizes.items()}
-    if score:
+    if score and score.positions:
         tiles |= {
             "accuracy": percent(score.accuracy),
             f"always {score.commonest}": percent(score.baseline),
@@ -141,6 +151,8 @@ def _filled(
 
 
 def _scores(score: Score) -> dict[str, str]:
+    if not score.positions:
+        return {"Scores": as_html(score_tables(score))}
     overall, classes, confusions, *chunks = score_tables(score)
     matrix = _matrix(score) if len(score.names) <= _WIDEST_MATRIX else as_html([confusions])
     return {"Scores": as_html([overall, classes, *chunks]), "Confusion matrix": matrix}

@@ -272,7 +272,7 @@ class Prediction:
         """How the labels compare with the observed ones."""
         from rulelang.results.scoring import score
 
-        if self.batch.labels is None and has_features(self.batch):
+        if self.batch.labels is None and self.found is None and has_features(self.batch):
             raise RulelangError("records with known features are scored by `theory.score(records)`")
         return score([self])
 

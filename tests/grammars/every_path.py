@@ -102,7 +102,8 @@ class Grammar:
             match item:
                 case "name", name if name in self.phrases:
                     for rule in self.phrases[name]:
-                        yield from go(rule, path, inside | {name})
+                        use = set() if name in inside else {name, (name, at)}  # and where it began
+                        yield from go(rule, path, inside | use)
                 case "name", name:
                     if at < len(record) and self.barred.get(name) != record[at]:
                         gain = earned(self.strengths[name], at) if name in self.strengths else 0

@@ -111,3 +111,19 @@ def test_numbers_and_quotients_are_earned_to_nine_places(engine):
     assert result.shown["record-score"].tolist()[0] == Fraction("1.000402")
     with pytest.raises(rulelang.DataError, match="record `1` earns too much"):
         theory.predict({"t": [1e9, 1]}, engine=engine)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_use_of_a_phrase_is_one_span_and_one_feature(seed):
+    grammar, plain, records, every = case(seed, "best")
+    names = [name for name in ("p", "q") if name in plain.program.label_tests]
+    theory = rulelang.parse(grammar.text() + "".join(f"feature {n} = {n}.\n" for n in names))
+    uses = {}
+    for number, paths in enumerate(every, 1):
+        best = max(paths, key=lambda path: path.score).phrases if paths else ()
+        for end, inside in enumerate(best, 1):
+            uses |= {(str(number), each[0], each[1] + 1): end for each in inside if len(each) == 2}
+    expected = sorted((*use, end) for use, end in uses.items())
+    if names:
+        assert sorted(theory.predict(records, show=names).spans(*names)) == expected
+        assert sorted(each[:4] for each in theory.find(records)) == expected

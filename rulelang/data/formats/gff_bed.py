@@ -85,6 +85,9 @@ def read_gff3(lines: Iterable[tuple[int, str]], source: str) -> FeatureFile:
         start, end = _ends(cells[3], cells[4], 1, place)
         if tags.get("Is_circular") == "true":
             found.circles.add(record)
+            found.lines.setdefault(record, number)
+            found.features.setdefault(record, {})
+            continue
         is_pseudo = tags.get("pseudo") == "true" or "pseudogene" in tags or "pseudogen" in kind
         is_pseudo |= not pseudogenes.isdisjoint(tags.get("Parent", "").split(","))
         if is_pseudo and tags.get("ID"):

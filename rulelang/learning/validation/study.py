@@ -172,7 +172,7 @@ class Study:
         if self._strands:
             parts = np.split(inside, batch.offsets[1:-1])
             inside = np.concatenate([each for part in parts for each in (part, part[::-1])])
-            batch = self._strands.take((2 * records[:, None] + [0, 1]).ravel())
+            batch = self._strands.take(ranges(2 * records, np.full(len(records), 2)))
         assert batch.labels is not None
         known = Symbols.of(["", *batch.labels.vocabulary])
         return replace(batch, labels=known[np.where(inside, batch.labels.codes + np.int64(1), 0)])
