@@ -11,21 +11,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rulelang.analysis import amounts, grammar
+from rulelang.analysis import amounts, grammar, matrices
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.lower import Lowering
+from rulelang.analysis.matrix_features import conjuncts, matrix_test
 from rulelang.analysis.problems import Mistake
-from rulelang.analysis.scope import text_of
-from rulelang.errors import did_you_mean
+from rulelang.analysis.scope import settings_of, text_of
 from rulelang.program import LABEL, limits
-from rulelang.program.feature_rules import FeatureRule
+from rulelang.program.feature_rules import FeatureRule, Site
 from rulelang.program.nodes import ZERO, Const, Extreme, Gate, Leaf, Node, Not, Ref, Select
 from rulelang.program.walk import rewrite
 from rulelang.syntax import ast
 
 _SETTINGS = ("after", "before", "name", "score", "shortest")
-_LARGEST_STEP = 100
 
 
 class Hit(NamedTuple):
@@ -47,7 +46,7 @@ def feature_rules(context: Context, statements: Sequence[ast.Statement]) -> tupl
     for statement in statements:
         if isinstance(statement, ast.FeatureStatement):
             with context.problems:
-                found.append(_Feature(context, statement).rule())
+                found += _Feature(context, statement).rules()
     return tuple(found)
 
 
@@ -59,7 +58,7 @@ class _Feature:
         self._lowering = Lowering(context, f"feature {self._kind}")
         self._hits: dict[tuple[str, int], Hit | None] = {}
 
-    def rule(self) -> FeatureRule:
+    def rules(self) -> list[FeatureRule]:
         statement, scope = self._statement, self._context.scope
         if scope.anchor:
             message = "a theory with an anchor labels whole records, so it has no features"
@@ -69,35 +68,58 @@ class _Feature:
         settings = self._settings()
         if statement.end:
             begins, ends = map(self._truth, (statement.source, statement.end))
-            step = self._whole(statement.step, 1, _LARGEST_STEP) if statement.step else 1
+            step = self._whole(statement.step, 1, limits.STEP) if statement.step else 1
             rule = self._between(begins, ends)._replace(step=step)
         elif name := self._labelled_as(statement.source):
             rule = self._stretches_of(name, has_score="score" in settings)
+        elif sites := self._sites():
+            return [each._replace(**settings) for each in sites]
         elif hit := self._hit(statement.source, 0, 0):
             begins = self._define("begins", self._truth(statement.source))
             first, last = self._offset("first", hit.first), self._offset("last", hit.last)
             rule = FeatureRule(self._kind, self._span, begins.name, first=first, last=last)
+            if "score" not in settings:
+                rule = rule._replace(score=self._matrix_scores())
         else:
             rule = self._runs(self._define("inside", self._truth(statement.source)))
-        return rule._replace(**settings)
+        return [rule._replace(**settings)]
+
+    def _sites(self) -> list[FeatureRule]:
+        """A rule for each matrix, if the one pattern to match is a test of some, here."""
+        parts = list(conjuncts(self._context.scope, self._statement.source))
+        tests = [matrix_test(self._lowering, each) for each in parts]
+        others = [each for each, test in zip(parts, tests, strict=True) if not test]
+        if len(found := list(filter(None, tests))) != 1:
+            return []
+        ((read, least),) = found
+        if read.offset or not least or any(self._hit(each, 0, 0) for each in others):
+            return []
+        allowed = Gate(tuple(map(self._lowering.truth, others)), "all")
+        rule = FeatureRule(self._kind, self._span, self._define("begins", allowed).name)
+        return [
+            rule._replace(last=m.width - 1, name=m.name, site=Site(read.source.name, m, score))
+            for m, score in zip(read.matrices, least, strict=True)
+        ]
+
+    def _matrix_scores(self) -> str | None:
+        """The sum of the scores of the matrices that must match, if any must."""
+        parts = conjuncts(self._context.scope, self._statement.source)
+        tests = filter(None, (matrix_test(self._lowering, each) for each in parts))
+        scores = [matrices.scores(self._context, read, self._span)[0] for read, _ in tests]
+        return self._score(amounts.add(scores)) if scores else None
 
     def _settings(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        for pair in self._statement.settings:
-            if (key := text_of(pair.key)) not in _SETTINGS:
-                hint = did_you_mean(key, _SETTINGS) or f"there are {', '.join(_SETTINGS)}"
-                raise Mistake(f"a feature has no setting `{key}`", pair.key.span, hint)
-            if key in found:
-                raise Mistake(f"`{key}` is given twice", pair.span)
+        for key, value in settings_of(self._statement.settings, _SETTINGS, "a feature").items():
             if key == "score":
-                found[key] = self._score(self._lowering.amount(pair.value))
+                found[key] = self._score(self._lowering.amount(value))
             elif key != "name":
                 most = limits.RECORD_LENGTH if key == "shortest" else limits.OFFSET
-                found[key] = self._whole(pair.value, int(key == "shortest"), most)
-            elif isinstance(pair.value, ast.Symbol) and pair.value.text.isprintable():
-                found[key] = pair.value.text
+                found[key] = self._whole(value, int(key == "shortest"), most)
+            elif isinstance(value, ast.Symbol) and value.text.isprintable():
+                found[key] = value.text
             else:
-                raise Mistake("a feature's name is text in quotes", pair.value.span)
+                raise Mistake("a feature's name is text in quotes", value.span)
         return found
 
     def _whole(self, expression: ast.Expression, least: int, most: int) -> int:
@@ -189,6 +211,13 @@ class _Feature:
             ):
                 pattern, at = self._lowering.pattern(expression)
                 return Hit(Const(shift + at), pattern.last(shift + at, expression.span))
+            case ast.Comparison() if test := matrix_test(self._lowering, expression):
+                (matrix, *more), first = test[0].matrices, shift + test[0].offset
+                if more:
+                    message = f"`{test[0].name}` is several matrices, whose sites differ in length"
+                    hint = "choose one `with id = ...`, or test them alone, here, against a number"
+                    raise Mistake(message, expression.span, hint)
+                return Hit(Const(first), Const(first + matrix.width - 1))
             case ast.And(operands=operands):
                 hits = [hit for each in operands if (hit := self._hit(each, shift, depth))]
                 return _covering(hits) if hits else None

@@ -44,7 +44,7 @@ def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     # Where no class has a rule, the predicates are themselves the point, as in a vocabulary.
     if scope.has_grammar or any(scope.rules[name] for name in scope.classes):
         roots = [LABEL, *(test.subject for test in program.tests)]
-        roots += program.feature_columns
+        roots += [*program.feature_columns, *scope.opened]
         roots += [each.holds for each in program.properties]
         roots += [part for value in program.values.values() for part in value.parts]
         # With a grammar, a rule that reads the labels is a result in its own right.

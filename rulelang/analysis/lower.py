@@ -44,7 +44,6 @@ _BUILT_IN = {"abs": (1, 1), "missing": (1, 1), "motif": (1, 2), "prosite": (1, 2
 _BUILT_IN |= {"min": (2, limits.WINDOW), "max": (2, limits.WINDOW)}
 _BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_LARGEST_STEP = 100
 _CALLED = ("table", "set", "matrix")
 """The kinds of name that take an input in brackets, and so hide a built-in."""
 
@@ -468,8 +467,8 @@ class Lowering:
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
         define = self.context.running_steps(scan.kind, span)
         step = self.integer(scan.step) if scan.step else 1
-        if scan.step and not 1 <= step <= _LARGEST_STEP:
-            raise Mistake(f"a step is from 1 to {_LARGEST_STEP}", scan.step.span)
+        if scan.step and not 1 <= step <= limits.STEP:
+            raise Mistake(f"a step is from 1 to {limits.STEP}", scan.step.span)
         stretch = aggregates.ScannedPositions(
             scan.kind, self.truth(scan.trigger), define, span, step
         )

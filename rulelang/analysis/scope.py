@@ -66,6 +66,8 @@ class Scope:
     widths: dict[str, int] = field(default_factory=dict)
     """The symbols in a key, for each table that states it."""
     matrices: dict[str, ast.MatrixStatement] = field(default_factory=dict)
+    opened: set[str] = field(default_factory=set)
+    """The predicates whose conditions a `feature` statement reads in their place."""
     fixed: set[str] = field(default_factory=set)
     numbers: dict[str, ast.ConstStatement | ast.ValueStatement] = field(default_factory=dict)
     rules: dict[str, list[ast.Rule]] = field(default_factory=dict)

@@ -81,6 +81,7 @@ def _margin(program: Program, length: int) -> int:
     """Enough for every feature that starts on a circle of that length to be found whole."""
     reach = max(max(each) for each in reaches(program).values())
     reach += max(rule.before + rule.after for rule in program.features) + 1
+    reach += max(rule.site.matrix.width if rule.site else 0 for rule in program.features)
     if program.grammar:
         return length and reach + min(length, GRAMMAR_MARGIN)
     is_bounded = not program.cyclic and not any(rule.ends for rule in program.features)

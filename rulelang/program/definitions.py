@@ -218,7 +218,7 @@ class Program:
     @cached_property
     def feature_columns(self) -> list[str]:
         """What a predictor must show for the features to be found."""
-        return [name for rule in self.features for name in rule.columns]
+        return list(dict.fromkeys(name for rule in self.features for name in rule.columns))
 
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rulelang.program.weight_matrix import WeightMatrix
 from rulelang.source import Span
+
+
+class Site(NamedTuple):
+    """That a matrix scores at least so much on an input."""
+
+    input: str
+    matrix: WeightMatrix
+    least: int
 
 
 class FeatureRule(NamedTuple):
@@ -33,6 +42,8 @@ class FeatureRule(NamedTuple):
     """Whether the score is instead added up from the beginning to the end."""
     classes: tuple[int, ...] = ()
     """If it is a stretch of labels, the classes that it can have."""
+    site: Site | None = None
+    """What must start there too. A statement has a rule for each of its matrices."""
 
     @property
     def definitions(self) -> list[str]:

@@ -6,6 +6,9 @@ OFFSET = 100_000
 WINDOW = 100_000
 """The most terms in one window."""
 
+STEP = 100
+"""The largest `by` of a scan or a feature."""
+
 TERMS = 1_000_000
 """The most terms in a theory, once its windows are written out."""
 

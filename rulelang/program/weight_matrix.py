@@ -27,7 +27,8 @@ class WeightMatrix:
     letters: str
     scores: NDArray[np.int64]
     background: NDArray[np.float64]
-    _tail: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0), repr=False)
+    _known: tuple[Any, Any] = field(default=([-1], [0.0]), repr=False)
+    """The least losses that words can have, and for each the chance of losing no more."""
 
     @classmethod
     def of_counts(
@@ -56,26 +57,30 @@ class WeightMatrix:
     def p_values(self, scores: Any) -> Any:
         """For each score that a word can have, the chance that a random word has that or more."""
         lost = self.highest - np.asarray(scores)
-        return self._chances(int(lost.max(initial=0)) + 1)[lost]
+        losses, tail = self._known
+        if (most := int(lost.max(initial=-1))) > losses[-1]:
+            losses, tail = self._known = self._chances(most + 1)
+        return np.take(tail, np.searchsorted(losses, lost))
 
     def threshold(self, p: float, or_equal: bool = False) -> int:
         """The least score whose p-value is below `p`: above the highest, if there is none."""
         depth, deepest = _FIRST_DEPTH, int(self.losses.max(axis=1).sum()) + 1
         while True:
-            tail = self._chances(min(depth, deepest))
+            losses, tail = self._chances(depth)
             passing = int(np.searchsorted(tail, p, "right" if or_equal else "left"))
-            if passing < len(tail) or len(tail) >= deepest:
-                return self.highest + 1 - passing
+            if passing < len(tail) or depth >= deepest:
+                if passing:
+                    self._known = losses[:passing].copy(), tail[:passing].copy()
+                return self.highest + 1 - int(losses[passing] if passing < len(tail) else deepest)
             depth *= 2
 
-    def _chances(self, depth: int) -> NDArray[np.float64]:
-        """For at least `depth` losses from 0 up, the chance that a random word loses no more."""
-        if len(tail := self._tail) < depth:
-            chances = np.ones(1)
-            for losses in self.losses.tolist():
-                before, chances = chances, np.zeros(min(len(chances) + max(losses), depth))
-                for loss, share in zip(losses, self.background.tolist(), strict=True):
-                    if (kept := min(len(before), depth - loss)) > 0:
-                        chances[loss : loss + kept] += share * before[:kept]
-            self._tail = tail = np.minimum(np.cumsum(chances), 1)
-        return tail
+    def _chances(self, depth: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The losses below `depth` that words have, and for each the chance of losing no more."""
+        chances, shares = np.ones(1), self.background.tolist()
+        for losses in self.losses.tolist():
+            before, chances = chances, np.zeros(min(len(chances) + max(losses), depth))
+            for loss, share in zip(losses, shares, strict=True):
+                if (kept := min(len(before), depth - loss)) > 0:
+                    chances[loss : loss + kept] += share * before[:kept]
+        possible = np.flatnonzero(chances)
+        return possible, np.minimum(np.cumsum(chances[possible]), 1)

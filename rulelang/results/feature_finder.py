@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from math import lcm
 from typing import Any
 
@@ -18,13 +19,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.annotation import annotations_of, mirrored
-from rulelang.data.batch import Batch, Index
+from rulelang.data.batch import Batch, Index, Symbols
 from rulelang.program import Program
 from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.feature_rules import FeatureRule
+from rulelang.program.weight_matrix import PLACES
 from rulelang.results.prediction import Decimals, Prediction, Shown
 
 Integers = NDArray[np.int64]
+P_VALUE = "p-value"
+"""What is shown of each feature, if some are a matrix's sites. It is NaN for the others."""
 _ROUNDED = 10**6
 """Scores whose denominators vary are added up in these units."""
 
@@ -97,10 +101,17 @@ class FeatureFinder:
         self._shortest = np.array([rule.shortest for rule in self._rules])
         self._open: dict[int, Found] = {}
         self._held: list[Found] = []
+        statements = groupby(range(len(self._rules)), lambda number: self._rules[number].begins)
+        groups = [list(numbers) for _, numbers in statements]
+        self._plain = [k for k, rule in enumerate(self._rules) if not rule.site]
+        self._sites = [_SiteFinder(program, each) for each in groups if self._rules[each[0]].site]
 
     def add(self, block: Prediction) -> Found:
         batch, lengths = block.batch, whole_lengths(block.batch)
-        found = Found.concat([self._of_rule(block, *each) for each in enumerate(self._rules)])
+        parts = [self._of_rule(block, number, self._rules[number]) for number in self._plain]
+        if self._sites:
+            parts = [_with_p_values(each, np.full(len(each), np.nan)) for each in parts]
+        found = Found.concat([*parts, *(each.add(block, self._shown) for each in self._sites)])
         if self._waits and batch.unfinished and len(batch) == 1:
             self._held.append(found)
             return found[:0]
@@ -169,6 +180,58 @@ class FeatureFinder:
             goes_on = opens & ~is_closed & (begun.records == len(batch) - 1)
             self._open[number] = begun[goes_on].of_first_record()
         return replace(begun, ends=closing // 2 + 1 - origins[begun.records])[opens & is_closed]
+
+
+class _SiteFinder:
+    """The features of one statement's matrices. The end of a block waits for the next."""
+
+    def __init__(self, program: Program, numbers: Sequence[int]) -> None:
+        from rulelang.results.site_scanner import SiteScanner
+
+        self._first, self._rule = numbers[0], program.features[numbers[0]]
+        self._sites = [site for k in numbers if (site := program.features[k].site)]
+        matrices = [site.matrix for site in self._sites]
+        self._scanner = SiteScanner(matrices, [site.least for site in self._sites])
+        self._widths = np.array([each.width for each in matrices])
+        self._waiting: list[Prediction] = []
+
+    def add(self, block: Prediction, shown: Sequence[str]) -> Found:
+        block, self._waiting = Prediction.concat([*self._waiting, block]), []
+        rule, batch, settled = self._rule, block.batch, block.rows
+        if batch.unfinished:
+            settled = max(settled - int(self._widths.max()), int(batch.offsets[-2]))
+            self._waiting = [block._select(batch.cut(settled)[1], slice(settled, None))]
+        column = batch.columns[self._sites[0].input]
+        assert isinstance(column, Symbols)
+        matrices, rows, units = self._scanner.sites(np.asarray(column.codes, np.uint8))
+        ends = batch.offsets[batch.offsets.searchsorted(rows, "right")]
+        fits = (rows + self._widths[matrices] <= ends) & (rows < settled)
+        kept = np.flatnonzero(fits & block[rule.begins][rows])
+        kept = kept[np.argsort(matrices[kept], kind="stable")]
+        matrices, rows, units = matrices[kept], rows[kept], units[kept]
+        records = batch.offsets.searchsorted(rows, "right") - 1
+        starts = rows - (batch.offsets[1:] - whole_lengths(batch))[records]
+        scores = block.shown[rule.score][rows] if rule.score else Decimals(units, 10**PLACES)
+        assert isinstance(scores, Decimals)
+        ends = starts + self._widths[matrices] + rule.after
+        found = Found(
+            records,
+            matrices + self._first,
+            starts - rule.before,
+            ends,
+            ends,
+            np.zeros(len(rows), np.bool_),
+            scores,
+            {name: block.shown[name][rows] for name in shown},
+        )
+        chances, (numbers, firsts) = np.empty(len(rows)), np.unique(matrices, return_index=True)
+        for number, (first, stop) in zip(numbers, pairwise([*firsts, len(rows)]), strict=True):
+            chances[first:stop] = self._sites[number].matrix.p_values(units[first:stop])
+        return _with_p_values(found, chances)
+
+
+def _with_p_values(found: Found, chances: NDArray[Any]) -> Found:
+    return replace(found, shown={P_VALUE: chances, **found.shown})
 
 
 def whole_lengths(batch: Batch) -> Integers:

@@ -10,9 +10,9 @@ import numpy as np
 from rulelang.data.batch import Batch
 from rulelang.program import Program
 from rulelang.results.feature_finder import Found
-from rulelang.results.prediction import Prediction
+from rulelang.results.prediction import Prediction, Shown
 from rulelang.results.writers.fields import Words
-from rulelang.results.writers.page_columns import Column, distinct
+from rulelang.results.writers.page_columns import Column, PValues, distinct
 from rulelang.results.writers.paging import Page
 
 
@@ -47,10 +47,16 @@ def feature_columns(program: Program, batch: Batch, found: Found) -> list[Column
         ("strand", strand_column(program, found.on_minus)),
         ("score", found.scores),
         ("name", Words.of([rule.name or rule.kind for rule in program.features], found.rules)),
-        *found.shown.items(),
+        *((name, _as_written(values)) for name, values in found.shown.items()),
     ]
     names = distinct(name for name, _ in columns)
     return [(name, values) for name, (_, values) in zip(names, columns, strict=True)]
+
+
+def _as_written(values: Shown) -> Shown:
+    """The only floats that a feature shows are p-values."""
+    is_real = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    return np.asarray(values).view(PValues) if is_real else values
 
 
 def tabled(program: Program, columns: Sequence[Column]) -> list[Column]:

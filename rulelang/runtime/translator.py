@@ -37,7 +37,8 @@ Integers = NDArray[np.integer[Any]]
 _P = ParamSpec("_P")
 
 _INT = ir.IntType(64)
-_ELEMENTS = {"f4": ir.FloatType(), "f8": ir.DoubleType(), "i4": ir.IntType(32), "i8": _INT}
+_ELEMENTS = {"f4": ir.FloatType(), "f8": ir.DoubleType()}
+_ELEMENTS |= {f"i{size}": ir.IntType(8 * size) for size in (1, 2, 4, 8)}
 _FLAGS = ("reassoc", "contract", "nsz", "arcp")
 _ARITHMETIC = {
     ast.Add: ("add", "fadd"),

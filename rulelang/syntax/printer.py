@@ -108,10 +108,7 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             ast.MatrixStatement(file=file, settings=settings)
             | ast.TableStatement(file=ast.File() as file, settings=settings)
         ):
-            docs: list[Doc] = [[_doc(each.key), " = ", _doc(each.value, _SUM)] for each in settings]
-            joints = ["with", *[","] * len(settings)][: len(settings)]
-            read = _chain([file, *settings], [quoted(file.path.text), *docs], joints, fills=True)
-            return [start, " = ", read, "."]
+            return [start, " = ", _with([file], [quoted(file.path.text)], [], settings), "."]
         case ast.TableStatement(pairs=pairs):
             entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
             return [start, " = {", _chain(pairs, entries, fills=True), "}."]
@@ -144,7 +141,13 @@ def _feature(feature: ast.FeatureStatement) -> Doc:
     for joint, part, place in (("to", feature.end, _BODY), ("by", feature.step, _SUM)):
         if part:
             nodes, docs, joints = [*nodes, part], [*docs, _doc(part, place)], [*joints, joint]
-    for number, pair in enumerate(feature.settings):
+    return _with(nodes, docs, joints, feature.settings)
+
+
+def _with(
+    nodes: list[ast.Syntax], docs: list[Doc], joints: list[str], settings: Sequence[ast.Pair]
+) -> Doc:
+    for number, pair in enumerate(settings):
         nodes.append(pair)
         docs.append([_doc(pair.key), " = ", _doc(pair.value, _SUM)])
         joints.append("," if number else "with")

@@ -34,6 +34,10 @@ class PerRecord(Decimals):
     """A number that is the same at all the rows of a record."""
 
 
+class PValues(np.ndarray[Any, Any]):
+    """Chances that are written to three figures, however small. NaN is missing."""
+
+
 def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
     records, positions = page.result.places(rows)
     strand = [] if page.mirror is None else [("strand", Words.of("+-", page.mirror[records] > 0))]
@@ -120,6 +124,11 @@ def field(
         return Words(escape(values.cells), values.codes)
     if isinstance(values, Decimals):
         return decimals(values, missing)
+    if isinstance(values, PValues):
+        chances, codes = np.unique(np.asarray(values), return_inverse=True)
+        return Words.of(
+            [missing.decode() if p != p else f"{p:.3g}" for p in chances.tolist()], codes
+        )
     if values.dtype == bool:
         return Words.of(truth, values)
     if values.dtype.kind == "f":
