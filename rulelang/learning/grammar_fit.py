@@ -94,7 +94,9 @@ def fit_grammar(
         written = fitter.accuracies([fitter.written] * len(held_out), held_out)
         best, likeliest = fitter.accuracies(points or [point], held_out)
         was_likeliest = program.grammar.is_likeliest
-        is_likeliest = was_likeliest if best == likeliest else likeliest > best
+        # Features are right or wrong as wholes, which the accuracy of the labels does not judge.
+        is_kept = best == likeliest or any(rule.classes for rule in program.features)
+        is_likeliest = was_likeliest if is_kept else likeliest > best
         return GrammarFit(
             dict(zip(fitter.numbers, point.tolist(), strict=True)),
             dict(zip(fitter.numbers, fitter.tolerances.tolist(), strict=True)),

@@ -317,12 +317,9 @@ class Builder:
     def _strands(self, span: Span, name: Token) -> ast.Strands:
         return ast.Strands(span, self._named(name))
 
-    def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
-        return ast.Pair(span, self._named(name), value)
-
     def _feature(self, span: Span, kind: ast.Word, *parts: Any) -> ast.FeatureStatement:
-        source, end, step, *settings = parts
-        return ast.FeatureStatement(span, kind, source, end, step, tuple(settings))
+        source, end, step, *rest = parts
+        return ast.FeatureStatement(span, kind, source, end, step, tuple(filter(None, rest)))
 
     def _phrase(self, span: Span, name: Token, body: ast.Item) -> ast.Phrase:
         return ast.Phrase(span, self._named(name), body)
