@@ -3,8 +3,8 @@
     python benchmarks/matrices.py
 
 Needs RULELANG_DATA, and `pip install MOODS-python lightmotif`. The answers are compared first. The
-matrices are drawn at random, and each tool is given the genome as a string. A scan's time runs
-from there until all the sites of one strand are in memory; each peer has its quickest setting.
+matrices are drawn at random from those that can reach the p-value. A scan's time runs from the
+genome as a string until all the sites of one strand are in memory, at each peer's quickest setting.
 """
 
 import gzip
@@ -53,7 +53,7 @@ def lightmotif_sites(matrices, thresholds, genome, block=256):
 
 
 def compare(theory, chosen, genome, scores, thresholds):
-    """With the same scores all must be the same. With MOODS's own, rounding moves a few sites."""
+    """With the same scores all must be the same. MOODS's own differ in their rounding."""
     sites = [rule.site for rule in theory.program.features]
     numbers = {site.matrix.name: k for k, site in enumerate(sites)}
     found = theory.find(genome, both_strands=True)
@@ -69,9 +69,8 @@ def compare(theory, chosen, genome, scores, thresholds):
     def least_passing(k, p):
         return MOODS.tools.threshold_from_p_with_precision(scores[k], FLAT, p, 1000)
 
-    reached = [k for k, site in enumerate(sites) if site.least <= site.matrix.highest]
-    assert all(round(1000 * least_passing(k, P)) == sites[k].least for k in reached)
-    print(f"the same threshold for all {len(reached)} matrices whose best word has p < {P}")
+    assert all(round(1000 * least_passing(k, P)) == site.least for k, site in enumerate(sites))
+    print(f"the same threshold for p < {P}, for all {len(sites)} matrices")
     sample = random.Random(0).sample(sorted(ours), 1000)
     for key in sample:
         p, score = ours[key].shown["p-value"], ours[key].score
@@ -81,14 +80,17 @@ def compare(theory, chosen, genome, scores, thresholds):
     print(f"the same p-value, to 9 figures, for {len(sample):,} sites drawn at random")
 
     counts = [[each.counts[base] for base in "ACGT"] for each in chosen]
-    own = [MOODS.tools.log_odds(counts[k], FLAT, PSEUDOCOUNT) for k in reached]
+    own = [MOODS.tools.log_odds(each, FLAT, PSEUDOCOUNT) for each in counts]
     hits = moods_sites(own, [MOODS.tools.threshold_from_p(m, FLAT, P) for m in own], genome)
-    theirs = {(reached[k], at, "+"): score / log(2) for (k, at), score in hits.items()}
-    plus = {key for key in ours if key[2] == "+"}
-    gap = max(abs(ours[key].score - theirs[key]) for key in plus & theirs.keys())
+    theirs = {(*place, "+"): score / log(2) for place, score in hits.items()}
+    plus = {key: each.score for key, each in ours.items() if key[2] == "+"}
+    shared, scored = plus.keys() & theirs.keys(), plus | theirs
+    gap = max(abs(plus[key] - theirs[key]) for key in shared)
+    edge = max(abs(scored[key] - thresholds[key[0]]) for key in scored.keys() - shared)
     print(
-        f"from the counts, MOODS finds {len(theirs):,} on one strand and rulelang {len(plus):,}; "
-        f"{len(plus & theirs.keys()):,} are shared, with scores within {gap:.4f} bits"
+        f"from the counts, MOODS finds {len(theirs):,} on one strand and rulelang {len(plus):,}: "
+        f"{len(shared):,} are shared, with scores within {gap:.3f} bits, "
+        f"and the rest are within {edge:.3f} bits of the threshold"
     )
 
 
@@ -97,7 +99,9 @@ def main():
         genome = str(SeqIO.read(file, "genbank").seq)
     with JASPAR.open() as file:
         every = list(motifs.parse(file, "jaspar"))
-    chosen = [every[k] for k in sorted(random.Random(0).sample(range(len(every)), 100))]
+    sites = [rule.site for rule in theory_for(every).program.features]
+    possible = [k for k, site in enumerate(sites) if site.least <= site.matrix.highest]
+    chosen = [every[k] for k in sorted(random.Random(0).sample(possible, 100))]
     theory = theory_for(chosen)
     sites = [rule.site for rule in theory.program.features]
     scores = [(site.matrix.scores.T / 1000).tolist() for site in sites]

@@ -5,6 +5,7 @@ earlier layers at any offset, and itself only in its own direction, or positivel
 """
 
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 from hypothesis import reject
@@ -16,6 +17,7 @@ from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of
 ALPHABETS = {"protein": "ACDE", "dna": "ACGTYN", "{A, B, C}": "ABC", "symbol": "ABC"}
 RELATIONS = ["<", "<=", ">", ">=", "=", "!="]
 NUMBERS = ["0", "1", "2", "-1", "3", "0.1", "0.3", "0.5", "-0.25", "1.37", "100", "-40000.5"]
+MATRICES = Path(__file__).parent / "cases/sites.jaspar"
 EDGE_LENGTHS = [0, 1, 2, 63, 64, 65, 127, 128, 129, 200]
 
 
@@ -29,6 +31,8 @@ class _Writer:
         self.words = domains and self.chance(0.3)
         self.earlier, self.values, self.own, self.direction = [], [], [], 0
         self.label_offsets = []
+        self.width = domains and self.pick([0, 2, 2, 3])
+        self.matrix = domains and self.kind == "dna" and self.chance(0.6)
 
     def pick(self, options):
         return self.random.choice(options)
@@ -50,6 +54,12 @@ class _Writer:
     def table(self):
         keys = [*ALPHABETS[self.kind], "others", "pad"]
         keys = self.random.sample(keys, self.random.randint(1, len(keys)))
+        return "{" + ", ".join(f"{key}: {self.pick(NUMBERS)}" for key in keys) + "}"
+
+    def word_table(self):
+        letters = self.random.choices(ALPHABETS[self.kind], k=40)
+        words = {"".join(letters[at : at + self.width]) for at in range(self.pick([1, 5, 30]))}
+        keys = sorted(words) + self.random.sample(["others", "pad"], self.pick([0, 1, 2]))
         return "{" + ", ".join(f"{key}: {self.pick(NUMBERS)}" for key in keys) + "}"
 
     def at(self, index):
@@ -80,6 +90,7 @@ class _Writer:
         if self.domains and self.kind != "symbol" and not index and self.chance(0.2):
             a, b = self.random.sample(ALPHABETS[self.kind], 2)
             options += [f'motif("{a}{b}", s){at}', f'prosite("{a}-x(0,2)-{{{b}}}", s)']
+        options += [f"pvalue(m(s{at})) < {self.pick([0.02, 0.3])}"] * self.matrix
         return self.pick(options)
 
     def window(self, functions, body, depth, stateless):
@@ -94,6 +105,7 @@ class _Writer:
 
     def scan(self, functions, body):
         kind, trigger = self.pick(["since", "until", "run"]), self.condition(0, None, True)
+        trigger += self.pick(["", "", "", " by 2", " by 3"])
         return f"{kind}({trigger}: {self.pick(functions)} {body(0, None, True)})"
 
     def condition(self, depth, index=None, stateless=False):
@@ -117,12 +129,18 @@ class _Writer:
         if self.domains and self.chance(0.5):
             options.append(lambda: f"missing({number()})")
             options.append(lambda: self.scan(["any", "all"], self.condition))
+            best = [self.scan(["best"], self.term), f"best({self.term(0, None, True)})"]
+            options.append(lambda: self.pick(best))
         return self.pick(options)()
 
     def term(self, _depth, index, stateless):
         options = [f"f(s{self.at(index)})", f"g(s{self.at(index)})"] * 2
         options += [f"({self.condition(0, index, stateless)})", self.pick(NUMBERS)]
         options += [f"x{self.at(index)}"] * (4 * self.numbers)
+        options += [f"h(s{self.at(index)})"] * 2 * bool(self.width)
+        options += [f"m(s{self.at(index)})"] * self.matrix
+        if self.domains and self.chance(0.3):
+            options += [f"position{self.at(index)}", f"length{self.at(index)}"]
         options += [f"{index} * f(s@{index})"] if index else []
         options += [f"{self.pick(self.values)}{self.at(index)}"] * 2 if self.values else []
         return self.pick(options)
@@ -149,6 +167,9 @@ class _Writer:
         lines += ["input x : number(2)."] * self.numbers + ["input w : symbol."] * self.words
         lines += [f"set group = {self.symbols()}."]
         lines += [f"table {name} = {self.table()}." for name in "fg"]
+        lines += [f"table h({self.width}) = {self.word_table()}."] if self.width else []
+        chosen = self.pick(["", " with id = M1"]) if self.matrix else ""
+        lines += [f'matrix m = "{MATRICES}"{chosen}.'] * self.matrix
         for layer, (size, direction) in enumerate(layers):
             self.own, self.direction = [f"p{layer}{'abc'[n]}" for n in range(size)], direction
             if self.chance(0.4):
@@ -180,7 +201,7 @@ class _Writer:
 
 @st.composite
 def theory_texts(draw, domains=True, reach=3, max_layers=3, directions=(0, 1, 1, -1)):
-    """Text that parses. `domains` adds numbers, open symbols, scans, motifs and `label@-1`."""
+    """Text that parses. `domains` adds numbers, open symbols, scans, patterns and `label@-1`."""
     layer = st.tuples(st.integers(1, 3), st.sampled_from(directions))
     layers = draw(st.lists(layer, min_size=1, max_size=max_layers))
     return _Writer(draw(st.randoms(use_true_random=True)), domains, reach).theory(layers)

@@ -13,6 +13,7 @@ from rulelang.syntax import ast
 
 def warnings(scope: Scope, program: Program, main: Source) -> Iterator[Diagnostic]:
     yield from _duplicates(scope)
+    yield from _siteless(program)
     # An included file is a library, of which a theory may well use only a part.
     unused = chain(_unused(scope, program), _unreached(scope, program))
     yield from (w for w in unused if w.span and w.span.source is main)
@@ -30,6 +31,18 @@ def _duplicates(scope: Scope) -> Iterator[Diagnostic]:
             if first is not rule:
                 message = f"this rule for `{name}` is a duplicate"
                 yield _warning(message, rule.span, "", (first.span, "of this one"))
+
+
+def _siteless(program: Program) -> Iterator[Diagnostic]:
+    """A short matrix has no word that is rare enough for a small p-value."""
+    names: dict[Span, list[str]] = {}
+    for rule in program.features:
+        if rule.site and rule.site.least > rule.site.matrix.highest:
+            names.setdefault(rule.span, []).append(rule.site.matrix.name)
+    for span, (first, *rest) in names.items():
+        others = f" and {len(rest):,} more" * bool(rest)
+        message = f"the matrix {first}{others} can have no site"
+        yield _warning(message, span, "even the best word falls short of this threshold")
 
 
 def _plain(condition: ast.Expression) -> ast.Expression:

@@ -49,7 +49,7 @@ def counts_in(text: str) -> list[Counts]:
     elif re.search(r"^P[0O]\s", text, re.M):
         found = list(_transfac(lines))
     elif lines := [each for each in lines if not each[1].startswith("#")]:
-        if not re.match(r"\s*(>|(A\W+)?[.0-9])", lines[0][1]):
+        if not re.match(r"\s*(>|([ACGTUacgtu]\W+)?[.0-9])", lines[0][1]):
             raise MatrixFileError(lines[0][0], "this is not a JASPAR, MEME or TRANSFAC file")
         found = list(_jaspar(lines))
     if not lines or not found:

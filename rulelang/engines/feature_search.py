@@ -68,6 +68,8 @@ def on_plus_strand(
         )
     if topology not in (None, *TOPOLOGIES):
         raise RulelangError(f"a topology is {' or '.join(TOPOLOGIES)}, not {topology!r}")
+    if topology == "circular" and program.needs_ends:
+        raise RulelangError("a theory with `position`, `length` or `best` reads a record as a line")
     if CHANCES in show and program.grammar:
         raise RulelangError(f"`{CHANCES}` are those of positions: a feature has none to show")
     blocks = with_topology((bind(b, program.inputs, theory=predictor) for b in blocks), topology)
@@ -89,7 +91,7 @@ def _margin(program: Program, length: int) -> int:
 
 
 def _with_margins(batch: Batch, program: Program) -> Batch:
-    if not has_circles(batch):
+    if not has_circles(batch) or program.needs_ends:
         return batch
     known, lengths = annotations_of(batch), batch.lengths.tolist()
     by_length = {length: _margin(program, length) for length in set(lengths)}

@@ -257,10 +257,10 @@ class Expressions(ABC):
         assert isinstance(best, Ref)
         text, places = self.mapped.text(term), self.facts.results[best.name].nonzero()[0].tolist()
         if not places:
-            return Evidence("scan", f"{text} is missing everywhere")
+            return Evidence("best", f"{text} is missing everywhere")
         highest = wording.number(self.number(term, where._replace(at=places[0])))
         remark = f"{text} first reaches its highest, {highest}, at {places[0] + 1}"
-        return Evidence("scan", remark, lambda: self.numbers(term, where))
+        return Evidence("best", remark, lambda: self.numbers(term, where))
 
     def _matrix(self, expression: ast.Expression, where: Where) -> Evidence | None:
         """For a matrix's score or p-value: its word, place by place. Of several, the leader's."""

@@ -220,6 +220,12 @@ class Program:
         """What a predictor must show for the features to be found."""
         return list(dict.fromkeys(name for rule in self.features for name in rule.columns))
 
+    @cached_property
+    def needs_ends(self) -> bool:
+        """Whether it reads `position`, `length` or `best`, which mean nothing on a circle."""
+        steps = (d for d in self.definitions.values() if d.role == "running")
+        return any(d.owner in ("position", "length", "best") for d in steps)
+
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""
         needed, kept = set(wanted), []

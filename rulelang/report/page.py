@@ -65,7 +65,7 @@ def report(
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
     mapped, unfit = mapped_theory(theory), Unfit()
     result = unfit.add(predictor.predict(batch, show=with_chances(program), engine=engine))
-    shown = Records(mapped, result, theory.sources, engine)
+    shown = Records(mapped, result, theory.loaded.rule_files, engine)
     rows, details = shown.data(asked, explained, progress)
     score = result.score() if shown.labelled.any() else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
@@ -100,7 +100,9 @@ def report(
         "curves": [{"title": each.title, "limits": each.limits} for each in shown.curves],
         "predicates": shown.predicates,
         "subjects": shown.subjects,
-        "sources": [{"name": Path(each.name).name, "text": each.text} for each in theory.sources],
+        "sources": [
+            {"name": Path(each.name).name, "text": each.text} for each in theory.loaded.rule_files
+        ],
         "keywords": KEYWORDS,
         "records": rows,
     }

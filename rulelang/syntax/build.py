@@ -255,6 +255,9 @@ class Builder:
     def _file(self, span: Span, path: Token) -> ast.File:
         return ast.File(span, self._quoted(None, path))
 
+    def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
+        return ast.Pair(span, self._named(name), value)
+
     def _width(self, _: Span, digits: Token) -> ast.Number:
         return self._number(self.span(digits), digits)
 

@@ -43,6 +43,10 @@ class Loaded(Parsed):
     is_replayed: bool = False
     """Whether the text was accepted before. A stored model's theory must load as it did then."""
 
+    @property
+    def rule_files(self) -> list[Source]:
+        return self.sources[: len(self.sources) - len(self.data_files)]
+
 
 def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.rules"))

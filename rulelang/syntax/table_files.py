@@ -72,6 +72,7 @@ def _rows(source: Source) -> Iterator[list[ast.Symbol]]:
         except csv.Error as error:
             raise _error(f"this line is not CSV: {error}", span) from None
         for text in map(str.strip, cells):
+            end = min(end + bool(row), len(line))
             start = max(line.find(text, end), end)
             end = min(start + len(text), len(line))
             row.append(ast.Symbol(Span(source, span.start + start, span.start + end), text))

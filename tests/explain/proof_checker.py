@@ -241,7 +241,9 @@ class Checker:
             for each in because:
                 self.name(each, path)
         elif kind == "scan":
-            place = {"since": step.get("first", at + 1) - 1, "until": step.get("last", at - 1) + 1}
+            by = int(node.step.value) if node.step else 1
+            place = {"since": step.get("first", at + by) - by}
+            place["until"] = step.get("last", at - by) + by
             for each in because:
                 self.expression(each, node.trigger, indices, place.get(node.kind, at), path)
         else:
@@ -256,8 +258,10 @@ class Checker:
             return
         first, last, inside = step["first"], step["last"], node.kind == "run"
         require({"since": last, "until": first}.get(node.kind, at) == at, "not from here")
-        ends = {"since": [first - 1], "until": [last + 1], "run": [first - 1, last + 1]}[node.kind]
-        for each in range(first, last + 1):
+        by = int(node.step.value) if node.step else 1
+        ends = {"since": [first - by], "until": [last + by], "run": [first - by, last + by]}
+        ends = ends[node.kind]
+        for each in range(first, last + 1, by):
             self.claim_truth(node.trigger, indices, each, inside)
         for each in (end for end in ends if 1 <= end <= self.length):
             self.claim_truth(node.trigger, indices, each, not inside)
@@ -282,8 +286,8 @@ class Checker:
 
     def arithmetic(self, node, top):
         built_in = isinstance(node, ast.Call) and node.name.text in ("abs", "min", "max")
-        missing = isinstance(node, ast.Call) and node.name.text == "missing"
-        opened = top and (missing or isinstance(node, ast.Comparison))
+        asks = isinstance(node, ast.Call) and node.name.text in ("missing", "best")
+        opened = top and (asks or isinstance(node, ast.Comparison))
         if opened or built_in or isinstance(node, ast.Arithmetic | ast.Negative):
             for part in node.arguments if isinstance(node, ast.Call) else node.children():
                 yield from self.arithmetic(part, False)
