@@ -23,7 +23,7 @@ from rulelang.cli.options import (
 )
 from rulelang.results.scoring import side_by_side
 from rulelang.results.scoring.feature_scores import TOLERANCE
-from rulelang.results.scoring.tables import as_text, mistake_tables
+from rulelang.results.scoring.tables import as_text, mistake_tables, precision_recall_tables
 
 _WORST = 10
 
@@ -50,6 +50,11 @@ _WORST = 10
     metavar="N",
     help="How far each end of a feature may be from the known one, and still be near it.",
 )
+@click.option(
+    "--precision-recall",
+    is_flag=True,
+    help="List the precision at each tenth of recall, from probabilities.",
+)
 @then_option
 @feature_options
 @set_option
@@ -64,6 +69,7 @@ def score(
     errors: bool,
     worst: int | None,
     tolerance: int,
+    precision_recall: bool,
     consts: dict[str, str],
     then: str | None,
     cluster: str | None,
@@ -76,7 +82,7 @@ def score(
         raise click.UsageError("give the labelled data after --on")
     predictors = load_all(theories, features, consts, then)
     with runner(cluster, paths, reading, read_apart(predictors), **running) as run:
-        scorers = score_all(predictors, run, worst or errors * _WORST, tolerance)
+        scorers = score_all(predictors, run, worst or errors * _WORST, precision_recall, tolerance)
 
     scores = [each.result() for each in scorers]
     if as_json:
@@ -89,6 +95,7 @@ def score(
         return
     click.echo(side_by_side(theories, scores) if len(scores) > 1 else scores[0])
     for name, result, scorer in zip(theories, scores, scorers, strict=True):
-        if scorer.mistakes:
+        tables = precision_recall_tables(result) if precision_recall else []
+        if tables := tables + (mistake_tables(scorer.mistakes, result) if scorer.mistakes else []):
             title = f"{name}:\n" if len(scores) > 1 else ""
-            click.echo(f"\n{title}{as_text(mistake_tables(scorer.mistakes, result))}")
+            click.echo(f"\n{title}{as_text(tables)}")

@@ -182,6 +182,8 @@ class Program:
     both_strands: bool = False
     default: int | None = None
     """The class that a `default` statement names."""
+    blurs: Mapping[str, int] = field(default_factory=dict)
+    """For a class, by how many positions the observed ends of its runs may be wrong."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
@@ -225,6 +227,14 @@ class Program:
         """Whether it reads `position`, `length` or `best`, which mean nothing on a circle."""
         steps = (d for d in self.definitions.values() if d.role == "running")
         return any(d.owner in ("position", "length", "best") for d in steps)
+
+    @property
+    def has_labelled_features(self) -> bool:
+        """Whether some features are stretches of labels.
+
+        They are right or wrong as wholes, so training leaves the way to decode as it is written.
+        """
+        return any(rule.classes for rule in self.features)
 
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""

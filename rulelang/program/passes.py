@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from rulelang.program import Definition, Group, Input, Program
+from rulelang.program import LABEL, Definition, Group, Input, Program
 from rulelang.program.nodes import Column, Known, Leaf, Node, Scan
 from rulelang.program.walk import rewrite
 from rulelang.source import Span
@@ -90,6 +90,18 @@ def given(program: Program, names: Collection[str]) -> Program:
             groups.append(Group(0, (replace(each, body=body),)))
             inputs.append(Input(name, "number", places=extent.scale))
     return replace(program, groups=tuple(groups), inputs=(*program.inputs, *inputs))
+
+
+def with_label_given(program: Program) -> Program:
+    """The program with its label read from a number input, even if that is part of a cycle."""
+    label = program.definitions[LABEL]
+    read = Group(0, (replace(label, body=Column(input_for(LABEL), label.body.extent)),))
+    rest = (Group(way, tuple(d for d in each if d is not label)) for way, each in program.groups)
+    return replace(
+        program,
+        groups=(read, *(group for group in rest if group.definitions)),
+        inputs=(*program.inputs, Input(input_for(LABEL), "number")),
+    )
 
 
 def input_for(definition: str) -> str:
