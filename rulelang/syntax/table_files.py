@@ -66,7 +66,7 @@ def _column_name(table: ast.TableStatement) -> ast.Symbol | None:
 def _rows(source: Source) -> Iterator[list[ast.Symbol]]:
     delimiter = "\t" if source.name.lower().endswith(".tsv") else ","
     for number, line in enumerate(source.lines):
-        span, end, row = source.line_span(number), 0, []
+        span, end, row = source.line_span(number), 0, list[ast.Symbol]()
         try:
             (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
         except csv.Error as error:
