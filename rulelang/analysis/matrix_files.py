@@ -49,7 +49,7 @@ def counts_in(text: str) -> list[Counts]:
     elif re.search(r"^P[0O]\s", text, re.M):
         found = list(_transfac(lines))
     elif lines := [each for each in lines if not each[1].startswith("#")]:
-        if not re.match(r"\s*(>|(A\W+)?[.0-9])", lines[0][1]):
+        if not re.match(r"\s*(>|([ACGTUacgtu]\W+)?[.0-9])", lines[0][1]):
             raise MatrixFileError(lines[0][0], "this is not a JASPAR, MEME or TRANSFAC file")
         found = list(_jaspar(lines))
     if not lines or not found:
@@ -169,11 +169,16 @@ def _transfac(lines: Sequence[_Line]) -> Iterator[Counts]:
             raise MatrixFileError(stray[0], "this row has no `P0` line above it")
         for (start, title), *rest in tables:
             letters, rows, last = "".join(title.split()[1:]), [], None
-            for number, line in (each for each in rest if each[1][0].isdigit()):
-                place, *cells = line.split()
+            body = [(number, line.split()) for number, line in rest if line[0].isdigit()]
+            has_consensus = any(not _ROW.match(cells[-1]) for _, cells in body)
+            for number, (place, *cells) in body:
                 if not place.isdecimal() or last not in (None, int(place) - 1):
                     raise MatrixFileError(number, "the rows of a matrix must be numbered in order")
-                last, cells = int(place), cells[:-1] if cells and cells[-1].isalpha() else cells
+                # Published files have digits and dashes among the consensus.
+                is_extra = has_consensus and len(cells) == len(letters) + 1 and len(cells[-1]) == 1
+                if is_extra or (cells and cells[-1].isalpha()):
+                    cells.pop()
+                last = int(place)
                 rows.append(_row(number, cells, len(letters), "the `P0` line has"))
             names = [fields.get(key, "") for key in ("AC", "ID", "NA")]
             yield _counts(start, names, letters, rows)

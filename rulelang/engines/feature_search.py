@@ -67,6 +67,8 @@ def on_plus_strand(
         )
     if topology not in (None, *TOPOLOGIES):
         raise RulelangError(f"a topology is {' or '.join(TOPOLOGIES)}, not {topology!r}")
+    if topology == "circular" and program.needs_ends:
+        raise RulelangError("a theory with `position`, `length` or `best` reads a record as a line")
     if CHANCES in show and program.grammar:
         raise RulelangError(f"`{CHANCES}` are those of positions: a feature has none to show")
     blocks = with_topology((bind(b, program.inputs, theory=predictor) for b in blocks), topology)
@@ -80,6 +82,7 @@ def _margin(program: Program, length: int) -> int:
     """Enough for every feature that starts on a circle of that length to be found whole."""
     reach = max(max(each) for each in reaches(program).values())
     reach += max(rule.before + rule.after for rule in program.features) + 1
+    reach += max(rule.site.matrix.width if rule.site else 0 for rule in program.features)
     if program.grammar:
         return length and reach + min(length, GRAMMAR_MARGIN)
     is_bounded = not program.cyclic and not any(rule.ends for rule in program.features)
@@ -87,7 +90,7 @@ def _margin(program: Program, length: int) -> int:
 
 
 def _with_margins(batch: Batch, program: Program) -> Batch:
-    if not has_circles(batch):
+    if not has_circles(batch) or program.needs_ends:
         return batch
     known, lengths = annotations_of(batch), batch.lengths.tolist()
     by_length = {length: _margin(program, length) for length in set(lengths)}

@@ -220,7 +220,13 @@ class Program:
     @cached_property
     def feature_columns(self) -> list[str]:
         """What a predictor must show for the features to be found."""
-        return [name for rule in self.features for name in rule.columns]
+        return list(dict.fromkeys(name for rule in self.features for name in rule.columns))
+
+    @cached_property
+    def needs_ends(self) -> bool:
+        """Whether it reads `position`, `length` or `best`, which mean nothing on a circle."""
+        steps = (d for d in self.definitions.values() if d.role == "running")
+        return any(d.owner in ("position", "length", "best") for d in steps)
 
     @property
     def has_labelled_features(self) -> bool:

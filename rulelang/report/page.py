@@ -75,7 +75,7 @@ def report(
     else:
         result = predictor.predict(batch, show=with_chances(program), engine=engine)
     unfit.add(result)
-    shown = Records(mapped, result, theory.sources, engine)
+    shown = Records(mapped, result, theory.loaded.rule_files, engine)
     rows, details = shown.data(asked, explained, progress)
     score = result.score() if shown.labelled.any() or result.found is not None else None
     covered, is_model = coverage(program, [batch], engine), theory is not predictor
@@ -110,7 +110,9 @@ def report(
         "curves": [{"title": each.title, "limits": each.limits} for each in shown.curves],
         "predicates": shown.predicates,
         "subjects": shown.subjects,
-        "sources": [{"name": Path(each.name).name, "text": each.text} for each in theory.sources],
+        "sources": [
+            {"name": Path(each.name).name, "text": each.text} for each in theory.loaded.rule_files
+        ],
         "keywords": KEYWORDS,
         "records": rows,
     }

@@ -66,12 +66,13 @@ def _column_name(table: ast.TableStatement) -> ast.Symbol | None:
 def _rows(source: Source) -> Iterator[list[ast.Symbol]]:
     delimiter = "\t" if source.name.lower().endswith(".tsv") else ","
     for number, line in enumerate(source.lines):
-        span, end, row = source.line_span(number), 0, []
+        span, end, row = source.line_span(number), 0, list[ast.Symbol]()
         try:
             (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
         except csv.Error as error:
             raise _error(f"this line is not CSV: {error}", span) from None
         for text in map(str.strip, cells):
+            end = min(end + bool(row), len(line))
             start = max(line.find(text, end), end)
             end = min(start + len(text), len(line))
             row.append(ast.Symbol(Span(source, span.start + start, span.start + end), text))
