@@ -118,6 +118,8 @@ def states(phrases: Phrases, span: Span, tracked: Container[str]) -> dict[int, D
     drafts = _with_openings(_able_to_end(drafts))
     _bypass_junctions(drafts, _junction_order(drafts))
     drafts = _merged(drafts)
+    _bypass_junctions(drafts, _junction_order(drafts))  # Merging has left some with fewer entries.
+    drafts = _merged(drafts)
     if len(drafts) > limits.STATES:
         raise TooLarge(Counter(draft.span for draft in drafts.values()).most_common(1)[0][0])
     return drafts
@@ -302,8 +304,11 @@ def _with_openings(drafts: Mapping[int, Draft]) -> dict[int, Draft]:
 
 
 def _bypass_junctions(drafts: Mapping[int, Draft], junctions: Iterable[int]) -> None:
-    """Lead edges straight through each junction, unless that makes more of them."""
-    entries = Counter(edge.target for draft in drafts.values() for edge in draft.edges)
+    """Lead edges straight through each junction, unless that makes more of them.
+
+    The start's do not count, since a path takes them only once.
+    """
+    entries = Counter(edge.target for k, draft in drafts.items() if k for edge in draft.edges)
     bypassed = set()
 
     def straight(edges: Sequence[Edge]) -> list[Edge]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.annotation import (
     FLAWS,
+    PSEUDO,
     Annotation,
     KnownFeatures,
     annotations_of,
@@ -73,7 +74,11 @@ def kind_numbers(known: KnownFeatures, kinds: list[FeatureKind]) -> NDArray[np.i
     found = np.array([numbers.get(text, -1) for text in known.kinds.vocabulary], np.int64)
     if not known.is_typed and len(kinds) == 1 and (found < 0).all():
         found[:] = 0
-    return found.take(known.kinds.codes)
+    found = found.take(known.kinds.codes)
+    if "CDS" in numbers:  # Most pseudogenes are written with no CDS, yet they look like one.
+        are_genes = np.isin(known.kinds.vocabulary, ["gene", "pseudogene"]).take(known.kinds.codes)
+        found[are_genes & (known.flaws == PSEUDO) & (found < 0)] = numbers["CDS"]
+    return found
 
 
 def with_feature_labels(batch: Batch, program: Program) -> Batch:

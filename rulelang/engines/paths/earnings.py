@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,10 +52,14 @@ class Earnings:
             for each, size in self._columns
         ]
         bodies: dict[str, n.Node] = {}
+        self._constants: dict[int, int] = {}
+        """What each column that is the same everywhere holds. The engines need not write those."""
         for number, (earning, size) in enumerate(self._columns):
-            bodies |= {
-                f"{role} {number}": node for role, node in self._nodes(earning, size).items()
-            }
+            nodes = self._nodes(earning, size)
+            if (only := nodes.get("column")) and only.extent.low == only.extent.high:
+                self._constants[number] = only.extent.low
+            else:
+                bodies |= {f"{role} {number}": node for role, node in nodes.items()}
         self._wanted = list(bodies)
         program = extended(program, bodies).pruned(bodies)
         self._whole = engines(program)
@@ -64,7 +69,7 @@ class Earnings:
         if all(definition.body.extent.bits <= 64 for definition in program.cyclic):
             program = given(program, self._state).pruned(bodies)
             self._in_stretches, self._stateless = engines(program), program
-            self._margin = max(max(reach) for reach in reaches(program).values())
+            self._margin = max(map(max, reaches(program).values()), default=0)
 
     def _nodes(self, earning: n.Earning, size: Fraction | None) -> dict[str, n.Node]:
         """What the engines evaluate: the column itself, unless it must be rounded."""
@@ -87,12 +92,16 @@ class Earnings:
         room = LARGEST / 2 / self._visits
         most, evaluate = room / (length + 1) - self._on_edges, self._evaluator(batch, engine)
 
+        filled = lru_cache(2 * len(self._constants))(partial(np.full, dtype=np.int64))
+
         def columns(start: int, stop: int) -> Sequence[Units]:
-            results, found = evaluate(start, stop), []
+            results, found = evaluate(start, stop) if self._wanted else {}, []
             firsts = np.unique(offsets.clip(start, stop))[:-1] - start
             sums = np.zeros(len(firsts))
             for number, (earning, _) in enumerate(self._columns):
-                if (column := results.get(f"column {number}")) is None:
+                if number in self._constants:
+                    column: Any = filled(stop - start, self._constants[number])
+                elif (column := results.get(f"column {number}")) is None:
                     column = self._rounded(earning, results, number)
                 found.append(column := np.ascontiguousarray(column, np.int64))
                 if self._largest[number] >= most:

@@ -155,7 +155,7 @@ def _best(v: VectorCode, ways: Sequence[str], trace: str, vector: Vector) -> str
         beats = v.greater(way, best)
         bits = v.code(f"bitcast {MASK} {beats} to i8")
         v.code.do(f"store i8 {bits}, ptr {v.address(trace, choice, 'i8')}")
-        best = v.select(beats, way, best)
+        best = v.larger(way, best)  # The next position need not wait for the comparison.
     return best
 
 

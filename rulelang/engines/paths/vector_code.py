@@ -58,7 +58,11 @@ class VectorCode:
         return self.code(f"select {MASK} {mask}, {self.type} {yes}, {self.type} {no}")
 
     def larger(self, a: str, b: str) -> str:
-        return self.select(self.greater(a, b), a, b)
+        if self.real:
+            return self.select(self.greater(a, b), a, b)
+        name = f"@llvm.smax.v{WIDTH}i64"
+        self.declarations[f"declare {_WHOLE} {name}({_WHOLE}, {_WHOLE})"] = None
+        return self.code(f"call {_WHOLE} {name}({_WHOLE} {a}, {_WHOLE} {b})")
 
     def total(self, terms: Sequence[str]) -> str:
         """Added in pairs, so that the additions need not wait for each other."""
