@@ -14,7 +14,7 @@ from typing import NamedTuple
 from rulelang.analysis import aggregates, amounts, leaves, symbols
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context
-from rulelang.analysis.matrix_files import BASES, Counts, MatrixFileError, counts_in
+from rulelang.analysis.matrix_files import BASES, MatrixCounts, MatrixFileError, counts_in
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import settings_of, text_of
 from rulelang.errors import did_you_mean
@@ -82,7 +82,7 @@ def fixed(context: Context, expression: ast.Expression, number: _Number) -> Frac
     return amount.constant
 
 
-def _counts(file: ast.File) -> list[Counts]:
+def _counts(file: ast.NamedFile) -> list[MatrixCounts]:
     assert file.source
     try:
         return counts_in(file.source.text)
@@ -90,7 +90,9 @@ def _counts(file: ast.File) -> list[Counts]:
         raise Mistake(error.message, file.source.line_span(error.line), error.hint) from None
 
 
-def _chosen(context: Context, found: list[Counts], ids: ast.Expression | None) -> list[Counts]:
+def _chosen(
+    context: Context, found: list[MatrixCounts], ids: ast.Expression | None
+) -> list[MatrixCounts]:
     if ids is None:
         return found
     words, known = leaves.members(context, ids), {name for each in found for name in each.names}

@@ -24,7 +24,7 @@ _ROW = re.compile(r"\s*[-+.0-9]")
 _Line = tuple[int, str]
 
 
-class Counts(NamedTuple):
+class MatrixCounts(NamedTuple):
     """One matrix of a file. `rows` has a count for each of the `letters` at each place."""
 
     names: tuple[str, ...]
@@ -42,7 +42,7 @@ class MatrixFileError(Exception):
 
 
 @lru_cache(maxsize=4)
-def counts_in(text: str) -> list[Counts]:
+def counts_in(text: str) -> list[MatrixCounts]:
     lines = [(number, line) for number, line in enumerate(text.split("\n")) if line.strip()]
     if re.search(r"^\s*MEME version", text, re.M):
         found = list(_meme(lines))
@@ -86,7 +86,7 @@ def _row(line: int, cells: Sequence[str], size: int, why: str) -> list[float]:
 
 def _counts(
     line: int, names: Sequence[str], letters: str, rows: Sequence[Sequence[float]]
-) -> Counts:
+) -> MatrixCounts:
     """With the letters in the order of `BASES` or `RESIDUES`."""
     letters = letters.upper().replace("U", "T") if len(letters) == len(BASES) else letters.upper()
     if (known := "".join(sorted(letters))) not in (BASES, RESIDUES):
@@ -97,10 +97,10 @@ def _counts(
         raise MatrixFileError(line, message, f"it may have 1 to {limits.MATRIX}")
     if letters != known:
         rows = [[row[letters.index(letter)] for letter in known] for row in rows]
-    return Counts(tuple(dict.fromkeys(filter(None, names))), known, rows)
+    return MatrixCounts(tuple(dict.fromkeys(filter(None, names))), known, rows)
 
 
-def _jaspar(lines: Sequence[_Line]) -> Iterator[Counts]:
+def _jaspar(lines: Sequence[_Line]) -> Iterator[MatrixCounts]:
     """A row for each base, with or without its letter and brackets. A lone one needs no title."""
     for section in filter(None, _sections(lines, r"\s*>")):
         start, title = section[0][0], section[0][1].strip()
@@ -116,7 +116,7 @@ def _jaspar(lines: Sequence[_Line]) -> Iterator[Counts]:
         yield _counts(start, names, letters, list(zip(*rows, strict=True)))
 
 
-def _meme(lines: Sequence[_Line]) -> Iterator[Counts]:
+def _meme(lines: Sequence[_Line]) -> Iterator[MatrixCounts]:
     head, *motifs = _sections(lines, r"\s*MOTIF\s")
     stated = (re.match(r"\s*ALPHABET\s*=\s*(\S+)", line) for _, line in head)
     alphabet = next((found[1] for found in stated if found), "")
@@ -158,7 +158,7 @@ def _background(head: Sequence[_Line], letters: str) -> list[float] | None:
     return [shares[letter] for letter in letters]
 
 
-def _transfac(lines: Sequence[_Line]) -> Iterator[Counts]:
+def _transfac(lines: Sequence[_Line]) -> Iterator[MatrixCounts]:
     """Each row is numbered, and may end in a letter of the consensus."""
     for record in _sections(lines, "//"):
         fields = {line[:2]: line[2:].strip() for _, line in reversed(record)}

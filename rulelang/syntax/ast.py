@@ -222,7 +222,7 @@ class Pair(Syntax):
 
 
 @dataclass(frozen=True)
-class File(Syntax):
+class NamedFile(Syntax):
     """The `file` of any statement that reads one. Loading the theory fills in its `source`."""
 
     path: Symbol
@@ -234,7 +234,7 @@ class MatrixStatement(Statement):
     """`matrix name = "file" with key = value, ...`"""
 
     name: Name
-    file: File
+    file: NamedFile
     settings: tuple[Pair, ...]
 
 
@@ -246,7 +246,7 @@ class TableStatement(Statement):
     pairs: tuple[Pair, ...]
     fixed: bool
     width: Number | None = None
-    file: File | None = field(default=None, compare=False)
+    file: NamedFile | None = field(default=None, compare=False)
     settings: tuple[Pair, ...] = field(default=(), compare=False)
 
 

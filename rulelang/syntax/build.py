@@ -248,12 +248,12 @@ class Builder:
         return replace(self._table(span, fixed, name, width), file=read[0], settings=read[1:])
 
     def _matrix(
-        self, span: Span, name: Token, file: ast.File, *settings: ast.Pair
+        self, span: Span, name: Token, file: ast.NamedFile, *settings: ast.Pair
     ) -> ast.MatrixStatement:
         return ast.MatrixStatement(span, self._named(name), file, settings)
 
-    def _file(self, span: Span, path: Token) -> ast.File:
-        return ast.File(span, self._quoted(None, path))
+    def _file(self, span: Span, path: Token) -> ast.NamedFile:
+        return ast.NamedFile(span, self._quoted(None, path))
 
     def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
         return ast.Pair(span, self._named(name), value)

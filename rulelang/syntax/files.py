@@ -1,7 +1,7 @@
 """Rule files: finding them, reading them, and reading the files that their statements name.
 
 All that is read is kept among a theory's sources, so it goes wherever the theory goes: into a
-model's file, a pickle or a cluster's job. A statement reads a file by having an `ast.File` in its
+model's file, a pickle or a cluster's job. A statement reads a file by having an `ast.NamedFile` in its
 field `file`.
 """
 
@@ -26,7 +26,7 @@ BUNDLED = (
     _PACKAGE / "theories" if (_PACKAGE / "theories").is_dir() else _PACKAGE.parent / "theories"
 )
 
-Resolver = Callable[[ast.Include | ast.File], Source | None]
+Resolver = Callable[[ast.Include | ast.NamedFile], Source | None]
 """Gives the source that a statement names, or None for an `include` that is already loaded."""
 
 
@@ -84,10 +84,10 @@ class Files:
         self._seen.add(Path(name).resolve())
         return source
 
-    def resolve(self, include: ast.Include | ast.File) -> Source | None:
+    def resolve(self, include: ast.Include | ast.NamedFile) -> Source | None:
         written, parent = include.path.text, self._paths[include.span.source]
         name, path = _names(include)[0], parent.parent / written
-        if isinstance(include, ast.File):
+        if isinstance(include, ast.NamedFile):
             return self._data.get(name) or self._read_data(name, path, include)
         if not os.path.isfile(path):
             if not (bundled := _bundled(written)):
@@ -99,7 +99,7 @@ class Files:
             name, path = bundled.name, bundled
         return None if path.resolve() in self._seen else self._read(name, path)
 
-    def _read_data(self, name: str, path: Path, file: ast.File) -> Source:
+    def _read_data(self, name: str, path: Path, file: ast.NamedFile) -> Source:
         if not os.path.isfile(path):
             hint = f"it was looked for beside this file, as {name}"
             raise TheoryError(Diagnostic(f"there is no file `{file.path.text}`", file.span, hint))
@@ -131,8 +131,8 @@ def replay(sources: Sequence[Source]) -> Loaded:
     """Load again, touching no file, from the sources that an earlier load found."""
     pending = list(reversed(sources))
 
-    def resolve(include: ast.Include | ast.File) -> Source | None:
-        if isinstance(include, ast.File):
+    def resolve(include: ast.Include | ast.NamedFile) -> Source | None:
+        if isinstance(include, ast.NamedFile):
             return next((s for s in reversed(sources) if s.name == _names(include)[0]), None)
         return pending.pop() if pending and pending[-1].name in _names(include) else None
 
@@ -183,7 +183,7 @@ def _bundled(name: str) -> Path | None:
     return BUNDLED / f"{stem}.rules" if stem in bundled_names() else None
 
 
-def _names(include: ast.Include | ast.File) -> tuple[str, str]:
+def _names(include: ast.Include | ast.NamedFile) -> tuple[str, str]:
     """What an included source is called if it is found beside its parent, and if it is bundled."""
     written, folder = include.path.text, os.path.dirname(include.span.source.name)
     return os.path.normpath(

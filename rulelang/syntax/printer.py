@@ -108,7 +108,7 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " = ", _words(labels), "."]
         case (
             ast.MatrixStatement(file=file, settings=settings)
-            | ast.TableStatement(file=ast.File() as file, settings=settings)
+            | ast.TableStatement(file=ast.NamedFile() as file, settings=settings)
         ):
             return [start, " = ", _with([file], [quoted(file.path.text)], [], settings), "."]
         case ast.TableStatement(pairs=pairs):
