@@ -1,8 +1,8 @@
 """Rule files: finding them, reading them, and reading the files that their statements name.
 
 All that is read is kept among a theory's sources, so it goes wherever the theory goes: into a
-model's file, a pickle or a cluster's job. A statement reads a file by having an `ast.NamedFile` in its
-field `file`.
+model's file, a pickle or a cluster's job. A statement reads a file by having an `ast.NamedFile`
+in its field `file`.
 """
 
 from __future__ import annotations

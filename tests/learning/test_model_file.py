@@ -96,6 +96,19 @@ def test_unsound_contents_are_refused(tmp_path, version, message):
         rulelang.load(rewritten(tmp_path, change, f"scans-{version}"))
 
 
+@pytest.mark.parametrize(
+    ("message", "change"),
+    [
+        ("a table's size", lambda h, _: h["circuit"]["entries"][0][1].pop()),
+        ("a word's weight", lambda h, _: h["circuit"]["entries"][0][1].__setitem__(0, 10**6)),
+        ("an input's row", lambda h, _: h["circuit"].pop("entries")),
+    ],
+)
+def test_an_unsound_table_of_words_is_refused(tmp_path, message, change):
+    with pytest.raises(RulelangError, match=message):
+        rulelang.load(rewritten(tmp_path, change, "words-2"))
+
+
 def places(value):
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
