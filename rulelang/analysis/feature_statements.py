@@ -19,12 +19,13 @@ from rulelang.analysis.matrix_features import conjuncts, matrix_test
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import settings_of, text_of
 from rulelang.program import LABEL, limits
+from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.feature_rules import FeatureRule, Site
 from rulelang.program.nodes import ZERO, Const, Extreme, Gate, Leaf, Node, Not, Ref, Select
 from rulelang.program.walk import rewrite
 from rulelang.syntax import ast
 
-_SETTINGS = ("after", "before", "name", "score", "shortest")
+_SETTINGS = ("after", "before", "name", "overlap", "score", "shortest")
 
 
 class Hit(NamedTuple):
@@ -110,11 +111,15 @@ class _Feature:
 
     def _settings(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
+        inputs = self._context.scope.inputs.values()
         for key, value in settings_of(self._statement.settings, _SETTINGS, "a feature").items():
             if key == "score":
                 found[key] = self._score(self._lowering.amount(value))
+            elif key == "overlap" and not any(each.kind in ALPHABETS for each in inputs):
+                hint = "readings may never end, so a better feature could always be still to come"
+                raise Mistake("`overlap` needs a `dna` or `protein` input", value.span, hint)
             elif key != "name":
-                most = limits.RECORD_LENGTH if key == "shortest" else limits.OFFSET
+                most = limits.OFFSET if key in ("before", "after") else limits.RECORD_LENGTH
                 found[key] = self._whole(value, int(key == "shortest"), most)
             elif isinstance(value, ast.Symbol) and value.text.isprintable():
                 found[key] = value.text

@@ -20,7 +20,8 @@ from rulelang.errors import RulelangError
 from rulelang.program import Program
 from rulelang.program.definitions import CHANCES
 from rulelang.program.reach import reaches
-from rulelang.results.feature_finder import FeatureFinder, Found, StrandMerger
+from rulelang.results.feature_finder import FeatureFinder, Found, StrandMerger, whole_lengths
+from rulelang.results.feature_overlaps import unbeaten
 from rulelang.results.prediction import Prediction
 from rulelang.results.strands import both_strands, labelled_strands
 
@@ -31,7 +32,24 @@ TOPOLOGIES = ("linear", "circular")
 def searched(
     predictor: Predictor, blocks: Iterable[Batch], show: Sequence[str] = (), **running: Any
 ) -> Iterator[Prediction]:
-    """Predictions of bound blocks, with what is `found` in each record as it is read."""
+    """Predictions of bound blocks, with what is `found` in each record as it is read.
+
+    A minus strand must be annotated as one, and be in the same block as its plus strand.
+    """
+    for result in _with_rivals(predictor, blocks, show, **running):
+        if (found := result.found) and any(r.overlap is not None for r in result.program.features):
+            are_minus = np.array([each.is_minus for each in annotations_of(result.batch)])
+            lengths, on_minus = whole_lengths(result.batch), are_minus[found.records]
+            placed = found.along_plus(on_minus, lengths)
+            placed = replace(placed, records=found.records - on_minus)
+            result = replace(result, found=found[unbeaten(result.program, placed, lengths)])
+        yield result
+
+
+def _with_rivals(
+    predictor: Predictor, blocks: Iterable[Batch], show: Sequence[str], **running: Any
+) -> Iterator[Prediction]:
+    """As `searched`, but features that overlap too far are all still there."""
     program = predictor.program
     if not program.features:
         yield from predictor.predict_blocks(blocks, show=show, **running)
@@ -73,9 +91,12 @@ def on_plus_strand(
         raise RulelangError(f"`{CHANCES}` are those of positions: a feature has none to show")
     blocks = with_topology((bind(b, program.inputs, theory=predictor) for b in blocks), topology)
     blocks, merger = both_strands(blocks, program) if strands else blocks, StrandMerger()
-    for result in searched(predictor, blocks, show, **running):
+    for result in _with_rivals(predictor, blocks, show, **running):
         assert result.found is not None
-        yield result, merger.add(result.batch, result.found) if strands else result.found
+        found = merger.add(result.batch, result.found) if strands else result.found
+        if any(rule.overlap is not None for rule in program.features):
+            found = found[unbeaten(program, found, whole_lengths(result.batch))]
+        yield result, found
 
 
 def _margin(program: Program, length: int) -> int:

@@ -35,6 +35,8 @@ class FeatureRule(NamedTuple):
     after: int = 0
     """How many positions are added at each side."""
     shortest: int = 1
+    overlap: int | None = None
+    """If two of the statement's features share more positions, only the better stays."""
     name: str = ""
     score: str | None = None
     """The name of a value, which is read where `begins` holds."""

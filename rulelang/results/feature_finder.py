@@ -66,6 +66,12 @@ class Found:
     def in_order(self) -> Found:
         return self[np.lexsort((self.rules, self.on_minus, self.ends, self.starts, self.records))]
 
+    def along_plus(self, on_minus: NDArray[np.bool_], lengths: Integers) -> Found:
+        """With those that were found on a minus strand counted from its other end."""
+        starts, ends = mirrored(self.starts, self.ends, lengths[self.records])
+        starts, ends = np.where(on_minus, starts, self.starts), np.where(on_minus, ends, self.ends)
+        return replace(self, starts=starts, ends=ends, on_minus=on_minus)
+
     def of_first_record(self) -> Found:
         """As the next block numbers a record that goes on in it."""
         return replace(self, records=np.zeros_like(self.records))
@@ -277,14 +283,8 @@ class StrandMerger:
         """A record's features come when its minus strand ends, and have that strand's number."""
         on_minus, ended = (self._records + found.records) % 2 == 1, len(batch) - batch.unfinished
         self._records += ended
-        starts, ends = mirrored(found.starts, found.ends, whole_lengths(batch)[found.records])
-        found = replace(
-            found,
-            records=found.records + ~on_minus,
-            starts=np.where(on_minus, starts, found.starts),
-            ends=np.where(on_minus, ends, found.ends),
-            on_minus=on_minus,
-        )
+        found = found.along_plus(on_minus, whole_lengths(batch))
+        found = replace(found, records=found.records + ~on_minus)
         if not ended:
             return found
         found = Found.concat([*self._held, found])

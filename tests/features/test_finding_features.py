@@ -157,6 +157,20 @@ def test_the_extent_of_a_feature(rules, text, spans):
     assert [(each.start, each.end) for each in rulelang.parse(DNA + rules).find(text)] == spans
 
 
+@pytest.mark.parametrize("topology", ["linear", "circular"])
+def test_of_features_that_overlap_too_far_the_best_stay(topology):
+    rules = DNA + 'strands both. feature f = prosite("A-x(2,9)-C") with score = G@1 + 2 * T@2'
+    text, kept = "CC" + bases(200) + "AAT", []
+    every = rulelang.parse(rules + ".").find(text, topology=topology)
+    for each in sorted(every, key=lambda e: (-e.score, e.start - e.end, e.start, e.strand)):
+        places = {at % len(text) for at in range(each.start, each.end + 1)}
+        if all(len(places & theirs) <= 2 for _, theirs in kept):
+            kept.append((each[:6], places))
+    found = rulelang.parse(rules + ", overlap = 2.").find(text, topology=topology)
+    assert sorted(each[:6] for each in found) == sorted(each for each, _ in kept)
+    assert 10 < len(found) < len(every) / 2
+
+
 def test_a_phrase_scores_what_its_parts_earn():
     theory = rulelang.parse(
         DNA + "class c. class o. part head : c. record --> (o | word)+. word --> head, c."

@@ -112,6 +112,17 @@ def test_a_feature_across_the_origin_is_one(tmp_path):
         assert score.features["box"].exact == (1, 1, 1) and score.accuracy == 1
 
 
+def test_the_strands_compete_in_a_score_as_they_do_in_the_output():
+    rules = 'input b : dna. strands both. feature f = motif("GC") with overlap = 0.'
+    assert scored("r.fa", "r.bed", rules)[0].features["f"].exact.predicted == TEXT.count("GC")
+
+
+def test_a_pseudogene_with_no_cds_is_set_aside():
+    path = genbank("x.gb", [("CDS", "2..7"), ("gene", "21..28", "pseudo"), ("gene", "31..39")])
+    score, _ = scored(path, text=BOXES.replace("feature box", "feature CDS"))
+    assert score.features["CDS"].exact == (1, 3, 1)
+
+
 def test_a_theory_needs_no_class_and_no_feature_statement():
     score, notes = scored("r.fa", "r.bed", 'input b : dna. feature f = motif("AAAAAG").')
     assert score.features["f"].exact == (3, 1, 1) and "1 feature on the minus strand" in notes

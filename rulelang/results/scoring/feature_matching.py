@@ -37,7 +37,7 @@ def paired(
 
     Where that is None, that end does not matter; where both are, it is enough that they overlap.
     """
-    theirs, ours = _candidates(observed, predicted, start, end)
+    theirs, ours = candidates(observed, predicted, start, end)
     found, right = (
         np.zeros(len(observed.groups), np.bool_),
         np.zeros(len(predicted.groups), np.bool_),
@@ -49,7 +49,7 @@ def paired(
     return Pairing(found, right)
 
 
-def _candidates(
+def candidates(
     observed: Intervals, predicted: Intervals, start: int | None, end: int | None
 ) -> tuple[Integers, Integers]:
     """The numbers of each observed and predicted stretch that could pair."""
