@@ -12,7 +12,7 @@ import rulelang
 from rulelang.cli import main
 
 ROOT = Path(__file__).parents[2]
-NAMES = ["promoters", "splice", "occupancy", "chunking", "membrane", "cpg_islands"]
+NAMES = ["promoters", "splice", "occupancy", "chunking", "membrane", "cpg_islands", "genes"]
 
 
 def predicted(name, data):
