@@ -155,7 +155,7 @@ def with_account(blocks: Iterable[Batch], program: Program, options: Options) ->
         )
     if unused:
         counts = ", ".join(f"{count:,} {flaw}" for flaw, count in sorted(unused.items()))
-        notes(f"{source}: set aside, as neither right nor wrong: {counts} of {used:,} {names}")
+        notes(f"{source}: features set aside, as neither right nor wrong: {counts}")
     if seen:
         notes(f"{source}: passed over {counted(seen.total(), 'feature')} of other kinds: {others}")
 

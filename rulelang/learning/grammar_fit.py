@@ -92,7 +92,9 @@ def fit_grammar(
         written = fitter.figures([fitter.written] * len(held_out), held_out, measure)
         best, likeliest = fitter.figures(points or [point], held_out, measure)
         was_likeliest = program.grammar.is_likeliest
-        if max(best, likeliest) < written[was_likeliest]:
+        # A fit to a sample says too little of the fit to all for that to be thrown away.
+        is_sampled = fitter.examples.sizes[fitter.pieces].sum() > 2 * _PLENTY
+        if max(best, likeliest) < written[was_likeliest] and not is_sampled:
             point, (best, likeliest) = fitter.written, written
         is_kept = best == likeliest or program.has_labelled_features
         is_likeliest = was_likeliest if is_kept else likeliest > best

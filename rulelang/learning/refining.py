@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.annotation import has_features
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
@@ -43,6 +44,11 @@ def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
     batch = replace(bind(data, program.inputs, theory=theory), unfinished=False)
     batch = labelled_strands(batch, program)
     targets, where = observed(batch, program), batch.source or "the data"
+    if targets is None and has_features(batch):
+        raise DataError(
+            f"the features of {where} give no labels, since no `feature` statement names a class, "
+            "a part, or a phrase whose parts are all of one class"
+        )
     if targets is None or not (targets >= 0).any():
         raise DataError(f"no labels were found in {where}, and training needs them")
     if len(present := np.flatnonzero(np.bincount(targets[targets >= 0]))) == 1:

@@ -140,9 +140,13 @@ class Trial(NamedTuple):
 def try_drawn(
     program: Program, examples: int = EXAMPLES, seed: int = 0, progress: Progress | None = None
 ) -> Trial:
-    """The properties on records that are drawn for them."""
+    """The properties on records drawn for them; if some premise never holds, on the tests' too."""
     records = sorted(draw_records(program, examples, seed, progress), key=len)
-    return try_records(program, [batch_of(records, program.inputs)], real=False)
+    trial = try_records(program, [batch_of(records, program.inputs)], real=False)
+    if program.tests and any(each.status == "vacuous" for each in trial.outcomes):
+        records += (record_of(test, program.inputs) for test in program.tests)
+        return try_records(program, [batch_of(records, program.inputs)], real=False)
+    return trial
 
 
 def try_records(program: Program, blocks: Iterable[Batch], real: bool = True) -> Trial:

@@ -93,7 +93,7 @@ def test_flawed_features_are_set_aside_and_counted(tmp_path):
     )
     for score, notes in (scored(path), scored("r.fa", "x.gff")):
         assert score.features["box"].exact == (1, 1, 1) and score.positions == 100 - 7 - 6 - 8
-        assert "1 joined, 1 partial, 1 pseudo of 4" in notes
+        assert "1 joined, 1 partial, 1 pseudo" in notes
 
 
 def test_a_feature_across_the_origin_is_one(tmp_path):

@@ -122,7 +122,11 @@ def test_each_use_of_a_phrase_is_one_span_and_one_feature(seed):
     for number, paths in enumerate(every, 1):
         best = max(paths, key=lambda path: path.score).phrases if paths else ()
         for end, inside in enumerate(best, 1):
-            uses |= {(str(number), each[0], each[1] + 1): end for each in inside if each[:-1] in {("p",), ("q",)}}
+            uses |= {
+                (str(number), each[0], each[1] + 1): end
+                for each in inside
+                if each[:-1] in {("p",), ("q",)}
+            }
     expected = sorted((*use, end) for use, end in uses.items())
     if names:
         assert sorted(theory.predict(records, show=names).spans(*names)) == expected

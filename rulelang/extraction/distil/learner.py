@@ -28,14 +28,25 @@ _WINDOW, _SMOOTHING, _FARTHEST = 6, 8, 64
 _POOLED_SAMPLE = 300_000
 _ROOMY = 30
 """Lines enough for cues, and for comments."""
-_DECLARATIONS = (ast.InputStatement, ast.ClassStatement, ast.Default, ast.Anchor)
+_DECLARATIONS = (ast.InputStatement, ast.ClassStatement, ast.Default, ast.Anchor, ast.Strands)
 _KINDS = {TABLES: "table", WINDOWS: "window", CUES: "cue", VOTES: "vote"}
 
 
 def declarations(theory: BaseTheory) -> BaseTheory:
-    """The theory with only its inputs and classes, and no comments."""
-    kept = [each.span.text for each in theory.statements if isinstance(each, _DECLARATIONS)]
+    """The theory with only its inputs, its classes and their features, and no comments."""
+    free = {rule.span for rule in theory.program.features if rule.classes and not rule.score}
+    kept = [
+        each.span.text
+        for each in theory.statements
+        if isinstance(each, _DECLARATIONS) or (each.span in free and _has_plain_settings(each))
+    ]
     return editing.theory_of("\n".join(kept) + "\n", theory)
+
+
+def _has_plain_settings(feature: ast.Statement) -> bool:
+    """Whether its settings read nothing else of the theory."""
+    values = (pair.value for pair in feature.children() if isinstance(pair, ast.Pair))
+    return all(isinstance(value, ast.Number | ast.Symbol) for value in values)
 
 
 class Learner:
