@@ -77,6 +77,8 @@ class Options:
     """A file of labels (FASTA) or features (GFF3, BED, GenBank), joined to the records by name."""
     annotated: bool = True
     """Whether the features that a data file holds are read."""
+    seeks_labels: bool = True
+    """Whether a table that names no labels is read ahead, for a column that holds only labels."""
     delimiter: str | None = None
     decimal: str | None = None
     """The decimal mark: `.` or `,`."""

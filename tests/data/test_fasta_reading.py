@@ -81,6 +81,7 @@ def test_empty_repeated_and_nameless_records_are_kept(reads):
         (">a\nMK>b\nMK", "position 3: `>`"),
         ("My protein\nMKVL\nMKVL\n", "title"),
         ("1\n2\n3\n", "`1` is not in the alphabet"),
+        ("P1\nMKVLA\nP2\nGG\n", "no header names"),
         ("sequence\n", "no records"),
         ("LOCUS       X 12 bp\n", "cut short"),
         (">P1;x\nname\nMK*", "PIR"),
@@ -270,5 +271,5 @@ def test_the_files_met_in_the_wild(public_data):
 def test_cleaning_does_not_depend_on_the_block_size(records, bodies, size):
     text = "".join(f">r\n{'M' * 70 * (size % 2)}{body}\n" for body in bodies)
     cleaned = [re.sub(r"[^M*K]", "", body.upper()).removesuffix("*") for body in bodies]
-    found = records(read(io.StringIO(text), block_size=size, notes=len))
+    found = records(read(io.StringIO(text), block_size=size, notes=len, format="fasta"))
     assert found == [("r", "M" * 70 * (size % 2) + body) for body in cleaned]
