@@ -1,6 +1,6 @@
 """The `genes` theory beside Pyrodigal, and open reading frames beside EMBOSS `getorf`.
 
-    python benchmarks/genes.py accuracy other speed fitting orfs valid
+    python benchmarks/genes.py accuracy refitted other speed fitting orfs valid
 
 It needs `pip install pyrodigal`; `orfs` needs EMBOSS, and `valid` GenomeTools.
 """
@@ -54,16 +54,24 @@ def compared(title, found, known):
     print(f"{title}: {len(found):,} of {len(known):,}; F1 {by_stop:.2f} and {by_both:.2f}")
 
 
-def accuracy(folder):
-    """F1 by stop codon and by both ends, from the first half to the second."""
+def annotated(half):
+    real = (f.location for f in half.features if f.type == "CDS" and "pseudo" not in f.qualifiers)
+    return {(int(each.start) + 1, int(each.end), "+-"[each.strand < 0]) for each in real}
+
+
+def accuracy(_):
+    """F1 by stop codon and by both ends. The bundled numbers are fitted to the first half."""
+    text, known = str(SECOND.seq), annotated(SECOND)
+    compared("rulelang", ours(GENES, text), known)
+    compared("Pyrodigal", theirs(trained(str(FIRST.seq)), text), known)
+
+
+def refitted(folder):
+    """The same, after fitting to the first half once more, as a user would."""
     FIRST.annotations["molecule_type"] = "DNA"
     SeqIO.write(FIRST, folder / "first.gb", "genbank")
-    refitted = GENES.tune(rulelang.read(folder / "first.gb", theory=GENES))
-    real = (f.location for f in SECOND.features if f.type == "CDS" and "pseudo" not in f.qualifiers)
-    known = {(int(each.start) + 1, int(each.end), "+-"[each.strand < 0]) for each in real}
-    compared("as bundled", ours(GENES, str(SECOND.seq)), known)
-    compared("refitted", ours(refitted, str(SECOND.seq)), known)
-    compared("Pyrodigal", theirs(trained(str(FIRST.seq)), str(SECOND.seq)), known)
+    theory = GENES.tune(rulelang.read(folder / "first.gb", theory=GENES))
+    compared("refitted", ours(theory, str(SECOND.seq)), annotated(SECOND))
 
 
 def other(folder):
