@@ -13,6 +13,7 @@ from rulelang.syntax import ast
 
 def warnings(scope: Scope, program: Program, main: Source) -> Iterator[Diagnostic]:
     yield from _duplicates(scope)
+    yield from _siteless(program)
     # An included file is a library, of which a theory may well use only a part.
     unused = chain(_unused(scope, program), _unreached(scope, program))
     yield from (w for w in unused if w.span and w.span.source is main)
@@ -32,6 +33,18 @@ def _duplicates(scope: Scope) -> Iterator[Diagnostic]:
                 yield _warning(message, rule.span, "", (first.span, "of this one"))
 
 
+def _siteless(program: Program) -> Iterator[Diagnostic]:
+    """A short matrix has no word that is rare enough for a small p-value."""
+    names: dict[Span, list[str]] = {}
+    for rule in program.features:
+        if rule.site and rule.site.least > rule.site.matrix.highest:
+            names.setdefault(rule.span, []).append(rule.site.matrix.name)
+    for span, (first, *rest) in names.items():
+        others = f" and {len(rest):,} more" * bool(rest)
+        message = f"the matrix {first}{others} can have no site"
+        yield _warning(message, span, "even the best word falls short of this threshold")
+
+
 def _plain(condition: ast.Expression) -> ast.Expression:
     match condition:
         case ast.At(subject=subject, offset=ast.Number(value=0)):
@@ -44,6 +57,7 @@ def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     # Where no class has a rule, the predicates are themselves the point, as in a vocabulary.
     if scope.has_grammar or any(scope.rules[name] for name in scope.classes):
         roots = [LABEL, *(test.subject for test in program.tests)]
+        roots += [*program.feature_columns, *scope.opened]
         roots += [each.holds for each in program.properties]
         roots += [part for value in program.values.values() for part in value.parts]
         # With a grammar, a rule that reads the labels is a result in its own right.
@@ -61,7 +75,7 @@ def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     # With no rules, the file is a library or a vocabulary, and its tables are its content.
     for name, kind in scope.kinds.items():
         if (
-            kind in ("set", "table", "const")
+            kind in ("set", "table", "const", "matrix")
             and name not in scope.used
             and (scope.has_grammar or any(scope.rules.values()))
         ):

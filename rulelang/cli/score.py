@@ -22,6 +22,7 @@ from rulelang.cli.options import (
     threads_option,
 )
 from rulelang.results.scoring import side_by_side
+from rulelang.results.scoring.feature_scores import TOLERANCE
 from rulelang.results.scoring.tables import as_text, mistake_tables, precision_recall_tables
 
 _WORST = 10
@@ -42,6 +43,14 @@ _WORST = 10
     "--worst", type=click.IntRange(min=1), metavar="N", help=f"List N of each.  [default: {_WORST}]"
 )
 @click.option(
+    "--tolerance",
+    type=click.IntRange(0, 1_000_000),
+    default=TOLERANCE,
+    show_default=True,
+    metavar="N",
+    help="How far each end of a feature may be from the known one, and still be near it.",
+)
+@click.option(
     "--precision-recall",
     is_flag=True,
     help="List the precision at each tenth of recall, from probabilities.",
@@ -59,6 +68,7 @@ def score(
     as_json: bool,
     errors: bool,
     worst: int | None,
+    tolerance: int,
     precision_recall: bool,
     consts: dict[str, str],
     then: str | None,
@@ -72,7 +82,7 @@ def score(
         raise click.UsageError("give the labelled data after --on")
     predictors = load_all(theories, features, consts, then)
     with runner(cluster, paths, reading, read_apart(predictors), **running) as run:
-        scorers = score_all(predictors, run, worst or errors * _WORST, precision_recall)
+        scorers = score_all(predictors, run, worst or errors * _WORST, precision_recall, tolerance)
 
     scores = [each.result() for each in scorers]
     if as_json:

@@ -29,7 +29,8 @@ from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread, thread_count
 from rulelang.runtime.translator import Floats, Integers
 
-_PIECE = 4096
+_PIECE, _LONGEST_PIECE = 4096, 16_384
+"""Long records are cut into pieces, which are longer where there are more than enough groups."""
 _PULLS = (30, 8, 2, 0.5, 0.1)
 """About how many records the written numbers count for. They are tried in this order."""
 _STEPS = 60
@@ -39,6 +40,8 @@ _DENSE = 2500
 """Up to this many numbers, the curvature is guessed for each pair of them."""
 _ENOUGH_TO_JUDGE, _MANY = 40_000, 400_000
 """In labels. With many, the pull hardly matters, and a sample of them gives the fit its start."""
+_PLENTY = 1_500_000
+"""In positions: the most for a fit that is only to be judged, and to start the last one from."""
 _SHARPNESS = (1, 3, 10)
 _CHOOSING = 0.8
 """The share of the work that goes into choosing the pull."""
@@ -80,6 +83,7 @@ def fit_grammar(
     with one_blas_thread, ThreadPoolExecutor(thread_count(threads)) as pool:
         fitter = _Fitter(program, batch, labels, random, steps or _STEPS, pool)
         splits = _splits(fitter.examples, batch, random)
+        splits = [(fitter.sampled(training, _PLENTY), out) for training, out in splits]
         chosen, points = _chosen_pull(fitter, splits, pull, say)
         say(_CHOOSING, "fitting the numbers to all the records")
         point = fitter.fit(fitter.pieces, chosen, points[0] if splits else None)
@@ -88,9 +92,12 @@ def fit_grammar(
         written = fitter.figures([fitter.written] * len(held_out), held_out, measure)
         best, likeliest = fitter.figures(points or [point], held_out, measure)
         was_likeliest = program.grammar.is_likeliest
-        if max(best, likeliest) < written[was_likeliest]:
+        # A fit to a sample says too little of the fit to all for that to be thrown away.
+        is_sampled = fitter.examples.sizes[fitter.pieces].sum() > 2 * _PLENTY
+        if max(best, likeliest) < written[was_likeliest] and not is_sampled:
             point, (best, likeliest) = fitter.written, written
-        is_likeliest = was_likeliest if best == likeliest else likeliest > best
+        is_kept = best == likeliest or program.has_labelled_features
+        is_likeliest = was_likeliest if is_kept else likeliest > best
         return GrammarFit(
             dict(zip(fitter.numbers, point.tolist(), strict=True)),
             dict(zip(fitter.numbers, fitter.tolerances.tolist(), strict=True)),
@@ -184,7 +191,9 @@ class _Fitter:
         design = Design(gates="logic", places=3, steepness=3)
         self._network = network = Network(program, design, vocabularies(program, batch), np.float64)
         length = max(min(_PIECE, int(batch.lengths.sum()) // 20), 50)
-        self.examples = Examples(network, batch, labels, length if len(batch) < 20 else _PIECE)
+        length = length if len(batch) < 20 else _PIECE
+        length = max(length, min(batch.positions // _GROUPS, _LONGEST_PIECE))
+        self.examples = Examples(network, batch, labels, length)
         self.pieces = np.flatnonzero(self.examples.labelled())
         self._random, self._steps, self._pool = random, steps, pool
         with np.errstate(all="ignore"):
@@ -228,13 +237,13 @@ class _Fitter:
 
     @cached_property
     def _sample(self) -> Integers:
-        return self._random.permutation(self.pieces)[:_SAMPLED]
+        return self.sampled(self._random.permutation(self.pieces)[:_SAMPLED], _SAMPLED * _PIECE)
 
     def _by_table(self, figures: Floats, join: Callable[[Floats], float]) -> Floats:
         """A table's entries are alike, so each gets one figure for them all."""
         figures = figures.copy()
-        for gather in self._network.circuit.gathers:
-            entries = np.isin(self._slots, [*gather.slots.values(), gather.others, gather.pad])
+        for slots in self._network.circuit.tables.values():
+            entries = np.isin(self._slots, slots)
             figures[entries] = join(figures[entries]) if entries.any() else 0
         return figures
 
@@ -263,6 +272,11 @@ class _Fitter:
     @property
     def tolerances(self) -> Floats:
         return np.minimum(0.03 / np.sqrt(self._local), 0.1 / np.sqrt(self._whole + 1e-30))
+
+    def sampled(self, pieces: Integers, positions: int) -> Integers:
+        """A random choice of the pieces with about so many positions, or else all."""
+        count = max(1, int(len(pieces) * positions / self.examples.sizes[pieces].sum()))
+        return self._random.permutation(pieces)[:count] if count < len(pieces) else pieces
 
     def fit(self, pieces: Integers, pull: float, near: Floats | None) -> Floats:
         """`near` is the outcome of a like fit, if there has been one."""

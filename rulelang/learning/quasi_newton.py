@@ -15,6 +15,8 @@ from rulelang.runtime.translator import Floats
 
 _REMEMBERED = 12
 _SHORTEST_STEP = 1e-4
+_LEAST_SHARE = 0.01
+"""Whatever `gain` is asked for, it is worth going on while steps gain this share of the value."""
 
 
 class Slope(NamedTuple):
@@ -31,7 +33,7 @@ def minimum(function: Callable[[Floats], Slope], point: Floats, steps: int, gain
     here, memory, values = function(point), list[tuple[Floats, Floats]](), []
     for _ in range(steps):
         values.append(here.value)
-        if len(values) > 3 and values[-4] - here.value < gain:
+        if len(values) > 3 and values[-4] - here.value < min(gain, 0.5 + here.value * _LEAST_SHARE):
             break
         direction, length = -_divided(here, memory), 1.0
         fall = float(here.gradient @ direction)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.annotation import has_features
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
@@ -25,6 +26,7 @@ from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
 from rulelang.program.nodes import Const
 from rulelang.results.scoring.measures import measure_for
+from rulelang.results.strands import labelled_strands
 from rulelang.runtime.translator import Integers
 
 Progress = Callable[[float, str], None]
@@ -40,7 +42,13 @@ def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
             "nothing to learn: declare at least two, as in `class helix = H.`"
         )
     batch = replace(bind(data, program.inputs, theory=theory), unfinished=False)
+    batch = labelled_strands(batch, program)
     targets, where = observed(batch, program), batch.source or "the data"
+    if targets is None and has_features(batch):
+        raise DataError(
+            f"the features of {where} give no labels, since no `feature` statement names a class, "
+            "a part, or a phrase whose parts are all of one class"
+        )
     if targets is None or not (targets >= 0).any():
         raise DataError(f"no labels were found in {where}, and training needs them")
     if len(present := np.flatnonzero(np.bincount(targets[targets >= 0]))) == 1:

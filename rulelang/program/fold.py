@@ -51,6 +51,8 @@ class Fold(ABC, Generic[Value]):
                 return self.match(kind)
             case n.Lookup():
                 return self.lookup(kind)
+            case n.WordLookup():
+                return self.word_lookup(kind, parts)
             case n.Const():
                 return self.const(kind)
             case n.Pad():
@@ -108,6 +110,9 @@ class Fold(ABC, Generic[Value]):
     def lookup(self, node: n.Lookup) -> Value: ...
 
     @abstractmethod
+    def word_lookup(self, node: n.WordLookup, letters: Sequence[Value]) -> Value: ...
+
+    @abstractmethod
     def column(self, node: n.Column) -> Value: ...
 
     @abstractmethod
@@ -157,9 +162,9 @@ class Fold(ABC, Generic[Value]):
 def scan_as_selection(scan: n.Scan, name: str) -> n.Node:
     """One step of the scan that the definition `name` holds, which reads its own last value."""
     term, restart = scan.operands
-    both = term, n.Ref(name, scan.extent, offset=-scan.direction)
+    both = term, n.Ref(name, scan.extent, offset=scan.back)
     joined = n.Sum(both) if scan.kind == "sum" else n.Extreme(both, scan.kind)
-    return n.Select((n.Gate((restart, n.Pad(offset=-scan.direction)), "any"), term, joined))
+    return n.Select((n.Gate((restart, n.Pad(offset=scan.back)), "any"), term, joined))
 
 
 def choice_as_selections(choice: n.Choose) -> n.Node:

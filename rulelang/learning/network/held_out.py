@@ -59,7 +59,9 @@ class HeldOut:
                 labels[:, examples.rows_of(pieces)] = decoded
                 found[:, own] = labels[:, own]
             best, likeliest = (judge.figure(each[rows]) for each in found)
-            is_open = best != likeliest and not as_written
+            is_open = best != likeliest and not (
+                as_written or network.program.has_labelled_features
+            )
             network.is_likeliest = likeliest > best if is_open else network.grammar.is_likeliest
             return np.asarray(found[int(network.is_likeliest)])
         chances = np.zeros((examples.rows, self._measure.classes), np.float32)

@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.data import Batch, Symbols
+from rulelang.data.annotation import annotations_of
+from rulelang.data.batch import ranges
 from rulelang.data.families import Numbers, around
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.engines.feature_search import searched
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.learning.features import Supply
@@ -107,6 +110,12 @@ class Study:
         allowed_look_ahead(theory.program, options.get("look_ahead"))
         own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
         batch, targets = labelled(theory, data)
+        self._strands: Batch | None = None
+        """If there are two, the folds are chosen on the plus strand, and take the minus too."""
+        if any(each.is_minus for each in annotations_of(batch)):
+            self._strands = batch
+            targets = targets[ranges(batch.offsets[:-1:2], batch.lengths[::2])]
+            batch = batch.take(np.arange(0, len(batch), 2))
         plan = Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
         self.threads: int | None = options.pop("threads", None)
         if supply := Supply.of(options.pop("features", None), options.pop("embed", None), batch):
@@ -150,15 +159,20 @@ class Study:
             supply = options.get("features")
             predictor = model.with_features(supply.given) if supply else model
         scorer = Scorer(predictor.program)
-        scorer.add(predictor.predict(self._part(job.split.test), threads=threads))
+        for result in searched(predictor, [self._part(job.split.test)], threads=threads):
+            scorer.add(result)
         return scorer.counts()
 
     def _part(self, chosen: Numbers) -> Batch:
         """Blocks stay in their records, so that state runs through. Only they have labels."""
-        if len(self._blocks) == len(self._batch):
+        if len(self._blocks) == len(self._batch) and not self._strands:
             return self._batch.take(chosen)
         records, inside = around(self._batch, self._blocks, chosen)
         batch = self._batch.take(records)
+        if self._strands:
+            parts = np.split(inside, batch.offsets[1:-1])
+            inside = np.concatenate([each for part in parts for each in (part, part[::-1])])
+            batch = self._strands.take(ranges(2 * records, np.full(len(records), 2)))
         assert batch.labels is not None
         known = Symbols.of(["", *batch.labels.vocabulary])
         return replace(batch, labels=known[np.where(inside, batch.labels.codes + np.int64(1), 0)])
