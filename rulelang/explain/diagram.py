@@ -43,8 +43,10 @@ def edges(program: Program) -> list[Arrow]:
             "premise",
             "opening",
         ):
+            is_part = definition.role in ("known", "denominator")
+            whole = program.definitions[definition.owner] if is_part else definition
             for read, negated, way in _reads(program, definition.body):
-                ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
+                ways.setdefault((read, _drawn_as(whole), negated), set()).add(way)
     own = {f"feature {rule.kind}" for rule in program.features}
     return [Arrow(*key, _how(each)) for key, each in ways.items() if key[0] not in own]
 

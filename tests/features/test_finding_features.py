@@ -189,7 +189,13 @@ def test_the_formats(tmp_path):
         "1\trulelang\tregion\t1\t9\t.\t+\t.\tID=1;Is_circular=true",
         "1\trulelang\tORF\t7\t15\t1\t+\t.\tName=ORF;gc=1",
     ]
-    assert json.loads(run(tmp_path, ORFS, *given, "-f", "jsonl")) == {"record": "1", "kind": "ORF", "start": 7, "end": 15, "strand": "+"} | {"score": 1, "name": "ORF", "gc": 1}
+    assert json.loads(run(tmp_path, ORFS, *given, "-f", "jsonl")) == {
+        "record": "1",
+        "kind": "ORF",
+        "start": 7,
+        "end": 15,
+        "strand": "+",
+    } | {"score": 1, "name": "ORF", "gc": 1}
     rows = run(tmp_path, ORFS, "--sequence", "AC", "--positions", "-f", "tsv", "--show", "gc")
     assert rows.splitlines()[0].split() == ["record", "position", "strand", "base", "gc"]
 

@@ -158,7 +158,9 @@ def test_bad_files_are_named(tmp_path):
 def test_as_many_stretches_are_paired_as_can_be(slack):
     def fits(a, b):
         near = [s is None or abs(a[k] - b[k]) <= s for k, s in enumerate(slack, 1)]
-        return a[0] == b[0] and all(near) and (slack != (None, None) or (a[1] < b[2] and b[1] < a[2]))
+        return (
+            a[0] == b[0] and all(near) and (slack != (None, None) or (a[1] < b[2] and b[1] < a[2]))
+        )
 
     choose = random.Random(0).randint
     for _ in range(60):

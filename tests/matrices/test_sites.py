@@ -13,6 +13,7 @@ import rulelang
 from rulelang.cli import main
 from rulelang.data import bind
 from rulelang.engines.feature_search import on_plus_strand
+from rulelang.explain.diagram import edges
 from rulelang.results import site_scanner
 
 SITES = Path(__file__).parents[1] / "cases/sites.jaspar"
@@ -125,6 +126,11 @@ def test_a_predicate_and_settings_keep_the_site_whole():
 def test_two_matrices_make_one_feature_with_the_sum_of_their_scores():
     (site,) = rulelang.parse(HEAD + "feature f = one > 5, one@5 > 5.").find("TACGTTACGT")
     assert (site.start, site.end, site.score) == (2, 9, 10.71)
+
+
+def test_the_graph_draws_a_feature_of_matrices_as_one_node():
+    drawn = edges(rulelang.parse(HEAD + "feature f = one > 5, one@5 > 5.").program)
+    assert [tuple(each) for each in drawn] == [("s", "feature f", False, "@0..2, @5..7")]
 
 
 def test_a_matrix_that_can_have_no_site_is_warned_of():
