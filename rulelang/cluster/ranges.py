@@ -88,8 +88,11 @@ def divisible_format(source: Located, options: Options) -> str | None:
             if kind == "table" and layout:
                 from rulelang.data.table.delimited import DelimitedText
 
-                table = DelimitedText(stream, layout, options)
-                return kind if table.heading.roles.per_record else None
+                # A range cannot seek labels in the whole file, or check its row names.
+                roles = DelimitedText(stream, layout, options).heading.roles
+                near = DelimitedText(stream, layout, replace(options, seeks_labels=False))
+                is_plain = roles == near.heading.roles and layout.spare != 0
+                return kind if roles.per_record and is_plain else None
             if kind == "fasta":
                 stream.skip(title)
                 return kind if next(stream.peek(1), "") == ">" else None
@@ -186,9 +189,9 @@ def _rows(
     with open(source, "rb") as file:
         layout = detect(head := TextInput(file, source.name, HEAD_BYTES), options).layout
         assert layout
-        table = DelimitedText(head, layout, options)
+        table = DelimitedText(head, layout, replace(options, seeks_labels=False))
     yield from table.blocks(stream, replace(options, notes=_ignore), at_top=not part.start)
-    if part.stop and (table.odd.pending or table.has_stray_at_end):
+    if part.stop and table.parser.was_left_open:
         raise DataError("its last rows would count otherwise with more after them")
     tally.spelt = [[each.gaps, each.unknowns] for each in table.spellings.values()]
     tally.skipped = table.skipped(at_top=not part.start)
