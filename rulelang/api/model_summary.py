@@ -78,6 +78,11 @@ def summary(model: BaseModel) -> str:
             lines.append(
                 "the model does not beat the rules by more than chance: it may have gained nothing"
             )
+        if cases := tuning.get("few_cases"):
+            lines.append(
+                f"those labels hold only {counted(cases, 'case')}, too few to judge by: "
+                "label more records that have one"
+            )
     factors, names = network.class_factors.tolist(), [each.name for each in model.program.classes]
     for name, factor in zip(names, factors, strict=True):
         if factor != 1 and len(names) == 2:

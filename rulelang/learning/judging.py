@@ -33,6 +33,8 @@ _RARE, _STARVED = 0.1, 0.25
 _MOST_MOVED = 32
 """Of more classes, only the commonest have labels enough to move a measure."""
 _PARTS, _FEWEST_PARTS = 20, 4
+_FEW_CASES, _SURE_OF_FEW = 10, 2
+"""Epochs and thresholds can be fitted to so few cases, so a lead needs so many standard errors."""
 
 
 def decided(chances: Floats, factors: Floats) -> NDArray[np.uint8]:
@@ -58,13 +60,33 @@ class Judge:
         return np.flatnonzero(self.observed >= 0)
 
     @cached_property
+    def _owners(self) -> Integers:
+        """The record of each known row."""
+        return np.searchsorted(self.offsets, self._known, "right")
+
+    @cached_property
     def _parts(self) -> Integers:
         """The part of each known row."""
-        owners = np.searchsorted(self.offsets, self._known, "right")
-        units = np.unique(owners, return_inverse=True)[1]
+        units = np.unique(self._owners, return_inverse=True)[1]
         units = units if units[-1] + 1 >= _FEWEST_PARTS else np.arange(len(units))
         parts: Integers = units * min(_PARTS, units[-1] + 1) // (units[-1] + 1)
         return parts
+
+    @cached_property
+    def few_cases(self) -> int | None:
+        """How many cases there are, if they are few and have several rows each.
+
+        A case is a run of any class but the commonest, such as one patient's hours of sepsis.
+        """
+        observed, owners = self.observed[self._known], self._owners
+        is_unusual = observed != np.bincount(observed).argmax()
+        begins = (np.diff(observed, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
+        cases = int((begins & is_unusual).sum())
+        return cases if cases < min(_FEW_CASES, is_unusual.sum()) else None
+
+    def prefers(self, codes: NDArray[Any], written: NDArray[Any]) -> bool:
+        """Whether to give up the rules' `written` labels for `codes`."""
+        return self.is_gain(codes, written, _SURE_OF_FEW if self.few_cases else 0)
 
     def figure(self, codes: NDArray[Any], without: int | None = None) -> float:
         """The measure of a class code for each row, perhaps `without` one part."""

@@ -78,7 +78,7 @@ class HeldOut:
         return float((codes[self._rows] == observed)[observed >= 0].mean())
 
     def leads(self, codes: Codes, written: Codes) -> bool:
-        return self._judge.is_gain(codes[self._rows], written[self._rows], errors=0)
+        return self._judge.prefers(codes[self._rows], written[self._rows])
 
     def compared(self, codes: Codes, written: Codes) -> dict[str, Any]:
         """Plain data, for a model's report of its training."""
@@ -86,5 +86,6 @@ class HeldOut:
             "labels": int((self._judge.observed >= 0).sum()),
             "model": self._judge.figure(codes[self._rows]),
             "rules": self._judge.figure(written[self._rows]),
+            "few_cases": self._judge.few_cases,
             "is_gain": self._judge.is_gain(codes[self._rows], written[self._rows]),
         }
