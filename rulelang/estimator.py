@@ -126,15 +126,15 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
             spellings = np.append(
                 spellings, NO_PATH if is_text else min(int(spellings.min()), 0) - 1
             )
-        return spellings[result.class_codes()]
+        return spellings[result.class_codes()[result.order]]
 
     @available_if(lambda self: self.refine or self._written().program.grammar)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """A column for each of `classes_`, and a row for each position (record, with an anchor)."""
         check_is_fitted(self)
         show = with_chances(self.model_.program)
-        chances = self.model_.predict(self._bound(X), show=show, threads=self.threads).probabilities
-        return np.asarray(chances)[:, self._order]
+        result = self.model_.predict(self._bound(X), show=show, threads=self.threads)
+        return np.asarray(result.probabilities)[result.order][:, self._order]
 
     @available_if(lambda self: self.refine or self._written().program.grammar)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> NDArray[Any]:
@@ -171,6 +171,7 @@ class RuleClassifier(BaseEstimator):  # type: ignore[misc]
         if fits and (labels := _one_each(cells)) is not None:
             if anchored:
                 return replace(batch, record_labels=labels), False
+            labels = labels if batch.arrival is None else labels[batch.arrival]
             return replace(batch, labels=labels), False
         if len(cells) != len(batch) or not all(hasattr(cell, "__len__") for cell in cells):
             raise DataError(

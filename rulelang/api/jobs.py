@@ -10,18 +10,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import IO, Any
+from itertools import groupby
+from typing import IO, TYPE_CHECKING, Any
 
 from rulelang.data import Batch
+from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
-from rulelang.errors import DataError
+from rulelang.errors import DataError, RulelangError
 from rulelang.program.definitions import CHANCES
 from rulelang.results.path_names import with_chances
+from rulelang.results.prediction import Prediction
 from rulelang.results.scoring import Score, Scorer
 from rulelang.results.unfit import Unfit
 from rulelang.results.writers.paging import Layout, Writer
 from rulelang.results.writers.registry import writer
 from rulelang.runtime.threads import ahead, fork
+
+if TYPE_CHECKING:
+    from rulelang.api.kept_state import KeptState
 
 Read = Callable[[Predictor], Iterable[Batch]]
 """Reads the data anew, bound to a predictor's inputs."""
@@ -63,6 +69,11 @@ class Job(ABC):
         """Whether the readers must keep a table's own cells, to be written again."""
         return self.writer is not None and self.writer.name == "table"
 
+    @property
+    def is_piecemeal(self) -> bool:
+        """Whether it takes a pipe's interleaved records as they come."""
+        return False
+
     @abstractmethod
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None: ...
 
@@ -93,6 +104,7 @@ class Labelling(Job):
         show: Sequence[str] = (),
         brief: bool = False,
         quiet: bool = False,
+        state: KeptState | None = None,
         **layout: Any,
     ) -> None:
         program, chances = predictor.program, with_chances(predictor.program)
@@ -107,11 +119,26 @@ class Labelling(Job):
         self.writer = writer(format, file, self._layout)
         self._needed += chances * self.writer.has_probabilities
         self._scorer = Scorer(program) if program.classes and (brief or format == "text") else None
-        self._brief, self._quiet = brief, quiet
+        self._brief, self._quiet, self._state = brief, quiet, state
+        self._pieces: list[Prediction] = []
+        """The labelled pieces of interleaved records, which can be scored only once joined."""
+        if state and not self.is_piecemeal:
+            raise RulelangError(
+                "--state needs a line for each row: use tsv, csv, jsonl or table, on one strand"
+            )
+
+    @property
+    def is_piecemeal(self) -> bool:
+        program = self.predictors[0].program
+        is_exact = isinstance(self.predictors[0], BaseTheory) and program.anchor is None
+        return is_exact and self.writer.has_rows and not self._layout.strands
 
     def run(self, read: Read, engine: str = "auto", threads: int | None = None) -> None:
         (predictor,), scorer = self.predictors, self._scorer
         blocks = read(predictor)
+        if self._state:
+            self._state.run(blocks, self._write, self._needed, engine, threads)
+            return
         if self._layout.strands:
             from rulelang.results.strands import both_strands
 
@@ -123,11 +150,25 @@ class Labelling(Job):
             if self.overlap:
                 results = stack.enter_context(closing(ahead(results)))
             for result in map(self.unfit[0].add, results):
-                if scorer:
+                is_labelled = result.batch.labels is not None
+                if scorer and is_labelled and result.batch.earlier is not None:
+                    self._pieces.append(result)
+                elif scorer:
+                    self._score_pieces(scorer)
                     scorer.add(result)
                 if not (self._quiet and scorer and scorer.labelled):
-                    self.writer.write(result)
-                    self.writer.file.flush()
+                    self._write(result)
+        if scorer:
+            self._score_pieces(scorer)
+
+    def _write(self, result: Prediction) -> None:
+        self.writer.write(result)
+        self.writer.file.flush()
+
+    def _score_pieces(self, scorer: Scorer) -> None:
+        for _, pieces in groupby(self._pieces, lambda each: each.batch.source):
+            scorer.add(Prediction.concat(list(pieces)))
+        self._pieces = []
 
     def counts(self) -> Any:
         return self._scorer and self._scorer.counts()

@@ -15,6 +15,7 @@ from rulelang.data import Batch, bind
 from rulelang.data.batch import offsets_of
 from rulelang.data.binding import SAMPLE
 from rulelang.errors import DataError
+from rulelang.program import Input
 from rulelang.results.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -104,13 +105,8 @@ class Live:
         yield self.end()
 
     def _bound(self, piece: Any) -> Batch:
-        if isinstance(piece, Mapping):
-            piece = {name: [cell] if _is_scalar(cell) else cell for name, cell in piece.items()}
-        elif len(self._inputs) == 1 and not isinstance(piece, str | bytes):
-            cells = [piece] if _is_scalar(piece) else piece
-            if isinstance(cells, list | tuple) and all(map(_is_scalar, cells)):
-                piece = {self._inputs[0].name: cells}
         try:
+            piece = as_columns(piece, self._inputs)
             block = bind(piece, self._inputs, trust_alphabet=True, label="")
         except DataError as error:
             raise DataError(f"in the piece after position {self._taken}: {error}") from None
@@ -141,6 +137,17 @@ class Live:
         """DNA is told from protein by the record's start, not by a piece."""
         start = replace(Batch.concat(blocks), bound_to=(), source="the stream", first_record=0)
         bind(start, self._inputs)
+
+
+def as_columns(piece: Any, inputs: Sequence[Input]) -> Any:
+    """One row, or the cells of the only input, as a dict of columns. All else is left as it is."""
+    if isinstance(piece, Mapping):
+        piece = {name: [cell] if _is_scalar(cell) else cell for name, cell in piece.items()}
+    elif len(inputs) == 1 and not isinstance(piece, str | bytes):
+        cells = [piece] if _is_scalar(piece) else piece
+        if isinstance(cells, list | tuple) and all(map(_is_scalar, cells)):
+            piece = {inputs[0].name: cells}
+    return piece
 
 
 def _is_scalar(cell: object) -> bool:

@@ -58,6 +58,7 @@ class LocalData:
         def read(predictor: Predictor) -> Any:
             sources = [self._source(path, stack) for path in paths]
             options = {"keep_rows": job.keeps_rows, "overlap": cores > 1}
+            options["piecemeal"] = job.is_piecemeal
             blocks = stack.enter_context(closing(self._read(sources, theory=predictor, **options)))
             return stack.enter_context(closing(ahead(blocks))) if cores > 1 else blocks
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from rulelang.api.labeller import Labeller
 from rulelang.engines.base_theory import BaseTheory
@@ -16,6 +16,7 @@ from rulelang.syntax.edits import Consts, with_consts
 
 if TYPE_CHECKING:
     from rulelang.api.live import Live
+    from rulelang.api.live_fleet import LiveFleet
     from rulelang.api.model import Model
     from rulelang.extraction import Change, Report
 
@@ -30,15 +31,25 @@ class Theory(BaseTheory, Labeller):
         protect(source.name for source in theory.sources)
         return theory
 
-    def stream(self, **options: Any) -> Live:
-        """A stream to `feed` a record to, piece by piece.
+    @overload
+    def stream(self, *, group: str, **options: Any) -> LiveFleet: ...
+    @overload
+    def stream(self, *, state: str | os.PathLike[str], **options: Any) -> LiveFleet: ...
+    @overload
+    def stream(self, **options: Any) -> Live: ...
 
+    def stream(self, **options: Any) -> Live | LiveFleet:
+        """A stream to `feed` a record to, piece by piece, or the rows of many entities.
+
+        group: the column that names each row's entity. Each has a state of its own.
+        state: the file that `save` writes. If it is there, the stream goes on from it.
         show, engine, threads: as for `predict`.
         trust_alphabet: read a sequence as protein even if it looks like DNA.
         """
         from rulelang.api.live import Live
+        from rulelang.api.live_fleet import LiveFleet
 
-        return Live(self, **options)
+        return (LiveFleet if options.keys() & {"group", "state"} else Live)(self, **options)
 
     def refine(self, data: Any, **options: Any) -> Model:
         """Compile the theory to a network, and train that. After Ctrl-C, the best model so far.

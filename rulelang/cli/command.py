@@ -12,7 +12,7 @@ from rulelang.runtime.replacing import protecting
 THEORIES = ("THEORY", "VOCABULARY", "OTHER")
 FILES = (*THEORIES, "DATA", "FILE", "FOLDER", "MODEL", "CLASSIFIER")
 """What `--help` calls the values that may name a file."""
-_OUTPUTS = ("output", "plot", "junit", "misfits")
+_OUTPUTS = ("output", "plot", "junit", "misfits", "state")
 
 
 class Subcommand(click.Command):

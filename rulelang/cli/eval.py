@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from io import RawIOBase
 from typing import IO, Any
@@ -15,6 +16,7 @@ import click
 
 from rulelang.api.jobs import Comparing, Labelling, Make, Runner, read_apart
 from rulelang.api.loading import FeatureSources, load_all
+from rulelang.api.local_data import is_pipe
 from rulelang.cli.cluster_options import cluster_option, runner
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
@@ -84,6 +86,11 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
 )
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
+@click.option(
+    "--state",
+    metavar="FILE",
+    help="Go on from the state of each record in FILE, if it is there, and save it again.",
+)
 @then_option
 @feature_options
 @click.option("--plot", metavar="FILE", help="Draw one record, as .svg, .png or .pdf.")
@@ -104,6 +111,7 @@ def evaluate(
     strand: str,
     diff: str | None,
     watch: bool,
+    state: str | None,
     then: str | None,
     features: FeatureSources,
     plot: str | None,
@@ -124,6 +132,10 @@ def evaluate(
         raise click.UsageError("--record and --range go with --plot")
     if cluster is not None and (watch or plot is not None):
         raise click.UsageError(f"--{'watch' if watch else 'plot'} cannot be run with --cluster")
+    if state is not None and (watch or diff or plot is not None or cluster is not None):
+        raise click.UsageError("--state does not go with --watch, --diff, --plot or --cluster")
+    if state is not None and output and os.path.realpath(state) == os.path.realpath(output):
+        raise click.UsageError("--state and -o name one file")
     if plot is not None:
         from rulelang.explain.finding import record_in
         from rulelang.report import plot as drawing
@@ -144,6 +156,11 @@ def evaluate(
         )
 
     def write(run: Runner, loaded: Sequence[Predictor]) -> Any:
+        kept = None
+        if state is not None:
+            from rulelang.api.kept_state import KeptState
+
+            kept = KeptState(state, loaded[0], output is None or is_pipe(output), note)
         make: Make = partial(
             Labelling,
             loaded[0],
@@ -155,11 +172,13 @@ def evaluate(
             delimiter=delimiter_of(output),
             brief=watch,
             quiet=watch and not output and chosen == "text",
+            state=kept,
         )
         if diff:
             make = partial(Comparing, loaded, (theory, diff), chosen)
         hidden = ProgressBar.hidden(not output and sys.stdout.isatty())
-        with opened(output, running["threads"]) as file, hidden:
+        saving = kept.saved_after() if kept else nullcontext()
+        with saving, opened(output, running["threads"]) as file, hidden:
             return run(make, file)
 
     loaded = [] if watch else load()

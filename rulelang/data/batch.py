@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, compress, count, pairwise
 from typing import Any, TypeVar
 
@@ -233,6 +234,11 @@ class Batch:
     """Whether each header is all name, spaces included, as a table's cell is."""
     decimal: str | None = None
     """The table's decimal mark, for a column that is still text and does not show its own."""
+    arrival: NDArray[np.int64] | None = None
+    """Where records' rows were interleaved: a number for each position that rises with its row."""
+    earlier: NDArray[np.int64] | None = None
+    """How many positions of each record came in earlier blocks, in a stream that is *piecemeal*:
+    one in which any record may go on in a later block, where it is known by its name."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -244,6 +250,23 @@ class Batch:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    @cached_property
+    def order(self) -> Index:
+        """The positions in the order of the table's rows."""
+        if self.arrival is None or not self.positions:
+            return slice(None)
+        ranks: NDArray[np.int64] = self.arrival - self.arrival.min()
+        if ranks.max() >= self.positions:
+            return np.argsort(ranks)
+        order = np.empty_like(ranks)
+        order[ranks] = np.arange(self.positions)
+        return order
+
+    def before(self, records: Any) -> Any:
+        """How many positions of a record, or of each of some, were in earlier blocks."""
+        earlier = 0 if self.earlier is None else self.earlier[records]
+        return earlier + (records == 0) * self.first_position
 
     def name(self, record: int) -> str:
         return self._name(record, self.headers.text(record) if self.headers else "")
@@ -260,7 +283,7 @@ class Batch:
     def place(self, position: int) -> str:
         """Where an index into the columns is, for a message."""
         record = int(np.searchsorted(self.offsets, position, "right")) - 1
-        inside = position - int(self.offsets[record]) + (0 if record else self.first_position)
+        inside = position - int(self.offsets[record]) + self.before(record)
         return f"{self.record_place(record)}, position {inside + 1}"
 
     def record_place(self, record: int) -> str:
@@ -276,7 +299,21 @@ class Batch:
             written = [""] * len(taken) if headers is None else headers.tolist()
             named = zip(written, chosen.tolist(), strict=True)
             headers = Texts.of(header or self.name(record) for header, record in named)
-        return replace(taken, headers=headers, first_position=0, unfinished=False)
+        return replace(taken, headers=headers, first_position=0, unfinished=False, arrival=None)
+
+    def regrouped(self, positions: Index, offsets: NDArray[np.int64]) -> Batch:
+        """Those positions as other records, which have no headers or labels of their own yet."""
+        bare = replace(self, headers=None, record_labels=None, earlier=None, unfinished=False)
+        return bare._select(slice(0), positions, offsets)
+
+    def compacted(self) -> Batch:
+        """The same, without the symbols that an endless stream has had and this batch has not."""
+        columns = dict(self.columns)
+        for source in self.bound_to:
+            if source.kind == "symbol" and isinstance(column := columns[source.name], Symbols):
+                columns[source.name] = column.compacted()
+        labels = None if self.labels is None else self.labels.compacted()
+        return replace(self, columns=columns, labels=labels)
 
     def records(self, start: int, stop: int) -> Batch:
         """Records `start` up to `stop`, sharing this batch's memory."""
@@ -315,6 +352,8 @@ class Batch:
             headers=None if self.headers is None else self.headers[records],
             labels=None if self.labels is None else self.labels[positions],
             record_labels=None if self.record_labels is None else self.record_labels[records],
+            arrival=None if self.arrival is None else self.arrival[positions],
+            earlier=None if self.earlier is None else self.earlier[records],
         )
 
     @classmethod
@@ -342,7 +381,23 @@ class Batch:
             rows=_join_rows([block.rows for block in blocks], kept),
             unfinished=blocks[-1].unfinished,
             named=all(block.named for block in blocks if block.headers is not None),
+            arrival=_join_arrivals(blocks),
+            earlier=None
+            if any(block.earlier is None for block in blocks)
+            else np.concatenate([block.before(np.arange(len(block))) for block in blocks]),
         )
+
+
+def _join_arrivals(blocks: Sequence[Batch]) -> NDArray[np.int64] | None:
+    """The rows of each block came after those of the one before."""
+    if all(block.arrival is None for block in blocks):
+        return None
+    arrival, start = np.empty(sum(block.positions for block in blocks), np.int64), 0
+    for block in blocks:
+        stop = start + block.positions
+        arrival[start:stop][block.order] = np.arange(start, stop)
+        start = stop
+    return arrival
 
 
 def _join_rows(parts: Sequence[Rows | None], kept: Sequence[slice]) -> Rows | None:

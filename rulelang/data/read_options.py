@@ -95,6 +95,12 @@ class Options:
     """Whether to take a sequence as protein even though it looks like DNA."""
     keep_rows: bool = False
     """Whether a table's cells are kept as written, in `Batch.rows`."""
+    piecemeal: bool = False
+    """Whether a pipe's interleaved records may be handed on as they come: see `Batch.earlier`."""
+    are_together: Callable[[], bool] | None = None
+    """Reads a file again, to tell whether the rows of each record of `group` stand together."""
+    names_only: bool = False
+    """Whether this is that second reading."""
     overlap: bool = False
     """Whether a compressed file is unpacked in a thread of its own."""
     block_size: int = 1 << 20

@@ -157,6 +157,8 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
             batch = source if isinstance(source, Batch) else from_object(source, options)
         yield from ((block, 0) for block in _bound([batch], options, live=False))
         return
+    if options.group and size_of(source) is not None:
+        options = replace(options, are_together=partial(_are_together, source, options))
     name, opened = _open(source)
     with (
         opened as file,
@@ -165,12 +167,30 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
         ) as stream,
     ):
         reached = None
+        if options.group and options.piecemeal:
+            stream.catch_up()
         for block in _decoded(stream, options):
             seekable = not stream.live and not file.closed and file.seekable()
             reached = file.tell() if seekable else (reached or 0) + block.positions
             yield block, reached
     if reached is None:
         raise DataError(f"{name}: the file has no records")
+
+
+def _are_together(source: Any, options: Options) -> bool:
+    from rulelang.data.table.entities import InterleavedError
+
+    options = replace(options, names_only=True, keep_rows=False, notes=lambda _: None)
+    name, opened = _open(source)
+    try:
+        with opened as file:
+            stream = TextInput(file, name, options.block_size, encoding=options.encoding)
+            list(_read_stream(stream, options))
+    except InterleavedError:
+        return False
+    except DataError:  # the first reading will come to it, and say so in its turn
+        pass
+    return True
 
 
 def _is_file(source: object) -> bool:

@@ -24,6 +24,8 @@ HEAD_BYTES = 1 << 16
 LINE_BYTES = 1 << 29
 """The longest row of a table, or header. A sequence in a FASTA file may be a line of any length."""
 
+_CATCHING_UP, _PATIENCE, _FULL_PIPE = 8, 0.02, 4096
+
 _LONGEST_MARK = 6
 """Of those that start a compressed file."""
 UNDECODED = "\uffff"
@@ -47,6 +49,7 @@ class TextInput:
             self.live = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         except (OSError, AttributeError):
             self.live = False
+        self._patience = 0.0
         self._head = bytearray()
         """The text that has been looked at and not yet read."""
         self.has_undecoded = False
@@ -97,11 +100,19 @@ class TextInput:
         for _ in range(lines):
             del self._head[: self._head.find(b"\n") + 1 or len(self._head)]
 
-    def waiting(self) -> bool:
-        """Whether this is a pipe on which nothing more has arrived."""
+    def catch_up(self) -> None:
+        """Has a pipe read in larger pieces, for as long as its writer is ahead.
+
+        A piece costs something for each entity that it has rows of, however few they are.
+        """
+        if self.live:
+            self.size, self._patience = self.size * _CATCHING_UP, _PATIENCE
+
+    def waiting(self, patience: float = 0) -> bool:
+        """Whether this is a pipe on which nothing more has arrived, or does in so many seconds."""
         if not self.live:
             return False
-        return os.name != "posix" or not select.select([self.file], [], [], 0)[0]
+        return os.name != "posix" or not select.select([self.file], [], [], patience)[0]
 
     def __iter__(self) -> Iterator[bytes]:
         piece: bytes | None
@@ -140,11 +151,10 @@ class TextInput:
     def _bytes(self, overlap: bool) -> Generator[bytes, None, None]:
         from xopen import xopen
 
-        size = max(self.size, HEAD_BYTES)
         try:
             plain: Any = xopen(self.file, "rb", threads=0)
             read = partial(self._arrived, plain) if self.live else plain.read
-            pieces = iter(partial(read, size), b"")
+            pieces = iter(lambda: read(max(self.size, HEAD_BYTES)), b"")
             overlap = overlap and plain is not self.file and not self.live
             yield from ahead(pieces) if overlap else pieces
         except Exception as error:  # each decompressor has errors of its own
@@ -153,7 +163,10 @@ class TextInput:
 
     def _arrived(self, plain: Any, size: int) -> bytes:
         pieces = [plain.read1(size)]
-        while pieces[-1] and (size := size - len(pieces[-1])) and not self.waiting():
+        while pieces[-1] and (size := size - len(pieces[-1])):
+            # A writer that has just filled the pipe needs a moment to be woken.
+            if self.waiting(self._patience * (len(pieces[-1]) >= _FULL_PIPE)):
+                break
             pieces.append(plain.read1(size))
         return b"".join(pieces)
 

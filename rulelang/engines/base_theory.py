@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
 
 from rulelang.analysis import all_warnings, analyse
 from rulelang.data import Batch, bind
@@ -21,6 +22,9 @@ from rulelang.source import Diagnostic, Source
 from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, text_at, with_consts
 
+if TYPE_CHECKING:
+    from rulelang.engines.fleet import Fleet
+
 
 class BaseTheory(Predictor):
     """A checked theory. The public `Theory` adds the methods that call other back ends."""
@@ -33,8 +37,8 @@ class BaseTheory(Predictor):
         """The text of each file, the main one first."""
         self.statements = tuple(loaded.statements)
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
-        self._versions = Versions(loaded, self.program)
-        self.engines = self._versions.plain.engines
+        self.versions = Versions(loaded, self.program)
+        self.engines = self.versions.plain.engines
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
@@ -90,7 +94,7 @@ class BaseTheory(Predictor):
         threads: int | None = None,
     ) -> Prediction:
         request, batch = Request(self.program, show), bind(data, self.program.inputs, theory=self)
-        version, wide = self._versions.fitting(batch, self._versions.plain)
+        version, wide = self.versions.fitting(batch, self.versions.plain)
         results = self._rows(version.engines, wide, request.wanted, None, engine, threads)
         return request.prediction(batch, results, version.program)
 
@@ -124,22 +128,38 @@ class BaseTheory(Predictor):
         threads: int | None = None,
     ) -> Iterator[Prediction]:
         feed = self.feeder(show, engine, threads)
-        return (found for found in map(feed, blocks) if found is not None)
+
+        def settled() -> Iterator[Prediction | None]:
+            for (piecemeal, _), run in groupby(blocks, lambda b: (b.earlier is not None, b.source)):
+                if piecemeal:
+                    fleet = self.fleet(show, engine, threads)
+                    yield from (fleet.feed(bind(b, self.program.inputs, theory=self)) for b in run)
+                    yield fleet.end(fleet.names)
+                else:
+                    yield from map(feed, run)
+
+        return (found for found in settled() if found is not None)
+
+    def fleet(self, show: Sequence[str], engine: str, threads: int | None) -> Fleet:
+        """What takes the blocks of a stream in which each entity has a state of its own."""
+        from rulelang.engines.fleet import Fleet
+
+        return Fleet(self.versions, Request(self.program, show), engine, threads)
 
     def feeder(
         self, show: Sequence[str], engine: str, threads: int | None
     ) -> Callable[[Batch], Prediction | None]:
         """A function that takes the next block, and gives the labels that it settles, if any."""
         request = Request(self.program, show)
-        version: Version = self._versions.plain
+        version: Version = self.versions.plain
 
         def run(batch: Batch, wanted: Sequence[str], past: Past | None) -> Results:
             nonlocal version
-            coarser, (version, wide) = version, self._versions.fitting(batch, version)
+            coarser, (version, wide) = version, self.versions.fitting(batch, version)
             if version is not coarser:
                 stream.rescale(coarser.program, version.program)
             if past and version.digits:
-                columns = self._versions.widened(past.columns, version.digits)
+                columns = self.versions.widened(past.columns, version.digits)
                 past = past._replace(columns=columns)
             return self._rows(version.engines, wide, wanted, past, engine, threads)
 

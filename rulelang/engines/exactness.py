@@ -52,15 +52,19 @@ class Versions:
                     raise _too_fine(batch.place(int(cells[lost[0]])), name)
         if not digits:
             return least, batch
-        if (key := tuple(sorted(digits.items()))) not in self._finer:
-            try:
-                program = analyse_finer(self._loaded, digits)
-            except TheoryError:
-                raise _too_fine(
-                    batch.source or "the data", max(digits, key=digits.__getitem__)
-                ) from None
+        try:
+            version = self.keeping(digits)
+        except TheoryError:
+            finest = max(digits, key=digits.__getitem__)
+            raise _too_fine(batch.source or "the data", finest) from None
+        return version, replace(batch, columns=self.widened(batch.columns, digits, found))
+
+    def keeping(self, digits: Mapping[str, int]) -> Version:
+        """The version with so many further digits of each input."""
+        if digits and (key := tuple(sorted(digits.items()))) not in self._finer:
+            program = analyse_finer(self._loaded, digits)
             self._finer[key] = Version(digits, program, Engines(program))
-        return self._finer[key], replace(batch, columns=self.widened(batch.columns, digits, found))
+        return self._finer[key] if digits else self.plain
 
     def widened(
         self,
@@ -92,6 +96,20 @@ class Versions:
         if limits is not None:
             matters = matters & np.isin(column.units, limits, kind="sort")
         return (cells := np.flatnonzero(matters)), tails(column, cells)
+
+
+def rescaled(
+    values: Mapping[str, NDArray[Any]], coarse: Program, fine: Program
+) -> dict[str, NDArray[Any]]:
+    """Some definitions' values, in the units of a program that keeps more digits."""
+    found = dict(values)
+    for name, cells in values.items():
+        before, after = (each.definitions[name].body.extent for each in (coarse, fine))
+        if cells.dtype != np.bool_:
+            scaled = cells.astype(object) * 10 ** (after.scale - before.scale)
+            fits = max(-after.low, after.high) < 1 << 63
+            found[name] = scaled.astype(np.int64) if fits else scaled
+    return found
 
 
 def _limits(program: Program, source: Input) -> list[int] | None:

@@ -65,13 +65,13 @@ class Request:
         self._of_path = _shown_of_path(program)
         names = [show] if isinstance(show, str) else show
         asked = dict.fromkeys(names or (() if program.classes else program.outputs))
-        self.parts = tuple(part for name in asked for part in self._parts(name))
+        self.parts = tuple(part for name in asked for part in self.parts_of(name))
         """The definitions of the shown names."""
         self.names = tuple(name for name in asked if self._of_path.get(name) != PROBABILITIES)
         """Those that have a column among a prediction's `shown`."""
         self.wanted = (LABEL, *self.parts) if program.classes else self.parts
 
-    def _parts(self, name: str) -> list[str]:
+    def parts_of(self, name: str) -> list[str]:
         program = self._program
         if name in self._of_path:
             return [self._of_path[name]]

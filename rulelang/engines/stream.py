@@ -12,8 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.data.batch import Batch, Symbols
+from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past, Results, Run
+from rulelang.engines.exactness import rescaled
 from rulelang.program import Program
 
 
@@ -50,18 +51,13 @@ class Stream:
         wanted = tuple(dict.fromkeys(self._wanted + self._program.remembered))
         results = self._run(batch, wanted, past)
         head, tail = batch.cut(batch.positions - lookahead)
-        self._waiting = [self._compacted(tail)]
+        self._waiting = [tail.compacted()]
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
     def rescale(self, coarse: Program, fine: Program) -> None:
         """Puts what is remembered, in place, in the units of a program that keeps more digits."""
-        for name, values in self._values.items():
-            before, after = (each.definitions[name].body.extent for each in (coarse, fine))
-            if values.dtype != np.bool_:
-                fits = max(-after.low, after.high) < 1 << 63
-                scaled = values.astype(object) * 10 ** (after.scale - before.scale)
-                self._values[name] = scaled.astype(np.int64) if fits else scaled
+        self._values.update(rescaled(self._values, coarse, fine))
 
     def _remember(self, head: Batch, results: Results, continues: bool) -> None:
         lookback, end = self._program.lookback, head.positions
@@ -75,13 +71,4 @@ class Stream:
                 name: np.concatenate([self._values[name], new])[-lookback:]
                 for name, new in values.items()
             }
-        self._settled, self._values = self._compacted(recent), values
-
-    def _compacted(self, batch: Batch) -> Batch:
-        """What is kept must not keep every symbol that an endless stream has had."""
-        columns = dict(batch.columns)
-        for source in self._program.inputs:
-            if source.kind == "symbol" and isinstance(column := columns[source.name], Symbols):
-                columns[source.name] = column.compacted()
-        labels = None if batch.labels is None else batch.labels.compacted()
-        return replace(batch, columns=columns, labels=labels)
+        self._settled, self._values = recent.compacted(), values

@@ -50,6 +50,11 @@ class Targets:
     counted: NDArray[np.bool_] | None = None
     """Where only some rows count. The others are worth nothing, and are there to carry state."""
 
+    def __post_init__(self) -> None:
+        # Rows are counted record by record here, and so must those of a prediction be.
+        if self.batch.arrival is not None:
+            object.__setattr__(self, "batch", replace(self.batch, arrival=None))
+
     @cached_property
     def at(self) -> Indices:
         """Each row's position in the batch."""

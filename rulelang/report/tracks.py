@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,7 +94,8 @@ def tracks_of(
     program = replace(extended(mapped.program, bodies), values=values, anchor=None)
     request = Request(program, [*values, *truths])
     found = request.prediction(batch, Engines(program).run(batch, request.wanted, engine=engine))
-    return Tracks([found[name] for name in values], [found[name] for name in truths])
+    shown: dict[str, Any] = {name: np.asarray(column) for name, column in found.shown.items()}
+    return Tracks([shown[name] for name in values], [shown[name] for name in truths])
 
 
 def floats(column: Numbers) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rulelang.data.batch import Batch, Index, Symbols
+from rulelang.data.interleaving import rejoined
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
 from rulelang.program.definitions import CHANCES
@@ -96,6 +97,13 @@ class Prediction:
         """One prediction from `parts`, which are consecutive predictions of one stream."""
         if len(parts) == 1:
             return parts[0]
+        if parts[0].batch.earlier is not None and parts[0].program.anchor is None:
+            whole = cls._end_to_end(parts)
+            return whole._select(*rejoined(whole.batch))
+        return cls._end_to_end(parts)
+
+    @classmethod
+    def _end_to_end(cls, parts: Sequence[Prediction]) -> Prediction:
         return cls(
             parts[0].program,
             Batch.concat([part.batch for part in parts]),
@@ -147,6 +155,11 @@ class Prediction:
         anchor = self.program.anchor
         return slice(None) if anchor is None else self.batch.offsets[:-1] + (anchor - 1)
 
+    @property
+    def order(self) -> Index:
+        """The index that puts `codes`, `shown` and `probabilities` in the order of the table."""
+        return self.batch.order if self.program.anchor is None else slice(None)
+
     def places(self, rows: Index = slice(None)) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each row's record in the batch, from 0, and its position in that record, from 1.
 
@@ -154,16 +167,14 @@ class Prediction:
         """
         if isinstance(rows, np.ndarray) and self.program.anchor is None:
             records = np.searchsorted(self.offsets, rows, "right") - 1
-            before = (records == 0) * self.batch.first_position
+            before = self.batch.before(records)
             return records, rows - self.offsets[records] + before + 1
         sizes = np.diff(self.offsets)
         records = np.repeat(np.arange(len(self)), sizes)
         if self.program.anchor is not None:
             return records[rows], np.full(len(self), self.program.anchor)[rows]
         positions = np.arange(1, self.rows + 1)
-        positions -= np.repeat(self.offsets[:-1], sizes)
-        if self.batch.first_position:
-            positions[: self.offsets[1]] += self.batch.first_position
+        positions -= np.repeat(self.offsets[:-1] - self.batch.before(np.arange(len(self))), sizes)
         return records[rows], positions[rows]
 
     @cached_property
@@ -197,7 +208,13 @@ class Prediction:
         return self.codes
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """A shown predicate's truth at each row, or a shown value as floats (NaN if missing)."""
+        """A shown predicate's truth at each row, or a shown value as floats (NaN if missing).
+
+        The rows are in the table's order, even where its records were interleaved.
+        """
+        return self._column(name)[self.order]
+
+    def _column(self, name: str) -> NDArray[Any]:
         if name in self.shown:
             return np.asarray(self.shown[name])
         if not isinstance(name, str):
@@ -218,7 +235,7 @@ class Prediction:
             return np.equal(self.class_codes(), labels.index(name))
         if is_number(self.program, name):
             raise RulelangError(f"`{name}` is a value; only a class or a predicate can hold")
-        return self[name]
+        return self._column(name)
 
     def pieces(self, rows: int) -> Iterator[Prediction]:
         """This prediction as a stream of blocks, each of at most `rows` rows."""
@@ -251,7 +268,7 @@ class Prediction:
         rows = slice(self.offsets[start], self.offsets[stop])
         return self._select(self.batch.records(start, stop), rows)
 
-    def _select(self, batch: Batch, rows: slice) -> Prediction:
+    def _select(self, batch: Batch, rows: Index) -> Prediction:
         return Prediction(
             self.program,
             batch,

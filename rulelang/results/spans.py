@@ -55,7 +55,7 @@ class Runs(NamedTuple):
     def located(self, block: Prediction) -> tuple[NDArray[np.int64], ...]:
         """Each closed run's record in the block, and its first and last position there, from 1."""
         records = np.maximum(np.searchsorted(block.offsets, self.starts, "right") - 1, 0)
-        before = np.where(records, 0, block.batch.first_position) - block.offsets[records]
+        before = block.batch.before(records) - block.offsets[records]
         if block.program.anchor is not None:
             before += block.program.anchor - 1
         return records, self.starts + before + 1, self.ends + before

@@ -35,13 +35,18 @@ def protect(inputs: Iterable[PathLike]) -> None:
 
 @contextmanager
 def replacing(
-    path: PathLike, mode: Literal["wb", "w"] = "wb", *, despite: Iterable[PathLike] = ()
+    path: PathLike,
+    mode: Literal["wb", "w"] = "wb",
+    *,
+    despite: Iterable[PathLike] = (),
+    durable: bool = False,
 ) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` once the block ends without an error.
 
     A link is followed, and the old file's permissions are kept. A device or a pipe is written to
     directly. Text is UTF-8. It is an error for `path` to be a protected input, under any name,
-    unless that input is listed in `despite`.
+    unless that input is listed in `despite`. A `durable` file is on the disk before it takes the
+    old one's place, so that a power cut leaves one or the other.
     """
     inputs = (_protected.get() or set()).difference(despite)
     name = os.fspath(path)
@@ -57,7 +62,7 @@ def replacing(
     elif old and not stat.S_ISREG(old.st_mode):
         opened = _open(name, mode)
     else:
-        opened = _beside(name, mode, old)
+        opened = _beside(name, mode, old, durable)
     try:
         with opened as file:
             yield file
@@ -68,7 +73,7 @@ def replacing(
 
 
 @contextmanager
-def _beside(name: str, mode: str, old: os.stat_result | None) -> Iterator[IO[Any]]:
+def _beside(name: str, mode: str, old: os.stat_result | None, durable: bool) -> Iterator[IO[Any]]:
     if not os.path.basename(name):
         raise RulelangError(f"`{name}` is not the name of a file")
     if old and not os.access(name, os.W_OK):
@@ -79,6 +84,9 @@ def _beside(name: str, mode: str, old: os.stat_result | None) -> Iterator[IO[Any
     try:
         with _open(os.open(draft, flags, 0o600 if old else 0o666), mode) as file:
             yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if old:
             with suppress(PermissionError, AttributeError):
                 os.chown(draft, -1, old.st_gid)

@@ -137,8 +137,8 @@ def test_options_name_the_columns(reads, room):
         ("Room A", [123400, 200], "ab", "10"),
         ("Room B", [300], "c", "1"),
     ]
-    with pytest.raises(DataError, match=":5: column `who`: `Room A` comes again"):
-        reads(text + "4;d;Room A;0\n", room, **options)
+    again = reads(text + "4;d;Room A;0\n", room, **options)
+    assert again[0] == ("Room A", [123400, 200, 400], "abd", "100")
     with pytest.raises(DataError, match="no input `lihgt`; did you mean `light`"):
         reads(text, room, columns={"lihgt": "lux"})
     assert reads("5,a\n6,b\n", room, columns={"light": "1", "door": "2"}) == [

@@ -14,6 +14,7 @@ from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling, quoted, recoded
 from rulelang.data.table.columns import TRUTHS, Cells, as_symbols, as_texts
 from rulelang.data.table.decimals import as_numbers
+from rulelang.data.table.entities import EntityNumbers, InterleavedError, NamedRows, by_entity
 from rulelang.data.table.missing import CodeGuard, blanked
 from rulelang.data.table.roles import SAMPLE_ROWS, Roles
 from rulelang.errors import DataError, counted
@@ -74,7 +75,13 @@ def assemble(
 ) -> Iterator[Batch]:
     if heading.roles.per_record:
         return whole_rows(heading, chunks, options, spellings_for(heading, options))
-    blocks = _positions(heading, chunks, options)
+    if options.names_only:
+        return _checked_names(heading, chunks)
+    if heading.roles.name is None:
+        blocks = _positions(heading, chunks, options)
+    else:
+        entities = EntityNumbers()
+        blocks = by_entity(_named(heading, chunks, options, entities), entities, options, live)
     return blocks if live else _at_record_ends(blocks)
 
 
@@ -153,7 +160,6 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
     """A block for each chunk. Its last record is unfinished unless the format says that it ends."""
     roles = heading.roles
     inputs = {each.name: each for each in options.inputs or ()}
-    groups = None if roles.name is None else _Groups()
     tail: Batch | None = None
     """No positions, at the end of the record that is unfinished."""
     program = options.theory.program if options.theory else None
@@ -167,11 +173,7 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
         size = len(next(iter(chunk.cells.values()), ()))
         if not size and (tail is None or not chunk.closed):
             continue
-        starts, names = _NONE if chunk.starts is None else chunk.starts, None
-        if groups and roles.name is not None:
-            starts, names = groups.starts(chunk.cells[roles.name], heading.cell(chunk, roles.name))
-            if tail is not None and tail.headers is not None:
-                names = Texts.concat([tail.headers, names])
+        starts = _NONE if chunk.starts is None else chunk.starts
         if tail is not None or not len(starts) or starts[0]:
             starts = np.append(0, starts)
         columns: dict[str, Column] = {}
@@ -185,7 +187,7 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
         block = Batch(
             np.append(starts, size),
             columns,
-            names,
+            None,
             None
             if roles.label is None
             else label_column(heading.values(chunk, roles.label, options)),
@@ -204,41 +206,32 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
         yield replace(tail, unfinished=False)
 
 
-class _Groups:
-    """A record is a run of rows with one name, or with its name on the first alone."""
+def _named(
+    heading: Heading, chunks: Iterable[Chunk], options: Options, entities: EntityNumbers
+) -> Iterator[NamedRows]:
+    at, numbers = heading.roles.name, _NONE
+    assert at is not None
 
-    def __init__(self) -> None:
-        self.seen: set[str] = set()
-        self.last: str | None = None
-        self.repeats = False
-        """Whether some name has been on a second row."""
-        self.empty = ""
-        """The place of the first row that has none."""
+    def numbered() -> Iterator[Chunk]:
+        nonlocal numbers
+        for chunk in chunks:
+            numbers = entities.of(chunk.cells[at], heading.cell(chunk, at))
+            yield replace(chunk, starts=None, closed=False)
 
-    def starts(self, cells: Cells, place: Place) -> tuple[NDArray[np.int64], Texts]:
-        column = as_symbols(cells)
-        rows = np.arange(len(column))
-        if "" in column.vocabulary:
-            unnamed = column.codes == column.vocabulary.index("")
-            rows = np.flatnonzero(~unnamed)
-            self.empty = self.empty or (place(int(unnamed.argmax())) if unnamed.any() else "")
-        codes = column.codes[rows]
-        starts = rows[np.append(True, codes[1:] != codes[:-1])[: len(rows)]]
-        names = column[starts].tolist()
-        if names[:1] == [self.last]:
-            starts, names = starts[1:], names[1:]
-        self.repeats |= len(starts) < len(rows)
-        if self.empty and (self.repeats or (self.last is None and starts[:1].tolist() != [0])):
-            raise DataError(f"{self.empty} is empty, so the row is in no record of --group")
-        for row, name in zip(starts.tolist(), names, strict=True):
-            if name in self.seen:
-                raise DataError(
-                    f"{place(row)}: {quoted(name)} comes again after other records; "
-                    "sort the table so that each record's rows are together"
-                )
-            self.seen.add(name)
-            self.last = name
-        return starts, _names(Texts.of(names))
+    for block in _positions(heading, numbered(), options):
+        if block.positions:
+            yield NamedRows(replace(block, first_position=0), numbers)
+
+
+def _checked_names(heading: Heading, chunks: Iterable[Chunk]) -> Iterator[Batch]:
+    """No blocks: only an error, if some record's rows do not stand together."""
+    at, entities = heading.roles.name, EntityNumbers()
+    assert at is not None
+    for chunk in chunks:
+        entities.of(chunk.cells[at], heading.cell(chunk, at))
+        if not entities.are_together:
+            raise InterleavedError
+    yield from ()
 
 
 def _at_record_ends(blocks: Iterable[Batch]) -> Iterator[Batch]:

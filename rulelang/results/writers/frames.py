@@ -23,7 +23,7 @@ def frame(result: Prediction, library: str) -> Any:
     except ModuleNotFoundError:
         raise RulelangError(f"to_frame needs {library}: pip install {library}") from None
     columns = {}
-    for name, values in row_columns(Page(result), result.shown):
+    for name, values in row_columns(Page(result), result.shown, result.order):
         if isinstance(values, Words):
             # Two records may share a name, but two categories may not.
             numbers: dict[str, int] = {}

@@ -15,7 +15,6 @@ from rulelang.data.batch import Index, Numbers, Symbols
 from rulelang.program.definitions import RECORD_SCORE
 from rulelang.results.path_names import figures
 from rulelang.results.prediction import Decimals, Prediction
-from rulelang.results.spans import ChunkFinder
 from rulelang.results.writers.fields import Cells, Field, Words, among
 from rulelang.results.writers.numerals import decimals
 from rulelang.results.writers.paging import Layout, Page
@@ -85,15 +84,7 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def kept_rows(result: Prediction, layout: Layout) -> Index:
-    if not layout.where:
-        return slice(None)
-    chunks, kept = ChunkFinder.of(result.program), np.zeros(result.rows, np.bool_)
-    for name in layout.where:
-        if chunks and name in chunks.types and name not in result.shown:
-            kept |= chunks.inside(name, result.class_codes())
-        else:
-            kept |= result.holds(name)
-    return np.flatnonzero(kept)
+    return np.flatnonzero(layout.kept(result)) if layout.where else slice(None)
 
 
 def pick(columns: Sequence[Column], rows: Index) -> list[Column]:

@@ -66,6 +66,16 @@ class Layout:
         predicates = [n for n in self.where if n in truths and n not in labels]
         return list(dict.fromkeys([*self.shown, *predicates, *self.numbers]))
 
+    def kept(self, result: Prediction) -> NDArray[np.bool_]:
+        """Whether one of `where` holds at each row."""
+        chunks, kept = ChunkFinder.of(result.program), np.zeros(result.rows, np.bool_)
+        for name in self.where:
+            if chunks and name in chunks.types and name not in result.shown:
+                kept |= chunks.inside(name, result.class_codes())
+            else:
+                kept |= result.holds(name)
+        return kept
+
 
 @dataclass(frozen=True, eq=False)
 class Page:
@@ -76,6 +86,8 @@ class Page:
 
     result: Prediction
     mirror: NDArray[np.int64] | None = None
+    chosen: NDArray[np.int64] | None = None
+    """Where records are interleaved, the positions to write, in their order."""
 
     @cached_property
     def headers(self) -> Cells:
@@ -164,6 +176,8 @@ class Writer:
     """Whether the format can leave rows out."""
     has_probabilities: ClassVar[bool] = False
     """Whether it prints them, or a confidence, unasked."""
+    has_rows: bool = False
+    """Whether it has a line for each position, which lets records be interleaved."""
     page_cells = 1 << 20
     line_length = 1
     """A record is only cut into pages at a multiple of this."""
@@ -190,9 +204,22 @@ class Writer:
         self.page_rows = max(self.page_cells // cells, 1024)
 
     def write(self, result: Prediction) -> None:
+        if self.has_rows and not isinstance(order := result.batch.order, slice):
+            for chosen in self._in_order(result, order):
+                self.write_page(Page(result, chosen=chosen))
+            return
         for piece in result.pieces(self._page_rows(result)):
             for part in self._whole_lines(piece):
                 self.write_page(Page(part, self._mirror(part.batch)))
+
+    def _in_order(self, result: Prediction, order: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+        """The positions of each page of interleaved records."""
+        if self.layout.where:
+            kept = self.layout.kept(result)
+            anchored = result.program.anchor is not None
+            order = order[(kept.repeat(result.batch.lengths) if anchored else kept)[order]]
+        size = Writer._page_rows(self, result)
+        return [order[start : start + size] for start in range(0, len(order) or 1, size)]
 
     def write_page(self, page: Page) -> None:
         raise NotImplementedError

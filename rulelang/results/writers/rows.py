@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import IO, ClassVar
 
 from rulelang.results.prediction import Prediction
 from rulelang.results.writers.fields import Cells, Field, Words
@@ -18,14 +18,18 @@ from rulelang.results.writers.page_columns import (
     row_columns,
     separated,
 )
-from rulelang.results.writers.paging import Page, Writer
+from rulelang.results.writers.paging import Layout, Page, Writer
 
 
 class RowWriter(Writer):
     filters = True
 
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        super().__init__(file, layout)
+        self.has_rows = layout.program.anchor is None
+
     def write_page(self, page: Page) -> None:
-        kept = kept_rows(page.result, self.layout)
+        kept = kept_rows(page.result, self.layout) if page.chosen is None else page.chosen
         self.write_columns(row_columns(page, self.layout.shown, kept))
 
     def write_columns(self, columns: Sequence[Column]) -> None:

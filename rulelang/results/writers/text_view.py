@@ -80,6 +80,7 @@ class TextWriter(RowWriter):
         )
         if self._across:
             self.line_length, self.page_rows = LINE, 4 * self.page_rows
+            self.has_rows = False
         self._widths = {"record": _RECORD_WIDTH} | {
             each.name: max(map(len, each.vocabulary), default=_WORD_WIDTH)
             for each in program.inputs
@@ -102,8 +103,8 @@ class TextWriter(RowWriter):
             record, _, *strand = place_columns(page)
             columns = [record, *strand, *columns[len(result.program.inputs) :]]
             self.write_columns(pick(columns, kept_rows(result, self.layout)))
-        elif self.layout.where:
-            kept = kept_rows(result, self.layout)
+        elif self.layout.where or page.chosen is not None:
+            kept = kept_rows(result, self.layout) if page.chosen is None else page.chosen
             self.write_columns(place_columns(page, kept) + pick(columns, kept))
         else:
             self._write_down(page, [place_columns(page)[1], *columns])

@@ -31,7 +31,7 @@ class TableWriter(TrackWriter):
     """It keeps the table's delimiter, unless it is given another."""
 
     name = "table"
-    filters = True
+    filters = has_rows = True
 
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         super().__init__(file, layout)
@@ -56,15 +56,8 @@ class TableWriter(TrackWriter):
                 )
             super().write_page(page)
             return
-        # The answer for each row of the table. With an anchor, a record's rows share theirs.
-        answers = np.arange(result.rows)
-        if not rows.per_record and result.program.anchor is not None:
-            answers = answers.repeat(result.batch.lengths)
-        kept: Index = slice(None)
-        if self.layout.where:
-            wanted = np.arange(result.rows)[kept_rows(result, self.layout)]
-            kept = np.flatnonzero(np.isin(answers, wanted))
-        columns = pick(columns, answers[kept])
+        answers, kept = self._answers(page, rows)
+        columns = pick(columns, answers)
         escape, between = self._escape(rows), self._delimiter.encode()
         missing = b"NA" if between == b" " else b""
         fields = [field(values, escape, missing) for _, values in columns]
@@ -72,13 +65,29 @@ class TableWriter(TrackWriter):
             fields = list(map(_with_commas, fields))
         added = [part for each in fields for part in (between, each)]
         parts: list[Field] = [*self._own(rows, kept), *added, b"\n"]
-        if _is_conll(rows) and not self.layout.where:
+        if _is_conll(rows) and not self.layout.where and page.chosen is None:
             # An empty line ends each record, and here it follows the last row.
             lines = joined(result.batch.positions, parts)
             bodies = Cells.between(lines.data, offsets_of(lines.lengths)[result.batch.offsets])
             self.put(len(result), [bodies, *page.closing(b"\n")])
         else:
             self.put(length(columns[0][1]), parts)
+
+    def _answers(self, page: Page, rows: Rows) -> tuple[Index, Index]:
+        """The answer for each row to write, and those rows. With an anchor, rows share theirs."""
+        result, is_anchored = page.result, page.result.program.anchor is not None
+        if (chosen := page.chosen) is not None:
+            if is_anchored:
+                return np.searchsorted(result.batch.offsets, chosen, "right") - 1, chosen
+            return chosen, chosen
+        answers = np.arange(result.rows)
+        if not rows.per_record and result.program.anchor is not None:
+            answers = answers.repeat(result.batch.lengths)
+        kept: Index = slice(None)
+        if self.layout.where:
+            wanted = np.arange(result.rows)[kept_rows(result, self.layout)]
+            kept = np.flatnonzero(np.isin(answers, wanted))
+        return answers[kept], kept
 
     def tracks(self, page: Page) -> list[list[Cells]]:
         """For a table of sequences: each added cell holds a whole record's answers."""
@@ -114,7 +123,7 @@ class TableWriter(TrackWriter):
     def _own(self, rows: Rows, kept: Index) -> list[Any]:
         """The table's own cells, with delimiters between them."""
         escape = self._escape(rows)
-        cells = (escape(Cells.between(each.data, each.offsets)[kept]) for each in rows.cells)
+        cells = (escape(Cells.between(each.data, each.offsets)) for each in rows[kept].cells)
         return separated(cells, self._delimiter.encode())[:-1]
 
     def _rows(self, page: Page) -> Rows:
