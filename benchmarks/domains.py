@@ -62,7 +62,7 @@ def records(theory, positions=POSITIONS):
     inputs = theory.program.inputs
     if theory.name == "cpg_islands":
         return rulelang.read(GENOME, theory=theory)
-    if theory.name == "occupancy":
+    if theory.name == "lamps":
         light = rulelang.read("occupancy:train", theory=theory).columns["light"].units / 1e6
         return bind({"light": np.resize(light, positions)}, inputs)
     if theory.name in SOURCES:
@@ -83,8 +83,8 @@ def texts(theory, batch):
     return partial(getattr(peers, theory.name), pl.DataFrame({"sequence": each}))
 
 
-def occupancy(_, batch):
-    return partial(peers.occupancy, pl.DataFrame({"light": batch.columns["light"].units / 1e6}))
+def lamps(_, batch):
+    return partial(peers.lamps, pl.DataFrame({"light": batch.columns["light"].units / 1e6}))
 
 
 def membrane(theory, batch):
@@ -114,7 +114,7 @@ THEORIES = {
     "splice": texts,
     "membrane": membrane,
     "cpg_islands": cpg_islands,
-    "occupancy": occupancy,
+    "lamps": lamps,
     "chunking": chunking,
 }
 

@@ -42,7 +42,7 @@ def splice(frame):
     return frame.lazy().select(_first([donor, rich >= 6], [0, 1], 2)).collect()
 
 
-def occupancy(frame):
+def lamps(frame):
     light = col("light")
     switch = pl.when(light > 385).then(False).when(light <= 290).then(True)
     return frame.select(switch.forward_fill().fill_null(True).cast(pl.UInt8))

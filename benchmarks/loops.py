@@ -66,7 +66,7 @@ def cpg_islands(theory, batch):
     return c_loop(theory.name, batch, codes(batch))
 
 
-def occupancy(theory, batch):
+def lamps(theory, batch):
     return c_loop(theory.name, batch, batch.columns["light"].units, batch.columns["light"].known)
 
 
@@ -114,7 +114,7 @@ LOOPS = {
     "splice": anchored,
     "membrane": membrane,
     "cpg_islands": cpg_islands,
-    "occupancy": occupancy,
+    "lamps": lamps,
     "chunking": chunking,
     "tidy_structure": tidy_structure,
     **dict.fromkeys(VOCABULARIES, vocabulary),

@@ -92,7 +92,7 @@ def motif(size):
 
 @row("`eval`, a sensor table", 100 * MB, "bytes", "a Polars script")
 def sensors(size):
-    ours = rulelang("eval", "occupancy", inputs.sensors(size), "-f", "table", "-o", "out.csv")
+    ours = rulelang("eval", "lamps", inputs.sensors(size), "-f", "table", "-o", "out.csv")
     return ours, python(POLARS)
 
 

@@ -90,10 +90,10 @@ def frames(kind, size):
     light = np.random.default_rng(0).uniform(0, 1000, size).round(1)
     frame = pl.DataFrame({"light": light})
     given = {"numpy": light, "pandas": pd.DataFrame({"light": light}), "Polars": frame}[kind]
-    theory = rulelang.load("occupancy")
+    theory = rulelang.load("lamps")
     return (
         lambda: theory.predict(given).codes,
-        lambda: domains_polars.occupancy(frame).to_series().to_numpy(),
+        lambda: domains_polars.lamps(frame).to_series().to_numpy(),
         np.array_equal,
     )
 
@@ -143,7 +143,7 @@ def estimator(size):
 
     X = np.random.default_rng(0).uniform(0, 1000, (size, 1)).round(1)
     y = (X[:, 0] > 340).astype(int)
-    both = RuleClassifier("occupancy"), DecisionTreeClassifier(max_depth=1)
+    both = RuleClassifier("lamps"), DecisionTreeClassifier(max_depth=1)
     return [partial(each.fit(X[:1000], y[:1000]).score, X, y) for each in both]
 
 

@@ -103,7 +103,7 @@ for formats, size, peer, compare in [
 def table(size):
     import polars as pl
 
-    theory, name = rulelang.load("occupancy"), inputs.sensors(27 * size)
+    theory, name = rulelang.load("lamps"), inputs.sensors(27 * size)
     result = theory.predict(rulelang.read(name, theory=theory, keep_rows=True))
     frame = pl.read_csv(name, infer_schema=False)
     frame = frame.with_columns(result.to_frame("polars")["label"])

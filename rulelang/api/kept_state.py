@@ -6,6 +6,8 @@ a row's result is either out already, or will come out when that row is given ag
 
 from __future__ import annotations
 
+from rulelang.results.episodes import EpisodeFinder
+
 import os
 import signal
 import threading
@@ -40,6 +42,7 @@ class KeptState:
             )
         self._path, self._theory, self._as_it_goes, self._notes = path, theory, as_it_goes, notes
         self._fleet: Fleet | None = None
+        self._episodes: EpisodeFinder | None = None
         self._is_written, self._saved = True, -1
         """Whether all that has been taken in is out; and the rows taken at the last save."""
 
@@ -50,14 +53,17 @@ class KeptState:
         show: Sequence[str],
         engine: str,
         threads: int | None,
+        episodes: EpisodeFinder | None = None,
     ) -> None:
+        """`write` takes each result. `episodes` is the finder that it gives them to, if any."""
+        self._episodes = episodes
         fleet = self._theory.fleet(show, engine, threads)
         if fleet.lookahead is None:
             raise RulelangError(
                 f"{self._theory.name} labels a record only at its end, which --state never reaches"
             )
         if os.path.exists(self._path):
-            state_file.restore(self._path, self._theory, fleet)
+            state_file.restore(self._path, self._theory, fleet, episodes)
             self._notes(f"{self._path}: going on after {counted(fleet.taken, 'row')}")
         self._fleet = fleet
         due = self._checkpoint()
@@ -87,7 +93,7 @@ class KeptState:
     def _save(self) -> None:
         if self._fleet and self._is_written and self._fleet.taken != self._saved:
             with _uninterrupted():
-                state_file.save(self._path, self._theory, self._fleet, None)
+                state_file.save(self._path, self._theory, self._fleet, self._episodes)
                 self._saved = self._fleet.taken
 
     @contextmanager

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from rulelang.results.episodes import Episode, EpisodeFinder, alarms_of
+from rulelang.results.writers.paging import Layout
+
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +17,9 @@ from rulelang.data import Batch, Texts, bind
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import DataError, RulelangError
 from rulelang.results.prediction import Prediction
+
+FLEET_OPTIONS = {"group", "state", "episodes"}
+"""A stream with any of these is a LiveFleet."""
 
 
 class LiveFleet:
@@ -29,6 +35,7 @@ class LiveFleet:
         *,
         group: str | None = None,
         state: str | os.PathLike[str] | None = None,
+        episodes: bool | Sequence[str] = False,
         show: Sequence[str] = (),
         engine: str = "auto",
         threads: int | None = None,
@@ -36,6 +43,14 @@ class LiveFleet:
     ) -> None:
         self._theory, self._group, self._trusts = theory, group, trust_alphabet
         self._path = None if state is None else os.fspath(state)
+        self._finder: EpisodeFinder | None = None
+        self._ended: list[Episode] = []
+        if episodes:
+            program, show = theory.program, [show] if isinstance(show, str) else show
+            asked = [episodes] if isinstance(episodes, str) else episodes
+            names = alarms_of(program, show or program.outputs) if asked is True else asked
+            layout = Layout(program, tuple(show), tuple(names))
+            self._finder, show = EpisodeFinder(program, names), layout.needed()
         self._fleet = theory.fleet(show, engine, threads)
         nothing = bind([], theory.program.inputs)
         nothing = replace(nothing, headers=Texts.of([]), earlier=np.zeros(0, np.int64), named=True)
@@ -43,7 +58,7 @@ class LiveFleet:
         if self._path is not None and os.path.exists(self._path):
             from rulelang.api.state_file import restore
 
-            restore(self._path, theory, self._fleet)
+            restore(self._path, theory, self._fleet, self._finder)
 
     @property
     def entities(self) -> list[str]:
@@ -75,7 +90,7 @@ class LiveFleet:
                 block = _as_one_entity(block)
             elif block.headers is None and block.positions:
                 raise DataError(f"the rows have no `{self._group}` to name their entities")
-            return self._fleet.feed(block) or self._nothing
+            return self._noted(self._fleet.feed(block))
         except DataError as error:
             raise DataError(f"in the piece after row {self.taken}: {error}") from None
 
@@ -87,7 +102,22 @@ class LiveFleet:
         names = list(dict.fromkeys(" ".join(str(each).split()) for each in entities))
         if absent := [name for name in names if name not in self._fleet]:
             raise RulelangError(f"the stream has no entity `{absent[0]}`")
-        return self._fleet.end(names or self._fleet.names) or self._nothing
+        found = self._noted(self._fleet.end(names or self._fleet.names))
+        if self._finder:
+            self._ended += self._finder.ongoing(names or None, end=True)
+        return found
+
+    def _noted(self, found: Prediction | None) -> Prediction:
+        if found and self._finder:
+            self._ended += self._finder.add(found)
+        return found or self._nothing
+
+    def episodes(self) -> list[Episode]:
+        """Those that have ended since the last call, and then those that go on."""
+        if self._finder is None:
+            raise RulelangError("the stream keeps no episodes: make it with episodes=True")
+        ended, self._ended = self._ended, []
+        return [*ended, *self._finder.ongoing()]
 
     def follow(self, pieces: Iterable[Any]) -> Iterator[Prediction]:
         """`feed` each of `pieces`, giving the results that have rows, and then give `end`'s."""
@@ -98,12 +128,14 @@ class LiveFleet:
         """Write every entity's state, for `Theory.stream` to go on from.
 
         path: by default, the `state` that the stream was made with.
+
+        Episodes that go on are saved too. Take those that have ended first, by `episodes`.
         """
         from rulelang.api.state_file import save
 
         if (path := self._path if path is None else os.fspath(path)) is None:
             raise RulelangError("the stream was made with no `state`, so `save` needs a path")
-        save(path, self._theory, self._fleet, None)
+        save(path, self._theory, self._fleet, self._finder)
 
 
 def _as_one_entity(block: Batch) -> Batch:

@@ -37,10 +37,13 @@ class Model(BaseModel, Labeller):
     def stream(self, **options: Any) -> Live:
         """A stream to `feed` a record to, piece by piece. Labels wait for the `look_ahead`.
 
-        The options are those of `Theory.stream`.
+        The options are those of `Theory.stream`, but for `group`, `state` and `episodes`.
         """
         from rulelang.api.live import Live
+        from rulelang.api.live_fleet import FLEET_OPTIONS
 
+        if asked := sorted(options.keys() & FLEET_OPTIONS):
+            raise RulelangError(f"a stream with `{asked[0]}` needs a theory: `extract` gives one")
         return Live(self, **options)
 
     def summary(self) -> str:

@@ -6,6 +6,8 @@ It is there to be run, read and replaced.
 
 from __future__ import annotations
 
+from rulelang.api.proposals import Subject, proposal, spans_of_time, subjects
+
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,28 +30,18 @@ from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 from rulelang.syntax.printer import is_writable, symbol_text
 
-_KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output")
+_KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output", "for", "if", "then", "else", "within")
 _TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
-_NO, _YES = ("0", "false", "no", "-"), ("1", "true", "yes", "+")
+_NO, _YES = ("0", "0.0", "false", "no", "-"), ("1", "1.0", "true", "yes", "+")
 _TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")
 _DEFAULT_PLACES = 6
-_MOST_SYMBOLS = 8
-_REACH = 100
-"""How far from an anchor a rule's symbol is looked for."""
 
 
 class Scaffold(NamedTuple):
     text: str
     options: tuple[str, ...]
     """What a command needs besides the theory and the data, to read them as they were read here."""
-
-
-class _Rule(NamedTuple):
-    gain: int
-    """How many more positions of its class than of others the condition holds at."""
-    body: str
-    cutoff: Decimal | None = None
 
 
 def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any]) -> Scaffold:
@@ -67,9 +59,10 @@ def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any
     command = shlex.join(["rulelang", "eval", path, *data, *options])
 
     lines = ["% A first theory, to be edited. Run it with", "%", f"%     {_comment(command)}", ""]
+    declared = {h: f"input {each.name} : {_kind(each)}." for h, each in inputs.items()}
     for each in found.inputs:
         if each.name in inputs:
-            lines.append(f"input {inputs[each.name].name} : {_kind(each)}.")
+            lines.append(declared[each.name])
         else:
             lines.append(f"% Left out, as it differs in almost every row: {_comment(each.name)}")
     if anchor:
@@ -77,12 +70,11 @@ def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any
     renamed = {each.name: found.sample.columns[header] for header, each in inputs.items()}
     sample = bind(replace(found.sample, columns=renamed), program.inputs, trust_alphabet=True)
     if classes:
-        lines += _class_lines(program, sample, names)
+        among = subjects(program, sample, list(declared.values()))
+        lines += _class_lines(program, sample, among, names)
     else:
-        first = program.inputs[0]
-        name = names.new("rises" if first.kind == "number" else "repeats")
         lines += ["", "% No labels were found, so there is no class: `eval` shows the predicates."]
-        lines.append(f"{name} :- {_example(first, sample.columns[first.name])}.")
+        lines += _example(program, sample, names)
     return Scaffold(formatted(Source(path, "\n".join(lines) + "\n")), options)
 
 
@@ -123,6 +115,8 @@ def _names_rows(column: Input, sample: Batch) -> bool:
 
 
 def _kind(each: Input) -> str:
+    if each.is_time:
+        return "time"
     plain = each.kind != "number" or each.places == _DEFAULT_PLACES
     return each.kind if plain else f"number({each.places})"
 
@@ -172,7 +166,8 @@ def _options(
     label = given.get("label") or found.guessed_label
     if label and _slug(label, "") not in (each.name for each in classes):
         options += ["--label", label]
-    for name in ("group", "labels", "format", "delimiter", "decimal"):
+    options += ["--group", found.group] if found.group else []
+    for name in ("labels", "format", "delimiter", "decimal"):
         if given.get(name):
             options += ["--data-format" if name == "format" else f"--{name}", str(given[name])]
     for name in ("encoding", "sheet", "header_row", "empty_rows", "totals", "dots"):
@@ -180,16 +175,28 @@ def _options(
     return (*options, *(word for code in given.get("missing", ()) for word in ("--missing", code)))
 
 
-def _example(column: Input, cells: Symbols | Numbers) -> str:
+def _example(program: Program, sample: Batch, names: _Names) -> list[str]:
     """A rule that shows the syntax, for data with no labels."""
+    first, *_ = [each for each in program.inputs if not each.is_time] or program.inputs
+    name, cells = first.name, sample.columns[first.name]
+    if first.is_time:
+        return [f"{names.new('night')} :- hour({name}) < 6."]
+    if isinstance(cells, Numbers) and (spans := spans_of_time(program, sample)):
+        usual, spread, unusual = map(names.new, ("usual", "spread", "unusual"))
+        return [
+            f"value {usual} = mean(within {spans[1]}: {name}).",
+            f"value {spread} = std(within {spans[1]}: {name}).",
+            "",
+            f"{unusual} :- abs({name} - {usual}) > 3 * {spread}.",
+        ]
     if isinstance(cells, Numbers):
-        return f"{column.name} > {column.name}@-1"
+        return [f"{names.new('rises')} :- {name} > {name}@-1."]
     symbol = cells.vocabulary[int(np.bincount(cells.codes).argmax())]
     commonest = symbol_text(symbol) if is_writable(symbol) else "A"
-    return f"{column.name} = {commonest}, {column.name}@-1 = {commonest}"
+    return [f"{names.new('repeats')} :- {name} = {commonest}, {name}@-1 = {commonest}."]
 
 
-def _class_lines(program: Program, sample: Batch, names: _Names) -> Iterator[str]:
+def _class_lines(program: Program, sample: Batch, among: Sequence[Subject], names: _Names) -> Iterator[str]:
     targets = observed(sample, program)
     assert targets is not None
     labelled = targets >= 0
@@ -201,57 +208,29 @@ def _class_lines(program: Program, sample: Batch, names: _Names) -> Iterator[str
     yield f"default {program.classes[0].name}. % the label where no class holds"
     yield ""
     yield "% Each rule is the one condition that best finds its class in the data. A condition can"
-    yield "% also read the position before, `x@-1`, or a window, `mean(k in -5..0: x@k)`."
-    columns = list(_columns(program, sample))
+    spans = spans_of_time(program, sample)
+    window = f"mean(within {spans[0]}: x)" if spans else "mean(k in -5..0: x@k)"
+    yield f"% also read the position before, `x@-1`, or a window, `{window}`."
+    defined: dict[str, str] = {}
     for number, each in enumerate(program.classes[1:], 1):
-        votes = np.where(targets == number, 1, -1) * labelled
-        cutoff = f"{each.name}-cutoff"
-        rules = [_best(name, cells, votes) for name, cells in columns]
-        rule = max(rules, key=lambda rule: rule.gain)
         yield ""
-        if rule.gain <= 0:
+        if (rule := proposal(among, targets == number, labelled)) is None:
             yield f"% No one condition finds `{each.name}`. Write its rules here."
-        elif rule.cutoff is None:
-            yield f"{each.name} :- {rule.body}."
-        else:
-            yield f"const {(cutoff := names.new(cutoff))} = {rule.cutoff:f}."
-            yield f"{each.name} :- {rule.body} {cutoff}."
+            continue
+        yield (
+            f"% This finds {rule.recall:.0%} of the labels `{each.name}`, "
+            f"and {rule.precision:.0%} of what it finds is right."
+        )
+        name, _, formula = rule.subject
+        if formula and formula not in defined:
+            defined[formula] = names.new(name)
+            yield f"value {defined[formula]} = {formula}."
+        body = f"{defined.get(formula, name)} {rule.test}"
+        if rule.cutoff is not None:
+            yield f"const {(cutoff := names.new(f'{each.name}-cutoff'))} = {rule.cutoff:f}."
+            body += f" {cutoff}"
+        yield f"{each.name} :- {body}."
 
 
 def _label(text: str) -> str:
     return text if re.fullmatch("0|[1-9][0-9]{0,8}", text) else symbol_text(text)
-
-
-def _columns(program: Program, sample: Batch) -> Iterator[tuple[str, Symbols | Numbers]]:
-    """What a rule may read, with its cell for each label."""
-    for name, cells in sample.columns.items():
-        if program.anchor is None:
-            yield name, cells
-            continue
-        here, shortest = program.anchor - 1, int(sample.lengths.min())
-        for at in range(max(here - _REACH, 0), min(here + _REACH, shortest)):
-            yield f"{name}@{at - here}", cells[sample.offsets[:-1] + at]
-
-
-def _best(name: str, cells: Symbols | Numbers, votes: NDArray[np.int64]) -> _Rule:
-    if isinstance(cells, Symbols):
-        gains = np.bincount(cells.codes, votes, len(cells.vocabulary))
-        order = np.argsort(-gains, kind="stable")[:_MOST_SYMBOLS].tolist()
-        chosen = [code for code in order if gains[code] > 1 and is_writable(cells.vocabulary[code])]
-        members = ", ".join(symbol_text(cells.vocabulary[code]) for code in chosen)
-        body = f"{name} = {members}" if len(chosen) == 1 else f"{name} in {{{members}}}"
-        return _Rule(int(gains[chosen].sum()), body)
-    values, codes = np.unique(cells.units[cells.known], return_inverse=True)
-    if len(values) < 2:
-        return _Rule(0, "")
-    running = np.cumsum(np.bincount(codes, votes[cells.known]))
-    gains = np.stack([running[:-1], running[-1] - running[:-1]])
-    side, at = np.unravel_index(gains.argmax(), gains.shape)
-    cutoff = _roundest(int(values[at]), int(values[at + 1])).scaleb(-cells.places).normalize()
-    return _Rule(int(gains.max()), f"{name} {'>' if side else '<='}", cutoff)
-
-
-def _roundest(low: int, high: int) -> Decimal:
-    """A number with few digits near the middle, from `low` up to but not including `high`."""
-    middles = (round((low + high) // 2, -digits) for digits in range(20, 0, -1))
-    return Decimal(next((each for each in middles if low < each < high), low))

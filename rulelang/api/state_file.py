@@ -6,6 +6,8 @@ theory's own definitions, so it is taken up only by a theory with the same state
 
 from __future__ import annotations
 
+from rulelang.results.episodes import EpisodeFinder
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,8 +31,8 @@ from rulelang.syntax.printer import one_line
 STATE = FileFormat("stream's state", "rulelang state", "rulelang eval --state", 1)
 
 
-def save(path: str, theory: BaseTheory, fleet: Fleet, episodes: Any) -> None:
-    """Replace the file, all at once. `episodes` are those that go on, as JSON can hold them."""
+def save(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder | None) -> None:
+    """Replace the file, all at once."""
     tensors: dict[str, NDArray[Any]] = {}
     names = fleet.names
     header = {
@@ -39,15 +41,15 @@ def save(path: str, theory: BaseTheory, fleet: Fleet, episodes: Any) -> None:
         "taken": fleet.taken,
         "digits": fleet.version.digits,
         "tails": _packed(fleet.tails(names), fleet.version.program, tensors) if names else None,
-        "episodes": episodes,
+        "episodes": episodes.going if episodes else {},
     }
     contents = STATE.dumps(header, {k: np.ascontiguousarray(v) for k, v in tensors.items()})
     with replacing(path, durable=True) as file:
         file.write(contents)
 
 
-def restore(path: str, theory: BaseTheory, fleet: Fleet) -> Any:
-    """Make a new fleet go on from the file, and give the `episodes` that were saved."""
+def restore(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder | None) -> None:
+    """Make a new fleet, and a new finder of its episodes, go on from the file."""
     with open(path, "rb") as file, STATE.reading(file, path) as (_, header, tensors):
         saved = files.replay([Source(path, header["theory"])]).statements
         if (now := _meaning(theory.statements)) != (then := _meaning(saved)):
@@ -68,7 +70,11 @@ def restore(path: str, theory: BaseTheory, fleet: Fleet) -> Any:
             scale = version.program.definitions[name].body.extent.scale
             _require(header["tails"]["values"].get(name) == scale, f"the values of `{name}`")
         fleet.restore(tails, version, int(header["taken"]))
-        return header["episodes"]
+        for name, going in episodes.going.items() if episodes and tails else ():
+            if name not in header["episodes"]:
+                raise RulelangError(f"{path} was saved without the episodes of `{name}`")
+            for entity, (start, start_zone, end, end_zone) in header["episodes"][name].items():
+                going[entity] = np.array([start, start_zone, end, end_zone], np.int64).tolist()
 
 
 def _meaning(statements: Sequence[ast.Statement]) -> list[str]:

@@ -36,6 +36,8 @@ class Theory(BaseTheory, Labeller):
     @overload
     def stream(self, *, state: str | os.PathLike[str], **options: Any) -> LiveFleet: ...
     @overload
+    def stream(self, *, episodes: bool | Sequence[str], **options: Any) -> LiveFleet: ...
+    @overload
     def stream(self, **options: Any) -> Live: ...
 
     def stream(self, **options: Any) -> Live | LiveFleet:
@@ -43,13 +45,14 @@ class Theory(BaseTheory, Labeller):
 
         group: the column that names each row's entity. Each has a state of its own.
         state: the file that `save` writes. If it is there, the stream goes on from it.
+        episodes: the classes or predicates whose episodes to keep, or True for the usual ones.
         show, engine, threads: as for `predict`.
         trust_alphabet: read a sequence as protein even if it looks like DNA.
         """
         from rulelang.api.live import Live
-        from rulelang.api.live_fleet import LiveFleet
+        from rulelang.api.live_fleet import FLEET_OPTIONS, LiveFleet
 
-        return (LiveFleet if options.keys() & {"group", "state"} else Live)(self, **options)
+        return (LiveFleet if options.keys() & FLEET_OPTIONS else Live)(self, **options)
 
     def refine(self, data: Any, **options: Any) -> Model:
         """Compile the theory to a network, and train that. After Ctrl-C, the best model so far.
@@ -60,8 +63,8 @@ class Theory(BaseTheory, Labeller):
         method: "default", or one of the published methods in `docs/refining.md`.
         look_ahead: how many later positions a label may depend on, or "all". By default, a model
             of a log or other live data looks no further ahead than its theory.
-        maximise: "mcc", "span-f1", "accuracy", "balanced-accuracy" or "f1". By default the first,
-            or the second for BIO labels.
+        maximise: "mcc", "span-f1", "events", "accuracy", "balanced-accuracy" or "f1". By default
+            the first, or the second for BIO labels.
         seed: fixes every random choice.
         epochs: the most passes over the data.
         members: how many networks are trained and averaged.

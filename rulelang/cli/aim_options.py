@@ -27,7 +27,7 @@ aim_options = together(
     click.option(
         "--maximise",
         metavar="MEASURE",
-        help="One of mcc, span-f1, accuracy, balanced-accuracy and f1.  "
+        help="One of mcc, span-f1, events, accuracy, balanced-accuracy and f1.  "
         "[default: mcc, or span-f1 for BIO labels]",
     ),
 )

@@ -54,6 +54,7 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
     "rulelang eval my.rules proteins.fasta -o labels.fasta",
     "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
     "rulelang eval model.safetensors proteins.fasta --then tidy_structure",
+    "rulelang eval my.rules - --group device --episodes --state alarms.state",
     "rulelang eval my.rules labelled.csv --watch",
     "rulelang eval my.rules uniref.fasta --cluster tcp://head:8786 -o labels.fasta",
     "rulelang eval my.rules proteins.fasta --record 1abc --plot 1abc.svg",
@@ -87,6 +88,11 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
 @click.option(
+    "--episodes",
+    is_flag=True,
+    help="List when each alarm started and ended: those of --where, or each class but the default.",
+)
+@click.option(
     "--state",
     metavar="FILE",
     help="Go on from the state of each record in FILE, if it is there, and save it again.",
@@ -111,6 +117,7 @@ def evaluate(
     strand: str,
     diff: str | None,
     watch: bool,
+    episodes: bool,
     state: str | None,
     then: str | None,
     features: FeatureSources,
@@ -140,7 +147,7 @@ def evaluate(
         from rulelang.explain.finding import record_in
         from rulelang.report import plot as drawing
 
-        if format or output or watch or where or diff or then or strands:
+        if format or output or watch or where or diff or then or strands or episodes:
             raise click.UsageError("--plot only draws: it goes with --record, --range and --show")
         kind, (predictor,) = drawing.format_of(plot), load()
         found = record_in(open_data(paths, reading, predictor), record)
@@ -153,6 +160,10 @@ def evaluate(
     if diff and (show or where or strands or chosen not in _ROW_FORMATS):
         raise click.UsageError(
             f"--diff lists spans as {', '.join(_ROW_FORMATS)}, with no --show, --where or --strand"
+        )
+    if episodes and (show or diff or strands or chosen not in _ROW_FORMATS):
+        raise click.UsageError(
+            f"--episodes lists them as {', '.join(_ROW_FORMATS)}, with no --show, --diff or --strand"
         )
 
     def write(run: Runner, loaded: Sequence[Predictor]) -> Any:
@@ -176,6 +187,10 @@ def evaluate(
         )
         if diff:
             make = partial(Comparing, loaded, (theory, diff), chosen)
+        if episodes:
+            from rulelang.api.episode_job import ListingEpisodes
+
+            make = partial(ListingEpisodes, loaded[0], chosen, where=where, state=kept)
         hidden = ProgressBar.hidden(not output and sys.stdout.isatty())
         saving = kept.saved_after() if kept else nullcontext()
         with saving, opened(output, running["threads"]) as file, hidden:

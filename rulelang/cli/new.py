@@ -43,6 +43,8 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
         file.write(text)
     if found.guessed_label:
         note(f"took `{found.guessed_label}` as the labels; --label names another, --label '' none")
+    if found.group and options["group"] is None:
+        note(f"took each `{found.group}` as a record; --group names another, --group '' none")
     if not found.is_whole:
         note(f"only the first {found.sample.positions:,} positions were looked at")
     click.echo(

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from rulelang.data.batch import offsets_of
+from rulelang.data.interleaving import stable_order
+
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -24,6 +28,11 @@ CELLS, ROWS = 1_000_000, 200_000
 
 _PLACES = 6
 _FEW_CLASSES = 12
+_OUTCOME = re.compile(r"(?i)label|anomal|fault|fail|alarm")
+_ENTITY = re.compile(
+    r"(?i)(patient|subject|device|machine|pump|sensor|host|station|vehicle|asset|entity)"
+    r"([ _-]?(id|name|no|number))?"
+)
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
@@ -36,7 +45,9 @@ class Survey:
     per_record: bool
     """Whether a label is a whole record's, so that a theory needs an anchor."""
     guessed_label: str | None
-    """The last column, if it was taken as the labels only because it has few values."""
+    """The column that was taken as the labels only for having few values, and its name or place."""
+    group: str | None
+    """The column that names each row's record: as it was given, or as its name suggests."""
     sample: Batch
     """The records that were looked at."""
     is_whole: bool
@@ -56,23 +67,46 @@ def survey(*sources: Source, **options: Any) -> Survey:
     labels = batch.labels if batch.record_labels is None else batch.record_labels
     guessed = None
     if labels is None and len(columns) > 1 and options.get("label") is None:
-        name, last = list(columns.items())[-1]
-        if 1 < len(last.compacted().vocabulary) <= min(_FEW_CLASSES, len(last) // 2):
-            guessed, labels = name, columns.pop(name)
-            batch = replace(batch, columns=columns, labels=labels)
+        for name in [*filter(_OUTCOME.search, columns), [*columns][-1]]:
+            cells = columns[name]
+            if 1 < len(cells.compacted().vocabulary) <= min(_FEW_CLASSES, len(cells) // 2):
+                guessed, labels = name, columns.pop(name)
+                batch = replace(batch, columns=columns, labels=labels)
+                break
+    group = options.get("group")
+    if group is None and batch.headers is None and len(batch) == 1 and len(columns) > 1:
+        group = next((name for name, cells in columns.items() if _names_entities(name, cells)), None)
+        if group:
+            batch = _grouped(batch, columns.pop(group), columns)
     counts: Counter[str] = Counter()
     if labels is not None:
         counts.update(
             dict(zip(labels.vocabulary, np.bincount(labels.codes).tolist(), strict=False))
         )
     return Survey(
-        tuple(_input(name, column) for name, column in columns.items()),
+        _with_time([_input(name, column) for name, column in columns.items()], columns),
         {label: n for label, n in counts.most_common() if n and label not in (UNLABELLED, "")},
         batch.record_labels is not None,
         guessed,
+        group,
         batch,
         is_whole,
     )
+
+
+def _names_entities(name: str, column: Symbols) -> bool:
+    """A column such as `sensor` may hold readings too, so its cells must be words or an id."""
+    if not (found := _ENTITY.fullmatch(name)):
+        return False
+    cells = column.compacted().vocabulary
+    are_names = bool(found[2]) or not any(map(is_number, cells))
+    return are_names and "" not in cells and 1 < len(cells) <= len(column) // 2
+
+
+def _grouped(batch: Batch, names: Symbols, columns: Mapping[str, Symbols]) -> Batch:
+    codes = names.compacted().codes.astype(np.int64)
+    rest = replace(batch, columns=columns)
+    return rest.regrouped(stable_order(codes), offsets_of(np.bincount(codes)))
 
 
 def _input(name: str, column: Symbols) -> Input:

@@ -103,14 +103,24 @@ class Judge:
         for each in order[counts[order] > 0][-_MOST_MOVED:].tolist():
             is_starved = (before[known] == each).sum() < _STARVED * counts[each]
             is_needy = is_starved or (
-                counts[each] < _RARE * len(known) and not self.measure.needs_order
+                counts[each] < _RARE * len(known) and not self.measure.chunks
             )
             tried = factors.copy()
-            tried[each] = self._best_factor(logs + np.log(factors), each)
+            if self.measure.name == "events":
+                tried[each] = self._best_for_events(chances * factors, each)
+            else:
+                tried[each] = self._best_factor(logs + np.log(factors), each)
             codes = decided(chances, tried)
             if self.is_gain(codes, before, 0 if is_needy else _SURE, _LEAST_GAIN):
                 factors, before = tried, codes
         return factors
+
+    def _best_for_events(self, chances: Floats, each: int) -> float:
+        """No count of rows gives this measure, so fewer factors are tried, each in full."""
+        tried = np.exp(np.arange(-_STEPS, _STEPS + 1, 4) * _STEP)
+        own = np.arange(chances.shape[1]) == each
+        figures = [self.figure(decided(chances, np.where(own, factor, 1))) for factor in tried]
+        return float(tried[np.convolve(np.pad(figures, 1, "edge"), [1, 2, 1], "valid").argmax()])
 
     def _best_factor(self, logs: Floats, each: int) -> float:
         """As a class's factor grows, each row passes once from its likeliest rival to the class."""

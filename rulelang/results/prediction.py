@@ -20,6 +20,7 @@ from rulelang.program.definitions import CHANCES
 from rulelang.results.path_names import NO_PATH, is_number, showable
 
 if TYPE_CHECKING:
+    from rulelang.results.episodes import Episode
     from rulelang.results.scoring import Score
     from rulelang.results.spans import Stretch
 
@@ -292,6 +293,16 @@ class Prediction:
         from rulelang.results.spans import stretches
 
         return stretches(self, names)
+
+    def episodes(self, *names: str) -> list[Episode]:
+        """The unbroken stretches of time in which some classes or predicates hold.
+
+        names: classes or shown predicates; by default, every class but the theory's `default`.
+        """
+        from rulelang.results.episodes import EpisodeFinder, alarms_of
+
+        finder = EpisodeFinder(self.program, names or alarms_of(self.program, list(self.shown)))
+        return [*finder.add(self), *finder.ongoing()]
 
     def to_frame(self, library: str = "pandas") -> Any:
         """The columns of the TSV format, as a data frame of `library`: "pandas" or "polars"."""

@@ -98,7 +98,7 @@ def office():
 
 def test_rows_are_folded_in_blocks(selection, classifier, office):
     X, y = office
-    theory = rulelang.load("occupancy")
+    theory = rulelang.load("lamps")
     expected = [
         np.mean(1 - theory.predict(X[at : at + 12]).codes == y[at : at + 12]) for at in (0, 12, 24)
     ]
@@ -110,7 +110,7 @@ def test_rows_are_folded_in_blocks(selection, classifier, office):
 
 def test_a_grid_search_finds_the_consts(selection, classifier, office):
     grid = {"consts__lamps-on": [100, 385, 600], "consts__lamps-off": [0, 290]}
-    search = selection.GridSearchCV(classifier("occupancy"), grid, cv=2).fit(*office)
+    search = selection.GridSearchCV(classifier("lamps"), grid, cv=2).fit(*office)
     assert search.best_params_ == {"consts__lamps-on": 385, "consts__lamps-off": 290}
     assert search.predict(office[0]).tolist() == office[1].tolist()
     assert pickle.loads(pickle.dumps(search)).score(*office) == 1
@@ -118,14 +118,14 @@ def test_a_grid_search_finds_the_consts(selection, classifier, office):
 
 @pytest.mark.parametrize("kind", [int, float, bool, str])
 def test_labels_come_back_as_they_were_given(kind, classifier):
-    fitted = classifier("occupancy").fit(np.array([[0], [10]]), np.array([0, 0]).astype(kind))
+    fitted = classifier("lamps").fit(np.array([[0], [10]]), np.array([0, 0]).astype(kind))
     assert fitted.predict(np.array([[0], [500]])).tolist() == [kind(0), kind(1)]
     assert fitted.classes_.tolist() == [kind(0), kind(1)]
 
 
 def test_a_group_column_parts_the_records(classifier):
     X = {"room": ["a", "a", "b"], "light": [500, 300, 300]}
-    assert classifier("occupancy", group="room").fit(X, [1, 1, 0]).predict(X).tolist() == [1, 1, 0]
+    assert classifier("lamps", group="room").fit(X, [1, 1, 0]).predict(X).tolist() == [1, 1, 0]
 
 
 def test_sequences_are_scored_by_position(selection, classifier):
@@ -152,7 +152,7 @@ def test_refining_learns_what_the_rules_lack(selection, classifier):
 def test_rows_can_be_ranked(classifier, office):
     from sklearn.metrics import get_scorer
 
-    fitted = classifier("occupancy", refine=True, members=1, epochs=1).fit(*office)
+    fitted = classifier("lamps", refine=True, members=1, epochs=1).fit(*office)
     assert get_scorer("roc_auc")(fitted, *office) > 0.9
 
 
@@ -208,7 +208,7 @@ def test_a_roc_curve_can_be_drawn(classifier, office):
     figure = pytest.importorskip("matplotlib.figure").Figure()
     from sklearn.metrics import RocCurveDisplay
 
-    fitted = classifier("occupancy", refine=True, members=1, epochs=1).fit(*office)
+    fitted = classifier("lamps", refine=True, members=1, epochs=1).fit(*office)
     assert RocCurveDisplay.from_estimator(fitted, *office, ax=figure.subplots()).roc_auc > 0.9
 
 

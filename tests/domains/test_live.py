@@ -56,7 +56,7 @@ def test_each_label_comes_as_soon_as_the_look_ahead_allows(engine):
 
 
 def test_state_does_not_cross_into_the_next_record():
-    live = rulelang.load("occupancy").stream()
+    live = rulelang.load("lamps").stream()
     assert [live.feed(light).labels[0] for light in (450, 300, None)] == ["1", "1", "1"]
     assert live.end().labels == [""]
     result = live.feed(300)
@@ -67,7 +67,7 @@ def test_numbers_come_in_any_shape():
     pandas = pytest.importorskip("pandas")
     pieces = [450, np.float32(300), [0, None], (), np.array([400.5]), {"light": 300, "co2": 1}]
     pieces += [{"Light": [0, 300]}, pandas.DataFrame({"light": [500]}), [{"light": 295}]]
-    results = rulelang.load("occupancy").stream().follow(pieces)
+    results = rulelang.load("lamps").stream().follow(pieces)
     assert Prediction.concat(list(results)).labels == ["1100110011"]
 
 
@@ -103,7 +103,7 @@ def test_an_anchor_gives_one_label_at_the_end():
 
 
 def test_a_refused_piece_changes_nothing():
-    live = rulelang.load("occupancy").stream()
+    live = rulelang.load("lamps").stream()
     live.feed([0, 450])
     with pytest.raises(DataError, match=r"after position 2: .*bright"):
         live.feed({"light": [0, "bright"]})
@@ -134,7 +134,7 @@ def test_cleaning_and_checking_do_not_depend_on_the_cut(text):
 @pytest.mark.parametrize(
     ("theory", "exchanges"),
     [
-        ("occupancy", [("light\n450\n", "1"), ("300\n", "1"), ("0\n", "0")]),
+        ("lamps", [("light\n450\n", "1"), ("300\n", "1"), ("0\n", "0")]),
         ("chou_fasman", [(">p\nAAAAGS\n", "H"), ("G\n", "H"), ("GGG\n", "HHC")]),
     ],
 )

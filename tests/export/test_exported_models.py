@@ -81,7 +81,7 @@ def test_the_flagship_on_records_of_every_size(method, tmp_path):
         ("chou_fasman_refined", "proteins.fasta"),
         ("membrane", "proteins.fasta"),
         ("cpg_islands", "island.fasta"),
-        ("occupancy", "office.csv"),
+        ("lamps", "office.csv"),
         ("chunking", "sentences.conll"),
         ("promoters", texts("ACGT", [57] * 40 + [51, 80])),
         ("splice", texts("ACGTN", [60] * 40 + [31, 200])),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from rulelang.results.scoring.events import EventScore
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -73,6 +75,8 @@ class Score:
     chunk_types: Mapping[str, ChunkScore] = field(default_factory=dict)
     rankings: Mapping[str, Ranking] = field(default_factory=dict)
     is_protein: bool = False
+    events: Mapping[str, EventScore] = field(default_factory=dict)
+    """For a log: the counts of each class but the theory's default."""
 
     @property
     def shows_sov(self) -> bool:
@@ -106,6 +110,8 @@ class Score:
         """The figure by one of the measures that `refine` can maximise."""
         if measure == "span-f1" and self.spans:
             return self.spans.f1
+        if measure == "events" and self.events:
+            return EventScore.of_all(self.events.values()).figure
         return float(
             Measure(checked(measure, bool(self.spans)), len(self.names)).of_confusion(
                 self.confusion
@@ -120,7 +126,8 @@ class Score:
             name: ChunkScore(*np.subtract(each, part.chunk_types[name]).tolist())
             for name, each in self.chunk_types.items()
         }
-        return Score(self.names, confusion, self.unit, (), chunks)
+        events = {n: each.plus(part.events.get(n, EventScore()), -1) for n, each in self.events.items()}
+        return Score(self.names, confusion, self.unit, (), chunks, events=events)
 
     @property
     def commonest(self) -> str:
@@ -175,6 +182,8 @@ class Score:
         }
         if self.rankings:
             plain["rankings"] = {name: each.to_dict() for name, each in self.rankings.items()}
+        if self.events:
+            plain["events"] = {name: each.to_dict() for name, each in self.events.items()}
         if self.spans:
             types = {name: each.to_dict() for name, each in self.chunk_types.items()}
             plain["spans"] = self.spans.to_dict() | {"types": types}

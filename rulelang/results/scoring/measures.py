@@ -10,6 +10,9 @@ that no constant answer can win: Matthews' correlation coefficient (MCC), or spa
 
 from __future__ import annotations
 
+from rulelang.results.episodes import default_class
+from rulelang.results.scoring.events import event_figure, has_events
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -59,6 +62,7 @@ _FORMULAS: dict[str, tuple[str, Formula]] = {
     "accuracy": ("accuracy", _accuracy),
     "balanced-accuracy": ("balanced accuracy", _balanced_accuracy),
     "f1": ("F1", _f1),
+    "events": ("event score", _mcc),
 }
 MEASURES = tuple(_FORMULAS)
 
@@ -80,6 +84,8 @@ class Measure:
     name: str
     classes: int
     chunks: ChunkFinder | None = None
+    quiet: int | None = None
+    """The class that has no events; by default, the commonest."""
 
     @property
     def title(self) -> str:
@@ -88,7 +94,7 @@ class Measure:
     @property
     def needs_order(self) -> bool:
         """Whether it depends on neighbouring labels, so that no confusion matrix gives it."""
-        return self.name == "span-f1"
+        return self.name in ("span-f1", "events")
 
     def of_confusion(self, confusion: ArrayLike) -> Figures:
         """The figure of each matrix in the last two axes: observed, then predicted.
@@ -116,6 +122,8 @@ class Measure:
         """
         if not self.needs_order:
             return float(self.of_confusion(confusion_of(predicted, observed, self.classes)))
+        if self.name == "events":
+            return event_figure(predicted, observed, offsets, self.classes, self.quiet)
         assert self.chunks
         real = self.chunks.within(observed, offsets)
         found = self.chunks.within(np.where(observed < 0, -1, predicted.astype(np.intp)), offsets)
@@ -131,14 +139,17 @@ def measure_for(program: Program, name: str | None = None) -> Measure:
     chunks = ChunkFinder.of(program)
     if name is None:
         name = "span-f1" if chunks else "mcc"
-    return Measure(checked(name, bool(chunks)), len(program.classes), chunks)
+    checked(name, bool(chunks), has_events(program))
+    return Measure(name, len(program.classes), chunks, default_class(program))
 
 
-def checked(name: str, has_spans: bool) -> str:
+def checked(name: str, has_spans: bool, is_log: bool = False) -> str:
     """The name, if it is that of a measure that these labels have."""
     if name not in MEASURES:
         hint = did_you_mean(str(name), MEASURES) or f"there are {', '.join(MEASURES)}"
         raise RulelangError(f"there is no measure `{name}`: {hint}")
     if name == "span-f1" and not has_spans:
         raise RulelangError("span F1 needs BIO labels, such as B-NP, I-NP and O")
+    if name == "events" and not is_log:
+        raise RulelangError("events are scored only in a log: a theory with a number or time input")
     return name

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from rulelang.results.episodes import default_class
+from rulelang.results.scoring.events import EventCounter, EventScore, has_events
+
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -32,6 +35,7 @@ class Counts(NamedTuple):
     overlaps: tuple[list[Counter[int]], NDArray[np.int64]] | None
     mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
     bins: BinCounts | None
+    events: list[EventScore] | None
 
 
 class Scorer:
@@ -47,6 +51,7 @@ class Scorer:
         self._types = self._chunks[0].types if self._chunks[0] else ()
         self._chunk_counts = np.zeros((3, len(self._types)), np.int64)
         self._histogram: Histogram | None = None
+        self._events = EventCounter(program) if has_events(program) else None
         self.mistakes = Mistakes(program, worst) if worst else None
 
     @property
@@ -57,6 +62,9 @@ class Scorer:
     def add(self, prediction: Prediction) -> None:
         if prediction.batch.labels is None and prediction.batch.record_labels is None:
             return
+        # A record may have to be sorted by time, so events are counted before it is cut.
+        if self._events and (truth := observed(prediction.batch, self._program)) is not None:
+            self._events.add(prediction, truth)
         for block in prediction.pieces(_ROWS):
             if (truth := observed(block.batch, self._program)) is not None:
                 self._count(block, truth)
@@ -89,6 +97,7 @@ class Scorer:
             (overlaps.above, overlaps.below) if overlaps else None,
             (mistakes.records, mistakes.spans) if mistakes else None,
             self._histogram.counts() if self._histogram else None,
+            self._events.scores if self._events else None,
         )
 
     def merge(self, later: Counts) -> None:
@@ -101,6 +110,8 @@ class Scorer:
             self.mistakes.merge(*later.mistakes)
         if later.bins:
             self._binned().merge(later.bins)
+        if self._events and later.events:
+            self._events.merge(later.events)
 
     def result(self) -> Score:
         if not self.labelled:
@@ -111,6 +122,10 @@ class Scorer:
             rankings = {
                 name: found for k, name in enumerate(names) if (found := histogram.ranking(k))
             }
+        events = dict(zip(names, self._events.scores, strict=True)) if self._events else {}
+        if (quiet := default_class(self._program)) is None:
+            quiet = int(self._confusion.sum(axis=1).argmax())
+        events.pop(names[quiet], None)
         return Score(
             names,
             self._confusion[:, : None if self._confusion[:, -1].any() else -1].copy(),
@@ -119,6 +134,7 @@ class Scorer:
             dict(zip(self._types, counts, strict=True)),
             rankings,
             any(each.kind == "protein" for each in self._program.inputs),
+            events=events,
         )
 
 

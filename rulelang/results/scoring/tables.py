@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from rulelang.results.scoring.events import EventScore
+
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -76,6 +78,8 @@ def score_tables(score: Score) -> list[TextTable]:
     elif score.shows_sov:
         overall.append(["SOV'99", percent(score.sov), ""])
     tables = [TextTable("<><", (), overall), _classes(score), _confusion(score)]
+    if score.events:
+        tables.insert(1, _events(score))
     return [*tables, _chunks(score)] if score.spans else tables
 
 
@@ -95,6 +99,34 @@ def _classes(score: Score) -> TextTable:
         ]
         for name, each in score.classes.items()
     ]
+    return TextTable("<" + ">" * (len(heading) - 1), heading, rows)
+
+
+def _event_figures(counts: EventScore) -> dict[str, tuple[float | None, Callable[[float], str]]]:
+    unit = "a day" if counts.has_times else "in 1,000 rows"
+    return {
+        "events": (counts.events, "{:,}".format),
+        "found": (counts.found, "{:,}".format),
+        "false episodes": (counts.false_episodes, "{:,}".format),
+        f"false {unit}": (counts.false_rate, "{:,.2f}".format),
+        "median delay": (counts.delay, _duration if counts.has_times else "{:,g} rows".format),
+        "event score": (counts.figure, "{:.3f}".format),
+    }
+
+
+def _duration(seconds: float) -> str:
+    units = {"d": 86_400, "h": 3_600, "min": 60}
+    unit = next((each for each, size in units.items() if seconds >= 2 * size), "s")
+    return f"{round(seconds / units.get(unit, 1), 1 if seconds >= 1 else 6):g}{unit}"
+
+
+def _events(score: Score) -> TextTable:
+    figures = {name: _event_figures(counts) for name, counts in score.events.items()}
+    rows = [
+        [name, *("" if figure is None else show(figure) for figure, show in each.values())]
+        for name, each in figures.items()
+    ]
+    heading = ["alarm", *next(iter(figures.values()))]
     return TextTable("<" + ">" * (len(heading) - 1), heading, rows)
 
 
@@ -167,6 +199,10 @@ def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
             figures[f"span {title}"] = figure, "{:.2f}".format
     elif score.shows_sov and score.sov is not None:
         figures["SOV'99"] = score.sov, percent
+    for name, counts in score.events.items():
+        for title, (amount, show) in _event_figures(counts).items():
+            if amount is not None:
+                figures[f"{name} {title}"] = amount, show
     for name, each in score.classes.items():
         figures[f"{name} precision"] = each.precision, percent
         figures[f"{name} recall"] = each.recall, percent

@@ -1,7 +1,7 @@
-/* occupancy. `light` is in millionths, and 0 where it is not known. */
+/* lamps. `light` is in millionths, and 0 where it is not known. */
 #include <stdint.h>
 
-void occupancy(const int64_t *offsets, long records, const int64_t *light, const uint8_t *known,
+void lamps(const int64_t *offsets, long records, const int64_t *light, const uint8_t *known,
                uint8_t *restrict out) {
     for (long r = 0; r < records; r++) {
         int empty = 1;
