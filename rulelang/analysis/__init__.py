@@ -98,5 +98,6 @@ def _passes(
         unlabelled=tuple(scope.unlabelled),
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))
+    define.freeze_exact(context, program)
     weights = {const: name for const, name in context.names.items() if const not in context.frozen}
     return replace(program, weights=weights), context

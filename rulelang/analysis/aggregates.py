@@ -19,10 +19,11 @@ from rulelang.program.nodes import (
     Scan,
     Select,
     Sum,
+    Window,
 )
 from rulelang.source import Span
 
-NUMERIC = ("count", "sum", "mean", "min", "max")
+NUMERIC = ("count", "sum", "mean", "min", "max", "std", "median")
 FUNCTIONS = (*NUMERIC, "any", "all")
 EXTREMES: dict[str, Literal["min", "max"]] = {"min": "min", "max": "max"}
 
@@ -40,6 +41,14 @@ def window(function: str, terms: Sequence[Amount], span: Span) -> Amount:
     if all(each is TRUE for each in known):
         return total._replace(divisor=divisor * len(terms))
     return amounts.per(total, Sum(tuple(known)))
+
+
+def moments(terms: Sequence[Amount], span: Span) -> tuple[Node, Amount, Node]:
+    """The count of a window's terms, their sum, and the sum of their squares."""
+    terms = amounts.common(terms)
+    squares = Sum(tuple(amounts.times(term.or_zero, term.or_zero) for term in terms))
+    count = Sum(tuple(amounts.indicator(term.known) for term in terms))
+    return count, window("sum", terms, span), squares
 
 
 Define = Callable[[Node | Callable[[str], Node]], Ref]
@@ -91,7 +100,28 @@ class ScannedPositions:
         found = self._any(holds) if function == "any" else Not((self._any(Not((holds,))),))
         return Gate((self.known, found), "all", span=self._span)
 
+    def moments(self, term: Amount) -> tuple[Node, Amount, Node]:
+        """The count of the terms, their sum, and the sum of their squares."""
+        squares = self._sum(amounts.times(term.or_zero, term.or_zero))
+        return self._sum(amounts.indicator(term.known)), self.amount("sum", term), squares
+
+    def _median(self, term: Amount) -> Amount:
+        """A Window whose clock ticks at each restart. A run's is the one at its end."""
+        way, counts = self._directions[0], amounts.every([self._inside, term.known])
+        clock = self._define(Scan((self._restart, FALSE), "sum", way, span=self._span))
+        operands = clock, self._define(term.numerator), self._define(counts)
+        twice = so_far = self._define(Window(operands, "median", 1, way, span=self._span))
+        if len(self._directions) > 1:
+            goes_on = Ref(self.trigger.name, offset=1)
+            twice = self._define(
+                lambda name: Select((goes_on, Ref(name, so_far.extent, offset=1), so_far))
+            )
+        known = amounts.every([self.known, self._any(term.known)])
+        return Amount(twice, 2 * term.divisor, known=known)
+
     def amount(self, function: str, term: Amount) -> Amount:
+        if function == "median":
+            return self._median(term)
         if kind := EXTREMES.get(function):
             counted = term._replace(known=amounts.every([self._inside, term.known]))
             _, scans = self._scans(kind, amounts.missing_never_wins([counted], kind)[0])

@@ -26,6 +26,7 @@ from rulelang.program.nodes import (
     Gate,
     Leaf,
     Node,
+    Not,
     Product,
     Select,
     Sum,
@@ -212,6 +213,27 @@ def extreme(a: Amount, b: Amount, kind: Literal["min", "max"], span: Span) -> Am
     a, b = crossed(a, b)
     numerator = Extreme((a.numerator, b.numerator), kind, span=span)
     return Amount(numerator, a.divisor, a.denominator, every([a.known, b.known]))
+
+
+def either(condition: Node, yes: Node, no: Node, span: Span | None = None) -> Node:
+    """One node where a condition holds, and else the other."""
+    if yes is no:
+        return yes
+    if not (yes.extent.truth and no.extent.truth):
+        return Select((condition, yes, no), span=span)
+    return Gate((every([condition, yes]), every([Not((condition,)), no])), "any")
+
+
+def conditional(condition: Node, yes: Amount, no: Amount, span: Span) -> Amount:
+    """`if`: it is missing where the branch that it takes is."""
+    yes, no = common([yes, no])
+    below = either(condition, yes.denominator or ONE, no.denominator or ONE)
+    return Amount(
+        either(condition, yes.numerator, no.numerator, span),
+        yes.divisor,
+        None if below is ONE else below,
+        either(condition, yes.known, no.known),
+    )
 
 
 def comparable(amounts: Sequence[Amount]) -> list[Node]:

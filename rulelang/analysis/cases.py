@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from rulelang.analysis import symbols
@@ -43,7 +45,7 @@ def _test(context: Context, test: ast.TestStatement) -> Test:
         inputs[source.name] = cells
     length = len(cells)
     for name, source in scope.inputs.items():
-        if name not in inputs and source.alphabet:
+        if name not in inputs and (source.alphabet or source.is_time):
             raise Mistake(f"this test gives no `{name}`", test.span, f"add `{name} = [...]`")
         inputs.setdefault(name, [None if source.kind == "number" else ""] * length)
     if scope.anchor and length < scope.anchor:
@@ -89,6 +91,8 @@ def _cell(cell: _Cell, source: Input) -> str | Decimal | None:
         return text if text == "*" else symbols.checked(text.upper(), source, span)
     if source.kind != "number":
         return symbols.checked(text, source, span)
+    if source.is_time and not re.fullmatch(r"-?[0-9.]+", text):
+        return _moment(cell)
     if text in ("?", ""):
         return None
     if not text.removeprefix("-").replace(".", "", 1).isdecimal():
@@ -101,6 +105,16 @@ def _cell(cell: _Cell, source: Input) -> str | Decimal | None:
         )
         raise Mistake(message, span)
     return Decimal(text)
+
+
+def _moment(cell: _Cell) -> Decimal:
+    """The seconds from 1970 to a time that is written out."""
+    try:
+        passed = datetime.fromisoformat(cell[0]) - datetime(1970, 1, 1)
+    except (ValueError, TypeError):
+        hint = 'write `90s`, `10min`, or a time with no zone such as `"2024-03-01 08:00"`'
+        raise Mistake(f"`{cell[0]}` is not a time", cell[1], hint) from None
+    return Decimal(passed // timedelta(microseconds=1)).scaleb(-limits.TIME_PLACES)
 
 
 def _subject(context: Context, test: ast.TestStatement) -> str:

@@ -72,24 +72,33 @@ class Context:
             self.problems.add(Mistake(message, span, hint))
             self.problems.stop()
 
-    def define(self, name: str, body: Node, role: Role, owner: str, span: Span) -> Ref:
-        self.definitions[name] = Definition(name, body, role, span, owner)
+    def define(
+        self, name: str, body: Node, role: Role, owner: str, span: Span, limit: int | None = None
+    ) -> Ref:
+        self.definitions[name] = Definition(name, body, role, span, owner, limit=limit)
         return Ref(name, body.extent, span=span)
 
-    def running_steps(self, keyword: str, span: Span) -> Define:
-        """What adds the definitions of one `since`, `until` or `run`."""
+    def steps(self, keyword: str, span: Span, role: Role, limit: int | None = None) -> Define:
+        """What adds the definitions of one `since`, `within`, `sqrt` or the like."""
 
         def define(body: Node | Callable[[str], Node]) -> Ref:
             name = f"{keyword} {len(self.definitions)}"
             node = body if isinstance(body, Node) else body(name)
-            return self.define(name, node, "running", keyword, span)
+            return self.define(name, node, role, keyword, span, limit)
 
         return define
 
-    def define_value(self, name: str, amount: Amount, span: Span, of_class: str = "") -> None:
+    def define_value(
+        self, name: str, amount: Amount, span: Span, of_class: str = "", limit: int | None = None
+    ) -> None:
         """A value, or with `of_class` that class's strength."""
         self.define(
-            name, amount.numerator, "strength" if of_class else "value", of_class or name, span
+            name,
+            amount.numerator,
+            "strength" if of_class else "value",
+            of_class or name,
+            span,
+            limit,
         )
         denominator = known = None
         if amount.denominator:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-from rulelang.analysis import amounts, leaves
+from rulelang.analysis import amounts, declared, leaves
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
-from rulelang.analysis.order import cycle_through
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import conditions
-from rulelang.program import LABEL, Input, Property, limits
+from rulelang.program import LABEL, Input, Program, Property, limits
 from rulelang.program.nodes import (
     FALSE,
     ZERO,
@@ -35,23 +34,20 @@ from rulelang.syntax import ast
 def consts(context: Context) -> list[ast.ValueStatement]:
     """Define the consts. Returns the values, each after those that it uses."""
     waiting = []
-    declared, tables = context.scope.numbers, context.scope.tables
-    uses = {name: _names_in(statement.body) for name, statement in declared.items()}
+    numbers, tables = context.scope.numbers, context.scope.tables
+    uses = {name: _names_in(statement.body, tables) for name, statement in numbers.items()}
     for name, pairs in tables.items():
-        uses[name] = {used: at for pair in pairs for used, at in _names_in(pair.value).items()}
+        uses[name] = {
+            used: at for pair in pairs for used, at in _names_in(pair.value, tables).items()
+        }
     for component in components(uses):
-        name = component[0]
         with context.problems:
-            if len(component) > 1 or name in uses[name]:
-                second = next(used for used in uses[name] if used in component)
-                cycle = " -> ".join(cycle_through(name, second, uses))
-                hint = "state is made of truth values; for a running total, use `since`"
-                message = f"`{name}` depends on itself: {cycle}"
-                raise Mistake(message, uses[name][second].span, hint)
-            if isinstance(statement := declared.get(name), ast.ValueStatement):
-                waiting.append(statement)
-            elif statement:
-                _const(context, statement, uses[name])
+            is_cycle = len(component) > 1 or component[0] in uses[component[0]]
+            for name in declared.untangled(context, component, uses) if is_cycle else component:
+                if isinstance(statement := numbers.get(name), ast.ValueStatement):
+                    waiting.append(statement)
+                elif statement:
+                    _const(context, statement, uses[name])
     return waiting
 
 
@@ -59,11 +55,17 @@ def values(context: Context, statements: Sequence[ast.ValueStatement]) -> None:
     for statement in statements:
         name, errors = statement.name.text, context.problems.count
         amount = Lowering(context, name).amount(statement.body)
-        if context.problems.count == errors:
+        if context.problems.count > errors:
+            continue
+        if (places := declared.places_of(statement)) is None:
             context.define_value(name, amount, statement.span)
+        else:
+            declared.define(context, statement, amount, places)
+    if not context.problems.count:
+        declared.refuse_unstarted(context, statements)
 
 
-def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
+def _names_in(expression: ast.Syntax, tables: Container[str]) -> dict[str, ast.Name]:
     """The names that an expression uses, but for its own window indices."""
     if isinstance(expression, ast.Name):
         return {expression.text: expression}
@@ -72,11 +74,15 @@ def _names_in(expression: ast.Syntax) -> dict[str, ast.Name]:
     parts = list(expression.children())
     if isinstance(expression, ast.RunningAggregate):
         parts = [part for part in parts if part is not expression.function]
-    found = {text: name for part in parts for text, name in _names_in(part).items()}
+    if isinstance(expression, ast.Call) and expression.name.text not in tables:
+        parts = list(expression.arguments)  # so that `value hour = hour(at)` is no cycle
+    found = {text: name for part in parts for text, name in _names_in(part, tables).items()}
     if isinstance(expression, ast.Aggregate):
         del found[expression.index.text]
         found |= {
-            text: name for part in expression.ranges for text, name in _names_in(part).items()
+            text: name
+            for part in expression.ranges
+            for text, name in _names_in(part, tables).items()
         }
     return found
 
@@ -210,11 +216,19 @@ def inputs(context: Context) -> tuple[Input, ...]:
     )
 
 
+def freeze_exact(context: Context, program: Program) -> None:
+    """Training reads windows in time and rounded numbers as they are, with all that they read."""
+    context.freeze(*(each.body for each in program.pruned(program.exact).definitions.values()))
+
+
 def outputs(context: Context) -> tuple[str, ...]:
     """The predicates and values that nothing uses but themselves, their cycle, or a property."""
     scope = context.scope
     needs = {name: [ref.name for ref in d.refs] for name, d in context.definitions.items()}
     owner = {part: name for name, value in context.values.items() for part in value.parts}
+    for part, name in owner.items():
+        if context.definitions[name].limit:  # It may read itself, and so whether it is missing.
+            needs[part] += context.values[name].parts
     own = [
         *filter(needs.__contains__, scope.rules),
         *(name for name in context.values if name in scope.numbers),
@@ -230,9 +244,11 @@ def outputs(context: Context) -> tuple[str, ...]:
 def widths(context: Context) -> None:
     """Refuse arithmetic that could outgrow the limit, so that no back end need check."""
     for definition in context.definitions.values():
+        # The squares within a `std` are no concern of the user's.
+        most = limits.BITS * (3 if definition.is_stepwise else 1)
         for node in walk(definition.body):
             compared = isinstance(node, Compare | Choose)
             bits = (hull(node.children) if compared else node.extent).bits
-            if bits > limits.BITS and (span := node.span or definition.span):
+            if bits > most and (span := node.span or definition.span):
                 context.problems.add(overflow(span))
                 break

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from rulelang.analysis import aggregates, amounts, leaves, symbols
+from rulelang.analysis import aggregates, amounts, clock, leaves, medians, rounded, symbols
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context, fitted
+from rulelang.analysis.declared import places_of
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
 from rulelang.analysis.source_map import Occurrence
 from rulelang.errors import counted, did_you_mean
 from rulelang.program import LABEL, Input, limits
+from rulelang.program.functions import FunctionName
 from rulelang.program.nodes import (
     FALSE,
     ONE,
+    TRUE,
     Const,
     Gate,
     Lookup,
@@ -31,6 +34,9 @@ from rulelang.syntax import ast
 
 _BUILT_IN = {"abs": (1, 1), "missing": (1, 1), "motif": (1, 2), "prosite": (1, 2)}
 _BUILT_IN |= {"min": (2, limits.WINDOW), "max": (2, limits.WINDOW)}
+_BUILT_IN |= {"last": (1, 2), "mod": (2, 2), "hour": (1, 1), "weekday": (1, 1)}
+_ROUNDED: dict[str, FunctionName] = {"sqrt": "sqrt", "log": "log", "exp": "exp"}
+_BUILT_IN |= dict.fromkeys(_ROUNDED, (1, 1))
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Lowering:
     aggregated: bool = False
     reaches_end: bool = False
     """Whether the expressions are also read just past the record's end, as an `earn` is."""
+    asked: Node = TRUE
+    """Where their values count: in the branch of an `if`, only where it is taken."""
 
     def truth(self, expression: ast.Expression) -> Node:
         lowered = self.lower(expression)
@@ -101,7 +109,16 @@ class Lowering:
             case ast.Aggregate():
                 return self._aggregate(expression)
             case ast.RunningAggregate():
-                return self._scan(expression)
+                return replace(self, asked=TRUE)._scan(expression)
+            case ast.Within():
+                return replace(self, aggregated=True, asked=TRUE)._within(expression)
+            case ast.Lasting(condition=condition, duration=duration):
+                holds = replace(self, asked=TRUE).truth(condition)
+                found, holder = clock.lasting(self.context, holds, self._duration(duration), span)
+                self._note_trigger(expression, holder)
+                return found
+            case ast.Conditional():
+                return self._conditional(expression)
         return self._at(expression, 0, span)
 
     def integer(self, expression: ast.Expression) -> int:
@@ -211,7 +228,23 @@ class Lowering:
             source, at = self._symbol_input(arguments[0])
             given = symbols.fitting(ast.Symbol(span, "(?s)."), source)
             return Not((Match(source.name, given, offset=at),), span=span)
+        if function == "last":
+            return self._last(call)
+        if function in ("hour", "weekday"):
+            source, (name, at) = (
+                clock.time_input(self.context, function, span),
+                self._split(arguments[0]),
+            )
+            if name != ast.Name(span, source.name):
+                hint = f"write `{function}({source.name})`"
+                raise Mistake(f"`{function}` reads the time input", arguments[0].span, hint)
+            return clock.calendar(self.context, function, source, at, span)
+        if kind_of := _ROUNDED.get(function):
+            x = replace(self, aggregated=False).amount(arguments[0])
+            return rounded.function(self.context, kind_of, x, self._places(call), span, self.asked)
         operands = [self.amount(argument) for argument in arguments]
+        if function == "mod":
+            return rounded.remainder(self.context, operands[0], operands[1], span)
         if function == "missing":
             return Not((operands[0].known,), span=span)
         if function == "abs":
@@ -220,6 +253,59 @@ class Lowering:
         return amounts.pairwise(
             operands, lambda x, y: fitted(amounts.extreme(x, y, kind, span), span)
         )
+
+    def _places(self, expression: ast.Expression) -> int:
+        """What a function is rounded to. As the whole of a value it is rounded only once."""
+        statement = self.context.scope.numbers.get(self.owner)
+        if not statement or (declared := places_of(statement)) is None:
+            return limits.FUNCTION_PLACES
+        return declared if statement.body is expression else max(declared, limits.FUNCTION_PLACES)
+
+    def _duration(self, expression: ast.Expression) -> Amount:
+        """Training leaves it as it is written."""
+        errors, amount = self.context.problems.count, self.amount(expression)
+        if self.context.problems.count > errors:
+            raise Reported
+        if (seconds := amount.constant) is None or seconds < 0:
+            hint = "write one such as `10min`, or a const"
+            raise Mistake("a duration must be fixed, and not below 0", expression.span, hint)
+        self.context.freeze(amount.numerator)
+        return amount
+
+    def _note_trigger(self, expression: ast.Expression, held: Ref) -> None:
+        if source_map := self.context.source_map:
+            source_map.triggers[self._occurrence(expression)] = held.name
+
+    def _within(self, within: ast.Within) -> Lowered:
+        function, body, span = within.function, within.body, within.span
+        if not (seconds := self._duration(within.duration).constant):
+            raise Mistake("this window is empty", within.duration.span, "give a duration above 0")
+        window = clock.TimeWindow(self.context, seconds, span)
+        if body is None and function != "count":
+            raise Mistake(f"`{function}` of what?", span, f"write `{function}(within 1h: x)`")
+        if body and function not in aggregates.NUMERIC:
+            return window.truth(function, self.truth(body))
+        term = self._term(function, body) if body else Amount(ONE)
+        return window.amount(function, term, self._places(within))
+
+    def _last(self, call: ast.Call) -> Amount:
+        x, *more = call.arguments
+        longest = self._duration(more[0]) if more else None
+        amount = replace(self, asked=TRUE).amount(x)
+        found, here = clock.latest(self.context, amount, longest, call.span)
+        self._note_trigger(call, here)
+        return found
+
+    def _conditional(self, choice: ast.Conditional) -> Lowered:
+        condition = self.truth(choice.condition)
+        yes, no = (
+            replace(self, asked=amounts.every([self.asked, taken])).lower(branch)
+            for branch, taken in ((choice.yes, condition), (choice.no, Not((condition,))))
+        )
+        if isinstance(yes, Node) and isinstance(no, Node):
+            return amounts.either(condition, yes, no)
+        branches = amounts.as_amount(yes), amounts.as_amount(no)
+        return amounts.conditional(condition, *branches, choice.span)
 
     def _names_symbols(self, expression: ast.Expression) -> bool:
         """Whether this is a symbol input or the label, perhaps at an offset."""
@@ -312,7 +398,7 @@ class Lowering:
 
     def within(self, aggregate: ast.Aggregate, index: int) -> Lowering:
         indices = {**self.indices, aggregate.index.text: index}
-        return Lowering(self.context, self.owner, indices, aggregated=True)
+        return Lowering(self.context, self.owner, indices, aggregated=True, asked=self.asked)
 
     def _terms(self, aggregate: ast.Aggregate) -> Iterator[tuple[Lowering, ast.Expression | None]]:
         """The lowering and the weight for each index of a window, until an error is met."""
@@ -350,6 +436,12 @@ class Lowering:
         for inner, written in self._terms(aggregate):
             terms.append(inner._term(function, body))
             weights.append(inner._term("sum", written) if written else Amount(ONE))
+        if function == "std":
+            moments = aggregates.moments(terms, span)
+            return rounded.deviation(self.context, *moments, self._places(aggregate), span)
+        if function == "median":
+            self.context.spend(len(terms) * len(terms).bit_length() ** 2, span)
+            return medians.median(terms, span)
         if not any(each.weight for each in aggregate.ranges):
             return aggregates.window(function, terms, span)
         return self._weighted(function, terms, weights, span)
@@ -375,12 +467,14 @@ class Lowering:
             raise Mistake(f"`{function}` is not an aggregate", scan.function.span, hint)
         if scan.body is None and function != "count":
             raise Mistake(f"`{function}` of what?", scan.function.span, f"write `{function} x`")
-        define = self.context.running_steps(scan.kind, span)
+        define = self.context.steps(scan.kind, span, "running")
         stretch = aggregates.ScannedPositions(scan.kind, self.truth(scan.trigger), define, span)
-        if source_map := self.context.source_map:
-            source_map.triggers[self._occurrence(scan)] = stretch.trigger.name
+        self._note_trigger(scan, stretch.trigger)
         if scan.body is None:
             return stretch.amount(function, Amount(ONE))
+        if function == "std":
+            moments = stretch.moments(inner._term(function, scan.body))
+            return rounded.deviation(self.context, *moments, self._places(scan), span)
         if function in aggregates.NUMERIC:
             return stretch.amount(function, inner._term(function, scan.body))
         return stretch.truth(function, inner.truth(scan.body))

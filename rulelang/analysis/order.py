@@ -24,7 +24,7 @@ from dataclasses import replace
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake
 from rulelang.program import PATH, Definition, Group
-from rulelang.program.nodes import Gate, Node, Ref, Scan
+from rulelang.program.nodes import Gate, Node, Ref, Scan, Window
 from rulelang.program.walk import components, rewrite, walk
 from rulelang.source import Span
 
@@ -56,7 +56,7 @@ def _groups(context: Context, cycle: Mapping[str, Definition]) -> list[Group]:
     inner = [(name, ref) for name, d in cycle.items() for ref in d.refs if ref.name in cycle]
     if not inner:
         (lone,) = cycle.values()
-        return [Group(lone.body.direction if isinstance(lone.body, Scan) else 0, (lone,))]
+        return [Group(lone.body.direction if isinstance(lone.body, Scan | Window) else 0, (lone,))]
     if PATH in cycle:
         name, ref = next(e for e in inner if cycle[e[1].name].role == "label test")
         message = "what a path earns, and where a part may stand, cannot depend on `label`"
@@ -70,6 +70,10 @@ def _groups(context: Context, cycle: Mapping[str, Definition]) -> list[Group]:
         )
         raise Mistake(message, _place(cycle[name], ref), "this depends on its own result")
     back = next((edge for edge in inner if edge[1].offset < 0), None)
+    # A `within` or a `for` reads earlier positions, though no offset says so.
+    back = back or next(
+        (e for e in inner if isinstance(cycle[e[1].name].body, Scan | Window)), None
+    )
     ahead = next((edge for edge in inner if edge[1].offset > 0), None)
     if back and ahead:
         raise Mistake(

@@ -165,7 +165,8 @@ def declare(statements: Sequence[ast.Statement], excused: set[str], problems: Pr
         with problems:
             _declare(scope, statement, labels)
     earlier: dict[str, Span] = {}
-    for statement in statements:
+    # An input is settled last, once the anchor is known.
+    for statement in sorted(statements, key=lambda each: isinstance(each, ast.InputStatement)):
         with problems:
             _settle(scope, statement, earlier)
     return scope
@@ -177,7 +178,11 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             scope.declare(name, "input")
             # An input that is wrongly declared stays usable, so that its error is the only one.
             scope.inputs[name.text] = Input(name.text, "symbol")
-            scope.inputs[name.text] = _input(statement)
+            scope.inputs[name.text] = source = _input(statement)
+            times = [each.name for each in scope.inputs.values() if each.is_time]
+            if source.is_time and len(times) > 1:
+                related = [(scope.places[times[0]], "the first")]
+                raise Mistake("a theory may have one time input", name.span, related=related)
         case ast.Unlabelled(labels=written):
             for label in written:
                 if (text := text_of(label)) in labels:
@@ -198,6 +203,8 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
             scope.tables.setdefault(name.text, []).append(statement.pair)
         case ast.ConstStatement(name=name) | ast.ValueStatement(name=name):
             scope.declare(name, "const" if isinstance(statement, ast.ConstStatement) else "value")
+            if isinstance(statement, ast.ValueStatement) and statement.places:
+                _places(statement.places)
             scope.numbers[name.text] = statement
         case ast.ClassStatement(name=name):
             if name.text in scope.classes or name.text in scope.parts:
@@ -227,19 +234,27 @@ def _input(statement: ast.InputStatement) -> Input:
             raise Mistake("an alphabet needs at least one symbol", kind.span)
         return Input(name, "listed", tuple(dict.fromkeys(map(symbol_text, kind.members))))
     if kind.text == "number":
-        if places and places.value not in range(limits.INPUT_DIGITS):
-            raise Mistake(f"a number has 0 to {limits.INPUT_DIGITS - 1} places", places.span)
-        count = int(places.value) if places else _DEFAULT_PLACES
+        count = _places(places) if places else _DEFAULT_PLACES
         return Input(name, "number", places=count, keeps_digits=not places)
     if places:
         raise Mistake("only a `number` has decimal places", places.span)
+    if kind.text == "time":
+        one = 10**limits.TIME_PLACES
+        gap = int(min(statement.gap.value, limits.DURATION) * one) if statement.gap else None
+        return Input(name, "number", places=limits.TIME_PLACES, is_time=True, gap=gap)
     if kind.text == "symbol":
         return Input(name, "symbol")
     if kind.text not in ALPHABETS:
-        hint = did_you_mean(kind.text, [*ALPHABETS, "symbol", "number"])
-        hint = hint or "write protein, dna, symbol, number, or a set such as {A, B}"
+        hint = did_you_mean(kind.text, [*ALPHABETS, "symbol", "number", "time"])
+        hint = hint or "write protein, dna, symbol, number, time, or a set such as {A, B}"
         raise Mistake(f"there is no kind of input called `{kind.text}`", kind.span, hint)
     return Input(name, "dna" if kind.text == "dna" else "protein", ALPHABETS[kind.text])
+
+
+def _places(written: ast.Number) -> int:
+    if written.value not in range(limits.INPUT_DIGITS):
+        raise Mistake(f"a number has 0 to {limits.INPUT_DIGITS - 1} places", written.span)
+    return int(written.value)
 
 
 def symbol_text(word: ast.Word) -> str:
@@ -322,6 +337,10 @@ def _settle(scope: Scope, statement: ast.Statement, earlier: dict[str, Span]) ->
                 message = "a grammar labels every position, so it cannot have an anchor"
                 raise Mistake(message, statement.span, related=related)
             scope.anchor = int(position.value)
+        case ast.InputStatement(gap=ast.Number() as gap):
+            if scope.has_grammar or scope.anchor:
+                message = "a gap cannot cut up a record that a grammar or an anchor labels whole"
+                raise Mistake(message, gap.span, "compare `at - at@-1` with the gap in a rule")
         case ast.Initially(names=names):
             for name in names:
                 if scope.kind(name) != "predicate" or name.text not in scope.rules:

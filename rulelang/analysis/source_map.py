@@ -21,6 +21,7 @@ class SourceMap:
     windows: dict[Occurrence, list[range]] = field(default_factory=dict)
     """The values of a window's index: a range for each that is written."""
     triggers: dict[Occurrence, str] = field(default_factory=dict)
-    """For a `since`, `until` or `run`, the definition that holds its trigger's truth."""
+    """For a `since`, `until` or `run`, the definition that holds its trigger's truth. For a `for`
+    it holds the condition's, and for a `last`, whether there is a value."""
     values: dict[str, Amount] = field(default_factory=dict)
     """Each value and strength, as a rule reads it."""

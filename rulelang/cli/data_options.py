@@ -82,6 +82,21 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         {"type": click.Choice(CHOICES["totals"]), "help": "For rows such as `Total` and `Mean`."},
     ),
     "dots": ("--dots", {"type": click.Choice(CHOICES["dots"]), "help": "A `.` in a sequence."}),
+    "date_order": (
+        "--date-order",
+        {"type": click.Choice(CHOICES["date_order"]), "help": "For a date such as 01/02/24."},
+    ),
+    "time_zone": (
+        "--time-zone",
+        {"metavar": "NAME", "help": "That of times which have none: Europe/Paris, UTC, ..."},
+    ),
+    "time_unit": (
+        "--time-unit",
+        {
+            "type": click.Choice(CHOICES["time_unit"]),
+            "help": "What a time that is a number counts.",
+        },
+    ),
     "trust_alphabet": (
         "--trust-alphabet",
         {"is_flag": True, "help": "Read a sequence as protein even if it looks like DNA."},

@@ -106,6 +106,11 @@ class Numbers:
     """The cells, with decimal points, where some may have digits that `units` has rounded off."""
 
     @classmethod
+    def missing(cls, size: int) -> Numbers:
+        """So many cells with no value, which take no memory."""
+        return cls(np.broadcast_to(np.int64(0), size), np.broadcast_to(False, size), 0)
+
+    @classmethod
     def concat(cls, parts: Sequence[Numbers]) -> Numbers:
         (places,) = {part.places for part in parts}
         units = np.concatenate([part.units for part in parts])

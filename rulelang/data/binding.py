@@ -17,6 +17,7 @@ from rulelang.data.text_input import TextInput
 from rulelang.errors import DataError
 from rulelang.program import Input
 from rulelang.program.alphabets import ALPHABETS, BASES_OF, LETTERS
+from rulelang.program.definitions import zone_of
 
 SAMPLE = 10_000
 """How many symbols at the start of a source tell DNA from protein."""
@@ -49,10 +50,14 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
         batch = from_object(data, Options(inputs, **options))
     starts = batch.first_record == batch.first_position == 0
     made_for_inputs = batch is data and not batch.source
-    columns, spare = {}, dict(batch.columns)
+    columns, spare = dict[str, Column](), dict(batch.columns)
     for wanted in inputs:
         name = _column_for(wanted, batch, len(inputs) == 1, options.get("columns", {}))
         spare.pop(name, None)
+        if wanted.is_time:
+            zones = spare.pop(zone_of(replace(wanted, name=name)), None)
+            columns |= _times(batch, name, zones, wanted, Options(inputs, **options))
+            continue
         column = columns[wanted.name] = _converted(batch.columns[name], wanted, batch)
         if wanted.kind not in ALPHABETS or replace(wanted, name=name) in batch.bound_to:
             continue
@@ -67,6 +72,22 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
     if spare and labels is None and not batch.bound_to:
         labels = _labels_among(spare, Options(inputs, **options), batch.source or "the data")
     return replace(batch, columns=columns, labels=labels, bound_to=inputs)
+
+
+def _times(
+    batch: Batch, name: str, zones: Column | None, wanted: Input, options: Options
+) -> dict[str, Column]:
+    """A column that has its zones beside it has been read as times already."""
+    if zones is not None:
+        return {wanted.name: batch.columns[name], zone_of(wanted): zones}
+    from rulelang.data.table.times import TimeCells, TimeReader
+
+    def place(at: int) -> str:
+        return f"{batch.place(at)}: column `{name}`"
+
+    rows = TimeCells(batch.columns[name], place, batch.decimal, starts=batch.offsets[1:])
+    ((_, columns),) = TimeReader(wanted, options).read([rows], lambda each: each)
+    return columns
 
 
 def _labels_among(columns: Mapping[str, Column], options: Options, source: str) -> Symbols | None:

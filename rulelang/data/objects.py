@@ -275,7 +275,8 @@ def _only_input(options: Options) -> Input:
 
 def _column(cells: Cells, options: Options, whole: bool = True) -> Batch:
     """One record, unless the cells are too long to be symbols of the input, and so are records."""
-    wanted = _only_input(options)
+    if (wanted := _only_input(options)).is_time:
+        return _table([wanted.name], lambda _: cells, options)
     spelt = not options.inputs or (wanted.vocabulary and max(map(len, wanted.vocabulary)) == 1)
     if whole and spelt and wanted.kind != "number" and not isinstance(cells, np.ndarray):
         texts = as_texts(cells)

@@ -33,6 +33,8 @@ CHOICES = {
     "empty_rows": ("skip", "missing", "break"),
     "totals": ("skip", "keep"),
     "dots": ("gap", "stop"),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "time_unit": ("s", "ms", "us", "ns", "min", "h", "d", "excel"),
 }
 
 Notes = Callable[[str], None]
@@ -91,6 +93,12 @@ class Options:
     """Whether to `skip` or `keep` rows that start with a word such as `Total` or `Mean`."""
     dots: str | None = None
     """Whether a `.` in a sequence is a `gap` or a `stop`."""
+    date_order: str | None = None
+    """Which way round a date such as 01/02/24 is: `dmy`, `mdy` or `ymd`."""
+    time_zone: str | None = None
+    """The zone of times that are written with none, such as `Europe/Paris`."""
+    time_unit: str | None = None
+    """What a time that is a plain number counts."""
     trust_alphabet: bool = False
     """Whether to take a sequence as protein even though it looks like DNA."""
     keep_rows: bool = False

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulelang.data.batch import Batch
+from rulelang.data import timeline
+from rulelang.data.batch import Batch, Numbers
+from rulelang.engines import overflow
 from rulelang.engines.contract import Past, Results
+from rulelang.engines.recall import since_gap
 from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import Program
+from rulelang.program.definitions import zone_of
 from rulelang.program.nodes import Decode, Extreme, Gate, Sum
 from rulelang.program.walk import walk
 
 if TYPE_CHECKING:
     from rulelang.engines.native import NativeEngine
     from rulelang.engines.paths.grammar_engine import GrammarEngine
+    from rulelang.engines.stepwise import StepwiseEngine
 
 ENGINES = ("auto", "reference", "native")
 
@@ -26,6 +32,8 @@ ENGINES = ("auto", "reference", "native")
 _READING = (0.1, 0.4)
 _COMPILING = (200, 20)
 _LOADING = 120_000
+_STEPPING = 10
+"""For the reference engine to round a number, or to add up a window in time."""
 _CALL = 100
 """What each call of the reference engine costs to set up, in positions."""
 
@@ -34,12 +42,22 @@ class Engines:
     """One program's engines. `auto` turns native once the work so far would have paid for it."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._is_limited = bool(overflow.limited(program))
+        self._program = overflow.with_flags(program)
+        self._needs: dict[tuple[str, ...], Program] = {}
         self._left: dict[tuple[str, ...], int] = {}
         """For each request, the positions that the reference engine may still be given."""
 
     @cached_property
-    def _native(self) -> NativeEngine:
+    def _is_stepwise(self) -> bool:
+        return any(each.is_stepwise for each in self._program.definitions.values())
+
+    @cached_property
+    def _native(self) -> NativeEngine | StepwiseEngine:
+        if self._is_stepwise:
+            from rulelang.engines.stepwise import StepwiseEngine
+
+            return StepwiseEngine(self._program)
         from rulelang.engines.native import NativeEngine
 
         return NativeEngine(self._program)
@@ -64,7 +82,8 @@ class Engines:
             sum(len(node.children) for node in nodes if isinstance(node, kind))
             for kind in (Gate, Sum | Extreme)
         ]
-        return int((_LOADING + np.dot(sizes, _COMPILING)) / (1 + np.dot(sizes, _READING)))
+        reading = 1 + np.dot(sizes, _READING) + _STEPPING * sum(d.is_stepwise for d in needed)
+        return int((_LOADING + np.dot(sizes, _COMPILING)) / reading)
 
     def run(
         self,
@@ -74,13 +93,40 @@ class Engines:
         engine: str = "auto",
         threads: int | None = None,
     ) -> Results:
+        """The results are in the batch's order, whatever that of its times."""
         _check(engine, threads)
+        source = self._program.time
+        if not (source or self._is_limited):
+            return self._run(batch, wanted, past, engine, threads)
+        if (key := tuple(wanted)) not in self._needs:
+            self._needs[key] = self._program.pruned(wanted)
+        watched = overflow.limited(needs := self._needs[key])
+        order = timeline.time_order(batch, source)
+        ordered = timeline.cut_at_gaps(timeline.reordered(batch, order), source)
+        if source:
+            past = since_gap(past, ordered, source)
+            if zone_of(source) not in ordered.columns:
+                naive = Numbers.missing(batch.positions)
+                ordered = replace(ordered, columns={**ordered.columns, zone_of(source): naive})
+        flags = map(overflow.flag_of, watched)
+        results = self._run(ordered, list(dict.fromkeys([*wanted, *flags])), past, engine, threads)
+        overflow.refuse_overflow(needs, watched, batch, results, order)
+        return {name: timeline.restored(results[name], order) for name in wanted}
+
+    def _run(
+        self,
+        batch: Batch,
+        wanted: Sequence[str],
+        past: Past | None,
+        engine: str,
+        threads: int | None,
+    ) -> Results:
         if self._paths and self._paths.keys() & self._program.pruned(wanted).definitions:
             return self.grammar.run(batch, wanted, engine, threads)
         if self._is_native(batch, wanted, engine, threads):
             return self._native.run(batch, wanted, past, threads)
         if engine == "auto":
-            self._left[tuple(wanted)] -= _work(batch)
+            self._left[tuple(wanted)] -= _work(batch) + (past.length if past else 0)
         return ReferenceEngine(self._program).run(batch, wanted, past)
 
     def run_anchors(
@@ -88,7 +134,7 @@ class Engines:
     ) -> Results | None:
         """The values at each record's anchor, or None if they are to be had only from `run`."""
         _check(engine, threads)
-        if not self._is_native(batch, wanted, engine, threads):
+        if self._program.time or not self._is_native(batch, wanted, engine, threads):
             return None
         return self._native.run_anchors(batch, wanted, threads)
 

@@ -21,7 +21,7 @@ PROBABILITIES, SCORE = "the probabilities", "the score"
 class Past(NamedTuple):
     """The last `length` positions before a batch, where its first record began in an earlier one.
 
-    They are `Program.lookback` positions, or all that there were. `values` has the definitions in
+    They are as many as `rows_to_keep` says, or all that there were. `values` has the definitions in
     `Program.remembered`.
     """
 

@@ -6,6 +6,7 @@ function from a position to its value there.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -35,6 +36,10 @@ class Record:
         self.first = self.length = 0
         self.moment = 0
         """Changes with the record, so that a remembered value is never one of another record."""
+
+    def has(self, i: int, offset: int) -> bool:
+        """Whether a position can read the one at that offset."""
+        return 0 <= i + offset < self.length
 
     def at(self, name: str, offset: int, beyond: Any) -> Callable[[int], Any]:
         rows = self.rows
@@ -104,7 +109,7 @@ class _Evaluators(Fold[Evaluator]):
         return lambda _: node.units
 
     def pad(self, node: n.Pad) -> Evaluator:
-        return lambda i: not 0 <= i + node.offset < self._record.length
+        return lambda i: not self._record.has(i, node.offset)
 
     def match(self, node: n.Match) -> Evaluator:
         cell, accepts = self._record.at(node.input, node.offset, None), cache(node.accepts)
@@ -144,6 +149,37 @@ class _Evaluators(Fold[Evaluator]):
     def compare(self, node: n.Compare, left: Evaluator, right: Evaluator) -> Evaluator:
         holds = n.COMPARISONS[node.relation]
         return lambda i: holds(left(i), right(i))
+
+    def window(
+        self, node: n.Window, clock: Evaluator, term: Evaluator, counts: Evaluator
+    ) -> Evaluator:
+        """It adds up, or sorts, all that it covers at each position."""
+        record = self._record
+
+        @lru_cache(maxsize=1)
+        def met(_: int) -> tuple[range, list[int], list[int], list[int]]:
+            """A record's positions in order; and so far their clocks, the terms that count, and
+            how many of those came before each."""
+            return range(record.length)[:: node.direction], [], [], []
+
+        def window(i: int) -> int:
+            places, clocks, terms, before = met(record.moment)
+            for j in places[len(clocks) : places.index(i) + 1]:
+                clocks.append(clock(j))
+                before.append(len(terms))
+                terms += [term(j)] if counts(j) else []
+            covered = terms[before[bisect_right(clocks, clocks[-1] - node.length)] :]
+            if node.kind == "sum" or not covered:
+                return sum(covered)
+            if node.kind == "median":
+                covered.sort()
+                return covered[(len(covered) - 1) // 2] + covered[len(covered) // 2]
+            return min(covered) if node.kind == "min" else max(covered)
+
+        return window
+
+    def rounded(self, node: n.Rounded, a: Evaluator, b: Evaluator) -> Evaluator:
+        return lambda i: node.of(a(i), b(i))
 
     def decode(self, node: n.Decode, parts: Sequence[Evaluator]) -> Evaluator:
         raise AssertionError("a path is chosen by `GrammarEngine`, and given to this one")

@@ -13,7 +13,9 @@ from dataclasses import replace
 import numpy as np
 
 from rulelang.data.batch import Batch, Symbols
+from rulelang.data.timeline import refuse_going_back, times_of
 from rulelang.engines.contract import Past, Results, Run
+from rulelang.engines.recall import rows_to_keep
 from rulelang.program import Program
 
 
@@ -24,11 +26,14 @@ class Stream:
         self._settled: Batch | None = None
         """The positions of the `Past`."""
         self._values: Results = {}
+        self._latest: int | None = None
+        """The last time so far in the record that is unfinished."""
 
     def feed(self, block: Batch) -> tuple[Batch, Results] | None:
         """The positions that this bound block settles, with their results, if there are any."""
         # A label at an anchor is the whole record's, so it too waits for the record's end.
         lookahead = None if self._program.anchor else self._program.lookahead
+        self._follow_time(block)
         self._waiting.append(block)
         if block.unfinished and lookahead is None and len(block) == 1:
             return None
@@ -63,18 +68,33 @@ class Stream:
                 scaled = values.astype(object) * 10 ** (after.scale - before.scale)
                 self._values[name] = scaled.astype(np.int64) if fits else scaled
 
+    def _follow_time(self, block: Batch) -> None:
+        """Only a record that comes whole can be sorted."""
+        if not (source := self._program.time) or not len(block):
+            return
+        if self._latest is not None:
+            refuse_going_back(block.records(0, 1), source, self._latest)
+        latest = self._latest if len(block) == 1 and block.unfinished else None
+        if block.unfinished and (last := block.records(len(block) - 1, len(block))).positions:
+            refuse_going_back(last, source)
+            latest = int(times_of(last, source)[-1])
+        self._latest = latest
+
     def _remember(self, head: Batch, results: Results, continues: bool) -> None:
-        lookback, end = self._program.lookback, head.positions
-        start = max(int(head.offsets[-2]), end - lookback)
+        program, end = self._program, head.positions
+        start = max(int(head.offsets[-2]), 0 if program.windows else end - program.lookback)
         recent = replace(head.cut(start)[1], labels=None, rows=None)
-        values = {name: results[name][start:end].copy() for name in self._program.remembered}
-        if continues and self._settled and recent.positions < lookback:
-            joined = Batch.concat([self._settled, recent])
-            recent = joined.cut(max(joined.positions - lookback, 0))[1]
+        values = {name: results[name][start:end] for name in program.remembered}
+        if continues and self._settled and start == 0:
+            recent = Batch.concat([self._settled, recent])
             values = {
-                name: np.concatenate([self._values[name], new])[-lookback:]
-                for name, new in values.items()
+                name: np.concatenate([self._values[name], new]) for name, new in values.items()
             }
+        first = recent.positions - int(rows_to_keep(program, recent, values, recent.offsets[1:])[0])
+        recent, values = (
+            recent.cut(first)[1],
+            {n: each[first:].copy() for n, each in values.items()},
+        )
         self._settled, self._values = self._compacted(recent), values
 
     def _compacted(self, batch: Batch) -> Batch:

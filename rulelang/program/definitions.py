@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 from rulelang.program.limits import INPUT_DIGITS
-from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
+from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Rounded, Scan, Table, Window
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
 from rulelang.source import Span
@@ -38,11 +38,25 @@ class Input:
     """The symbols that the rules name, if it is an open `symbol`."""
     keeps_digits: bool = field(default=False, compare=False)
     """Whether it is a `number` with no declared places, so that digits past `places` count."""
+    is_time: bool = False
+    """Whether it is the `time` input: a `number` of seconds that is never missing."""
+    gap: int | None = None
+    """The units of time between two rows past which the second starts afresh, as a record does."""
+
+    @property
+    def is_decimal(self) -> bool:
+        """Whether it is a `number`, and no time."""
+        return self.kind == "number" and not self.is_time
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """The vocabulary of this input's column in a bound Batch, where the alphabet is closed."""
         return LETTERS if self.kind in ALPHABETS else self.alphabet
+
+
+def zone_of(source: Input) -> str:
+    """The name of the column that has, for each time, its clock's seconds ahead of UTC."""
+    return f"{source.name} zone"
 
 
 def limbs_of(source: Input, digits: int) -> list[tuple[str, int, int]]:
@@ -70,6 +84,8 @@ Role = Literal[
     "label test",  # whether the label is one class, or the path is in one part or phrase
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
+    "memory",  # a step of a `within`, `for` or `last`
+    "rounded",  # the result of a function such as `sqrt`
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it
@@ -92,6 +108,8 @@ class Definition:
     """The predicate, value or class that it belongs to; for a running step, its keyword."""
     round: int | None = None
     """A cycle at one position is unrolled. This counts, from 1, the rounds before the last."""
+    limit: int | None = None
+    """It is an error for its value to be this many units from 0."""
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -101,13 +119,19 @@ class Definition:
     def refs(self) -> list[Ref]:
         return [leaf for leaf in self.leaves if isinstance(leaf, Ref)]
 
+    @cached_property
+    def is_stepwise(self) -> bool:
+        """Whether it is worked out a position at a time, and never for many at once."""
+        nodes = walk(self.body)
+        return self.role == "memory" or any(isinstance(each, Window | Rounded) for each in nodes)
+
 
 class Group(NamedTuple):
     """Definitions that are evaluated together, in order, at each position in turn.
 
     `direction` is 0 for a lone definition that does not read itself. Otherwise the group is a
-    cycle, or a Scan, and runs forward (1) or backward (-1): it reads its own definitions only at
-    positions already passed, or earlier in the group at this position.
+    cycle, a Scan or a Window, and runs forward (1) or backward (-1): it reads its own definitions
+    only at positions already passed, or earlier in the group at this position.
     """
 
     direction: int
@@ -181,6 +205,20 @@ class Program:
         return {d.name: d for group in self.groups for d in group.definitions}
 
     @cached_property
+    def time(self) -> Input | None:
+        """The input that orders each record, if there is one."""
+        return next((each for each in self.inputs if each.is_time), None)
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        return [d.body for d in self.definitions.values() if isinstance(d.body, Window)]
+
+    @cached_property
+    def exact(self) -> list[str]:
+        """The definitions that a network is given as they are, since it has no units for them."""
+        return [n for n, d in self.definitions.items() if isinstance(d.body, Window | Rounded)]
+
+    @cached_property
     def strengths(self) -> dict[str, str]:
         """For each class that has a strength, the name of that among the `values`."""
         return {d.owner: d.name for d in self.definitions.values() if d.role == "strength"}
@@ -232,6 +270,7 @@ class Program:
     def remembered(self) -> tuple[str, ...]:
         """The definitions that are read at earlier positions: the state of a forward run."""
         read = {ref.name for d in self.definitions.values() for ref in d.refs if ref.offset < 0}
+        read |= {node.name for node in walk(*self.windows) if isinstance(node, Ref)}
         return tuple(
             name for name, d in self.definitions.items() if name in read or isinstance(d.body, Scan)
         )

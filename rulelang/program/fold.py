@@ -78,6 +78,10 @@ class Fold(ABC, Generic[Value]):
             case n.Choose():
                 strengths = self._aligned(kind.operands[2::3], parts[2::3])
                 return self.choose(kind, parts[::3], parts[1::3], strengths)
+            case n.Window():
+                return self.window(kind, *parts)
+            case n.Rounded():
+                return self.rounded(kind, *parts)
             case n.Decode():
                 return self.decode(kind, parts)
             case _:
@@ -136,6 +140,13 @@ class Fold(ABC, Generic[Value]):
 
     @abstractmethod
     def select(self, node: n.Select, condition: Value, yes: Value, no: Value) -> Value: ...
+
+    @abstractmethod
+    def window(self, node: n.Window, clock: Value, term: Value, counts: Value) -> Value: ...
+
+    @abstractmethod
+    def rounded(self, node: n.Rounded, a: Value, b: Value) -> Value:
+        """Each operand is in its own units."""
 
     @abstractmethod
     def decode(self, node: n.Decode, parts: Sequence[Value]) -> Value:

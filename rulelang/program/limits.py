@@ -25,6 +25,15 @@ DIGITS = 30
 INPUT_DIGITS = 18
 """The most digits in a `number` input, its decimal places included, so that it fits an int64."""
 
+TIME_PLACES = 6
+"""A time is a number of seconds, kept to the microsecond."""
+
+DURATION = 10**12
+"""In seconds: longer than from the year 1 to 9999, so any longer one means the same."""
+
+FUNCTION_PLACES = 9
+"""What `std`, `sqrt`, `log` and `exp` are rounded to, unless a value declares its places."""
+
 BITS = 256
 """The widest integer that a theory's arithmetic may need."""
 

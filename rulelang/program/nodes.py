@@ -25,6 +25,7 @@ from typing import Any, Literal, NamedTuple
 
 from rulelang.program import limits
 from rulelang.program.automaton import Automaton
+from rulelang.program.functions import FunctionName, rounded_units
 from rulelang.program.searching import searcher
 from rulelang.source import Span
 
@@ -294,6 +295,67 @@ class Scan(Operation):
         return Extent(min(low, low * steps), max(high, high * steps), scale)
 
 
+WindowKind = Literal["sum", "min", "max", "median"]
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Operation):
+    """Of (clock, x, counts): x combined over the recent positions at which `counts` holds.
+
+    They are this one, and those met before it whose clock is above this one's less `length` units.
+    Of none it is 0, and a median is the sum of the two middle terms. The clock is a leaf that never
+    falls, and no leaf of an operand has an offset. A Window is always a definition's whole body,
+    and that definition is read at no offset.
+    """
+
+    kind: WindowKind
+    length: int
+    direction: int = 1
+
+    def _extent(self) -> Extent:
+        low, high, scale, _ = self.operands[1].extent
+        most = {"sum": limits.RECORD_LENGTH, "median": 2}.get(self.kind, 1)
+        return Extent(min(low, 0) * most, max(high, 0) * most, scale)
+
+    @property
+    def clock(self) -> tuple[bool, str]:
+        """Whether the clock is an input or else a definition, and its name."""
+        leaf = self.operands[0]
+        assert isinstance(leaf, Column | Ref)
+        return (True, leaf.input) if isinstance(leaf, Column) else (False, leaf.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Rounded(Operation):
+    """Of (a, b): a function of a / b to so many `places`, or else a mod b, which is exact.
+
+    It is 0 where it has no value, as where b is 0, or below 0 in a quotient. It is held within
+    `most` units of 0. Analysis makes each a definition's whole body.
+    """
+
+    kind: FunctionName
+    places: int
+    most: int
+
+    def _extent(self) -> Extent:
+        is_signed = self.operands[1].extent.low < 0 if self.kind == "mod" else self.kind == "log"
+        return Extent(-self.most * (is_signed or self.kind == "quotient"), self.most, self.places)
+
+    @cached_property
+    def factors(self) -> tuple[int, int]:
+        """What brings each operand to their common scale."""
+        a, b = (each.extent.scale for each in self.operands)
+        return 10 ** max(b - a, 0), 10 ** max(a - b, 0)
+
+    def of(self, a: int, b: int) -> int:
+        """Its units, given those of its operands."""
+        a, b = a * self.factors[0], b * self.factors[1]
+        if self.kind == "mod":
+            return a % b if b else 0
+        units = rounded_units(self.kind, Fraction(a, b), self.places) if b > 0 else 0
+        return max(-self.most, min(units, self.most))
+
+
 @dataclass(frozen=True, eq=False)
 class Choose(Operation):
     """The label, as a class number. The operands are (holds, ranked, strength) for each class.
@@ -356,6 +418,7 @@ class Decode(Operation):
 Kind = (
     Const | Pad | Match | Lookup | Column | Known | Ref
     | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose | Decode
+    | Window | Rounded
 )  # fmt: skip
 """Every kind of node. `fold.py` must have a case for each."""
 

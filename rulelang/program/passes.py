@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rulelang.program import Definition, Group, Input, Program
-from rulelang.program.nodes import Column, Known, Leaf, Node, Scan
+from rulelang.program.nodes import Column, Known, Leaf, Node, Scan, Window
 from rulelang.program.walk import rewrite
 from rulelang.source import Span
 
@@ -27,7 +27,9 @@ def mirror(program: Program) -> Program:
     def flip(node: Node) -> Node:
         if isinstance(node, Leaf):
             return replace(node, offset=-node.offset)
-        return replace(node, direction=-node.direction) if isinstance(node, Scan) else node
+        if isinstance(node, Scan | Window):
+            return replace(node, direction=-node.direction)
+        return node
 
     flipped = rewritten(program, flip)
     return replace(flipped, groups=tuple(Group(-way, each) for way, each in flipped.groups))

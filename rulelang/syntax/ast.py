@@ -38,7 +38,7 @@ class Statement(Syntax):
 
 @dataclass(frozen=True)
 class Number(Expression):
-    """A written number, with its sign."""
+    """A written number, with its sign. A duration such as `10min` is its seconds."""
 
     value: Decimal
 
@@ -171,10 +171,37 @@ class RunningAggregate(Expression):
 
 
 @dataclass(frozen=True)
+class Within(Expression):
+    """`function(within duration: body)`. Only `count` may have no body."""
+
+    function: str
+    duration: Expression
+    body: Expression | None
+
+
+@dataclass(frozen=True)
+class Lasting(Expression):
+    """`condition for duration`"""
+
+    condition: Expression
+    duration: Expression
+
+
+@dataclass(frozen=True)
+class Conditional(Expression):
+    """`if condition then yes else no`"""
+
+    condition: Expression
+    yes: Expression
+    no: Expression
+
+
+@dataclass(frozen=True)
 class InputStatement(Statement):
     name: Name
     kind: Name | SymbolSet
     places: Number | None
+    gap: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -246,6 +273,7 @@ class ConstStatement(Statement):
 class ValueStatement(Statement):
     name: Name
     body: Expression
+    places: Number | None = None
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ from rulelang.errors import TheoryError
 from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
+from rulelang.syntax.durations import seconds_in
 
 _PROLOG_RELATIONS = {"=<": "<=", "==": "=", "\\=": "!="}
 _TELLING = {
     *("NAME", "SYMBOL", "STRING", "NUMBER", "UNKNOWN", "NECK", "RELATION", "ADD", "MULTIPLY"),
     *("FIXED", "AGGREGATE", "SCAN", "DRAWN_TOP", "DRAWN_BOTTOM", "MARK"),
+    *("DURATION", "WITHIN"),
 }
 """The tokens that methods are given. The rest are in the tree only to mark where a node ends."""
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
@@ -190,6 +192,45 @@ class Builder:
         body: ast.Expression | None,
     ) -> ast.RunningAggregate:
         return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body)
+
+    def _duration(self, span: Span, text: str) -> ast.Number:
+        seconds = seconds_in(text)
+        return self._number(span, text if seconds is None else str(seconds))
+
+    def _within(
+        self,
+        span: Span,
+        function: Token,
+        _: Token,
+        duration: ast.Expression,
+        body: ast.Expression | None = None,
+    ) -> ast.Within:
+        return ast.Within(span, str(function), duration, body)
+
+    def _lasting(self, span: Span, *parts: ast.Expression) -> ast.Lasting:
+        return ast.Lasting(span, *parts)
+
+    def _conditional(self, span: Span, *parts: ast.Expression) -> ast.Conditional:
+        return ast.Conditional(span, *parts)
+
+    def _time_input(
+        self, span: Span, name: Token, kind: Token, word: Token, gap: Token
+    ) -> ast.InputStatement:
+        if (kind, word) != ("time", "gap"):
+            hint = "only a time takes a word here, as in `time(gap 15min)`"
+            raise TheoryError(Diagnostic(f"unexpected `{word}`", self.span(word), hint))
+        longest = self._duration(self.span(gap), gap)
+        return ast.InputStatement(span, self._named(name), self._named(kind), None, longest)
+
+    def _declared_value(
+        self, span: Span, name: Token, kind: Token, *rest: Any
+    ) -> ast.ValueStatement:
+        *places, body = rest
+        if kind != "number" or not places:
+            message, hint = "a value can declare only its places", "write `number(3)`"
+            raise TheoryError(Diagnostic(message, self.span(kind), hint))
+        count = self._number(self.span(places[0]), places[0])
+        return ast.ValueStatement(span, self._named(name), body, count)
 
     def _input(
         self, span: Span, name: Token, kind: Any, places: Token | None = None

@@ -13,6 +13,7 @@ from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import limits
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
+from rulelang.syntax.durations import seconds_in
 from rulelang.syntax.files import Files, Loaded, load, replay
 
 Consts = Mapping[str, str | int | float | Decimal]
@@ -32,11 +33,13 @@ def with_consts(loaded: Loaded, consts: Consts | None) -> Loaded:
         if name not in declared:
             hint = did_you_mean(name, declared) or f"it has {', '.join(declared) or 'none'}"
             raise RulelangError(f"the theory has no const `{name}`: {hint}")
-        if not _NUMBER.fullmatch(text := str(value).strip()):
+        if _NUMBER.fullmatch(text := str(value).strip()):
+            text = f"{Decimal(text):f}"
+        elif seconds_in(text) is None:
             raise RulelangError(f"`{name}` must be set to a number, not `{text}`")
         statement = declared[name]
         after_name = statement.span._replace(start=statement.name.span.end)
-        edits.append((after_name, f" = {Decimal(text):f}." + "\n" * after_name.text.count("\n")))
+        edits.append((after_name, f" = {text}." + "\n" * after_name.text.count("\n")))
     return replace(replay(edited(loaded.sources, edits)), is_replayed=loaded.is_replayed)
 
 

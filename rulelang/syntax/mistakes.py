@@ -34,6 +34,9 @@ _SYMBOL_IN_PHRASE = (
     "give a part a rule, as in `part start : gene.  start :- A.`",
 )
 
+_CONDITIONAL = "write `if condition then a else b`"
+_DURATIONS = "write `ms`, `s`, `min`, `h` or `d` after the number with no space, as in `10min`"
+
 # (what stands before the mistake, what stands at it, the message, the hint)
 _KNOWN = [
     ("", r"/\*", "this comment is never closed", "end it with `*/`"),
@@ -43,6 +46,10 @@ _KNOWN = [
     (r"\A\s*[a-z][\w-]*\s*\Z", "->|=>|::=", "a phrase needs `-->`", "write `name --> items.`"),
     (r"(?s)-->.*([,|(]|\bor)\s*\Z|-->\s*\Z", r"[.|)]|\Z", "an item is missing", "`[]` is nothing"),
     (r"(?s)-->.*([,|(]|\bor)\s*\Z|-->\s*\Z", r"""[A-Z"'{]""", *_SYMBOL_IN_PHRASE),
+    (r"(?s)\bif\s((?!\bthen\b).)*\Z", r"\.|else\b|\Z", "this `if` has no `then`", _CONDITIONAL),
+    (r"(?s)\bthen\s((?!\belse\b).)*\Z", r"[.)]|\Z", "this `if` has no `else`", _CONDITIONAL),
+    (r"[-+*/<>=]\s*if\s+\Z", "", "an `if` needs brackets here", "write `(if ... else ...)`"),
+    (r"\b(within|for|gap)\s+[0-9.]+\s*\Z", "[a-z]", "this is not a duration", _DURATIONS),
     ("", r"&", "`&` is not an operator", "join conditions with `,`"),
     ("", r"\|", "`|` is not an operator", "write `or`"),
     ("", r"!\s*[.,]", "there is no cut: rules are not tried in order", "remove it"),
@@ -135,6 +142,9 @@ def _expectation(expected: set[str]) -> str:
 def missing_stop(statement: Span) -> Diagnostic:
     """The error for a statement that is whole but for its full stop."""
     end = statement._replace(start=statement.end, end=statement.end + 1)
+    unit = re.compile(r" ?[a-z]+").match(statement.source.text, statement.end)
+    if unit and re.search(r"\bfor\s+[0-9.]+\Z", statement.text):
+        return Diagnostic("this is not a duration", end._replace(end=unit.end()), _DURATIONS)
     if not re.compile(r"[ \t]+\w").match(statement.source.text, statement.end):
         return Diagnostic("missing full stop", end, "end the statement with `.`")
     if statement.text.isalpha():

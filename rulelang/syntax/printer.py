@@ -15,12 +15,13 @@ from itertools import pairwise
 
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
+from rulelang.syntax.durations import seconds_in
 from rulelang.syntax.layout import INDENT, WIDTH, Chain, Doc, flat, laid_out
 
 NOWHERE = Span(Source("", ""), 0, 0)
 
 # How tightly each kind of expression binds. An operand looser than its place needs brackets.
-_BODY, _LITERAL, _COMPARISON, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(7)
+_BODY, _CLAUSE, _LITERAL, _COMPARISON, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(8)
 _BARE_SYMBOL = re.compile(r"(?!AND\Z)[A-Z]\w*(-\w+)*")
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 
@@ -63,6 +64,8 @@ def opening(statement: ast.Statement) -> str:
             return f"{keyword(statement)} {quoted(title)}:"
         case ast.Initially(names=names):
             return f"initially {', '.join(name.text for name in names)}"
+        case ast.ValueStatement(name=name, places=ast.Number() as places):
+            return f"value {name.text} : number({one_line(places)})"
         case ast.Unlabelled():
             return "unlabelled"
         case ast.Anchor(position=subject) | ast.Include(path=subject):
@@ -93,6 +96,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " --> ", _item(item), "."]
         case ast.PartStatement(owner=owner):
             return [start, f" : {owner.text}."]
+        case ast.InputStatement(gap=ast.Number() as gap):
+            return [start, f" : time(gap {one_line(gap)})."]
         case ast.InputStatement(kind=kind, places=places):
             return [start, " : ", _doc(kind), f"({one_line(places)})" if places else "", "."]
         case ast.Unlabelled(labels=labels):
@@ -185,6 +190,8 @@ def _binding(expression: ast.Expression) -> int:
     match expression:
         case ast.And() | ast.Or():
             return _BODY
+        case ast.Lasting() | ast.Conditional():
+            return _CLAUSE
         case ast.Negation():
             return _LITERAL
         case ast.Comparison() | ast.Membership() | ast.Matches():
@@ -203,6 +210,8 @@ def _doc(expression: ast.Expression, place: int = _BODY) -> Doc:
 
 def _bare(expression: ast.Expression) -> Doc:
     match expression:
+        case ast.Number(value=value, span=span) if seconds_in(span.text) == value:
+            return span.text
         case ast.Number(value=value, span=span):
             as_written = _NUMERAL.fullmatch(span.text) and not Decimal(span.text).compare_total(
                 value
@@ -226,7 +235,15 @@ def _bare(expression: ast.Expression) -> Doc:
             return ["not ", _doc(operand, _LITERAL)]
         case ast.And(operands=operands) | ast.Or(operands=operands):
             joints = ["," if isinstance(expression, ast.And) else "or"] * (len(operands) - 1)
-            return _chain(operands, [_doc(each, _LITERAL) for each in operands], joints)
+            return _chain(operands, [_operand(each) for each in operands], joints)
+        case ast.Lasting(condition=condition, duration=duration):
+            return [_doc(condition, _COMPARISON), " for ", _doc(duration, _SUM)]
+        case ast.Conditional(condition=condition, yes=yes, no=no):
+            branches = [["if ", _doc(condition)], _operand(yes), _doc(no, _CLAUSE)]
+            return _chain([condition, yes, no], branches, ["then", "else"])
+        case ast.Within(function=function, duration=duration, body=term):
+            of = [": ", _doc(term)] if term else ""
+            return [f"{function}(within ", _doc(duration, _SUM), of, ")"]
         case ast.Comparison(left=left, relation=relation, right=right):
             return [_doc(left, _SUM), f" {relation} ", _doc(right, _SUM)]
         case ast.Membership(subject=subject, members=members):
@@ -249,9 +266,14 @@ def _bare(expression: ast.Expression) -> Doc:
     raise TypeError(expression)
 
 
+def _operand(expression: ast.Expression) -> Doc:
+    """An `if` is put in brackets among other conditions, to show where its `else` ends."""
+    return _doc(expression, _CLAUSE if isinstance(expression, ast.Lasting) else _LITERAL)
+
+
 def _arguments(arguments: Sequence[ast.Expression], like_a_window: bool = False) -> Doc:
     """A comma parts arguments, so a conjunction needs brackets; so does `min((s in a), b)`."""
-    place = _SUM if like_a_window else _LITERAL
+    place = _SUM if like_a_window else _CLAUSE
     items = [_doc(each, _BODY if isinstance(each, ast.Or) else place) for each in arguments]
     return ["(", _chain(arguments, items, fills=True), ")"]
 

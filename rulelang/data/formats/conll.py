@@ -91,7 +91,7 @@ def read_conll(stream: TextInput, layout: Dialect, options: Options) -> Iterator
     heading = Heading(
         stream.name, names, roles, "\t" if "\t" in first else " ", has_header, options.decimal
     )
-    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.kind == "number"]
+    numbers = [roles.inputs[each.name] for each in options.inputs or () if each.is_decimal]
     stream.skip(above)
     chunks = _chunks(stream, heading, options, above + 1, universal)
     if numbers and not options.decimal:

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Place, Rows, Symbols, Texts
+from rulelang.data.batch import (
+    SEQUENCE,
+    Batch,
+    Column,
+    Numbers,
+    Place,
+    Rows,
+    Symbols,
+    Texts,
+    whole_records,
+)
 from rulelang.data.labels import UNLABELLED, with_labels
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import Spelling, quoted, recoded
@@ -35,6 +45,8 @@ class Chunk:
     """Whether the last row is known to end its record."""
     decimal: str | None = None
     """The decimal mark, where the rows so far have shown it."""
+    times: Mapping[str, Column] = field(default_factory=dict)
+    """The time input's column and its zones', once they are read."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +86,28 @@ def assemble(
 ) -> Iterator[Batch]:
     if heading.roles.per_record:
         return whole_rows(heading, chunks, options, spellings_for(heading, options))
+    if source := next((each for each in options.inputs or () if each.is_time), None):
+        chunks = _timed(heading, chunks, options, source, live)
     blocks = _positions(heading, chunks, options)
+    if source and not live:  # Any row may yet turn out to be the earliest of its record.
+        return whole_records(blocks)
     return blocks if live else _at_record_ends(blocks)
+
+
+def _timed(
+    heading: Heading, chunks: Iterable[Chunk], options: Options, source: Input, live: bool
+) -> Iterator[Chunk]:
+    from rulelang.data.table.times import TimeCells, TimeReader
+
+    at, name, is_file = heading.roles.inputs[source.name], heading.roles.name, bool(heading.source)
+
+    def cells_of(chunk: Chunk) -> TimeCells:
+        cells, mark = heading.values(chunk, at, options), chunk.decimal or heading.decimal
+        names = None if name is None else chunk.cells[name]
+        return TimeCells(cells, heading.cell(chunk, at), mark, names, chunk.starts)
+
+    reader = TimeReader(source, options, is_file, is_pipe=is_file and live)
+    return (replace(chunk, times=times) for chunk, times in reader.read(chunks, cells_of))
 
 
 def input_column(cells: Cells, wanted: Input, place: Place, decimal: str | None = None) -> Column:
@@ -174,8 +206,10 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
                 names = Texts.concat([tail.headers, names])
         if tail is not None or not len(starts) or starts[0]:
             starts = np.append(0, starts)
-        columns: dict[str, Column] = {}
+        columns = dict(chunk.times)
         for name, at in roles.inputs.items():
+            if name in chunk.times:
+                continue
             wanted = inputs.get(name, Input(name, "symbol"))
             place = heading.cell(chunk, at)
             column = input_column(heading.values(chunk, at, options), wanted, place, decimal)

@@ -6,6 +6,7 @@ numpy import pandas, which takes longer than a whole run on a small file.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -16,7 +17,39 @@ from rulelang.data.batch import Numbers, Symbols, Texts, code_type
 from rulelang.data.sequences import characters
 from rulelang.errors import DataError
 
-Cells = Texts | Symbols | Numbers | NDArray[np.float64]
+
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    """A column whose type is a date or a time, as Arrow holds it."""
+
+    array: Any
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: slice) -> Stamps:
+        return Stamps(self.array[index])
+
+    def texts(self) -> Texts:
+        import pyarrow as pa
+
+        return _texts(self.array.cast(pa.large_string()))
+
+    def microseconds(self) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.int64] | None]:
+        """From 1970; where there is a time; and if it has a zone, that one's seconds ahead."""
+        import pyarrow as pa
+
+        zone, known = getattr(self.array.type, "tz", None), _known(self.array)
+        array = self.array.cast(pa.timestamp("us", zone), safe=False)
+        units = _values(array, np.int64)
+        if zone in (None, "UTC"):
+            return units, known, zone and np.broadcast_to(np.int64(0), len(units))
+        import pyarrow.compute as pc
+
+        return units, known, (_values(pc.local_timestamp(array), np.int64) - units) // 10**6
+
+
+Cells = Texts | Symbols | Numbers | Stamps | NDArray[np.float64]
 """An empty cell is "", not `known`, or NaN."""
 TRUTHS = ("False", "True", "")
 """The vocabulary of a column whose type is boolean."""
@@ -53,6 +86,8 @@ def from_arrow(array: Any, name: str = "") -> Cells:
     if pa.types.is_integer(kind) and kind != pa.uint64():
         units, known = _values(array.cast(pa.int64()), np.int64), _known(array)
         return Numbers(units * known if array.null_count else units, known, 0)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return Stamps(array)
     # A duration's cast is a bare count, and a UUID's is its bytes.
     if pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
         return Texts.of("" if cell is None else str(cell) for cell in array.to_pylist())
@@ -62,6 +97,10 @@ def from_arrow(array: Any, name: str = "") -> Cells:
         if "binary" in str(kind) and not pa.types.is_nested(kind):
             return Texts.of(cell.hex() if cell else "" for cell in array.to_pylist())
         raise DataError(f"the column `{name}` holds {kind}, not text or numbers") from None
+    return _texts(array)
+
+
+def _texts(array: Any) -> Texts:
     if array.null_count:
         array = array.fill_null(text_array(Texts.of([""]))[0])
     _, offsets, data = array.buffers()
@@ -73,6 +112,8 @@ def from_arrow(array: Any, name: str = "") -> Cells:
 
 def from_values(values: Any, name: str = "") -> Cells:
     """A list, an array or a series."""
+    if isinstance(values, Texts | Symbols | Numbers | Stamps):
+        return values
     if isinstance(values, set | frozenset):
         raise DataError(f"the column `{name}` is a set, which has no order")
     if isinstance(values, np.ma.MaskedArray):
@@ -120,6 +161,8 @@ def as_symbols(cells: Cells) -> Symbols:
     """The cells as text, without the spaces round it."""
     if isinstance(cells, Symbols):
         return cells
+    if isinstance(cells, Stamps):
+        cells = cells.texts()
     if isinstance(cells, Texts):
         if len(cells) < 200:
             return Symbols.of(map(_trimmed, cells.tolist()))
@@ -133,7 +176,7 @@ def as_symbols(cells: Cells) -> Symbols:
             return Symbols(codes.astype(code_type(len(vocabulary))), tuple(vocabulary))
         vocabulary = list(map(_trimmed, vocabulary))
     elif isinstance(cells, Numbers):
-        distinct, codes = _distinct(cells.units)
+        distinct, codes = distinct_numbers(cells.units)
         vocabulary = [_printed(Decimal(n).scaleb(-cells.places)) for n in distinct.tolist()]
         if not cells.known.all():
             codes, vocabulary = np.where(cells.known, codes, len(distinct)), [*vocabulary, ""]
@@ -148,11 +191,13 @@ def as_symbols(cells: Cells) -> Symbols:
 def as_texts(cells: Cells) -> Texts:
     if isinstance(cells, Texts):
         return cells
+    if isinstance(cells, Stamps):
+        return cells.texts()
     symbols = as_symbols(cells)
     return Texts.of(symbols.vocabulary)[symbols.codes.astype(np.int64)]
 
 
-def _distinct(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def distinct_numbers(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The values that occur, and each cell's index among them. Labels need no sorting."""
     if not len(units) or int(units.max()) - int(least := units.min()) > len(units):
         return np.unique(units, return_inverse=True)

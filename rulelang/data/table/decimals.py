@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Numbers, Place, Symbols, Texts
 from rulelang.data.sequences import quoted
 from rulelang.data.table import digits
-from rulelang.data.table.columns import Cells, as_symbols, text_array
+from rulelang.data.table.columns import Cells, Stamps, as_symbols, text_array
 from rulelang.errors import DataError
 from rulelang.program.limits import INPUT_DIGITS
 from rulelang.runtime import byte_loops
@@ -96,6 +96,8 @@ def parse(cell: str, mark: str | None) -> Decimal | None:
 
 
 def as_numbers(cells: Cells, places: int, place: Place, mark: str | None = None) -> Numbers:
+    if isinstance(cells, Stamps):
+        cells = cells.texts()
     if isinstance(cells, Numbers):
         return _rescaled(cells, places, place)
     if isinstance(cells, Symbols):

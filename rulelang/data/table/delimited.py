@@ -74,7 +74,7 @@ class DelimitedText:
             return whole_rows(heading, chunks, options, self.spellings)
         if not options.decimal:
             inputs = options.inputs or ()
-            numbers = [heading.roles.inputs[each.name] for each in inputs if each.kind == "number"]
+            numbers = [heading.roles.inputs[each.name] for each in inputs if each.is_decimal]
             chunks = marked(chunks, numbers, heading, layout.first_row)
         return assemble(heading, chunks, options, stream.live)
 

@@ -134,7 +134,7 @@ def supplied_names(
         by_name = {name_key(name): int(at[:9]) - 1 for name, at in options.columns.items()}
         for each in inputs:
             if 0 <= (at := by_name.get(name_key(each.name), -1)) < len(first):
-                if each.kind == "number" and is_number(first[at]):
+                if each.kind == "number" and (is_reading if each.is_time else is_number)(first[at]):
                     return numbered
                 if each.vocabulary and is_sequence(first[at], _LONG):
                     return numbered

@@ -125,6 +125,12 @@ class Simplifier(Fold[n.Node]):
     def compare(self, node: n.Compare, left: n.Node, right: n.Node) -> n.Node:
         return self.graph.compare(left, node.relation, right)
 
+    def window(self, node: n.Window, clock: n.Node, term: n.Node, counts: n.Node) -> n.Node:
+        raise AssertionError("a window in time is run by `StepwiseEngine`, and given to this one")
+
+    def rounded(self, node: n.Rounded, a: n.Node, b: n.Node) -> n.Node:
+        raise AssertionError("a number is rounded by `StepwiseEngine`, and given to this one")
+
     def decode(self, node: n.Decode, parts: Sequence[n.Node]) -> n.Node:
         raise AssertionError("a path is chosen by `GrammarEngine`, and given to this one")
 
@@ -147,7 +153,7 @@ class Simplifier(Fold[n.Node]):
         self.units[channel.name] = channel
         if bits := dict(self._sizes.numbers).get(node.input):
             channel.most = 1 << bits
-        largest = channel.most or node.bounds.high
+        largest = channel.most or max(node.bounds.high, -node.bounds.low)
         self.graph.bounds[channel.name] = n.Extent(-largest, largest)
         return self.graph.ref(channel.name, offset)
 

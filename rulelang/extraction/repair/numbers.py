@@ -186,6 +186,8 @@ class NumberRepairs:
                     stack += [(x, at, factor * (which == k)) for k, x in enumerate(operands)]
                 case n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
                     pass  # A truth has no slope.
+                case n.Window() | n.Rounded():
+                    pass  # All the numbers that these read are fixed.
                 case n.Column() | n.Choose() | n.Decode() | n.Scan():
                     pass  # Nor has an input or a class number. Scans are left to training.
                 case _:

@@ -422,6 +422,12 @@ class _Compiler(Fold[Form]):
         self.chances = chances
         return total(scaled(chance, c) for c, chance in enumerate(chances))
 
+    def window(self, node: nodes.Window, clock: Form, term: Form, counts: Form) -> Form:
+        raise AssertionError("an engine works a window in time out, and gives it to the circuit")
+
+    def rounded(self, node: nodes.Rounded, a: Form, b: Form) -> Form:
+        raise AssertionError("an engine rounds a number, and gives it to the circuit")
+
     def decode(self, node: nodes.Decode, parts: Sequence[Form]) -> Form:
         """The path is chosen outside the circuit, from the units of its earnings."""
         for holds, top, bottom in zip(parts[::3], parts[1::3], parts[2::3], strict=True):

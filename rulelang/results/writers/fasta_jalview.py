@@ -44,7 +44,7 @@ def as_letters(values: Values) -> Bytes | None:
         cells = values.cells
         if (cells.lengths == 1).all():
             return spelled(values.codes, cells.data[cells.starts].tobytes())
-    elif not isinstance(values, Decimals) and values.dtype == bool:
+    elif isinstance(values, np.ndarray) and values.dtype == bool:
         return spelled(values, b"01")
     return None
 
@@ -128,7 +128,7 @@ class JalviewWriter(TrackWriter):
             if isinstance(values, Words):
                 kind, values = "NO_GRAPH", Words(_JALVIEW_TEXT(values.cells), values.codes)
             else:
-                truths = not isinstance(values, Decimals) and values.dtype == bool
+                truths = isinstance(values, np.ndarray) and values.dtype == bool
                 kind = "BAR_GRAPH" if truths else "LINE_GRAPH"
             parts = page.opening(f"{kind}\t{name}\t".encode())
             if not tracks:

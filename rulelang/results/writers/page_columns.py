@@ -17,11 +17,12 @@ from rulelang.results.path_names import figures
 from rulelang.results.prediction import Decimals, Prediction
 from rulelang.results.spans import ChunkFinder
 from rulelang.results.writers.fields import Cells, Field, Words, among
+from rulelang.results.writers.instants import Instants
 from rulelang.results.writers.numerals import decimals
 from rulelang.results.writers.paging import Layout, Page
 
-Values = Words | Decimals | NDArray[Any]
-"""Text, exact numbers, or an array of truth values, counts or probabilities."""
+Values = Words | Decimals | Instants | NDArray[Any]
+"""Text, exact numbers, times, or an array of truth values, counts or probabilities."""
 Column = tuple[str, Values]
 Escape = Callable[[Cells], Cells]
 
@@ -47,8 +48,14 @@ def input_columns(result: Prediction) -> list[Column]:
             return Words.of(column.vocabulary, column.codes)
         return Decimals(column.units, 10**column.places, column.known)
 
-    names = (each.name for each in result.program.inputs)
-    return [(name, values(result.batch.columns[name][result.index])) for name in names]
+    batch, index = result.batch, result.index
+    return [
+        (
+            s.name,
+            Instants.of(batch, s)[index] if s.is_time else values(batch.columns[s.name][index]),
+        )
+        for s in result.program.inputs
+    ]
 
 
 def answer_columns(result: Prediction, shown: Iterable[str]) -> list[Column]:
@@ -120,6 +127,8 @@ def field(
         return Words(escape(values.cells), values.codes)
     if isinstance(values, Decimals):
         return decimals(values, missing)
+    if isinstance(values, Instants):
+        return values.cells()
     if values.dtype == bool:
         return Words.of(truth, values)
     if values.dtype.kind == "f":

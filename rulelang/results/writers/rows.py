@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from rulelang.results.prediction import Prediction
 from rulelang.results.writers.fields import Cells, Field, Words
+from rulelang.results.writers.instants import Instants
 from rulelang.results.writers.page_columns import (
     Column,
     delimited,
@@ -60,7 +61,7 @@ class JsonLinesWriter(RowWriter):
         fields: list[Field] = []
         for name, values in columns:
             key = f"{',' if fields else '{'}{json.dumps(name)}:".encode()
-            mark = b'"' if isinstance(values, Words) else b""
+            mark = b'"' if isinstance(values, Words | Instants) else b""
             fields += [key + mark, field(values, in_json, b"null", ("false", "true")), mark]
         self.put(length(columns[0][1]), [*fields, b"}\n"])
 

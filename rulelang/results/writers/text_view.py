@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from rulelang.results.writers.instants import Instants
+
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
@@ -144,6 +146,8 @@ class TextWriter(RowWriter):
             return int(values.cells.lengths.max())
         if isinstance(values, Decimals):
             return _NUMBER_WIDTH
+        if isinstance(values, Instants):
+            return len("2024-03-01T08:15:00")
         return 0 if values.dtype == bool else len("position")
 
     def _write_across(self, page: Page, columns: Sequence[Column]) -> None:

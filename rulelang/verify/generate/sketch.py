@@ -158,6 +158,8 @@ class Sketch:
                 return self._gate(kind, truth, at)
             case n.Const() | n.Lookup() | n.Column() | n.Choose() | n.Decode():
                 return True  # A number is steered only by the comparison that reads it.
+            case n.Window() | n.Rounded():
+                return True
             case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan():
                 return True
         assert_never(kind)
@@ -361,6 +363,11 @@ class Sketch:
             case n.Scan():
                 parts = [(weight, kind.operands[0], place) for place in self._stretch(kind, at)]
                 yield from parts if kind.kind == "sum" else [self._extreme(kind, parts, total)]
+            case n.Window():
+                if self.attempt(kind.operands[2], True, at):  # Only the newest term is steered.
+                    yield weight * (1 + (kind.kind == "median")), kind.operands[1], at
+            case n.Rounded():
+                pass  # It is left to the numbers that are drawn.
             case n.Const():
                 pass  # It has one value, which was added above.
             case n.Decode():

@@ -164,7 +164,7 @@ class _Search:
         terms = self._terms
         for index, name in enumerate(self._state):
             value = terms.interval(0) if place == _PAD else memory.state[index][0]
-            memory = self._with(memory, name, self._written.rounded(name, value))
+            memory = self._with(memory, name, self._written.roughly(name, value))
         state = tuple(tuple(terms.shifted(x, -1) for x in each[1:]) for each in memory.state)
         return _Memory(memory.has_failed, terms.shifted(memory.due, -1), state)
 
@@ -241,7 +241,7 @@ class _Writing(Fold[Term]):
                 elsewhere = self._terms.negation(self._entry(_PLACE, here, 0))
                 yield self._terms.extreme("max", [elsewhere, self.of(holds.name)])
 
-    def rounded(self, name: str, value: Term) -> Term:
+    def roughly(self, name: str, value: Term) -> Term:
         """State. Of a sum so far, it is enough to know that it is past every written number."""
         low, high, scale, is_truth = self._program.definitions[name].body.extent
         if is_truth or self._state[name] > 0:
@@ -330,6 +330,12 @@ class _Writing(Fold[Term]):
 
     def select(self, node: n.Select, condition: Term, yes: Term, no: Term) -> Term:
         return self._terms.select(condition, yes, no)
+
+    def window(self, node: n.Window, clock: Term, term: Term, counts: Term) -> Term:
+        return self._terms.read(Read(_Measure(self.current.name)), *node.extent[:2])
+
+    def rounded(self, node: n.Rounded, a: Term, b: Term) -> Term:
+        return self._terms.read(Read(_Measure(self.current.name)), *node.extent[:2])
 
     def decode(self, node: n.Decode, parts: Sequence[Term]) -> Term:
         raise AssertionError("the path is a variable, and is never written out")
