@@ -96,6 +96,7 @@ def _passes(
         properties=properties,
         tests=tests,
         unlabelled=tuple(scope.unlabelled),
+        blurs=scope.blurs,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))
     define.freeze_exact(context, program)

@@ -391,3 +391,9 @@ class PartStatement(Statement):
 @dataclass(frozen=True)
 class DecodeStatement(Statement):
     name: Name
+
+
+@dataclass(frozen=True)
+class Blur(Statement):
+    name: Name
+    positions: Number
