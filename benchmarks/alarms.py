@@ -95,7 +95,9 @@ def pumps(args):
         "`pump_alarm`": result,
         "boosted trees": replace(result, codes=is_normal.astype(np.uint8)),
     }
-    print("| | F1 | events found | false episodes | a day | median delay |\n|---|---|---|---|---|---|")
+    print(
+        "| | F1 | events found | false episodes | a day | median delay |\n|---|---|---|---|---|---|"
+    )
     for name, each in results.items():
         score = each.score()
         events = score.events["fault"]
@@ -162,7 +164,9 @@ def pipe(args):
         with ProcessPoolExecutor(1) as pool:
             for name, rows in sizes.items():
                 pool.submit(write_log, Path(folder, name), rows, args.entities).result()
-        print("| rules | million rows a second of CPU | by the clock | MB after a third | after all |")
+        print(
+            "| rules | million rows a second of CPU | by the clock | MB after a third | after all |"
+        )
         print("|---|---|---|---|---|")
         for title, (rules, options) in PIPES.items():
             Path(folder, "t.rules").write_text(INPUTS + rules)

@@ -6,8 +6,6 @@ a row's result is either out already, or will come out when that row is given ag
 
 from __future__ import annotations
 
-from rulelang.results.episodes import EpisodeFinder
-
 import os
 import signal
 import threading
@@ -17,12 +15,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rulelang.api import state_file
 from rulelang.data import Batch
+from rulelang.data.timeline import reordered, time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.fleet import Fleet
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, counted
+from rulelang.results.episodes import EpisodeFinder
 from rulelang.results.prediction import Prediction
 
 _SECONDS = 10
@@ -70,6 +72,10 @@ class KeptState:
         for block in blocks:
             if block.headers is None and len(block) == 1:
                 block = replace(block, first_record=0)  # One table goes on from another.
+            # The reader has refused a pipe whose time goes back, and a file may be sorted.
+            if (order := time_order(block, self._theory.program.time)) is not None:
+                arrival = np.arange(block.positions) if block.arrival is None else block.arrival
+                block = reordered(replace(block, arrival=arrival), order)
             with _uninterrupted():
                 self._is_written = False
                 try:

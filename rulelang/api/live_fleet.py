@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.results.episodes import Episode, EpisodeFinder, alarms_of
-from rulelang.results.writers.paging import Layout
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,9 +11,12 @@ import numpy as np
 
 from rulelang.api.live import as_columns
 from rulelang.data import Batch, Texts, bind
+from rulelang.data.read_options import Options
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import DataError, RulelangError
+from rulelang.results.episodes import Episode, EpisodeFinder, alarms_of
 from rulelang.results.prediction import Prediction
+from rulelang.results.writers.paging import Layout
 
 FLEET_OPTIONS = {"group", "state", "episodes"}
 """A stream with any of these is a LiveFleet."""
@@ -39,9 +39,11 @@ class LiveFleet:
         show: Sequence[str] = (),
         engine: str = "auto",
         threads: int | None = None,
-        trust_alphabet: bool = False,
+        **reading: Any,
     ) -> None:
-        self._theory, self._group, self._trusts = theory, group, trust_alphabet
+        self._theory, self._group = theory, group
+        self._reading: dict[str, Any] = {"label": "", **reading}
+        Options(**self._reading)  # refuses an option that there is not
         self._path = None if state is None else os.fspath(state)
         self._finder: EpisodeFinder | None = None
         self._ended: list[Episode] = []
@@ -85,7 +87,7 @@ class LiveFleet:
         inputs = self._theory.program.inputs
         try:
             piece = as_columns(piece, inputs)
-            block = bind(piece, inputs, group=self._group, label="", trust_alphabet=self._trusts)
+            block = bind(piece, inputs, group=self._group, **self._reading)
             if self._group is None and block.headers is None:
                 block = _as_one_entity(block)
             elif block.headers is None and block.positions:

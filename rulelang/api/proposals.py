@@ -160,8 +160,12 @@ def _best(
         order = [c for c in order if hits[c] > 1 and is_writable(cells.vocabulary[c])]
         members = [symbol_text(cells.vocabulary[code]) for code in order[:_MOST_SYMBOLS]]
         return chosen(
-            *(np.cumsum(each[order[:_MOST_SYMBOLS]]) for each in (hits, picked)),
-            lambda at: (f"in {{{', '.join(members[: at + 1])}}}" if at else f"= {members[0]}", None),
+            np.cumsum(hits[order[:_MOST_SYMBOLS]]),
+            np.cumsum(picked[order[:_MOST_SYMBOLS]]),
+            lambda at: (
+                f"in {{{', '.join(members[: at + 1])}}}" if at else f"= {members[0]}",
+                None,
+            ),
         )
     values, codes = np.unique(cells.units[cells.known], return_inverse=True)
     below = [np.cumsum(np.bincount(codes, each[cells.known])) for each in (is_class, labelled)]

@@ -6,23 +6,20 @@ It is there to be run, read and replaced.
 
 from __future__ import annotations
 
-from rulelang.api.proposals import Subject, proposal, spans_of_time, subjects
-
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulelang.analysis.scope import RESERVED
+from rulelang.api.proposals import Subject, proposal, spans_of_time, subjects
 from rulelang.data import SEQUENCE, Batch, Numbers, Symbols, bind, observed
 from rulelang.data.labels import class_numbers
-from rulelang.data.survey import Survey
+from rulelang.data.survey import TIME_OPTIONS, Survey
 from rulelang.data.table.roles import find_input, name_key
 from rulelang.errors import DataError
 from rulelang.program import Class, Input, Program, limits
@@ -30,7 +27,22 @@ from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 from rulelang.syntax.printer import is_writable, symbol_text
 
-_KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output", "for", "if", "then", "else", "within")
+_KEYWORDS = (
+    "and",
+    "by",
+    "gives",
+    "in",
+    "matches",
+    "of",
+    "or",
+    "input",
+    "output",
+    "for",
+    "if",
+    "then",
+    "else",
+    "within",
+)
 _TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
 _NO, _YES = ("0", "0.0", "false", "no", "-"), ("1", "1.0", "true", "yes", "+")
@@ -68,7 +80,10 @@ def draft(found: Survey, path: str, data: Sequence[str], given: Mapping[str, Any
     if anchor:
         lines += ["", "% A record has one label: that of this position.", f"anchor {anchor}."]
     renamed = {each.name: found.sample.columns[header] for header, each in inputs.items()}
-    sample = bind(replace(found.sample, columns=renamed), program.inputs, trust_alphabet=True)
+    times = {name: given.get(name) for name in TIME_OPTIONS}
+    sample = bind(
+        replace(found.sample, columns=renamed), program.inputs, trust_alphabet=True, **times
+    )
     if classes:
         among = subjects(program, sample, list(declared.values()))
         lines += _class_lines(program, sample, among, names)
@@ -170,7 +185,7 @@ def _options(
     for name in ("labels", "format", "delimiter", "decimal"):
         if given.get(name):
             options += ["--data-format" if name == "format" else f"--{name}", str(given[name])]
-    for name in ("encoding", "sheet", "header_row", "empty_rows", "totals", "dots"):
+    for name in ("encoding", "sheet", "header_row", "empty_rows", "totals", "dots", *TIME_OPTIONS):
         options += [f"--{name.replace('_', '-')}", str(given[name])] if given.get(name) else []
     return (*options, *(word for code in given.get("missing", ()) for word in ("--missing", code)))
 
@@ -196,7 +211,9 @@ def _example(program: Program, sample: Batch, names: _Names) -> list[str]:
     return [f"{names.new('repeats')} :- {name} = {commonest}, {name}@-1 = {commonest}."]
 
 
-def _class_lines(program: Program, sample: Batch, among: Sequence[Subject], names: _Names) -> Iterator[str]:
+def _class_lines(
+    program: Program, sample: Batch, among: Sequence[Subject], names: _Names
+) -> Iterator[str]:
     targets = observed(sample, program)
     assert targets is not None
     labelled = targets >= 0

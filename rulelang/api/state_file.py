@@ -6,8 +6,6 @@ theory's own definitions, so it is taken up only by a theory with the same state
 
 from __future__ import annotations
 
-from rulelang.results.episodes import EpisodeFinder
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +20,8 @@ from rulelang.engines.resuming import LIMB, limbs
 from rulelang.errors import RulelangError
 from rulelang.learning.tensor_file import FileFormat, Tensors
 from rulelang.program import Input, Program
+from rulelang.program.definitions import zone_of
+from rulelang.results.episodes import EpisodeFinder
 from rulelang.runtime.replacing import replacing
 from rulelang.source import Source
 from rulelang.syntax import ast, files
@@ -167,9 +167,10 @@ def _unpacked(header: Mapping[str, Any], tensors: Tensors, program: Program) -> 
         names, delimiter, has_header = header["rows"]
         cells = tuple(texts(f"cells {at}", size) for at in range(len(names)))
         rows = Rows(tuple(names), cells, False, delimiter, has_header)
+    sources = [*program.inputs, *([Input(zone_of(program.time), "number")] if program.time else [])]
     batch = Batch(
         offsets,
-        {each.name: column(each) for each in program.inputs},
+        {each.name: column(each) for each in sources},
         texts("names", count),
         header["labels"] and symbols("labels", header["labels"]["vocabulary"]),
         rows=rows,

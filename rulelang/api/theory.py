@@ -48,6 +48,8 @@ class Theory(BaseTheory, Labeller):
         episodes: the classes or predicates whose episodes to keep, or True for the usual ones.
         show, engine, threads: as for `predict`.
         trust_alphabet: read a sequence as protein even if it looks like DNA.
+
+        With any of the first three, the options of `read` for a table may be given too.
         """
         from rulelang.api.live import Live
         from rulelang.api.live_fleet import FLEET_OPTIONS, LiveFleet

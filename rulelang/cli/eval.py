@@ -163,7 +163,7 @@ def evaluate(
         )
     if episodes and (show or diff or strands or chosen not in _ROW_FORMATS):
         raise click.UsageError(
-            f"--episodes lists them as {', '.join(_ROW_FORMATS)}, with no --show, --diff or --strand"
+            f"--episodes come as {', '.join(_ROW_FORMATS)}, with no --show, --diff or --strand"
         )
 
     def write(run: Runner, loaded: Sequence[Predictor]) -> Any:

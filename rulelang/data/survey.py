@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from rulelang.data.batch import offsets_of
-from rulelang.data.interleaving import stable_order
+from rulelang.errors import DataError
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from rulelang.data.batch import Batch, Symbols
-from rulelang.data.binding import looks_like_dna
+from rulelang.data.batch import Batch, Symbols, offsets_of
+from rulelang.data.binding import bind, looks_like_dna
+from rulelang.data.interleaving import stable_order
 from rulelang.data.labels import UNLABELLED
 from rulelang.data.reading import Source, joined, read_blocks
 from rulelang.data.table.decimals import MISSING, decimal_mark, is_number, parse
+from rulelang.data.table.roles import TIME
 from rulelang.program import Input
 from rulelang.program.alphabets import LETTERS
-from rulelang.program.limits import INPUT_DIGITS
+from rulelang.program.limits import INPUT_DIGITS, TIME_PLACES
 
 CELLS, ROWS = 1_000_000, 200_000
 """Reading stops at the first block that starts past this many cells and this many positions."""
 
+TIME_OPTIONS = ("date_order", "time_zone", "time_unit")
+
 _PLACES = 6
 _FEW_CLASSES = 12
+_DATE = re.compile(
+    r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}(?!\.?\d)|[A-Za-z]{3,9} \d\d?,? \d{4}"
+)
+_EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}([.,]\d*)?")
 _OUTCOME = re.compile(r"(?i)label|anomal|fault|fail|alarm")
 _ENTITY = re.compile(
     r"(?i)(patient|subject|device|machine|pump|sensor|host|station|vehicle|asset|entity)"
@@ -39,7 +46,8 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 @dataclass(frozen=True)
 class Survey:
     inputs: tuple[Input, ...]
-    """Each is named as its column is, and is of kind `protein`, `dna`, `symbol` or `number`."""
+    """Each is named as its column is, and is of kind `protein`, `dna`, `symbol` or `number`.
+    One of the last may be the time."""
     labels: dict[str, int]
     """How often each observed label occurs, the commonest first."""
     per_record: bool
@@ -75,16 +83,22 @@ def survey(*sources: Source, **options: Any) -> Survey:
                 break
     group = options.get("group")
     if group is None and batch.headers is None and len(batch) == 1 and len(columns) > 1:
-        group = next((name for name, cells in columns.items() if _names_entities(name, cells)), None)
+        group = next(
+            (name for name, cells in columns.items() if _names_entities(name, cells)), None
+        )
         if group:
             batch = _grouped(batch, columns.pop(group), columns)
+    time = _time_among(batch, options)
     counts: Counter[str] = Counter()
     if labels is not None:
         counts.update(
             dict(zip(labels.vocabulary, np.bincount(labels.codes).tolist(), strict=False))
         )
     return Survey(
-        _with_time([_input(name, column) for name, column in columns.items()], columns),
+        tuple(
+            Input(n, "number", places=TIME_PLACES, is_time=True) if n == time else _input(n, c)
+            for n, c in columns.items()
+        ),
         {label: n for label, n in counts.most_common() if n and label not in (UNLABELLED, "")},
         batch.record_labels is not None,
         guessed,
@@ -92,6 +106,35 @@ def survey(*sources: Source, **options: Any) -> Survey:
         batch,
         is_whole,
     )
+
+
+def _time_among(batch: Batch, options: Mapping[str, Any]) -> str | None:
+    """The first column of dates, or of numbers that count from 1970 under a name for time.
+
+    Dates that could be read in two ways are an error, which names the option to give.
+    """
+    settings = {name: options.get(name) for name in TIME_OPTIONS}
+    found = None
+    for name, column in batch.columns.items():
+        if not isinstance(column, Symbols) or not len(column) or batch.record_labels is not None:
+            continue
+        first = column.vocabulary[column.codes[0]]
+        is_count = bool(TIME.search(name)) and bool(
+            settings["time_unit"] or _EPOCH.fullmatch(first)
+        )
+        if not (is_count or _DATE.match(first)):
+            continue
+        wanted = Input(name, "number", places=TIME_PLACES, is_time=True)
+        try:
+            bind(replace(batch, columns={name: column}), [wanted], **settings)
+        except DataError as error:
+            if "--" in str(error):
+                raise
+            continue
+        # Of a date alone and a date with its time of day, the second says more.
+        if found is None or (":" in first and len(column.vocabulary) > found[1]):
+            found = name, len(column.vocabulary)
+    return found[0] if found else None
 
 
 def _names_entities(name: str, column: Symbols) -> bool:

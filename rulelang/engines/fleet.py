@@ -1,7 +1,7 @@
 """Running a theory on a stream in which the rows of many records are interleaved.
 
 Each record is an *entity*, known by its name, with a *tail*: the positions that wait for its next
-ones, and before them the few that the program looks back to. A block is run behind the tails of the
+ones, and before them those that the program looks back to. A block is run behind the tails of the
 entities that it has rows of, so its cost does not depend on how many others there are.
 
 Tails are never changed in place. Those that one block leaves are one Batch, and older ones of the
@@ -19,12 +19,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Batch, Symbols, Texts, offsets_of, ranges
+from rulelang.data.batch import Batch, Numbers, Symbols, Texts, offsets_of, ranges
 from rulelang.data.interleaving import rejoined
+from rulelang.data.timeline import refuse_going_back
 from rulelang.engines.contract import Results
 from rulelang.engines.exactness import Version, Versions, rescaled
 from rulelang.engines.predictor import Request, anchors, check_lengths
+from rulelang.engines.recall import rows_to_keep
 from rulelang.engines.resuming import Resumer
+from rulelang.program.definitions import zone_of
 from rulelang.results.prediction import Prediction
 
 
@@ -195,6 +198,8 @@ class Fleet:
             self._unstored.append(new)
         else:
             names, tails = self._behind_tails([new])
+            if self._program.time:
+                refuse_going_back(tails.batch, self._program.time)
             found = self._settle(names, tails, np.minimum(tails.waiting, ahead))
             if found and not ahead:
                 found = replace(found, batch=self._with_cells(found.batch, block))
@@ -232,9 +237,13 @@ class Fleet:
         ranks = np.arange(self.taken, self.taken + block.positions)
         if block.arrival is not None:
             ranks[block.order] = ranks.copy()
+        columns = dict(block.columns)
+        if source := self._program.time:
+            columns.setdefault(zone_of(source), Numbers.missing(block.positions))
         headers = block.headers if block.named and block.headers else Texts.of(block.names)
         batch = replace(
             block,
+            columns=columns,
             headers=headers,
             named=True,
             earlier=np.zeros(len(block), np.int64),
@@ -295,7 +304,7 @@ class Fleet:
             values = {name: results[name] for name in self.remembered}
             for cells in values.values():
                 cells[ranges(ends, left)] = 0
-            lengths = np.minimum(batch.lengths, left + self._program.lookback)
+            lengths = left + rows_to_keep(version.program.pruned(wanted), batch, values, ends)
             self._store.put(names, Tails(batch, left, values, tails.ranks).last(everyone, lengths))
         return self.request.prediction(settled, wanted, version.program) if len(settled) else None
 

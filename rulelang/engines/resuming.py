@@ -81,10 +81,14 @@ def limbs(numbers: NDArray[Any]) -> list[NDArray[np.int64]]:
 
 
 def _resumed(program: Program, counts: Mapping[str, int]) -> Program:
-    groups = (
-        Group(way, tuple(_overridden(d, counts[d.name]) if d.name in counts else d for d in group))
-        for way, group in program.groups
-    )
+    groups = []
+    for way, group in program.groups:
+        parts = [_overridden(d, counts[d.name]) if d.name in counts else (d,) for d in group]
+        definitions = tuple(each for part in parts for each in part)
+        if len(group) == 1 and not any(ref.name == group[0].name for ref in group[0].refs):
+            groups += [Group(way, definitions[:1]), *(Group(0, (d,)) for d in definitions[1:])]
+        else:
+            groups.append(Group(way, definitions))
     inputs = [
         Input(_column(name, at), "number", places=program.definitions[name].body.extent.scale)
         for name, count in counts.items()
@@ -94,11 +98,12 @@ def _resumed(program: Program, counts: Mapping[str, int]) -> Program:
     return replace(program, groups=tuple(groups), inputs=tuple(inputs))
 
 
-def _overridden(definition: Definition, count: int) -> Definition:
+def _overridden(definition: Definition, count: int) -> tuple[Definition, ...]:
+    """What takes its place. Some nodes have to stay a definition's whole body."""
     name, body, given = definition.name, definition.body, n.Known(_GIVEN)
     if body.extent.truth:
         worked_out = n.Gate((n.Not((given,)), body), "all")
-        return replace(definition, body=n.Gate((n.Known(_column(name, 0)), worked_out), "any"))
+        return (replace(definition, body=n.Gate((n.Known(_column(name, 0)), worked_out), "any")),)
     largest, terms = max(-body.extent.low, body.extent.high), list[n.Node]()
     for at in range(count):
         most = min(largest // LIMB**at + 1, LIMB)
@@ -108,5 +113,8 @@ def _overridden(definition: Definition, count: int) -> Definition:
     if isinstance(body, n.Scan):
         term, restart = body.operands
         operands = n.Select((given, value, term)), n.Gate((given, restart), "any")
-        return replace(definition, body=body.with_children(operands))
-    return replace(definition, body=n.Select((given, value, body)))
+        return (replace(definition, body=body.with_children(operands)),)
+    if not isinstance(body, n.Window | n.Rounded):
+        return (replace(definition, body=n.Select((given, value, body))),)
+    inner = replace(definition, name=f"{name} afresh", limit=None)
+    return inner, replace(definition, body=n.Select((given, value, n.Ref(inner.name, body.extent))))

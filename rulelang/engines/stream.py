@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.data.batch import Batch, Symbols
+from rulelang.data.batch import Batch
 from rulelang.data.timeline import refuse_going_back, times_of
 from rulelang.engines.contract import Past, Results, Run
-from rulelang.engines.recall import rows_to_keep
 from rulelang.engines.exactness import rescaled
+from rulelang.engines.recall import rows_to_keep
 from rulelang.program import Program
 
 

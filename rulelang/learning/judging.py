@@ -102,9 +102,7 @@ class Judge:
         order = np.argsort(counts, kind="stable")[: 1 if classes == 2 else None]
         for each in order[counts[order] > 0][-_MOST_MOVED:].tolist():
             is_starved = (before[known] == each).sum() < _STARVED * counts[each]
-            is_needy = is_starved or (
-                counts[each] < _RARE * len(known) and not self.measure.chunks
-            )
+            is_needy = is_starved or (counts[each] < _RARE * len(known) and not self.measure.chunks)
             tried = factors.copy()
             if self.measure.name == "events":
                 tried[each] = self._best_for_events(chances * factors, each)

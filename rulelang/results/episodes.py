@@ -6,10 +6,9 @@ time. It ends at a row where that does not hold, or at a gap that the time input
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta, timezone
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ _TIMES = ["start", "start_zone", "end", "end_zone"]
 _ROWS = ["begun_by", "ended_by"]
 """An episode's first row in the block, and the one after its last."""
 _FIELDS = np.dtype([(n, np.int64) for n in ("record", "name", *_TIMES, *_ROWS, "ongoing")])
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Going = dict[str, dict[str, Sequence[int]]]
 """For each name and each entity at which it holds now: the episode's `_TIMES` so far."""

@@ -59,7 +59,14 @@ def runs(rows, key):
 
 def episodes_of(rows):
     return sorted(
-        (run[0]["unit"], name, a := run[0]["at"], b := run[-1]["at"], b - a, ends and run[-1] is own[-1])
+        (
+            run[0]["unit"],
+            name,
+            a := run[0]["at"],
+            b := run[-1]["at"],
+            b - a,
+            ends and run[-1] is own[-1],
+        )
         for own, ends in stretches(rows)
         for name, run in runs(own, said)
         if name != "calm"
@@ -138,7 +145,9 @@ def test_the_command_lists_them_and_a_restart_loses_none(run):
     rows, options = log(0), ["--episodes", "-f", "jsonl"]
     whole = listed(run("eval", rows, *options))
     assert sorted(whole) == episodes_of(rows)
-    parts = [run("eval", rows[a:b], *options, "--state", "s") for a, b in pairwise([0, 7, 150, 300])]
+    parts = [
+        run("eval", rows[a:b], *options, "--state", "s") for a, b in pairwise([0, 7, 150, 300])
+    ]
     assert listed("".join(parts)) == [each for each in whole if not each[-1]]
 
 
@@ -159,7 +168,9 @@ def test_a_state_without_episodes_cannot_give_their_starts(run):
 def event_counts(rows, name):
     delays, events, false, watched = [], 0, 0, timedelta()
     for own, _ in stretches(rows):
-        watched += sum((b["at"] - a["at"] for a, b in pairwise(own) if b["label"] != "?"), timedelta())
+        watched += sum(
+            (b["at"] - a["at"] for a, b in pairwise(own) if b["label"] != "?"), timedelta()
+        )
         for observed, event in runs(own, lambda row: NAMES.get(row["label"])):
             if observed == name:
                 events += 1
@@ -193,7 +204,9 @@ def test_the_score_is_the_same_in_pieces_and_is_what_training_maximises(size):
 
 
 def test_the_event_score_is_won_by_no_constant_and_falls_with_delay_and_false_episodes():
-    theory = rulelang.parse("input x : number. class on = 1. class off = 0. default off. on :- x > 0.")
+    theory = rulelang.parse(
+        "input x : number. class on = 1. class off = 0. default off. on :- x > 0."
+    )
     observed = np.array([1] * 45 + [0] * 5 + [1] * 50)
 
     def figure(*rows):
@@ -209,8 +222,12 @@ def test_training_for_events_beats_a_rule_that_cries_wolf():
     random = np.random.default_rng(0)
     label = (np.arange(3000) % 100 >= 85).astype(int)
     rows = {"x": (label * 2 + random.normal(0, 0.5, 3000)).round(2), "label": label}
-    theory = rulelang.parse("input x : number. class on = 1. class off = 0. default off. on :- x > 0.5.")
-    train, test = ({name: cells[part] for name, cells in rows.items()} for part in np.s_[:2000, 2000:])
+    theory = rulelang.parse(
+        "input x : number. class on = 1. class off = 0. default off. on :- x > 0.5."
+    )
+    train, test = (
+        {name: cells[part] for name, cells in rows.items()} for part in np.s_[:2000, 2000:]
+    )
     model = theory.refine(train, maximise="events", members=1, epochs=8, threads=1)
     before, after = (each.predict(test).score().events["on"] for each in (theory, model))
     assert after.found == 10 and after.false_episodes < before.false_episodes / 10

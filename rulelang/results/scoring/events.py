@@ -1,6 +1,6 @@
 """Scoring an alarm by events: how many it finds, how late, and how often it cries wolf.
 
-An *event* is a run of rows that were observed as a class, and an *episode* a run that is labelled so.
+An *event* is a run of rows that were observed as a class, and an *episode* a run labelled with it.
 
     observed   . . E E E E . . . . . E E .        2 events, of which 1 is found, 1 row late
     labelled   . . . E . E E . . E . . . .        3 episodes, of which 1 is false
@@ -219,8 +219,8 @@ class EventCounter:
             return
         steps = _Steps(*map(np.concatenate, zip(*self._held, strict=True)))
         end = len(steps.rows) if whole else int(np.flatnonzero(steps.begins)[-1])
-        self._held = [] if whole else [_Steps(*(each[end:] for each in steps))]
-        done = _Steps(*(each[:end] for each in steps))
+        self._held = [] if whole else [_Steps._make(each[end:] for each in steps)]
+        done = _Steps._make(each[:end] for each in steps)
         self.merge(done.scores(len(self._scores), bool(self._time)))
 
     @property

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.results.scoring.events import EventScore
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.results.path_names import NO_PATH
+from rulelang.results.scoring.events import EventScore
 from rulelang.results.scoring.measures import Measure, checked
 from rulelang.results.scoring.ranking import Ranking
 
@@ -126,7 +125,9 @@ class Score:
             name: ChunkScore(*np.subtract(each, part.chunk_types[name]).tolist())
             for name, each in self.chunk_types.items()
         }
-        events = {n: each.plus(part.events.get(n, EventScore()), -1) for n, each in self.events.items()}
+        events = {
+            n: each.plus(part.events.get(n, EventScore()), -1) for n, each in self.events.items()
+        }
         return Score(self.names, confusion, self.unit, (), chunks, events=events)
 
     @property

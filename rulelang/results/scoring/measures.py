@@ -10,9 +10,6 @@ that no constant answer can win: Matthews' correlation coefficient (MCC), or spa
 
 from __future__ import annotations
 
-from rulelang.results.episodes import default_class
-from rulelang.results.scoring.events import event_figure, has_events
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
+from rulelang.results.episodes import default_class
+from rulelang.results.scoring.events import event_figure, has_events
 from rulelang.results.spans import ChunkFinder, common
 
 Figures = NDArray[np.float64]

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.results.episodes import default_class
-from rulelang.results.scoring.events import EventCounter, EventScore, has_events
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,7 +12,9 @@ from numpy.typing import NDArray
 from rulelang.data import observed
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
+from rulelang.results.episodes import default_class
 from rulelang.results.prediction import Prediction
+from rulelang.results.scoring.events import EventCounter, EventScore, has_events
 from rulelang.results.scoring.figures import ChunkScore, Score
 from rulelang.results.scoring.measures import confusion_of
 from rulelang.results.scoring.ranking import BinCounts, Histogram

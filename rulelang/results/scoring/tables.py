@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from rulelang.results.scoring.events import EventScore
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from rulelang.results.scoring.events import EventScore
 from rulelang.results.scoring.figures import Score
 from rulelang.results.scoring.ranking import Ranking
 from rulelang.results.scoring.wrong_labels import Mistakes
