@@ -29,14 +29,16 @@ COLUMNS = {
     "Thermocouple": "water",
     "anomaly": "label",
 }
+# A `low` near 1 fits the training runs best, but does worse when each of them is left out in turn.
 CHOICES = {
-    "low": [1, 1.25, 1.5, 1.75, 2],
-    "high": [1.5, 2, 2.5, 3],
-    "shaky": [10, 15, 25],
-    "heating": [0.3, 0.5, 1],
-    "easing": [0.5, 0.6, 0.7, 0.8, 1],
-    "enough": [0.5, 1, 1.5],
-    "most": [1.5, 3, 6],
+    "low": [1.5, 1.6, 1.75],
+    "high": [2, 2.5, 3],
+    "shaky": [15, 20, 25],
+    "heating": [0.3, 0.4, 0.5],
+    "easing": [0.5, 0.6, 0.7],
+    "enough": [0.25, 0.5, 1],
+    "most": [1, 2, 4],
+    "hold": [5, 15, 25],
 }
 
 

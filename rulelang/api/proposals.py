@@ -20,13 +20,14 @@ from rulelang.program import Program
 from rulelang.program.limits import INPUT_DIGITS, TIME_PLACES
 from rulelang.syntax.printer import is_writable, symbol_text
 
+KNOWN = "is known"
 _MOST_SYMBOLS = 8
 _REACH = 100
 """How far from an anchor a rule's symbol is looked for."""
 _SPARSE = 0.2
 """With more than this share of its cells missing, an input's last reading is tried too."""
-_PLAINER = 0.02
-"""A value has to beat the inputs themselves by this much."""
+_NEARLY = 0.9
+"""A plainer condition is preferred if it has this share of the other's correlation."""
 _SURE, _STRONG = 4, 0.5
 """A correlation counts if it is so many times its standard error, or else so large."""
 _DURATIONS = {
@@ -54,7 +55,7 @@ class Subject(NamedTuple):
 class Proposal(NamedTuple):
     subject: Subject
     test: str
-    """Such as `in {A, C}`, or `>` if there is a cutoff."""
+    """Such as `in {A, C}`, `>` if there is a cutoff, or `KNOWN`."""
     cutoff: Decimal | None
     correlation: float
     recall: float
@@ -130,7 +131,7 @@ def proposal(
     found = [each for subject in among if (each := _best(subject, is_class, labelled))]
     best = max(
         found,
-        key=lambda each: each.correlation - _PLAINER * bool(each.subject.formula),
+        key=lambda each: each.correlation * (_NEARLY if each.subject.formula else 1),
         default=None,
     )
     least = min(_SURE / np.sqrt(max(labelled.sum(), 1)), _STRONG)
@@ -176,7 +177,11 @@ def _best(
         return ">" if is_above else "<=", cutoff
 
     hits, picked = (np.append(each[:-1], each[-1:] - each[:-1]) for each in below)
-    return chosen(hits, picked, cut)
+    best = chosen(hits, picked, cut)
+    # That a reading was taken at all may say as much as its size, which a cutoff would hide.
+    taken = chosen(below[0][-1:], below[1][-1:], lambda _: (KNOWN, None))
+    is_enough = taken and best and taken.correlation >= _NEARLY * best.correlation
+    return taken if is_enough or not best else best
 
 
 def _roundest(low: int, high: int) -> Decimal:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.analysis.scope import RESERVED
-from rulelang.api.proposals import Subject, proposal, spans_of_time, subjects
+from rulelang.api.proposals import KNOWN, Subject, proposal, spans_of_time, subjects
 from rulelang.data import SEQUENCE, Batch, Numbers, Symbols, bind, observed
 from rulelang.data.labels import class_numbers
 from rulelang.data.survey import TIME_OPTIONS, Survey
@@ -242,7 +242,8 @@ def _class_lines(
         if formula and formula not in defined:
             defined[formula] = names.new(name)
             yield f"value {defined[formula]} = {formula}."
-        body = f"{defined.get(formula, name)} {rule.test}"
+        name = defined.get(formula, name)
+        body = f"not missing({name})" if rule.test == KNOWN else f"{name} {rule.test}"
         if rule.cutoff is not None:
             yield f"const {(cutoff := names.new(f'{each.name}-cutoff'))} = {rule.cutoff:f}."
             body += f" {cutoff}"
