@@ -12,13 +12,13 @@ from rulelang.api.loading import FeatureSources
 from rulelang.api.rule_output import rules_file
 from rulelang.api.theory import Theory
 from rulelang.cli import INTERRUPTED
+from rulelang.cli.aim_options import aim_options
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.extract import announce, overwrite_option
 from rulelang.cli.feature_options import training_feature_options
 from rulelang.cli.options import seed_option, set_option, threads_option, together
 from rulelang.cli.terminal import ProgressBar, note
-from rulelang.errors import counted
 from rulelang.runtime.replacing import replacing
 from rulelang.syntax.edits import text_at
 
@@ -43,6 +43,7 @@ def _class_weights(
 
 training_options = together(
     seed_option,
+    aim_options,
     click.option("--epochs", type=int, metavar="N", help="The most passes over the data."),
     click.option("--members", type=int, metavar="N", help="How many networks to average."),
     click.option("--hidden", type=int, metavar="N", help="Units in each added layer."),
@@ -121,12 +122,8 @@ def refine(
             warnings.filterwarnings("ignore", "training was interrupted")
             model = theory.refine(records, progress=bar.remark, **options)
         file.write(model.to_bytes())
-    training, count = model.training, len(model.ensemble.members)
-    print(
-        f"{output}: {counted(count, 'network')} of {model.ensemble.network.size:,} weights, "
-        f"trained on {training['labels']:,} labels\n"
-        f"accuracy on the records held out for tuning: {training['tuning_accuracy']:.1%}"
-    )
+    training = model.training
+    print(f"{output}: {model.summary()}")
     _tell_of_misfits(training.get("misfits", []), misfits)
     if training["interrupted"]:
         note("training was interrupted: the model is the best so far")
@@ -145,6 +142,7 @@ def _tune(
     for name, unset in (("method", "default"), ("members", None), ("hidden", None)):
         if options.pop(name) != unset:
             raise click.UsageError(f"--keep-structure trains no network, so it takes no --{name}")
+    options = {name: value for name, value in options.items() if value is not None}
     with rules_file(output, theory, overwrite) as file:
         records = read_data(data, reading, theory)
         with ProgressBar("tuning", 1) as bar:
