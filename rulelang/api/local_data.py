@@ -38,7 +38,9 @@ class LocalData:
         stack: ExitStack,
         again: bool,
         notes: Callable[[str], None],
+        is_grouped: bool = False,
     ) -> None:
+        self._is_grouped = is_grouped
         self._paths, self._read, self._notes = paths, read, notes
         self._copies: dict[str, str] = {}
         for path in filter(is_pipe, dict.fromkeys(paths) if again else ()):
@@ -62,6 +64,11 @@ class LocalData:
             blocks = stack.enter_context(closing(self._read(sources, theory=predictor, **options)))
             return stack.enter_context(closing(ahead(blocks))) if cores > 1 else blocks
 
+        if self._is_grouped and any(map(is_pipe, paths)) and job.writer and not job.is_piecemeal:
+            self._notes(
+                "with --group, this output waits for the end of the pipe; only a theory's rows "
+                "or episodes come at once"
+            )
         reuse_memory()
         with ExitStack() as stack:
             job.run(read, "native" if engine == "auto" and is_large else engine, threads)

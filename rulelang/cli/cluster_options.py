@@ -29,7 +29,8 @@ def runner(
     """What does jobs on DATA. `again` is whether it is read twice; the rest go to the engine."""
     with ExitStack() as stack:
         if cluster is None:
-            data = LocalData(paths, partial(open_data, reading=reading), stack, again, note)
+            read = partial(open_data, reading=reading)
+            data = LocalData(paths, read, stack, again, note, bool(reading["group"]))
             yield partial(data.run, **running)
             return
         from rulelang.cluster import Cluster

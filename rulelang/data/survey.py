@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.errors import DataError
-
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -20,6 +18,7 @@ from rulelang.data.labels import UNLABELLED
 from rulelang.data.reading import Source, joined, read_blocks
 from rulelang.data.table.decimals import MISSING, decimal_mark, is_number, parse
 from rulelang.data.table.roles import TIME
+from rulelang.errors import DataError
 from rulelang.program import Input
 from rulelang.program.alphabets import LETTERS
 from rulelang.program.limits import INPUT_DIGITS, TIME_PLACES

@@ -13,6 +13,7 @@ from rulelang.cli import main
 
 ROOT = Path(__file__).parents[2]
 NAMES = ["promoters", "splice", "occupancy", "chunking", "membrane", "cpg_islands"]
+NAMES += ["lamps", "pump_alarm", "sirs"]
 
 
 def predicted(name, data):
@@ -47,6 +48,14 @@ def test_the_examples_show_what_their_names_say():
     assert re.fullmatch("-+I+-+", region) and region[500:900] == "I" * 400
     assert predicted("occupancy", examples / "office.csv").score().accuracy == 1
     assert predicted("chunking", examples / "sentences.conll").score().accuracy == 1
+
+
+def test_the_pump_alarm_finds_the_planted_faults():
+    theory = rulelang.load("pump_alarm")
+    data = rulelang.read(ROOT / "examples" / "pumps.csv", theory=theory, group="pump")
+    north, south = theory.predict(data).episodes()
+    assert (north.record, f"{north.start:%M:%S}"[:4], north.ongoing) == ("north", "01:3", False)
+    assert (south.record, f"{south.start:%M:%S}", south.ongoing) == ("south", "03:20", True)
 
 
 def test_splice_matched_exactly(public_data):

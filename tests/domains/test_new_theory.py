@@ -5,6 +5,7 @@ import json
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
@@ -122,3 +123,72 @@ def test_times_that_each_record_repeats_are_left_out():
     save(["van", "time", "heat", "alarm"], rows)
     theory, _ = started("--group", "van")
     assert [each.name for each in theory.program.inputs] == ["heat"]
+
+
+def minutes(count):
+    return [f"2026-03-01 {n // 60:02}:{n % 60:02}" for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "options"),
+    [
+        ("Logged", minutes(60), []),
+        ("timestamp", [1_772_000_000 + 60 * n for n in range(60)], []),
+        ("Logged", [f"01/02/2026 09:{n:02}" for n in range(60)], ["--date-order", "dmy"]),
+    ],
+)
+def test_the_time_input_is_declared(header, times, options):
+    save([header, "heat", "alarm"], [(at, n % 7, int(n % 7 > 4)) for n, at in enumerate(times)])
+    theory, accuracy = started(*options)
+    assert (theory.program.time.name, accuracy) == (header.lower(), 1)
+
+
+def test_dates_that_could_be_swapped_are_refused():
+    save(["at", "heat"], [(f"01/02/2026 09:{n:02}", n % 7) for n in range(60)])
+    assert "--date-order" in run("new", "t", "--from", "data.csv", code=2).stderr
+
+
+def test_a_rare_class_gets_a_rule_though_silence_is_more_accurate():
+    rows = [(n, n % 50, int(n % 50 >= 45 and n % 3 == 0), n % 7) for n in range(1500)]
+    save(["hour", "heat", "fault", "shift"], rows)
+    theory, accuracy = started()
+    assert "fault :- heat > fault-cutoff." in theory.text and accuracy < 29 / 30
+    assert "finds 100% of the labels `fault`, and 33% of what" in theory.text
+
+
+def test_labels_that_follow_nothing_get_no_rule():
+    random = np.random.default_rng(0)
+    save(
+        ["x", "label"],
+        zip(random.integers(100, size=2000), random.random(2000) < 0.03, strict=True),
+    )
+    assert started()[0].rules == 0
+
+
+def test_each_device_is_held_against_its_own_past():
+    rows = [
+        (at, device, base + 3 * (n % 100 >= 80), int(n % 100 >= 80))
+        for n, at in enumerate(minutes(600))
+        for device, base in [("a", 10), ("b", 50), ("c", 90)]
+    ]
+    save(["time", "device", "heat", "alarm"], rows)
+    theory, accuracy = started()
+    assert "--group device" in theory.text and "- mean(within 6h: heat)" in theory.text
+    assert accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "has_time"),
+    [
+        ("skab/valve1/0.csv", True),
+        ("sepsis.parquet", False),
+        ("ambient_temperature_system_failure.csv", True),
+    ],
+)
+def test_real_logs_get_a_rule_that_fires(public_data, name, has_time):
+    if not (path := public_data / "sensors" / name).exists():
+        pytest.skip("RULELANG_DATA has no sensors")
+    printed = run("new", "t", "--from", str(path)).stdout
+    assert bool(rulelang.load("t.rules").program.time) == has_time
+    episodes = run(*shlex.split(printed.splitlines()[-1])[1:], "--episodes", "-f", "tsv").stdout
+    assert len(episodes.splitlines()) > 1
