@@ -47,7 +47,11 @@ def test_a_stored_model(name):
 def test_the_models_of_format_1_have_every_kind_of_node_that_it_knew():
     programs = [rulelang.load(STORED / name).program for name in ANSWERS["models"] if "-1." in name]
     bodies = [d.body for each in programs for d in each.pruned(["label"]).definitions.values()]
-    assert set(map(type, walk(*bodies))) == set(get_args(nodes.Kind)) - {nodes.Decode}
+    assert set(map(type, walk(*bodies))) == set(get_args(nodes.Kind)) - {
+        nodes.Decode,
+        nodes.Window,
+        nodes.Rounded,
+    }
 
 
 def has_its_circuit(case):

@@ -17,7 +17,7 @@ from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.program import Input, limits
-from rulelang.program.definitions import zone_of
+from rulelang.program.definitions import TIME_STEP, zone_of
 from rulelang.program.nodes import (
     ONE,
     TRUE,
@@ -49,7 +49,6 @@ _EPOCH_WEEKDAY = 3
 """The days from a Monday to the first day of 1970."""
 _MOST_READ_TWICE = 6
 """A window works out a term with no more leaves than this again, rather than keep it."""
-_STEP = "the time since the last row"
 
 
 def time_input(context: Context, word: str, span: Span) -> Input:
@@ -111,11 +110,11 @@ class TimeWindow:
 def _elapsed(context: Context, word: str, goes_on: Node, span: Span) -> Ref:
     """The time since the last row at which `goes_on` was false."""
     source = time_input(context, word, span)
-    if _STEP not in context.definitions:
+    if TIME_STEP not in context.definitions:
         before = amounts.negative(Amount(_time(source, -1))).numerator
         passed = Extreme((Sum((_time(source), before)), ZERO), "max")
-        context.define(_STEP, Select((Pad(offset=-1), ZERO, passed)), "memory", word, span)
-    step = Ref(_STEP, context.definitions[_STEP].body.extent)
+        context.define(TIME_STEP, Select((Pad(offset=-1), ZERO, passed)), "memory", word, span)
+    step = Ref(TIME_STEP, context.definitions[TIME_STEP].body.extent)
     # However many steps there are, together they are no longer than one can be.
     total = Scan((Select((goes_on, step, ZERO)), Not((goes_on,))), "sum", 1, steps=1, span=span)
     return context.steps(word, span, "memory")(total)

@@ -42,6 +42,18 @@ WORDS = {
     "since": "`since(p: count)` An aggregate from after the last `p` up to here.",
     "until": "`until(p: count)` An aggregate from here up to before the next `p`.",
     "run": "`run(p: mean x)` An aggregate over the whole run of `p` that holds here.",
+    "std": "`std(within 24h: x)` The sample's standard deviation, to 9 places.",
+    "median": "`median(k in -2..2: x@k)` The middle term, or the mean of the middle two.",
+    "within": "`mean(within 24h: x)` Over this row, and those less than so long before it.",
+    "for": "`p for 10min` Whether p has held at every row since one at least so long before.",
+    "last": "`last(x)` The latest value that is not missing. `last(x, 6h)` forgets older ones.",
+    "if": "`if p then a else b` One number or condition where p holds, and else the other.",
+    "sqrt": "`sqrt(x)` The square root, to 9 places.",
+    "log": "`log(x)` The natural logarithm, to 9 places.",
+    "exp": "`exp(x)` e to that power, to 9 places.",
+    "mod": "`mod(x, 60)` The remainder, with the sign of the divisor.",
+    "hour": "`hour(at)` From 0 to 23, as the time is written.",
+    "weekday": "`weekday(at)` From 1 for Monday to 7 for Sunday.",
     "abs": "`abs(x - x@-1)` A number without its sign.",
     "missing": "`missing(x)` Whether a number is missing.",
     "motif": '`motif("TATAWT")` True where a match starts; IUPAC codes on DNA.',
@@ -63,6 +75,7 @@ INPUT_KINDS = {
     "dna": "Bases, with the IUPAC codes.",
     "symbol": "Any text, a cell each.",
     "number": "An exact decimal. `number(9)` rounds it to 9 places.",
+    "time": "Each row's time, which orders the record. `time(gap 15min)` restarts after a gap.",
 }
 _MOST_SHOWN = 12
 

@@ -24,7 +24,8 @@ _KINDS: dict[type, str] = {
     ast.PartStatement: "part",
     ast.Phrase: "phrase",
 }
-_BUILT_IN = ("abs", "missing", "motif", "prosite")
+_BUILT_IN: tuple[str, ...] = ("abs", "missing", "motif", "prosite")
+_BUILT_IN += ("last", "sqrt", "log", "exp", "mod", "hour", "weekday")
 _STATES = ("input", "output")
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.timeline import reordered, time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
@@ -23,6 +24,7 @@ from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import DEEPEST, DEPTH, Step, trees
 from rulelang.explain.weights import model_step
 from rulelang.program import LABEL
+from rulelang.results.writers.instants import Instants
 
 if TYPE_CHECKING:
     from rulelang.learning.base_model import BaseModel
@@ -58,6 +60,9 @@ def explain_blocks(
     names = finding.subjects(why, program)
     batch = finding.record_in(blocks, record)
     at = finding.position_in(batch, position, program)
+    asked = at
+    if (order := time_order(batch, program.time)) is not None:
+        batch, at = reordered(batch, order), at if program.anchor else order.tolist().index(at)
     if LABEL in names and program.anchor not in (None, at + 1):
         raise RulelangError(
             f"the label is that of the anchor, position {program.anchor}: leave out the position, "
@@ -78,13 +83,19 @@ def explain_blocks(
             runs = listed_runs(own.class_codes(), (*own.classes, "?"), 0, at)
             says = f"the model's labels: {runs}"
             steps.insert(1, Step("labels", LABEL, at + 1, says))
+    if order is not None:
+        says = f"the rows are not in order of time: this one is {at + 1} in that order, as below"
+        steps.insert(0, Step("positions", "", at + 1, says))
+    cells = {each.name: facts.cell(each.name, at) for each in program.inputs}
+    if source := program.time:
+        (cells[source.name],) = Instants.of(batch, source)[at : at + 1].cells().tolist()
     truth = observed(batch, program)
     seen = -1 if truth is None else int(truth[0 if program.anchor else at])
     return Explanation(
         predictor.name,
         batch.name(0),
-        at + 1,
-        {each.name: facts.cell(each.name, at) for each in program.inputs},
+        asked + 1,
+        cells,
         program.classes[seen].name if seen >= 0 else None,
         steps,
     )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from rulelang.analysis.amounts import as_amount
 from rulelang.analysis.source_map import Indices
 from rulelang.errors import counted
-from rulelang.explain import wording
+from rulelang.explain import time_proofs, wording
 from rulelang.explain.facts import Facts, input_of
 from rulelang.explain.state import streak
 from rulelang.explain.steps import Proof, Step, Term
@@ -22,6 +22,8 @@ from rulelang.syntax import ast
 
 _MOST_TERMS = 40
 """Of a longer window or scan, only the terms at its ends are listed."""
+_WORKED_OUT = {"sqrt", "log", "exp", "mod", "hour", "weekday"}
+"""The functions whose results get a line of their own."""
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 
@@ -143,6 +145,13 @@ class Expressions(ABC):
                 return self._window(expression, plain)._replace(remark=remark, find=find)
             case ast.RunningAggregate():
                 return self._scan(expression, plain)
+            case ast.Within():
+                return self._in_time(expression, plain, true)
+            case ast.Lasting():
+                return self._lasting(expression, plain, true)
+            case ast.Conditional(condition=condition):
+                taken = expression.yes if self.holds(condition, plain) else expression.no
+                return Evidence("condition", "", lambda: self._each([condition, taken], plain))
             case ast.Comparison() if self.mapped.compares_numbers(expression, where.indices):
                 return self.comparison(expression, plain)
         if test := self._input_test(expression, plain):
@@ -150,9 +159,9 @@ class Expressions(ABC):
         if isinstance(expression, ast.Comparison | ast.Membership):
             return self._label(lowered, plain)
         if isinstance(lowered, Ref):
-            if self.facts.inside(at := where.at + lowered.offset):
+            if self.facts.inside(at := where.at + lowered.offset, where.at):
                 return self.read(lowered, plain)
-            return Evidence("edge", "by `initially`" if true else f"false {_outside(at)}")
+            return Evidence("edge", "by `initially`" if true else f"false {self.facts.outside(at)}")
         if isinstance(call := expression, ast.Call) and call.name.text == "missing":
             return Evidence("missing", "", lambda: self.numbers(call.arguments[0], plain))
         return Evidence("test", self._pattern(lowered, where.at))
@@ -160,9 +169,9 @@ class Expressions(ABC):
     def _each(self, parts: Sequence[ast.Expression], where: Where) -> list[Proof]:
         return [self.condition(each, where) for each in parts]
 
-    def _cell_remark(self, source: str, at: int) -> str:
-        if not self.facts.inside(at):
-            return f"position {at + 1} is {_outside(at)}"
+    def _cell_remark(self, source: str, at: int, where: Where) -> str:
+        if not self.facts.inside(at, where.at):
+            return f"position {at + 1} is {self.facts.outside(at)}"
         return f"{source} is {wording.cell(self.facts.cell(source, at))} at {at + 1}"
 
     def _input_test(self, expression: ast.Expression, where: Where) -> Evidence | None:
@@ -173,9 +182,11 @@ class Expressions(ABC):
             return None
         at = where.at + test.offset
         if source := input_of(test):
-            return Evidence("test", self._cell_remark(source, at))
+            return Evidence("test", self._cell_remark(source, at, where))
         if isinstance(lowered, Pad):
-            place = "inside the record" if self.facts.inside(at) else _outside(at)
+            place = (
+                "inside the record" if self.facts.inside(at, where.at) else self.facts.outside(at)
+            )
             return Evidence("test", f"position {at + 1} is {place}")
         return None
 
@@ -183,8 +194,8 @@ class Expressions(ABC):
         tests, program = self._leaves_of(lowered), self.mapped.program
         if not tests:
             return Evidence("label test", "no label is listed")
-        if not self.facts.inside(at := where.at + tests[0].offset):
-            return Evidence("label test", f"there is no label {_outside(at)}")
+        if not self.facts.inside(at := where.at + tests[0].offset, where.at):
+            return Evidence("label test", f"there is no label {self.facts.outside(at)}")
         if whereabouts := self.on_path(at):
             return Evidence("label test", whereabouts)
         name = program.classes[self.facts.rows[LABEL][at]].name
@@ -206,7 +217,9 @@ class Expressions(ABC):
         remark = f"{joint.join(cells)} at {first + 1}-{last + 1}"
         failed = next((each for each in gate.children if not self.facts.of(each, at)), None)
         if isinstance(failed, Match):
-            remark += f"; the first misfit: {self._cell_remark(source, at + failed.offset)}"
+            remark += (
+                f"; the first misfit: {self._cell_remark(source, at + failed.offset, Where(at))}"
+            )
         return remark
 
     def comparison(self, comparison: ast.Comparison, where: Where) -> Evidence:
@@ -228,12 +241,28 @@ class Expressions(ABC):
                 return [self._proof(expression, where, self._window(expression, where))]
             case ast.RunningAggregate():
                 return [self._proof(expression, where, self._scan(expression, where))]
+            case ast.Within():
+                return [self._proof(expression, where, self._in_time(expression, where))]
+            case ast.Conditional(condition=condition):
+                taken = expression.yes if self.holds(condition, where) else expression.no
+                return [self.condition(condition, where), *self.numbers(taken, where)]
+            case ast.Call(name=ast.Name(text="last")) if "last" not in self.scope.tables:
+                return [self._proof(expression, where, self._last(expression, where))]
+            case ast.Call(name=name) if name.text in _WORKED_OUT - self.scope.tables.keys():
+                parts = expression.arguments * (name.text not in ("hour", "weekday"))
+                return [
+                    self._proof(
+                        expression,
+                        where,
+                        Evidence("number", "", partial(self._all_numbers, parts, where)),
+                    )
+                ]
             case ast.Negative(operand=operand):
                 return self.numbers(operand, where)
             case ast.Arithmetic(operands=parts):
-                return [proof for part in parts for proof in self.numbers(part, where)]
+                return self._all_numbers(parts, where)
             case ast.Call(name=name, arguments=parts) if name.text not in self.scope.tables:
-                return [proof for part in parts for proof in self.numbers(part, where)]
+                return self._all_numbers(parts, where)
         if isinstance(lowered.numerator, Leaf):
             return [self._number_read(expression, lowered.numerator, where)]
         if isinstance(expression, ast.Name) and expression.text not in dict(where.indices):
@@ -242,19 +271,48 @@ class Expressions(ABC):
             return [const]
         return []
 
+    def _all_numbers(self, parts: Sequence[ast.Expression], where: Where) -> list[Proof]:
+        return [proof for part in parts for proof in self.numbers(part, where)]
+
+    def _in_time(self, within: ast.Within, where: Where, true: bool | None = None) -> Evidence:
+        """For an `any` or an `all`, the latest row that settles it is proved."""
+        seconds, body = self.number(within.duration, where) or Fraction(), within.body
+        remark, rows = time_proofs.covered(self.facts, where.at, seconds)
+        details = {"first": rows.start + 1, "last": rows.stop, "size": len(rows)}
+        terms = [self._term(body, where._replace(at=at)) for at in _ends(rows)] if body else []
+        if body and true is not None and true == (within.function == "any"):
+            places = (where._replace(at=at) for at in reversed(rows))
+            found = next(each for each in places if self.holds(body, each) == true)
+            return Evidence("scan", remark, partial(self._each, [body], found), details, terms)
+        return Evidence("scan", remark, tuple, details, terms)
+
+    def _lasting(self, lasting: ast.Lasting, where: Where, true: bool) -> Evidence:
+        """The condition is proved here; or if it has not held for long enough, where it failed."""
+        name = self.mapped.source_map.triggers[id(lasting), where.indices]
+        text = self.mapped.text(lasting.condition)
+        remark, rows = time_proofs.held(self.facts, where.at, name, text)
+        shown = where if true else where._replace(at=rows.start)
+        return Evidence("scan", remark, partial(self._each, [lasting.condition], shown))
+
+    def _last(self, call: ast.Call, where: Where) -> Evidence:
+        name, x = self.mapped.source_map.triggers[id(call), where.indices], call.arguments[0]
+        remark, rows = time_proofs.latest(self.facts, where.at, name, self.mapped.text(x))
+        there = where._replace(at=rows.start)
+        return Evidence("scan", remark, partial(self._all_numbers, [x] * len(rows), there))
+
     def _number_read(self, expression: ast.Expression, leaf: Leaf, where: Where) -> Proof:
         """The proof of a value, a table's entry or a number input."""
         at = where.at + leaf.offset
-        inside = self.facts.inside(at)
+        inside = self.facts.inside(at, where.at)
         if isinstance(leaf, Ref):
-            outside = Evidence("number", _outside(at))
+            outside = Evidence("number", self.facts.outside(at))
             return self.named(leaf.name, at) if inside else self._proof(expression, where, outside)
         if isinstance(leaf, Lookup):
             return self._proof(
-                expression, where, Evidence("number", self._cell_remark(leaf.input, at))
+                expression, where, Evidence("number", self._cell_remark(leaf.input, at, where))
             )
         proof = self._proof(expression, where, Evidence("number"))
-        proof.step.says += f" at {at + 1}" if inside else f" {_outside(at)}"
+        proof.step.says += f" at {at + 1}" if inside else f" {self.facts.outside(at)}"
         return proof
 
     def _window(self, aggregate: ast.Aggregate, where: Where) -> Evidence:
@@ -281,8 +339,11 @@ class Expressions(ABC):
             (each for each in leaves if each.offset == index), leaves[0] if leaves else None
         )
         at = where.at + (leaf.offset if leaf else index or 0)
-        source = (leaf and input_of(leaf)) or next(iter(self.scope.inputs))
-        symbol = wording.cell(self.facts.cell(source, at)) if self.facts.inside(at) else None
+        inputs = sorted(self.scope.inputs.values(), key=lambda each: each.is_time)
+        source = (leaf and input_of(leaf)) or inputs[0].name
+        symbol = (
+            wording.cell(self.facts.cell(source, at)) if self.facts.inside(at, where.at) else None
+        )
         return Term(at + 1, symbol, self.facts.number(lowered, where.at), index, weight)
 
     def _leaves_of(self, node: Node) -> list[Leaf]:
@@ -307,7 +368,8 @@ class Expressions(ABC):
         """The positions that a scan covers, and the proof of what bounds them."""
         held = self.facts.results[self.mapped.source_map.triggers[id(scan), where.indices]]
         at, trigger = where.at, self.mapped.text(scan.trigger)
-        behind, ahead = held[at::-1], held[at:]
+        start, stop = (stretch := self.facts.stretch(at)).start, stretch.stop
+        behind, ahead = held[start : at + 1][::-1], held[at:stop]
         if scan.kind == "run":
             first, last, bound = at - streak(behind, True) + 1, at + streak(ahead, True) - 1, at
             remark = f"{trigger} holds from {first + 1} to {last + 1}"
@@ -315,13 +377,15 @@ class Expressions(ABC):
         elif scan.kind == "since":
             bound = at - streak(behind, False)
             first, last = bound + 1, at
-            remark = f"{trigger} last held at {bound + 1}" if bound >= 0 else f"no {trigger} so far"
+            remark = (
+                f"{trigger} last held at {bound + 1}" if bound >= start else f"no {trigger} so far"
+            )
         else:
             bound = at + streak(ahead, False)
             first, last = at, bound - 1
             remark = f"{trigger} next holds at {bound + 1}"
-            remark = remark if bound < len(held) else f"no {trigger} follows"
-        if not self.facts.inside(bound):
+            remark = remark if bound < stop else f"no {trigger} follows"
+        if not self.facts.inside(bound, where.at):
             return Evidence("scan", remark)
         covered = range(first, last + 1)
         details = {"first": first + 1, "last": last + 1, "size": len(covered)} if covered else {}
@@ -345,10 +409,6 @@ def _compared(left: Fraction | None, relation: str, right: Fraction | None, true
         remark = f"both sides are {wording.number(left)}"
     details = {"left": left, "relation": relation, "right": right, "margin": margin}
     return Evidence("comparison", remark, details=details)
-
-
-def _outside(at: int) -> str:
-    return "before the start" if at < 0 else "past the end"
 
 
 def without_total(proofs: list[Proof], whole: ast.Expression) -> list[Proof]:

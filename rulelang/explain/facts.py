@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, assert_never, cast
 
 from rulelang.analysis.amounts import Lowered
 from rulelang.data.batch import Batch, Column, Numbers
+from rulelang.data.timeline import cut_at_gaps
 from rulelang.engines.contract import Results
 from rulelang.engines.reference import Evaluator, Record, evaluator
 from rulelang.explain.mapped_theory import MappedTheory
@@ -28,14 +30,35 @@ class _Row(dict[int, Any]):
         return found
 
 
+class _Stretches(Record):
+    """A record in which no position reads across a gap. `offsets` has each stretch's start."""
+
+    def __init__(self, offsets: list[int]) -> None:
+        super().__init__()
+        self.offsets, self.length = offsets, offsets[-1]
+
+    def around(self, at: int) -> range:
+        index = min(bisect_right(self.offsets, at), len(self.offsets) - 1)
+        return range(self.offsets[index - 1], self.offsets[index])
+
+    def has(self, i: int, offset: int) -> bool:
+        return i + offset in self.around(i)
+
+    def at(self, name: str, offset: int, beyond: Any) -> Callable[[int], Any]:
+        read = super().at(name, offset, beyond)
+        if len(self.offsets) == 2:
+            return read
+        return lambda i: read(i) if self.has(i, offset) else beyond
+
+
 class Facts:
     """The values in one record. `rows` has each input and definition; positions count from 0."""
 
     def __init__(self, mapped: MappedTheory, record: Batch, results: Results, engine: str) -> None:
         self.mapped, self.batch, self.results, self.engine = mapped, record, results, engine
         self.length = record.positions
-        self._record, self._evaluators = Record(), dict[Node, Evaluator]()
-        self._record.length = self.length
+        self._record = _Stretches(cut_at_gaps(record, mapped.program.time).offsets.tolist())
+        self._evaluators = dict[Node, Evaluator]()
         rows: dict[str, Any] = self._record.rows
         for name, definition in mapped.program.definitions.items():
             cell = results[name].item if name in results else partial(self.of, definition.body)
@@ -43,8 +66,22 @@ class Facts:
         rows |= {name: _Row(partial(_cell, each)) for name, each in record.columns.items()}
         self.rows = rows
 
-    def inside(self, at: int) -> bool:
-        return 0 <= at < self.length
+    def stretch(self, at: int) -> range:
+        """The positions that one can read: its record's, as far as any gap."""
+        return self._record.around(at)
+
+    def inside(self, at: int, seen_from: int | None = None) -> bool:
+        return 0 <= at < self.length and (seen_from is None or at in self.stretch(seen_from))
+
+    def outside(self, at: int) -> str:
+        """Where a position is that cannot be read."""
+        return (
+            "before the start"
+            if at < 0
+            else "past the end"
+            if at >= self.length
+            else "across a gap"
+        )
 
     def of(self, node: Node, at: int) -> int:
         """A node's value at a position, in the units of its scale."""

@@ -18,7 +18,7 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.contract import PROBABILITIES
 from rulelang.explain.state import carries_of
 from rulelang.program import Program
-from rulelang.program.nodes import Decode, Scan
+from rulelang.program.nodes import Decode
 from rulelang.program.passes import extended
 from rulelang.syntax import ast, printer
 
@@ -105,10 +105,12 @@ def _stored(program: Program) -> list[str]:
     A window sum takes eight bytes a position, and a proof reads it at only a few.
     """
     depth: dict[str, int] = {}
+    cyclic = {each.name for each in program.cyclic}
     stored = [PROBABILITIES] if program.grammar else []
     for name, d in program.definitions.items():
         below = 1 + max((depth.get(ref.name, 0) for ref in d.refs), default=0)
-        plain = not (d.body.extent.truth or isinstance(d.body, Scan) or d.role in ("label", "path"))
+        plain = not (d.body.extent.truth or d.role in ("label", "path"))
+        plain &= not (d.is_stepwise or name in cyclic)
         plain |= d.role == "label test" and program.grammar is not None
         if plain and below <= _DEEPEST_ON_DEMAND:
             depth[name] = below

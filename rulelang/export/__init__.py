@@ -23,6 +23,11 @@ def to_onnx(ensemble: Ensemble, name: str, piece: int) -> bytes:
             f"{name} cannot be exported: its labels are a path through its grammar, which the "
             "ONNX file could not choose; run it with `rulelang eval` or from Python"
         )
+    if ensemble.network.program.time or ensemble.network.circuit.exact:
+        raise RulelangError(
+            f"{name} cannot be exported: its theory reads a time or rounds a number, which the "
+            "ONNX file could not do exactly; run it with `rulelang eval` or from Python"
+        )
     try:
         from rulelang.export.onnx_file import serialized
     except ModuleNotFoundError as error:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.timeline import in_time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError
@@ -223,7 +224,7 @@ def _split(
     program, (batch, classes) = theory.program, labelled(theory, data)
     targets = replace(_labels(batch, classes, program), probabilities=ask(batch))
     if on is not None:
-        others = bind(on, program.inputs, theory=theory)
+        others = in_time_order(bind(on, program.inputs, theory=theory), program)
         if (known := observed(others, program)) is None or not (known >= 0).any():
             raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
         return _Split(

@@ -14,6 +14,7 @@ import numpy as np
 
 from rulelang.data import Batch, bind
 from rulelang.data.batch import whole_records
+from rulelang.data.timeline import reordered, restored, time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.contract import PROBABILITIES, Past, Results
 from rulelang.engines.paths.decoding import Asked
@@ -163,14 +164,18 @@ class BaseModel(Predictor):
         network, members, _ = self.ensemble
         bound = whole_records(bind(b, self.program.inputs, theory=self) for b in blocks)
         for batch, vectors in self._with_vectors(bound, threads):
-            examples = Examples(network, batch, None, PIECE, vectors)
+            order = time_order(batch, self.program.time)
+            vectors = vectors if vectors is None or order is None else vectors[order]
+            examples = Examples(network, ordered := reordered(batch, order), None, PIECE, vectors)
             if network.grammar:
-                yield self._on_paths(batch, examples, show, engine, threads)
+                found = self._on_paths(ordered, examples, show, engine, threads)
+                yield found if order is None else found.picked(batch, np.argsort(order))
                 continue
             shown: Mapping[str, Any] = {}
             if show:
                 shown = self.theory.predict(batch, show=show, engine=engine, threads=threads).shown
             chances = probabilities(network, members, examples, threads=threads)
+            chances = chances if self.program.anchor else restored(chances, order)
             codes = decided(chances, network.class_factors)
             yield Prediction(self.program, batch, codes, shown, chances)
 
@@ -195,16 +200,23 @@ class BaseModel(Predictor):
                 return {}
             rules = [name for name in wanted if name != PROBABILITIES]
             found = self.theory.engines.run(batch, rules, past, engine, threads) if rules else {}
-            return {**found, PROBABILITIES: network.probabilities(batch)}
+            order = time_order(batch, self.program.time)
+            chances = network.probabilities(reordered(batch, order))
+            return {**found, PROBABILITIES: restored(chances, order)}
 
         ahead = self.look_ahead if self._streams else None
         stream = Stream(self.program, run, (*request.parts, PROBABILITIES), ahead)
         network = NetworkStream(self.ensemble, PIECE, stream.lookahead or 0, threads)
 
+        exact = self.ensemble.network.circuit.exact if self._streams else None
+        measuring = exact.feeder() if exact else lambda block: block
+
         def feed(block: Batch) -> Prediction | None:
-            if (settled := stream.feed(bind(block, self.program.inputs, theory=self))) is None:
+            ready = measuring(bind(block, self.program.inputs, theory=self))
+            if ready is None or (settled := stream.feed(ready)) is None:
                 return None
             batch, found = settled
+            batch = exact.removed_from(batch) if exact else batch
             if not self._streams:
                 return self.predict(batch, show=show, engine=engine, threads=threads)
             codes = decided(found[PROBABILITIES], self.ensemble.network.class_factors)
@@ -269,4 +281,7 @@ class BaseModel(Predictor):
         """
         batch = bind(record, self.program.inputs)
         _, vectors = next(self._with_vectors([batch], None))
+        if (order := time_order(batch, self.program.time)) is not None and position in order:
+            batch, position = reordered(batch, order), int(np.argmax(order == position))
+            vectors = None if vectors is None else vectors[order]
         return influence(self.ensemble, batch, position, PIECE, vectors)

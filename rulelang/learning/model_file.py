@@ -16,7 +16,7 @@ import numpy as np
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
-from rulelang.learning import stored_grammar
+from rulelang.learning import stored_grammar, stored_program
 from rulelang.learning.network.circuit import Circuit
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.network import Network, Taps
@@ -34,6 +34,7 @@ from rulelang.runtime.translator import Integers
 from rulelang.source import Source
 
 _SECTIONS = {"sources", "declarations", "circuit", "network", "training", "grammar", "decision"}
+_SECTIONS |= {"exact", "time"}
 
 
 def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
@@ -42,7 +43,7 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
     header = {
         "sources": [[source.name, source.text] for source in sources],
         "declarations": {
-            "inputs": [asdict(each) | {"named": sorted(each.named)} for each in program.inputs],
+            "inputs": list(map(_plain_input, program.inputs)),
             "unlabelled": program.unlabelled,
             "classes": list(map(asdict, program.classes)),
             "anchor": program.anchor,
@@ -63,8 +64,27 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
         sections["grammar"] = {"earnings": network.circuit.earnings}
     if (network.class_factors != 1).any():
         header["decision"] = {"factors": network.class_factors.tolist()}
+    if program.time:
+        header["time"] = {"input": program.time.name, "gap": program.time.gap}
+    if network.circuit.exact:
+        header["exact"] = stored_program.to_stored(network.circuit.exact)
     tensors = {f"{s}/{name}": t for s, each in sections.items() for name, t in each.items()}
     return MODEL.dumps(header, tensors)
+
+
+def _plain_input(source: Input) -> dict[str, Any]:
+    """The time input has a section of its own."""
+    plain = asdict(source) | {"named": sorted(source.named)}
+    return {key: value for key, value in plain.items() if key not in ("is_time", "gap")}
+
+
+def _with_time(program: Program, plain: Mapping[str, Any]) -> Program:
+    name, gap = plain["input"], plain["gap"]
+    require(gap is None or are_below([gap], 1 << 62), "its gap")
+    numbers = {each.name: each.places for each in program.inputs if each.kind == "number"}
+    require(numbers.get(name) == limits.TIME_PLACES, "its time input")
+    inputs = (replace(s, is_time=True, gap=gap) if s.name == name else s for s in program.inputs)
+    return replace(program, inputs=tuple(inputs))
 
 
 def load(
@@ -83,7 +103,12 @@ def load(
             raise RulelangError(f"{name} needs a newer rulelang, which knows its `{unknown[0]}`")
         else:
             program, weights = _declared(header["declarations"]), _section(tensors, "network")
-            circuit = from_stored(header["circuit"], _section(tensors, "circuit"), program, sources)
+            program = _with_time(program, header["time"]) if "time" in header else program
+            exact = (
+                stored_program.from_stored(header["exact"], program) if "exact" in header else None
+            )
+            arrays = _section(tensors, "circuit")
+            circuit = from_stored(header["circuit"], arrays, program, sources, exact)
             if "grammar" in header:
                 program = _with_grammar(
                     program, circuit, header["grammar"], tensors["grammar/earnings"]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.timeline import reordered, time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, RulelangError, did_you_mean
@@ -31,8 +32,8 @@ Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
 
 
-def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
-    """The bound data and their class numbers, if there is something to learn from them."""
+def labelled(theory: Predictor, data: Any, features: Any = None) -> tuple[Batch, NDArray[np.int16]]:
+    """The bound data in order of time, and their class numbers, if there is something to learn."""
     program = theory.program
     if len(program.classes) < 2:
         raise RulelangError(
@@ -40,6 +41,9 @@ def labelled(theory: Predictor, data: Any) -> tuple[Batch, NDArray[np.int16]]:
             "nothing to learn: declare at least two, as in `class helix = H.`"
         )
     batch = replace(bind(data, program.inputs, theory=theory), unfinished=False)
+    if (order := time_order(batch, program.time)) is not None and features is not None:
+        raise DataError("features go with a record's rows by position: sort both by time first")
+    batch = reordered(batch, order)
     targets, where = observed(batch, program), batch.source or "the data"
     if targets is None or not (targets >= 0).any():
         raise DataError(f"no labels were found in {where}, and training needs them")
@@ -69,7 +73,7 @@ def refine(
     progress: Progress | None = None,
 ) -> BaseModel:
     """Train a model from the theory and labelled records. `Theory.refine` explains the options."""
-    batch, targets = labelled(theory, data)
+    batch, targets = labelled(theory, data, features)
     theory = with_tables_filled(theory, batch)
     program, rows = theory.program, int((targets >= 0).sum())
     ahead = allowed_look_ahead(program, look_ahead)

@@ -20,6 +20,8 @@ LABEL = "label"
 """The name of the definition that is each position's class. Only a theory with classes has it."""
 PATH = "the path"
 """The name of the definition whose body is the `Decode` node, in a theory with a grammar."""
+TIME_STEP = "the time since the last row"
+"""The name of that definition, in a theory that needs it."""
 CHANCES, RECORD_SCORE = "probabilities", "record-score"
 """What a grammar's figures are shown by. A theory with one cannot declare these names."""
 

@@ -12,6 +12,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from rulelang.data import Batch, bind
+from rulelang.data.timeline import in_time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import DataError, counted
@@ -58,7 +59,7 @@ def report(
     progress: called with the share of those proofs that is made, from 0 to 1.
     """
     program, theory = predictor.program, theory_of(predictor)
-    batch = bind(data, program.inputs, theory=predictor)
+    batch = in_time_order(bind(data, program.inputs, theory=predictor), program)
     if not len(batch):
         raise DataError("the data have no records")
     finding.subjects(None, program)

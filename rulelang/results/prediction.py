@@ -244,14 +244,15 @@ class Prediction:
                 batch = batch.cut(stop - base)[0]
             if start > base:
                 batch = _without_first(batch, start - base)
-        return self._select(batch, slice(start, stop))
+        return self.picked(batch, slice(start, stop))
 
     def records(self, start: int, stop: int) -> Prediction:
         """Records `start` up to `stop`, counted from 0, sharing this prediction's memory."""
         rows = slice(self.offsets[start], self.offsets[stop])
-        return self._select(self.batch.records(start, stop), rows)
+        return self.picked(self.batch.records(start, stop), rows)
 
-    def _select(self, batch: Batch, rows: slice) -> Prediction:
+    def picked(self, batch: Batch, rows: Index) -> Prediction:
+        """Some of its rows, as the prediction for `batch`, which has those."""
         return Prediction(
             self.program,
             batch,

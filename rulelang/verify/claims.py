@@ -17,6 +17,7 @@ from rulelang.program.nodes import Node
 from rulelang.program.passes import extended
 from rulelang.verify.letters import Letters, letters_of
 from rulelang.verify.records import Record, batch_of
+from rulelang.verify.runnable import Runnable, unlimited
 
 
 def positions_where(batch: Batch, truths: NDArray[Any], anchor: int | None) -> NDArray[np.intp]:
@@ -30,7 +31,7 @@ def positions_where(batch: Batch, truths: NDArray[Any], anchor: int | None) -> N
 def evaluate_nodes(program: Program, batch: Batch, nodes: Iterable[Node]) -> list[NDArray[Any]]:
     """The values, at every position, of some nodes that read the program's definitions."""
     named = {f"node {index}": node for index, node in enumerate(nodes)}
-    found = evaluate(extended(program, named), batch, list(named)) if named else {}
+    found = evaluate(extended(unlimited(program), named), batch, list(named)) if named else {}
     return [found[name] for name in named]
 
 
@@ -41,7 +42,7 @@ class Claim:
         self.program, self.holds = program.pruned([holds]), holds
         self.least = program.anchor or 1
         """The length of the shortest record."""
-        self._engines = Engines(self.program)
+        self._engines, self._runnable = Engines(unlimited(self.program)), Runnable(self.program)
 
     @cached_property
     def letters(self) -> dict[str, Letters]:
@@ -57,7 +58,8 @@ class Claim:
         owners = np.searchsorted(batch.offsets, places, "right") - 1
         indices, first = np.unique(owners, return_index=True)
         positions = places[first] - batch.offsets[indices]
-        return dict(zip(indices.tolist(), positions.tolist(), strict=True))
+        runs = ~np.isin(indices, self._runnable.refused(batch) if len(indices) else ())
+        return dict(zip(indices[runs].tolist(), positions[runs].tolist(), strict=True))
 
     def shortest_failing(self, records: Sequence[Record]) -> Record | None:
         """The shortest of the records that break the claim, if any does."""

@@ -173,7 +173,15 @@ def _merged_inputs(ours: Program, theirs: Program) -> tuple[tuple[Input, ...], M
         sole = len(ours.inputs) == len(theirs.inputs) == 1
         name = names[source.name] = ours.inputs[0].name if sole else source.name
         known = inputs.setdefault(name, source)
-        if len({(s.kind, frozenset(s.alphabet), s.places) for s in (known, source)}) > 1:
+        if (
+            len(
+                {
+                    (s.kind, frozenset(s.alphabet), s.places, s.is_time, s.gap)
+                    for s in (known, source)
+                }
+            )
+            > 1
+        ):
             raise RulelangError(f"the theories cannot be compared: they declare `{name}` unalike")
     return tuple(inputs.values()), names
 

@@ -15,6 +15,7 @@ from rulelang.syntax.printer import quoted
 from rulelang.verify.claims import Counterexample
 from rulelang.verify.grammars import Steps, Witness
 from rulelang.verify.records import Cell, Record, batch_of, text_of
+from rulelang.verify.runnable import unlimited
 
 _COLUMNS = 72
 _MOST_INVOLVED = 14
@@ -60,7 +61,7 @@ def spelled(program: Program, name: str, results: Sequence[int | None]) -> list[
 def tracks_of(program: Program, record: Record, names: Sequence[str]) -> dict[str, list[str]]:
     """The predicates and the label among the names, as text."""
     wanted = [name for name in names if name not in program.values]
-    found = evaluate(program, batch_of([record], program.inputs), wanted)
+    found = evaluate(unlimited(program), batch_of([record], program.inputs), wanted)
     return {name: spelled(program, name, found[name].tolist()) for name in wanted}
 
 
@@ -70,7 +71,7 @@ def values_at(program: Program, example: Counterexample, names: Sequence[str]) -
         return {}
     request = Request(replace(program, anchor=None), wanted)
     batch = batch_of([example.record], program.inputs)
-    shown = request.prediction(batch, evaluate(program, batch, request.wanted)).shown
+    shown = request.prediction(batch, evaluate(unlimited(program), batch, request.wanted)).shown
     exact = {name: shown[name].tolist()[example.position] for name in wanted}
     return {
         name: "missing" if x is None else f"{Decimal(x.numerator) / x.denominator:f}"
@@ -110,7 +111,9 @@ def explained(
     tracks = {**(first or {}), **tracks_of(program, example.record, names)}
     lines = pictured(program.inputs, example, tracks, values_at(program, example, names))
     if program.grammar and LABEL in names:
-        places = evaluate(program, batch_of([example.record], program.inputs), [PATH])[PATH]
+        places = evaluate(unlimited(program), batch_of([example.record], program.inputs), [PATH])[
+            PATH
+        ]
         lines += _parts(program, places.tolist())
     return lines
 

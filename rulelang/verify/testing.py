@@ -26,6 +26,7 @@ from rulelang.verify.generate.shrinking import shrunk
 from rulelang.verify.grammars import fits, where_paths_fit
 from rulelang.verify.outcomes import Outcome
 from rulelang.verify.records import Record, batch_of, record_in, record_of
+from rulelang.verify.runnable import Runnable
 
 EXAMPLES = 100
 """How many records are drawn to break each property, by default."""
@@ -98,7 +99,7 @@ def draw_records(
         found += drawn(planted(partial(planter.record, aim=aim), salt), max(count, 2), salt)
         if progress:
             progress(done, len(aims))
-    return list(dict.fromkeys(found))
+    return Runnable(program).among(list(dict.fromkeys(found)))
 
 
 @dataclass

@@ -65,7 +65,8 @@ def by_duckdb(frame, duration):
         "log",
         f"""SELECT {columns}, count(*) AS "rows",
             arg_max(b.x, (b."at", b.n)) FILTER (b.x IS NOT NULL) AS newest
-        FROM log a JOIN log b ON a.id = b.id AND b."at" <= a."at" AND (b."at" < a."at" OR b.n <= a.n)
+        FROM log a JOIN log b ON a.id = b.id
+            AND b."at" <= a."at" AND (b."at" < a."at" OR b.n <= a.n)
             AND b."at" > a."at" - to_seconds({pd.Timedelta(duration).total_seconds()})
         GROUP BY a.n ORDER BY a.n""",
     ).df()
@@ -120,7 +121,8 @@ value middle = median(within 30min: x@1).
 value top = max(within 5min: last(x, 2min)).
 value ratio = last(x / x@-2).
 value since-high = since(x > 40: median x).
-value cusum : number(1) = max(0, (if missing(cusum@-1) then 0 else cusum@-1) + sum(k in 0..0: x) - 22).
+value cusum : number(1) =
+    max(0, (if missing(cusum@-1) then 0 else cusum@-1) + sum(k in 0..0: x) - 22).
 value when = 100 * weekday(at) + hour(at@-1).
 value wide = count(k in -90..0: warm@k) + sum(within 2h: count(k in -70..0: x@k > 10)).
 warm :- x > 5 for 2min.

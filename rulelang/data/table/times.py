@@ -7,7 +7,6 @@ of a plain number, and whether the times have zones. None of it depends on how t
 from __future__ import annotations
 
 import re
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 

@@ -64,6 +64,8 @@ class Signals:
         self._codes: list[NDArray[Any]] = []
         found: list[tuple[Signal, Floats, float]] = []
         for source in program.inputs:
+            if source.is_time:  # A rule about the date would fit these records and no others.
+                continue
             if isinstance(column := batch.columns[source.name], Symbols):
                 words, codes = common_symbols(targets, source, _SYMBOLS, _RARE)
                 self.alphabets.append(Alphabet(source, words))

@@ -116,6 +116,8 @@ def columns(
     sole = sum(each.kind != "number" for each in program.inputs) == 1
     numbers = {name: known[name] for name in program.values if name in known}
     for source in program.inputs:
+        if source.is_time:  # A rule about the date would fit these records and no others.
+            continue
         column = targets.batch.columns[source.name]
         if not isinstance(column, Symbols):
             numbers[source.name] = np.where(column.known, column.units / 10**column.places, np.nan)

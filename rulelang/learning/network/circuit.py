@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rulelang.learning.network import units as kernels
+from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.units import (
     DIRECTION,
     END_LINK,
@@ -124,6 +125,8 @@ class Circuit:
     """The slot of each number that training may change, by its name in the theory."""
     earnings: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each of a grammar's columns and then each fixed `earn`: the rows `HOLDS` and `AMOUNT`."""
+    exact: ExactInputs | None = None
+    """What an engine works out for it, if anything."""
 
     # These refer to the Program that was compiled, so a stored circuit lacks them.
     slots: Mapping[Const, int] = field(default_factory=dict)
@@ -160,7 +163,9 @@ class Circuit:
 
     @cached_property
     def given_rows(self) -> Integers:
-        return np.array([given.row for given in self.givens], np.int64)
+        """Those of the number inputs, and then of what is worked out exactly."""
+        exact = self.exact.rows.values() if self.exact else ()
+        return np.array([*(given.row for given in self.givens), *exact], np.int64)
 
     @cached_property
     def state_rows(self) -> set[int]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from rulelang.learning.network import wiring
 from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.exact_inputs import ExactInputs, split_off
 from rulelang.learning.network.settings import Gates
 from rulelang.learning.network.units import GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
 from rulelang.learning.network.wiring import (
@@ -36,7 +37,7 @@ from rulelang.learning.network.wiring import (
 from rulelang.program import LABEL, PATH, Definition, Group, Program, nodes
 from rulelang.program.fold import Fold
 from rulelang.program.nodes import Const, Gate, Node, Ref
-from rulelang.program.passes import mirror
+from rulelang.program.passes import input_for, mirror
 from rulelang.program.reach import dependents, reaches
 from rulelang.program.walk import walk
 from rulelang.runtime.translator import Integers
@@ -75,8 +76,10 @@ def compile_program(
     if look_ahead is not None:
         aheads = {name: reach.ahead for name, reach in reaches(program, carried=EVERYWHERE).items()}
         wanted = [name for name in wanted if aheads[name] <= look_ahead]
-    program = program.pruned(wanted)
+    wanted = list(wanted)
+    program, exact, names = split_off(program.pruned(wanted), wanted)
     compiler = _Compiler(program, gates, links, places)
+    compiler.given_exactly(exact, names)
     compiler.add(program)
     definitions, reached = compiler.units, compiler.links_reach_classes()
     if mirrored:
@@ -117,9 +120,13 @@ class _Compiler(Fold[Form]):
         self.givens = {
             (each.name, known): self.wires.add(Unit(GIVEN, [], True))
             for each in program.inputs
-            if each.kind == "number"
+            if each.is_decimal
             for known in (False, True)
         }
+
+    def given_exactly(self, program: Program, names: Sequence[str]) -> None:
+        self.exact_program, self.exact_names = program, {input_for(name): name for name in names}
+        self.exact_units = {key: self.wires.add(Unit(GIVEN, [], True)) for key in self.exact_names}
 
     def circuit(self, definitions: dict[str, int], links_reach_classes: bool) -> Circuit:
         units, rows, stages = self.wires.ordered()
@@ -136,7 +143,9 @@ class _Compiler(Fold[Form]):
         def rows_of(units: Iterable[int]) -> Integers:
             return np.array([rows[unit] for unit in units], np.int64)
 
+        exact_rows = {name: rows[self.exact_units[key]] for key, name in self.exact_names.items()}
         return Circuit(
+            exact=ExactInputs(self.exact_program, exact_rows) if exact_rows else None,
             symbol_inputs=self.symbol_inputs,
             units=np.array(table, np.int64),
             links=np.array(links, np.int64).reshape(-1, len(Link._fields)),
@@ -293,7 +302,8 @@ class _Compiler(Fold[Form]):
         return self.wires.add(Unit(GATHER, [], crisp, self.symbol_inputs.index(name)))
 
     def column(self, node: nodes.Column) -> Form:
-        return read(self.givens[node.input, False], node.offset)
+        unit = self.exact_units.get(node.input) or self.givens[node.input, False]
+        return read(unit, node.offset)
 
     def known(self, node: nodes.Known) -> Form:
         return read(self.givens[node.input, True], node.offset)
@@ -321,6 +331,14 @@ class _Compiler(Fold[Form]):
         return wires.select(goes_on, wires.extreme(node.kind, [term, before]), term)
 
     def ref(self, node: Ref) -> Form:
+        form = self.soft_ref(node)
+        # A chance of having held, multiplied in at every row, would never let the time add up.
+        is_timing = self.current.role == "memory" and isinstance(self.current.body, nodes.Scan)
+        if is_timing and node.extent.truth and not self.wires.is_crisp(form):
+            return self.wires.step(minus(form, constant(_HALF)))
+        return form
+
+    def soft_ref(self, node: Ref) -> Form:
         if not node.offset:
             return self.defined[node.name]
         if node.name == LABEL:

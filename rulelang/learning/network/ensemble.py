@@ -153,7 +153,7 @@ def train(
         tuning = HeldOut(network, examples, batch, held, measure, schedule.class_weights, threads)
         codes, is_rules = tuning.settle([trainer.best for trainer in trainers]), False
         if written and written.is_binding and not tuning.leads(codes, written.codes):
-            if network.circuit.givens:  # a step must tell 20.3 from 20.300001
+            if len(network.circuit.given_rows):  # a step must tell 20.3 from 20.300001
                 examples = Examples(network, batch, targets, schedule.piece, vectors, precise=True)
             start, report["hard_rules"] = starts[0], not network.grammar
             if not network.grammar:

@@ -19,12 +19,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rulelang.data.batch import Batch, Numbers, Symbols, offsets_of, ranges
+from rulelang.data.timeline import cut_at_gaps
 from rulelang.engines.predictor import anchors
 from rulelang.learning.judging import Judge
 from rulelang.learning.network.circuit import Circuit, Frame
 from rulelang.learning.network.layers import UNKNOWN
 from rulelang.learning.network.units import BEFORE, SOURCE, START, STOP
 from rulelang.program.limits import RECORD_LENGTH
+from rulelang.program.passes import input_for
 from rulelang.results.scoring.measures import Measure
 from rulelang.runtime.translator import Floats, Integers
 
@@ -92,8 +94,12 @@ def circuit_inputs(circuit: Circuit, batch: Batch, dtype: DTypeLike) -> tuple[Fr
     codes = np.array([c.codes for c in columns], np.int32).reshape(len(columns), batch.positions)
     pieces = np.zeros((len(batch), 4), np.int64)
     pieces[:, START], pieces[:, STOP] = batch.offsets[:-1], batch.offsets[1:]
-    givens = np.empty((len(circuit.givens), batch.positions), dtype)
-    for row, (_, name, known) in zip(givens, circuit.givens, strict=True):
+    read = [(name, known) for _, name, known in circuit.givens]
+    if circuit.exact:
+        batch = circuit.exact.added_to(batch)
+        read += [(input_for(name), False) for name in circuit.exact.rows]
+    givens = np.empty((len(read), batch.positions), dtype)
+    for row, (name, known) in zip(givens, read, strict=True):
         column = batch.columns[name]
         assert isinstance(column, Numbers)
         if known:
@@ -133,6 +139,7 @@ class Minibatch:
 class Examples:
     """A bound batch, made ready for one network. No piece has more than `length` rows.
 
+    Its records must be in order of time.
     `targets` has a class number for each row (-1 for none), or a row of probabilities. `vectors`
     has a row for each position, if the design reads any; it may be a mapped file. With `precise`,
     numbers are trained on as doubles, as they always are labelled.
@@ -150,6 +157,9 @@ class Examples:
         resumed: Resumed | None = None,
     ) -> None:
         circuit, self.targets, self.anchor = network.circuit, targets, network.program.anchor
+        records = batch.offsets
+        batch = circuit.exact.added_to(batch) if circuit.exact else batch
+        batch = cut_at_gaps(batch, network.program.time)
         self.frame, self.givens = circuit_inputs(circuit, batch, np.float64)
         self.vectors: NDArray[Any] | None = None
         self._dtype = network.dtype
@@ -167,6 +177,8 @@ class Examples:
         self._written_state: dict[int, NDArray[Any]] = {}
         if self.anchor is None:
             self._cut(network, batch, length, resumed)
+            if batch.offsets is not records:
+                self.records = np.searchsorted(records, batch.offsets[self.records], "right") - 1
         else:
             self._crop(network, batch, self.anchor)
         self.vectors = vectors

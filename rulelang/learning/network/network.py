@@ -100,7 +100,7 @@ class Network:
         self.columns, self.fixed = circuit.earnings[:columns], circuit.earnings[columns:, AMOUNT]
         self.restricted = np.flatnonzero(self.columns[:, HOLDS] != ONES).tolist()
         """The parts that cannot stand everywhere."""
-        self.precise = np.dtype(np.float64 if circuit.givens or self.restricted else dtype)
+        self.precise = np.dtype(np.float64 if len(circuit.given_rows) or self.restricted else dtype)
         """The type of the circuit's values, in which one timestamp can be taken from another."""
         self.factors = {each: circuit.factors.astype(each) for each in (self.dtype, self.precise)}
         self._written = circuit.written.astype(np.float64)
@@ -116,7 +116,7 @@ class Network:
         self.taps = taps or _chosen_taps(circuit, design)
         self.features = [circuit.features[k] for k in self.taps.features]
         read = [(feature.row, 0) for feature in self.features]
-        read += [(row, offset) for row in circuit.given_rows for offset in design.offsets]
+        read += [(given.row, offset) for given in circuit.givens for offset in design.offsets]
         self.feature_taps = np.array(read if design.embedding else [], np.int64).reshape(-1, 2)
         self.norms = np.array([[0], [1]], dtype).repeat(len(self.feature_taps) + design.vectors, 1)
         """The centre and scale of each feature, then of each outside one. Training sets them."""

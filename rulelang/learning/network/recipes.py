@@ -44,7 +44,7 @@ def recipe(
         design, schedule = _anchored(program, program.anchor, batch, rows)
     else:
         design, schedule = _along(batch, rows)
-        design = replace(design, mirrored=any(group.direction for group in program.groups))
+        design = replace(design, mirrored=_is_reversible(program))
         entries = (entry for table in program.tables.values() for entry in table.entries.values())
         has_tables = not program.weights.keys().isdisjoint(entries)
         schedule = replace(schedule, scrambles=has_tables and rows < _PLENTY)
@@ -91,6 +91,11 @@ def _looking_ahead(design: Design, program: Program, allowed: int) -> Design:
         look_ahead=used,
         taps_ahead=tuple(taps_ahead),
     )
+
+
+def _is_reversible(program: Program) -> bool:
+    """Whether it has state, and that would mean something the other way round."""
+    return any(group.direction for group in program.groups) and not (program.time or program.exact)
 
 
 def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Design, Schedule]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rulelang.learning.network import units as u
 from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.wiring import ONE_SLOT, ONES
 from rulelang.learning.tensor_file import Tensors
 from rulelang.program import Program
@@ -43,7 +44,11 @@ def to_stored(circuit: Circuit, sources: Sequence[Source]) -> tuple[dict[str, An
 
 
 def from_stored(
-    plain: Mapping[str, Any], tensors: Tensors, program: Program, sources: Sequence[Source]
+    plain: Mapping[str, Any],
+    tensors: Tensors,
+    program: Program,
+    sources: Sequence[Source],
+    exact: ExactInputs | None = None,
 ) -> Circuit:
     """Raises ValueError, or whatever a part of the wrong type or shape leads to, if unsound."""
 
@@ -70,6 +75,7 @@ def from_stored(
             for row, kind, name, span, mirrored in plain["features"]
         ],
         named=plain["named"],
+        exact=exact,
         **arrays,
     )
     _check_shapes(circuit, len(program.classes))
@@ -145,6 +151,7 @@ def _check_links(circuit: Circuit) -> None:
 def _check_inputs(circuit: Circuit, program: Program) -> None:
     kinds, gathers = circuit.units[:, u.KIND], circuit.gathers
     given = [ONES, *(each.row for each in circuit.givens), *circuit.drives.tolist()]
+    given += circuit.exact.rows.values() if circuit.exact else ()
     for kind, rows in ((u.GIVEN, given), (u.GATHER, [each.row for each in gathers])):
         listed = are_below(rows, len(circuit))
         require(listed and sorted(rows) == np.flatnonzero(kinds == kind).tolist(), "an input's row")

@@ -106,7 +106,7 @@ class Study:
         measure_for(theory.program, maximise := options.get("maximise"))
         allowed_look_ahead(theory.program, options.get("look_ahead"))
         own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
-        batch, targets = labelled(theory, data)
+        batch, targets = labelled(theory, data, options.get("features"))
         plan = Protocol(**own).plan(batch, targets, theory.program.anchor is not None, seed)
         self.threads: int | None = options.pop("threads", None)
         if supply := Supply.of(options.pop("features", None), options.pop("embed", None), batch):

@@ -11,7 +11,6 @@ from typing import IO
 import numpy as np
 
 from rulelang.errors import RulelangError
-from rulelang.results.prediction import Decimals
 from rulelang.results.writers.fields import Bytes, Cells, Words, joined, spelled
 from rulelang.results.writers.page_columns import (
     PerRecord,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.results.writers.instants import Instants
-
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
@@ -15,6 +13,7 @@ from rulelang.data.batch import offsets_of
 from rulelang.results.prediction import Decimals, Prediction
 from rulelang.results.writers.fasta_jalview import as_letters
 from rulelang.results.writers.fields import Cells, Field, Words, joined
+from rulelang.results.writers.instants import Instants
 from rulelang.results.writers.page_columns import (
     Column,
     Values,

@@ -28,6 +28,8 @@ from rulelang.program import nodes as n
 from rulelang.program.passes import rules_of
 from rulelang.program.reach import reach_of, reaches
 from rulelang.program.walk import walk
+from rulelang.syntax.durations import seconds_in
+from rulelang.verify.generate.schedules import drawn_times
 from rulelang.verify.generate.sketch import Sketch, SketchPlan
 from rulelang.verify.generate.walking import Leanings, Walker
 from rulelang.verify.grammars import Steps, Witness, by_place, paths_of
@@ -35,6 +37,7 @@ from rulelang.verify.letters import letters_of
 from rulelang.verify.records import LARGEST, Cell, Record, batch_of, number_of
 
 _LONGEST_SCAN = 5_000
+_WINDOW_ROWS = 12
 _TRIES = 3
 _CHEAP = 40
 """The steps after which a failed sketch is kept, as a near miss, and not begun again."""
@@ -193,6 +196,8 @@ class Planter:
     def _earning(self, sketch: Sketch, route: Witness, source: Input) -> list[Cell]:
         """An input's cells, with the ones that are still open chosen to make a path earn."""
         options, cells = self._leanings.cells[source.name], self._filled(sketch, source)
+        if source.is_time:
+            return cells
         for at, order in enumerate(self._leanings.ranked(sketch.random, route.steps, source.name)):
             allowed = (options[k] for k in order if sketch.allows(source, at, options[k]))
             cells[at] = next(allowed, cells[at])
@@ -205,6 +210,8 @@ class Planter:
 
     def _filled(self, sketch: Sketch, source: Input) -> list[Cell]:
         random, name, places = sketch.random, source.name, range(sketch.length)
+        if source.is_time:
+            return drawn_times(self.program, random, sketch.length)
         if source.kind == "number":
             gaps = random.choice([0, 0, 0.05, 0.4])
             units = [sketch.pick_number(name, at, gaps) for at in places]
@@ -237,9 +244,12 @@ def _run_lengths(roots: Sequence[n.Node], known: Mapping[str, set[int]]) -> set[
     """
     nodes = list(walk(*roots))
     read = set[int]().union(*(known.get(r.name, ()) for r in nodes if isinstance(r, n.Ref)))
-    if not read and not any(isinstance(node, n.Scan) for node in nodes):
+    if not read and not any(isinstance(node, n.Scan | n.Window) for node in nodes):
         return set()
-    written = (abs(node.value) for node in nodes if isinstance(node, n.Const))
+    if any(isinstance(node, n.Window) for node in nodes):
+        return {1, _WINDOW_ROWS, *read}
+    rows = (node for node in nodes if isinstance(node, n.Const))
+    written = (abs(node.value) for node in rows if not (node.span and seconds_in(node.span.text)))
     return {1, *read, *(int(each) for each in written if each <= _LONGEST_SCAN)}
 
 

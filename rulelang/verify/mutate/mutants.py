@@ -139,6 +139,8 @@ def _within(node: ast.Syntax) -> Iterator[Mutant]:
             for bound in (end for each in ranges for end in (each.first, each.last) if end):
                 yield from _moved(bound, node.span)
             children = [*(each.weight for each in ranges if each.weight), body]
+        case ast.ValueStatement(body=body):
+            children = [body]
         case ast.Comparison():
             yield from _compared(node)
             if isinstance(node.right, ast.Number) and node.relation in ("=", "!="):

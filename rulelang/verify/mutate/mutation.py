@@ -19,6 +19,7 @@ from rulelang.verify.generate.shrinking import plainer, shortened
 from rulelang.verify.grammars import paths_of, where_paths_fit
 from rulelang.verify.mutate.mutants import Mutant, mutants_of
 from rulelang.verify.records import Record, batch_of
+from rulelang.verify.runnable import Runnable, unlimited
 from rulelang.verify.solve.proving import Verdict, decide, is_proved
 from rulelang.verify.testing import EXAMPLES, draw_records, mismatches
 
@@ -62,7 +63,7 @@ class Mutation:
     def fate(self, mutant: Mutant) -> Fate:
         if not (changed := mutant.applied(self._theory)):
             return Fate(mutant, "invalid")
-        if any(mismatches(changed.program)):
+        if any(mismatches(unlimited(changed.program))):
             return Fate(mutant, "caught")
         try:
             comparison = Sameness(self._program, program := where_paths_fit(changed.program))
@@ -107,6 +108,7 @@ class Mutation:
         planter = Planter(program)
         for holds in wanted:
             records = [*records, *planter.against(holds, self._examples // 5 + 1, self._seed)]
-        batch = Batch.concat([self._records, batch_of(records, program.inputs)])
-        found = evaluate(program, batch, wanted)
+        batch = batch_of(Runnable(program).among(records), program.inputs)
+        batch = Batch.concat([self._records, batch])
+        found = evaluate(unlimited(program), batch, wanted)
         return any(len(positions_where(batch, ~found[holds], program.anchor)) for holds in wanted)

@@ -279,9 +279,14 @@ class _Prover:
         broken = unrolling.formulas.any([unrolling.broken(self._claim.holds, at) for at in places])
         wanted = broken, unrolling.at_most(longest)
         if unrolling.formulas.solve(*wanted, unrolling.real):
-            self._found = unrolling.record(longest)
+            record, program = unrolling.record(longest), self._claim.program
+            # Of a logarithm, for one, the solver knows too little to be believed.
+            if program.exact and not self._claim.failures([record]):
+                self._cleared = longest
+            else:
+                self._found = record
             return
         self._cleared = longest
         exact = not any(letters.opaque for letters in self._claim.letters.values())
-        if exact or not unrolling.formulas.solve(*wanted):
+        if (exact and not self._claim.program.time) or not unrolling.formulas.solve(*wanted):
             self._searched = longest

@@ -14,15 +14,17 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from rulelang.program import LABEL, PATH, Program
+from rulelang.program import LABEL, PATH, Definition, Program
 from rulelang.program import nodes as n
 from rulelang.program.automaton import END
+from rulelang.program.definitions import zone_of
 from rulelang.program.fold import Fold
 from rulelang.program.passes import rewritten
 from rulelang.program.reach import state_of
 from rulelang.verify.grammars import Steps, paths_of
 from rulelang.verify.letters import Letters
 from rulelang.verify.records import LARGEST, Cell, Record, number_of
+from rulelang.verify.solve import time_formulas
 from rulelang.verify.solve.formulas import (
     FALSE,
     TRUE,
@@ -60,8 +62,10 @@ class Unrolling:
         self, program: Program, letters: Mapping[str, Letters], deadline: float, from_start: bool
     ) -> None:
         self.formulas = Formulas(deadline)
-        self.real = self.formulas.truth() if any(e.opaque for e in letters.values()) else TRUE
-        """Holds where each opaque pattern matches as it does on the symbol chosen."""
+        is_open = program.time or any(each.opaque for each in letters.values())
+        self.real = self.formulas.truth() if is_open else TRUE
+        """Holds where each opaque pattern matches as it does on the symbol chosen, and no time has
+        a zone."""
         self.stateful: dict[int, None] = {}
         """The positions at which some state is read."""
         self._program, self._letters, self._from_start = program, letters, from_start
@@ -152,6 +156,9 @@ class Unrolling:
     def at_most(self, longest: int) -> Truth:
         """That a record from position 0 has no more positions than this. All its state is tied."""
         self.tie(range(longest))
+        if source := self._program.time:
+            for at in range(longest):
+                self.number(source.name, at)
         short = negated(self.inside(longest))
         for name in self._state:
             scan = self._program.definitions[name].body
@@ -180,7 +187,29 @@ class Unrolling:
 
     def _body(self, name: str, at: int) -> Value:
         self.formulas.check_time()
-        return _Encoding(self, at).fold(self._program.definitions[name])
+        value = _Encoding(self, at).fold(definition := self._program.definitions[name])
+        # A record in which a number overflows is an error, and no counterexample.
+        for sign, relation in ((1, "<"), (-1, ">")) if definition.limit else ():
+            fits = self.formulas.compare(value, relation, Linear(sign * (definition.limit or 0)))
+            self.formulas.require(negated(self.inside(at)), fits)
+        return value
+
+    def window(self, node: n.Window, at: int) -> Linear:
+        def row(place: int) -> tuple[Value, time_formulas.WindowRow]:
+            encoding = _Encoding(self, place)
+            clock, term, counts = (encoding.fold(Definition("", each)) for each in node.operands)
+            return clock, time_formulas.WindowRow(as_number(term), formulas.as_truth(counts))
+
+        formulas = self.formulas
+        now, here = row(at)
+        if not self._from_start or node.direction < 0:
+            return time_formulas.open_window(formulas, node, here)
+        rows, oldest = [here], total([(1, now), (-node.length, TRUE)])
+        for clock, (term, counts) in map(row, range(at)):
+            formulas.check_time()
+            is_recent = formulas.compare(clock, ">", oldest)
+            rows.append(time_formulas.WindowRow(term, formulas.all([counts, is_recent])))
+        return time_formulas.whole_window(formulas, node, rows)
 
     def matches(self, node: n.Match, at: int) -> Truth:
         """That the symbol at a position is in the node's set, or fits its pattern."""
@@ -215,7 +244,24 @@ class Unrolling:
             formulas.require(known, formulas.compare(units, "=", _ZERO))
             formulas.require(formulas.compare(units, "<=", Linear(LARGEST)))
             formulas.require(formulas.compare(units, ">=", Linear(-LARGEST)))
+            if (source := self._program.time) and name == source.name:
+                self._order_time(name, source.gap, at)
+            elif source and name == zone_of(source):
+                formulas.require(negated(self.real), negated(known))
         return self._numbers[name, at]
+
+    def _order_time(self, name: str, gap: int | None, at: int) -> None:
+        """What follows a gap is as a record of its own, so records with none stand for all."""
+        formulas, (known, _) = self.formulas, self._numbers[name, at]
+        formulas.require(negated(self.inside(at)), known)
+        places = sorted(place for each, place in self._numbers if each == name)
+        index = places.index(at)
+        for a, b in pairwise(places[max(index - 1, 0) : index + 2]):
+            outside = negated(self.inside(a)), negated(self.inside(b))
+            passed = total([(1, self._numbers[name, b][1]), (-1, self._numbers[name, a][1])])
+            formulas.require(*outside, formulas.compare(passed, ">=", _ZERO))
+            if gap is not None:
+                formulas.require(*outside, formulas.compare(passed, "<=", Linear(gap * (b - a))))
 
     def follow_paths(self) -> None:
         """Write out each grammar's path at every position that has been read, and all between."""
@@ -316,6 +362,12 @@ class _Encoding(Fold[Value]):
         return self._formulas.select(
             self._formulas.as_truth(condition), as_number(yes), as_number(no)
         )
+
+    def window(self, node: n.Window, clock: Value, term: Value, counts: Value) -> Value:
+        return self._unrolling.window(node, self._at)
+
+    def rounded(self, node: n.Rounded, a: Value, b: Value) -> Value:
+        return time_formulas.rounded(self._formulas, node, as_number(a), as_number(b))
 
     def decode(self, node: n.Decode, parts: Sequence[Value]) -> Value:
         formulas, there = self._formulas, self._unrolling.places(node, self._at)
