@@ -100,7 +100,7 @@ class Prediction:
             return parts[0]
         if parts[0].batch.earlier is not None and parts[0].program.anchor is None:
             whole = cls._end_to_end(parts)
-            return whole._select(*rejoined(whole.batch))
+            return whole.picked(*rejoined(whole.batch))
         return cls._end_to_end(parts)
 
     @classmethod
@@ -262,14 +262,15 @@ class Prediction:
                 batch = batch.cut(stop - base)[0]
             if start > base:
                 batch = _without_first(batch, start - base)
-        return self._select(batch, slice(start, stop))
+        return self.picked(batch, slice(start, stop))
 
     def records(self, start: int, stop: int) -> Prediction:
         """Records `start` up to `stop`, counted from 0, sharing this prediction's memory."""
         rows = slice(self.offsets[start], self.offsets[stop])
-        return self._select(self.batch.records(start, stop), rows)
+        return self.picked(self.batch.records(start, stop), rows)
 
-    def _select(self, batch: Batch, rows: Index) -> Prediction:
+    def picked(self, batch: Batch, rows: Index) -> Prediction:
+        """Some of its rows, as the prediction for `batch`, which has those."""
         return Prediction(
             self.program,
             batch,
