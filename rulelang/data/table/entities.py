@@ -49,26 +49,28 @@ class EntityNumbers:
 
     def of(self, cells: Cells, place: Place) -> NDArray[np.int64]:
         """The number of each row's record."""
-        column, rows = as_symbols(cells), np.arange(len(cells))
-        first = np.full(len(column.vocabulary), len(rows))
-        first[column.codes[::-1]] = rows[::-1]
+        column = as_symbols(cells)
+        if not len(column):
+            return np.zeros(0, np.int64)
+        starts = np.flatnonzero(np.append(True, column.codes[1:] != column.codes[:-1]))
+        codes, lengths = column.codes[starts], np.diff(starts, append=len(column))
+        runs, first = np.arange(len(codes)), np.full(len(column.vocabulary), len(codes))
+        first[codes[::-1]] = runs[::-1]
         numbers = np.array([self._numbers.get(name, -1) for name in column.vocabulary], np.int64)
-        new = np.flatnonzero((numbers < 0) & (first < len(rows)))
+        new = np.flatnonzero((numbers < 0) & (first < len(codes)))
         for code in new[np.argsort(first[new])].tolist():
             numbers[code] = self._added(column.vocabulary[code])
-        found: NDArray[np.int64] = numbers[column.codes]
+        found: NDArray[np.int64] = numbers[codes]
         unnamed = found < 0
-        self._named_rows += len(rows) - int(np.count_nonzero(unnamed))
+        self._named_rows += len(column) - int(lengths[unnamed].sum())
         if unnamed.any():
-            self._empty = self._empty or place(int(unnamed.argmax()))
-            above = np.maximum.accumulate(np.where(unnamed, -1, rows))
-            found = np.append(found, self._last)[above]
-        if self._empty and (self._named_rows > len(self.names) or (found[:1] < 0).any()):
+            self._empty = self._empty or place(int(starts[unnamed.argmax()]))
+            found = np.append(found, self._last)[np.maximum.accumulate(np.where(unnamed, -1, runs))]
+        if self._empty and (self._named_rows > len(self.names) or found[0] < 0):
             raise DataError(f"{self._empty} is empty, so the row is in no record of --group")
-        if len(found):
-            self.are_together &= bool(found[0] >= self._last and (found[1:] >= found[:-1]).all())
-            self._last = int(found[-1])
-        return found
+        self.are_together &= bool(found[0] >= self._last and (found[1:] >= found[:-1]).all())
+        self._last = int(found[-1])
+        return found.repeat(lengths)
 
     def _added(self, written: str) -> int:
         if not (name := " ".join(written.split())):
@@ -134,7 +136,7 @@ def _runs(parts: Iterable[NamedRows], entities: EntityNumbers) -> Iterator[Batch
         present = np.arange(first, numbers[-1] + 1)
         block = replace(
             block,
-            offsets=offsets_of(np.bincount(numbers - first)),
+            offsets=np.append(numbers.searchsorted(present), len(numbers)),
             headers=entities.headers(present),
             first_record=first,
             first_position=0 if tail is None else tail.first_position,
