@@ -3,8 +3,8 @@
     python benchmarks/time_windows.py [ROWS]
 
 Each side starts from its own form of the data, with each entity's rows together, and gives a number
-for each row. `frame` is rulelang starting from the Polars frame instead. Times are the best of five,
-in nanoseconds of CPU for each row. The answers are compared before anything is timed.
+for each row. `frame` is rulelang starting from the Polars frame instead. Times are the best of
+five, in nanoseconds of CPU a row. The answers are compared before anything is timed.
 """
 
 import os
@@ -68,7 +68,7 @@ def from_frame(theory, frame, group):
     return theory.predict(batch, engine="native", threads=1)
 
 
-def main(rows=2_000_000):
+def main(rows=1_000_000):
     print(f"{'entities':>8}  {'rule':12}{'rulelang':>9}{'Polars':>8}{'ratio':>7}{'frame':>7}")
     for entities in (1, 10_000):
         frame, group = log(rows, entities), "id" if entities > 1 else None

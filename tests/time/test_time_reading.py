@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import rulelang
 from rulelang.cli import main
+from rulelang.data import read_blocks
 from rulelang.errors import DataError
 
 THEORY = rulelang.parse("input at : time. input x : number. value h = hour(at).")
@@ -134,7 +135,7 @@ def test_a_file_is_evaluated_in_time_order_and_written_in_its_own(tmp_path):
     output = CliRunner().invoke(main, ["eval", str(rules), str(data), "--format", "csv"]).output
     assert output.splitlines()[1:] == [f"1,1,{rows[0]},5", f"1,2,{rows[1]},3", f"1,3,{rows[2]},"]
     theory = rulelang.load(rules)
-    blocks = rulelang.read_blocks(data, theory=theory, block_size=16)
+    blocks = read_blocks(data, theory=theory, block_size=16)
     assert [each.shown["rise"].tolist() for each in theory.predict_blocks(blocks)] == [[5, 3, None]]
 
 

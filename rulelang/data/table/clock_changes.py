@@ -76,7 +76,7 @@ class ClockChanges:
 
     def __init__(self, zone: str | None) -> None:
         self._zone = zone
-        self._forward = self._backward = 0
+        self._forward = self._backward = self._short_turns = 0
         self._passes: dict[tuple[int, int], bool] = {}
         """For a record and a night: whether it has turned."""
         self._unturned: dict[tuple[int, int], str] = {}
@@ -91,7 +91,8 @@ class ClockChanges:
         against = (last < 0 if way > 0 else last > 0) & is_step
         turns = against & (np.abs(last) <= HOUR)
         contrary, total = min(self._forward, self._backward), self._forward + self._backward
-        late = contrary - int(np.count_nonzero(turns))
+        self._short_turns += int(np.count_nonzero(turns))
+        late = contrary - self._short_turns
         turns |= (last == 0) & (steps.earlier == way * HOUR)
         return turns, way, late <= _DISORDER * total and 4 * contrary <= total + 1
 

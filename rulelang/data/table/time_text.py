@@ -37,7 +37,7 @@ _CLOCK = (
     rf"(?P<hour>00?)[:.](?P<minute>00)([:.](?P<second>00){_FRACTION})?( *(?P<half>[ap])\.?m\.?)?"
 )
 _ZONE = r" *(?P<zone>(z|utc|gmt)? ?((?P<sign>[-+])(?P<hours>00)(:?(?P<minutes>00))?)?)"
-_AT = rf"((t|,? +|[:_]| at | - ){_CLOCK}{_ZONE})?"
+_AT = rf"((t|,? +|(?<=0000):|_| at | - ){_CLOCK}{_ZONE})?"
 _YEAR = r"(?P<year>0000|00)"
 _SPELLINGS = [
     re.compile(rf" *{each} *")

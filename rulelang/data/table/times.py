@@ -183,18 +183,21 @@ class TimeReader:
 
     def _counted(self, rows: TimeCells) -> NDArray[np.int64]:
         cells, place, unit = rows.cells, rows.place, self._unit or "s"
+        misfit = f"is no time in the column's unit, {unit}; see --time-unit"
 
         def fault(row: int) -> str:
             cell = quoted(as_texts(cells[row : row + 1]).text(0))
-            return f"{place(row)}: {cell} is no time in the column's unit, {unit}; see --time-unit"
+            return f"{place(row)}: {cell} {misfit}"
 
-        if unit == "ns":
-            numbers = as_numbers(_in_thousands(cells), 0, place, rows.decimal)
-        else:
-            numbers = as_numbers(cells, _UNITS[unit][0], place, rows.decimal)
+        places, seconds = _UNITS.get(unit, (0, 1))
+        try:
+            counts = _in_thousands(cells) if unit == "ns" else cells
+            numbers = as_numbers(counts, places, place, rows.decimal)
+        except DataError as error:
+            raise DataError(re.sub("is too large: .*", misfit, str(error))) from None
         if not numbers.known.all():
             raise DataError(no_time(place(int(numbers.known.argmin()))))
-        units, (places, seconds) = numbers.units, _UNITS.get(unit, (0, 1))
+        units = numbers.units
         if unit == "excel":
             units = units - _EXCEL_1970 * 10**places
         step = seconds * SECOND / 10**places if seconds > 1 else 1
@@ -204,7 +207,7 @@ class TimeReader:
         elif self._is_guess:
             _refuse_far(np.abs(units), 0, _GUESSES["s"] * SECOND, fault)
         if places > limits.TIME_PLACES:  # A fraction of a day is meant to the millisecond at best.
-            return (units * (DAY // 10**5) + 5 * 10**6) // 10**7 * 1_000
+            return (units * (DAY // 10**8) + 5_000) // 10_000 * 1_000
         return units * seconds if seconds > 1 else units
 
     def _from_local(

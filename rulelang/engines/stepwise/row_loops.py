@@ -36,6 +36,8 @@ WAS_WRONG, CALLS = range(2)
 ARGUMENT_BITS = 4 * limits.BITS
 
 _LARGEST_LOOP = 400
+_AT_ONCE = 3
+"""A window loses up to this many rows with no branch."""
 _ONE_WORD = WORD - 2
 
 
@@ -219,9 +221,18 @@ class _Loop:
         """Takes the rows that have become too old out of the windows. This row never is."""
         clock, length, first, windows = ruler
         oldest = self._at([clock], self.step)[0] - length
+        if all(window.is_branchless for window in windows):
+            # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
+            start = first.get()
+            for ahead in range(_AT_ONCE):
+                step = (start + ahead).extreme("min", self.step)
+                is_old = self._at([clock], step)[0] <= oldest
+                for window in windows:
+                    window.lose(step, is_old)
+                first.set(first.get() + is_old)
         with self.code.loop(lambda: self._at([clock], first.get())[0] <= oldest):
             for window in windows:
-                window.lose(first.get())
+                window.lose(first.get(), self.code.whole(1))
             first.set(first.get() + 1)
 
     def exactly(self, node: n.Rounded, a: Whole, b: Whole) -> Whole:

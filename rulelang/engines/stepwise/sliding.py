@@ -20,6 +20,8 @@ Scratch = Callable[[int, int], Places]
 class Sliding(ABC):
     """`term` works out the term at a step, and `sample` is one, for its interval."""
 
+    is_branchless = True
+
     def __init__(
         self,
         code: Instructions,
@@ -41,7 +43,7 @@ class Sliding(ABC):
     def gain(self, step: Whole, term: Term) -> None: ...
 
     @abstractmethod
-    def lose(self, step: Whole) -> None: ...
+    def lose(self, step: Whole, is_old: Whole) -> None: ...
 
     @abstractmethod
     def value(self, first: Whole, last: Whole) -> Whole: ...
@@ -62,9 +64,9 @@ class _Total(Sliding):
     def gain(self, step: Whole, term: Term) -> None:
         self._total.set(self._total.get() + term[1].pick(term[0], 0))
 
-    def lose(self, step: Whole) -> None:
+    def lose(self, step: Whole, is_old: Whole) -> None:
         number, counts = self._term(step)
-        self._total.set(self._total.get() - counts.pick(number, 0))
+        self._total.set(self._total.get() - (counts & is_old).pick(number, 0))
 
     def value(self, first: Whole, last: Whole) -> Whole:
         return self._total.get()
@@ -95,7 +97,7 @@ class _Least(Sliding):
     def gain(self, step: Whole, term: Term) -> None:
         self._newer.set(self._newer.get().extreme(self._kind, term[1].pick(term[0], self._none)))
 
-    def lose(self, step: Whole) -> None:
+    def lose(self, step: Whole, is_old: Whole) -> None:
         pass
 
     def value(self, first: Whole, last: Whole) -> Whole:
@@ -121,6 +123,8 @@ class _Median(Sliding):
 
     They share their arrays: place p of a side is the slot `2 * p + side`.
     """
+
+    is_branchless = False
 
     def _allocate(self, low: int, high: int, scratch: Scratch, rows: int) -> None:
         most = max(high, -low)
@@ -184,9 +188,9 @@ class _Median(Sliding):
             side = (self._sizes.at(1).get() > 0) & (number >= self._keys.at(1).get())
             self._push(side, side.pick(number, -number), step)
 
-    def lose(self, step: Whole) -> None:
+    def lose(self, step: Whole, is_old: Whole) -> None:
         slot = self._slots.at(step).get()
-        with self._code.when(slot >= 0):
+        with self._code.when(is_old & (slot >= 0)):
             self._remove(slot)
 
     def value(self, first: Whole, last: Whole) -> Whole:
