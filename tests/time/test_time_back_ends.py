@@ -16,6 +16,7 @@ from rulelang.errors import RulelangError, TheoryError
 from rulelang.learning import stored_program
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.examples import circuit_inputs
+from rulelang.report.page import report
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
 from rulelang.syntax.parser import parse
@@ -189,9 +190,9 @@ def test_explanations_say_what_was_looked_at(model):
     assert "the model" in str(model.explain(labelled_log(2, shuffled=True), 1, 50))
 
 
-def test_a_report(model, tmp_path):
-    model.theory.report(labelled_log(2, shuffled=True)[:80]).save(tmp_path / "page.html")
-    assert (tmp_path / "page.html").stat().st_size
+def test_a_report(model):
+    page = report(model.theory, labelled_log(2, shuffled=True)[:80])
+    assert page.explained.positions == 80
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,8 @@ class NumberRepairs:
                 case n.Lookup():
                     for number, used in self._entries(kind, at):
                         slopes[number] = slopes[number] + factor * used
+                case n.Ref(name=name) if program.definitions[name] in program.cyclic:
+                    pass  # A number that is carried along the record is left to training.
                 case n.Ref(name=name, offset=offset):
                     there = targets.shifted(np.arange(len(targets.places)), offset, -1, at)
                     stack.append((program.definitions[name].body, there, factor * (there >= 0)))
