@@ -12,12 +12,11 @@ from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import conditions
-from rulelang.program import LABEL, Input, Program, Property, limits
+from rulelang.program import LABEL, Input, Program, Property
 from rulelang.program.nodes import (
     FALSE,
     ZERO,
     Choose,
-    Compare,
     Const,
     Gate,
     Lookup,
@@ -25,7 +24,6 @@ from rulelang.program.nodes import (
     Not,
     Ref,
     Table,
-    hull,
 )
 from rulelang.program.walk import components, walk
 from rulelang.syntax import ast
@@ -244,11 +242,7 @@ def outputs(context: Context) -> tuple[str, ...]:
 def widths(context: Context) -> None:
     """Refuse arithmetic that could outgrow the limit, so that no back end need check."""
     for definition in context.definitions.values():
-        # The squares within a `std` are no concern of the user's.
-        most = limits.BITS * (3 if definition.is_stepwise else 1)
         for node in walk(definition.body):
-            compared = isinstance(node, Compare | Choose)
-            bits = (hull(node.children) if compared else node.extent).bits
-            if bits > most and (span := node.span or definition.span):
+            if node.widest.bits > definition.most_bits and (span := node.span or definition.span):
                 context.problems.add(overflow(span))
                 break

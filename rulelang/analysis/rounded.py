@@ -5,7 +5,6 @@ Each is a definition of its own, so that every back end rounds at the same point
 
 from __future__ import annotations
 
-from fractions import Fraction
 from math import isqrt
 
 from rulelang.analysis import amounts
@@ -32,18 +31,19 @@ def _below(amount: Amount) -> Node:
 def function(
     context: Context, name: FunctionName, x: Amount, places: int, span: Span, asked: Node = TRUE
 ) -> Amount:
-    """`sqrt`, `log` or `exp`. A power that is too large is an error only where it is `asked`."""
+    """`sqrt`, `log` or `exp`. A result that is too large is an error only where it is `asked`."""
     top, bottom, one = x.numerator, _below(x), 10**places
-    if name == "exp":
-        most, known = one * 10**limits.INPUT_DIGITS, x.known
+    known = x.known if name == "exp" else _where(x, ">=" if name == "sqrt" else ">")
+    limit = None
+    if name == "log":
+        most = one * _LARGEST_LOG
+    elif name == "sqrt" and not x.denominator:
+        most = one * (isqrt(max(top.extent.high, 0) // 10**top.extent.scale) + 1)
+    else:
+        most = limit = one * 10**limits.INPUT_DIGITS
         if (counts := amounts.every([known, asked])) is not TRUE:
             top = Select((counts, top, ZERO))
-    else:
-        ratio = Fraction(10**bottom.extent.scale, 10**top.extent.scale)
-        largest = max(top.extent.high, 0) * ratio / max(bottom.extent.low, 1)
-        most = one * (isqrt(int(largest)) + 1 if name == "sqrt" else _LARGEST_LOG)
-        known = _where(x, ">=" if name == "sqrt" else ">")
-    return defined(context, Rounded((top, bottom), name, places, most, span=span), known)
+    return defined(context, Rounded((top, bottom), name, places, most, span=span), known, limit)
 
 
 def _where(x: Amount, relation: str) -> Node:
@@ -56,9 +56,7 @@ def _where(x: Amount, relation: str) -> Node:
 def remainder(context: Context, a: Amount, b: Amount, span: Span) -> Amount:
     """`mod(a, b)`, which has the sign of b."""
     a, b = amounts.crossed(a, b)
-    scale = max(each.numerator.extent.scale for each in (a, b))
-    low, high, *_ = b.numerator.extent.at(scale)
-    node = Rounded((a.numerator, b.numerator), "mod", scale, max(high, -low), span=span)
+    node = Rounded((a.numerator, b.numerator), "mod", span=span)
     found = defined(context, node, amounts.every([a.known, _where(b, "!=")]))
     return found._replace(divisor=a.divisor, denominator=a.denominator)
 
@@ -78,14 +76,13 @@ def deviation(
     return defined(context, root, known)
 
 
-def defined(context: Context, node: Rounded, known: Node) -> Amount:
+def defined(context: Context, node: Rounded, known: Node, limit: int | None = None) -> Amount:
     """The node as an amount: a definition of its own, unless it is the same everywhere."""
     assert node.span
     context.freeze(node)
-    limit = node.most if node.kind == "exp" else None
     top, bottom = (each.extent for each in node.operands)
     is_fixed = top.low == top.high and bottom.low == bottom.high
     is_fixed = is_fixed and not any(isinstance(each, Leaf) for each in walk(node))
     if is_fixed and (units := node.of(top.low, bottom.low)) != limit:
-        return Amount(Const(units, node.places), known=known)
+        return Amount(Const(units, node.extent.scale), known=known)
     return Amount(context.steps(node.kind, node.span, "rounded", limit)(node), known=known)

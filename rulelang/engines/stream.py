@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from rulelang.data.batch import Batch, Symbols
 from rulelang.data.timeline import refuse_going_back, times_of
-from rulelang.engines.contract import Past, Results, Run
+from rulelang.engines.contract import Past, Results, Run, as_decimals
 from rulelang.engines.recall import rows_to_keep
 from rulelang.program import Program
+from rulelang.results.prediction import Decimals
 
 
 class Stream:
@@ -65,15 +67,6 @@ class Stream:
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
-    def rescale(self, coarse: Program, fine: Program) -> None:
-        """Puts what is remembered, in place, in the units of a program that keeps more digits."""
-        for name, values in self._values.items():
-            before, after = (each.definitions[name].body.extent for each in (coarse, fine))
-            if values.dtype != np.bool_:
-                fits = max(-after.low, after.high) < 1 << 63
-                scaled = values.astype(object) * 10 ** (after.scale - before.scale)
-                self._values[name] = scaled.astype(np.int64) if fits else scaled
-
     def _follow_time(self, block: Batch) -> None:
         """Only a record that comes whole can be sorted."""
         if not (source := self._program.time) or not len(block):
@@ -90,18 +83,22 @@ class Stream:
         program, end = self._program, head.positions
         start = max(int(head.offsets[-2]), 0 if program.windows else end - program.lookback)
         recent = replace(head.cut(start)[1], labels=None, rows=None)
-        values = {name: results[name][start:end] for name in program.remembered}
+        values: dict[str, Any] = {name: results[name][start:end] for name in program.remembered}
         if continues and self._settled and start == 0:
             recent = Batch.concat([self._settled, recent])
-            values = {
-                name: np.concatenate([self._values[name], new]) for name, new in values.items()
-            }
-        first = recent.positions - int(rows_to_keep(program, recent, values, recent.offsets[1:])[0])
-        recent, values = (
-            recent.cut(first)[1],
-            {n: each[first:].copy() for n, each in values.items()},
-        )
+            values = {name: self._after(name, new) for name, new in values.items()}
+        size = recent.positions
+        first = size - int(rows_to_keep(program, recent, values, recent.offsets[1:])[0])
+        values = {name: each[np.arange(first, size)] for name, each in values.items()}
+        recent = recent.cut(first)[1]
         self._settled, self._values = self._compacted(recent), values
+
+    def _after(self, name: str, new: Any) -> Any:
+        """What is remembered of a definition, and then its newer values."""
+        parts, scale = [self._values[name], new], self._program.definitions[name].body.extent.scale
+        if any(isinstance(part, Decimals) for part in parts):
+            return Decimals.concat([as_decimals(part, scale) for part in parts])
+        return np.concatenate(parts)
 
     def _compacted(self, batch: Batch) -> Batch:
         """What is kept must not keep every symbol that an endless stream has had."""

@@ -60,7 +60,7 @@ def test_each_gives_its_right_result(name):
     for size in (1 << 20, 1, 5):
         assert outcome(case, size, **needs) == (case.get("lengths") or case["gives"])
         for option in needs:
-            with pytest.raises(DataError, match=f"-{option.replace('_', '-')}"):
+            with pytest.raises(DataError, match=f"-{option.replace('_', '-').removesuffix('s')}"):
                 outcome(case, size)
 
 
@@ -98,7 +98,7 @@ def test_floats_keep_theirs_or_are_refused(way):
     low = rulelang.parse("input x : number. low :- x < 0.05.")
     assert (low.predict(floats).shown["low"] == (floats < 0.05)).all()
     with pytest.raises(DataError, match=r"position 2: `x` has more places .* number\(9\)"):
-        rises.predict([0.5, 1e-300])
+        rises.predict([0.0, 1e-300])
     assert not rulelang.parse("input x : number(6). a :- x > 0.").predict([1e-9]).shown["a"][0]
 
 

@@ -192,7 +192,8 @@ def test_explanations_say_what_was_looked_at(model):
 
 def test_a_report(model):
     page = report(model.theory, labelled_log(2, shuffled=True)[:80])
-    assert page.explained.positions == 80
+    assert "for 1min" in page.html
+    assert not page.left_out
 
 
 @pytest.mark.parametrize(
