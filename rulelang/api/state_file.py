@@ -64,7 +64,7 @@ def restore(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder
         for name in fleet.request.names:
             if not kept.keys() >= program.pruned(fleet.request.parts_of(name)).definitions.keys():
                 raise RulelangError(f"{path} has no state for `{name}`, which was not shown then")
-        version = theory.versions.keeping(header["digits"])
+        version = fleet.versions.keeping(header["digits"], path)
         tails = header["tails"] and _unpacked(header["tails"], tensors, theory.program)
         for name in fleet.remembered if tails else ():
             scale = version.program.definitions[name].body.extent.scale

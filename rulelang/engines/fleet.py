@@ -22,13 +22,15 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch, Numbers, Symbols, Texts, offsets_of, ranges
 from rulelang.data.interleaving import rejoined
 from rulelang.data.timeline import refuse_going_back
+from rulelang.engines import Engines
 from rulelang.engines.contract import Results
-from rulelang.engines.exactness import Version, Versions, rescaled
+from rulelang.engines.exactness import Version, Versions
 from rulelang.engines.predictor import Request, anchors, check_lengths
 from rulelang.engines.recall import rows_to_keep
 from rulelang.engines.resuming import Resumer
+from rulelang.program import Program
 from rulelang.program.definitions import zone_of
-from rulelang.results.prediction import Prediction
+from rulelang.results.prediction import Decimals, Prediction
 
 
 class Tails(NamedTuple):
@@ -164,15 +166,17 @@ class Fleet:
     """
 
     def __init__(
-        self, versions: Versions, request: Request, engine: str, threads: int | None
+        self, program: Program, engines: Engines, request: Request, engine: str, threads: int | None
     ) -> None:
-        self._versions, self.request, self._running = versions, request, (engine, threads)
-        self._program = program = versions.plain.program.pruned(request.wanted)
+        self._engines, self.request, self._running = engines, request, (engine, threads)
+        self._program = program = program.pruned(request.wanted)
         # A label at an anchor is the whole record's, so it too waits for the record's end.
         self.lookahead = None if program.anchor else program.lookahead
         self.remembered = () if self.lookahead is None else program.remembered
-        self.version = versions.plain
-        self._resumer = Resumer(program, request.wanted)
+        self.versions = Versions(program)
+        self.version = self.versions.plain
+        """The program whose units the remembered values are in. It only ever gets finer."""
+        self._resumer = Resumer(self.version.program, request.wanted)
         self._store = _Store()
         self._unstored: list[Tails] = []
         """Where nothing settles before a record's end, blocks are only gathered when needed."""
@@ -299,23 +303,27 @@ class Fleet:
             check_lengths(settled, self._program.anchor)
             index = index[anchors(settled, self._program.anchor)]
         wanted = {name: results[name][index] for name in self.request.wanted}
+        for name, cells in wanted.items() if version.digits else ():
+            scale = version.program.definitions[name].body.extent.scale
+            if scale != self._program.definitions[name].body.extent.scale:
+                wanted[name] = Decimals(cells, 10**scale)
         self._refine(version)
         if left is not None:
             values = {name: results[name] for name in self.remembered}
             for cells in values.values():
                 cells[ranges(ends, left)] = 0
-            lengths = left + rows_to_keep(version.program.pruned(wanted), batch, values, ends)
+            lengths = left + rows_to_keep(version.program, batch, values, ends)
             self._store.put(names, Tails(batch, left, values, tails.ranks).last(everyone, lengths))
-        return self.request.prediction(settled, wanted, version.program) if len(settled) else None
+        return self.request.prediction(settled, wanted) if len(settled) else None
 
     def _run(self, tails: Tails) -> tuple[Version, Results]:
         batch, wanted = tails.batch, self.request.wanted
-        version, wide = self._versions.fitting(batch, self.version)
         if self.lookahead is None:
-            return version, version.engines.run(wide, wanted, None, *self._running)
+            return self.version, self._engines.run(batch, wanted, None, *self._running)
+        version, wide = self.versions.fitting(batch, self.version)
         values, resumer = tails.values, self._resumer
         if version is not self.version:
-            values = rescaled(values, self.version.program, version.program)
+            values = _rescaled(values, self.version.program, version.program)
             resumer = Resumer(version.program, wanted)
         spans = np.stack([batch.lengths - tails.waiting, tails.waiting], axis=1).ravel()
         given = np.tile([True, False], len(batch)).repeat(spans)
@@ -326,6 +334,20 @@ class Fleet:
         if version is self.version:
             return
         for shelf in self._store.shelves:
-            values = rescaled(shelf.tails.values, self.version.program, version.program)
+            values = _rescaled(shelf.tails.values, self.version.program, version.program)
             shelf.tails = shelf.tails._replace(values=values)
         self.version, self._resumer = version, Resumer(version.program, self.request.wanted)
+
+
+def _rescaled(
+    values: Mapping[str, NDArray[Any]], coarse: Program, fine: Program
+) -> dict[str, NDArray[Any]]:
+    """Some definitions' values, in the units of a program that keeps more digits."""
+    found = dict(values)
+    for name, cells in values.items():
+        before, after = (each.definitions[name].body.extent for each in (coarse, fine))
+        if cells.dtype != np.bool_:
+            scaled = cells.astype(object) * 10 ** (after.scale - before.scale)
+            fits = max(-after.low, after.high) < 1 << 63
+            found[name] = scaled.astype(np.int64) if fits else scaled
+    return found

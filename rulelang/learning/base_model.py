@@ -243,7 +243,7 @@ class BaseModel(Predictor):
             return Prediction(self.program, batch, found.labels, {}, found.probabilities)
         request = Request(self.theory.program, show)
         wanted = [*request.wanted, PROBABILITIES]
-        results = self.theory.engines.grammar.run(batch, wanted, engine, threads, decode)
+        results = self.theory.engines.run(batch, wanted, None, engine, threads, decode)
         return request.prediction(batch, results)
 
     def on_its_paths(self, batch: Batch, names: Sequence[str], threads: int | None) -> Results:
@@ -252,7 +252,7 @@ class BaseModel(Predictor):
         for part, vectors in self._with_vectors([batch], threads):
             examples = Examples(self.ensemble.network, part, None, PIECE, vectors)
             decode = partial(decoded, self.ensemble, examples, part.offsets, threads=threads)
-            parts.append(self.theory.engines.grammar.run(part, names, "auto", threads, decode))
+            parts.append(self.theory.engines.run(part, names, None, "auto", threads, decode))
         return {name: np.concatenate([each[name] for each in parts]) for name in names}
 
     def _with_vectors(

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
-from rulelang.program.limits import INPUT_DIGITS
+from rulelang.program.limits import BITS
 from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Rounded, Scan, Table, Window
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
@@ -59,12 +58,6 @@ class Input:
 def zone_of(source: Input) -> str:
     """The name of the column that has, for each time, its clock's seconds ahead of UTC."""
     return f"{source.name} zone"
-
-
-def limbs_of(source: Input, digits: int) -> list[tuple[str, int, int]]:
-    """The name, digits and scale of each column that holds some digits past an input's places."""
-    ends = [*range(0, digits, INPUT_DIGITS), digits]
-    return [(f"{source.name} {a}", b - a, source.places + b) for a, b in pairwise(ends)]
 
 
 @dataclass(frozen=True)
@@ -120,6 +113,11 @@ class Definition:
     @cached_property
     def refs(self) -> list[Ref]:
         return [leaf for leaf in self.leaves if isinstance(leaf, Ref)]
+
+    @property
+    def most_bits(self) -> int:
+        """How wide its arithmetic may be. The squares within a `std` are no concern of a user's."""
+        return BITS * (3 if self.is_stepwise else 1)
 
     @cached_property
     def is_stepwise(self) -> bool:

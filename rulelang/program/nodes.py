@@ -87,6 +87,11 @@ class Node:
         return TRUTH
 
     @property
+    def widest(self) -> Extent:
+        """That of the integers which it takes to work the node out."""
+        return hull(self.children) if isinstance(self, Compare | Choose) else self.extent
+
+    @property
     def children(self) -> tuple[Node, ...]:
         return ()
 
@@ -329,17 +334,19 @@ class Window(Operation):
 class Rounded(Operation):
     """Of (a, b): a function of a / b to so many `places`, or else a mod b, which is exact.
 
-    It is 0 where it has no value, as where b is 0, or below 0 in a quotient. It is held within
-    `most` units of 0. Analysis makes each a definition's whole body.
+    It is 0 where it has no value, as where b is 0, or below 0 in a quotient. A function is held
+    within `most` units of 0. Analysis makes each a definition's whole body.
     """
 
     kind: FunctionName
-    places: int
-    most: int
+    places: int = 0
+    most: int = 0
 
     def _extent(self) -> Extent:
-        is_signed = self.operands[1].extent.low < 0 if self.kind == "mod" else self.kind == "log"
-        return Extent(-self.most * (is_signed or self.kind == "quotient"), self.most, self.places)
+        if self.kind == "mod":
+            low, high, scale, _ = aligned(self.operands)[1]
+            return Extent(min(low, 0), max(high, 0), scale)
+        return Extent(-self.most * (self.kind in ("quotient", "log")), self.most, self.places)
 
     @cached_property
     def factors(self) -> tuple[int, int]:
@@ -400,6 +407,8 @@ class Decode(Operation):
     automaton: Automaton
     is_likeliest: bool
     spans: tuple[Span, ...]
+    fixed_unit: int = 0
+    """The `unit`, where it is not to follow from the earnings."""
 
     def _extent(self) -> Extent:
         return Extent(0, len(self.automaton.places))
@@ -408,9 +417,16 @@ class Decode(Operation):
     def earnings(self) -> list[Earning]:
         return list(map(Earning, self.operands[::3], self.operands[1::3], self.operands[2::3]))
 
+    @property
+    def restricted(self) -> list[int]:
+        """The parts that cannot stand everywhere."""
+        return [k for k, each in enumerate(self.earnings) if each.holds is not TRUE]
+
     @cached_property
     def unit(self) -> int:
         """Earnings are added up as whole numbers, so many of which make 1."""
+        if self.fixed_unit:
+            return self.fixed_unit
         finest, sizes = 10**limits.EARNED_PLACES, [each.size_of_unit for each in self.earnings]
         return min(lcm(*(size.denominator if size else finest for size in sizes)), int(finest))
 

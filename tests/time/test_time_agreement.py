@@ -263,3 +263,45 @@ def test_threads_share_the_records():
     batch = rulelang.read(log(1, 210_000, entities=7), theory=theory, group="id")
     one, two = (theory.predict(batch, engine="native", threads=n)["m"] for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def generated_rules(random):
+    """A few values and rules that read each other, their own past, and the clock."""
+    numbers, truths = ["x", "x@-1", "x@1", "(at - at@-1)", "2.5"], ["x > 20", "missing(x)"]
+
+    def number(depth):
+        if not depth:
+            return random.choice(numbers)
+        a, b, p = number(depth - 1), random.choice(numbers), random.choice(truths)
+        span, function = random.choice(["1s", "90s", "1h"]), random.choice(AGGREGATES)
+        return random.choice(
+            [
+                *[f"{function}(within {span}: {b} * 2 - {random.choice(numbers)})"] * 3,
+                *(f"last({a})", f"last({a}, {span})", f"(if {p} then {a} else {b})"),
+                *(f"mod({b}, 7.5)", f"sqrt({a})", f"log({a})", f"({a} - {b})", f"({a} / {b})"),
+            ]
+        )
+
+    lines = []
+    for name in ("a", "b", "c"):
+        own = f"(if missing({name}@-1) then 0 else {name}@-1 / 2)"
+        lines.append(f"value {name} : number({random.randrange(5)}) = {own} + {number(2)}.")
+        lines.append(f"value {name}2 = {number(2)}.")
+        held = random.choice([" for 61s", f", not any(within 5min: {name}3@-1)"])
+        lines.append(f"{name}3 :- {number(1)} > {random.choice(numbers)}{held}.")
+        numbers, truths = [*numbers, name, f"{name}@-2"], [*truths, f"{name}3"]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RULELANG_EXAMPLES", 50)) // 12))
+def test_generated_theories(seed):
+    random, frame = Random(seed), log(seed, 60, entities=1)
+    kind = random.choice(["time", "time(gap 1h)"])
+    theory = rulelang.parse(f"input at : {kind}. input x : number. {generated_rules(random)}")
+    frame.loc[45:, "x"] += 1e-8 * (seed % 2)
+    frame["x"] = frame["x"].round(8)
+    names = [f"{name}{suffix}" for name in "abc" for suffix in ("", "2", "3")]
+    expected = shown(theory.predict(frame, show=names, engine="reference"))
+    live = theory.stream(show=names, engine="native" if seed % 4 < 2 else "reference")
+    parts = live.follow(frame[a:b] for a, b in pairwise([0, 1, 20, 23, 50, 52, 60]))
+    assert shown(Prediction.concat(list(parts))) == expected

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Batch, Place, Texts, offsets_of
+from rulelang.data.batch import Batch, Place, Texts
 from rulelang.data.interleaving import stable_order
 from rulelang.data.read_options import Options
 from rulelang.data.table.columns import Cells, as_symbols

@@ -19,6 +19,7 @@ from rulelang.engines.stream import Stream
 from rulelang.program import Definition, Group, Program
 from rulelang.program import nodes as n
 from rulelang.program.definitions import TIME_STEP
+from rulelang.program.finer import rounded
 from rulelang.program.passes import extended, input_for, rewritten
 
 _TIME = "the time"
@@ -32,7 +33,7 @@ class ExactInputs:
 
     @cached_property
     def _engines(self) -> Engines:
-        return Engines(self.program)
+        return Engines(rounded(self.program))
 
     def __reduce__(self) -> tuple[type[ExactInputs], tuple[Program, dict[str, int]]]:
         return ExactInputs, (self.program, self.rows)
