@@ -34,6 +34,8 @@ CHOICES = {
     "empty_rows": ("skip", "missing", "break"),
     "totals": ("skip", "keep"),
     "dots": ("gap", "stop"),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "time_unit": ("s", "ms", "us", "ns", "min", "h", "d", "excel"),
 }
 
 Notes = Callable[[str], None]
@@ -96,10 +98,22 @@ class Options:
     """Whether to `skip` or `keep` rows that start with a word such as `Total` or `Mean`."""
     dots: str | None = None
     """Whether a `.` in a sequence is a `gap` or a `stop`."""
+    date_order: str | None = None
+    """Which way round a date such as 01/02/24 is: `dmy`, `mdy` or `ymd`."""
+    time_zone: str | None = None
+    """The zone of times that are written with none, such as `Europe/Paris`."""
+    time_unit: str | None = None
+    """What a time that is a plain number counts."""
     trust_alphabet: bool = False
     """Whether to take a sequence as protein even though it looks like DNA."""
     keep_rows: bool = False
     """Whether a table's cells are kept as written, in `Batch.rows`."""
+    piecemeal: bool = False
+    """Whether a pipe's interleaved records may be handed on as they come: see `Batch.earlier`."""
+    are_together: Callable[[], bool] | None = None
+    """Reads a file again, to tell whether the rows of each record of `group` stand together."""
+    names_only: bool = False
+    """Whether this is that second reading."""
     overlap: bool = False
     """Whether a compressed file is unpacked in a thread of its own."""
     block_size: int = 1 << 20

@@ -71,14 +71,14 @@ class Request:
         self._of_path = _shown_of_path(program)
         names = [show] if isinstance(show, str) else show
         asked = dict.fromkeys(names or (() if program.classes else program.outputs))
-        self.parts = tuple(part for name in asked for part in self._parts(name))
+        self.parts = tuple(part for name in asked for part in self.parts_of(name))
         """The definitions of the shown names."""
         self.names = tuple(name for name in asked if self._of_path.get(name) != PROBABILITIES)
         """Those that have a column among a prediction's `shown`."""
         self._openings = {name: key for name, key in program.openings.items() if name in asked}
         self.wanted = (*[LABEL] * bool(program.classes), *self.parts, *self._openings.values())
 
-    def _parts(self, name: str) -> list[str]:
+    def parts_of(self, name: str) -> list[str]:
         program = self._program
         if name in self._of_path:
             return [self._of_path[name]]

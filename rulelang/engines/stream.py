@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.data.batch import Batch, Symbols
+from rulelang.data.batch import Batch
+from rulelang.data.timeline import refuse_going_back, times_of
 from rulelang.engines.contract import Past, Results, Run, as_decimals
+from rulelang.engines.recall import rows_to_keep
 from rulelang.program import Program
 from rulelang.results.prediction import Decimals
 
@@ -33,10 +35,13 @@ class Stream:
         self._settled: Batch | None = None
         """The positions of the `Past`."""
         self._values: Results = {}
+        self._latest: int | None = None
+        """The last time so far in the record that is unfinished."""
 
     def feed(self, block: Batch) -> tuple[Batch, Results] | None:
         """The positions that this bound block settles, with their results, if there are any."""
         lookahead = self.lookahead
+        self._follow_time(block)
         self._waiting.append(block)
         if block.unfinished and lookahead is None and len(block) == 1:
             return None
@@ -58,20 +63,35 @@ class Stream:
         wanted = tuple(dict.fromkeys(self._wanted + self._program.remembered))
         results = self._run(batch, wanted, past)
         head, tail = batch.cut(batch.positions - lookahead)
-        self._waiting = [self._compacted(tail)]
+        self._waiting = [tail.compacted()]
         self._remember(head, results, continues=len(batch) == 1 and past is not None)
         return head, {name: results[name][: head.positions] for name in self._wanted}
 
+    def _follow_time(self, block: Batch) -> None:
+        """Only a record that comes whole can be sorted."""
+        if not (source := self._program.time) or not len(block):
+            return
+        if self._latest is not None:
+            refuse_going_back(block.records(0, 1), source, self._latest)
+        latest = self._latest if len(block) == 1 and block.unfinished else None
+        if block.unfinished and (last := block.records(len(block) - 1, len(block))).positions:
+            refuse_going_back(last, source)
+            latest = int(times_of(last, source)[-1])
+        self._latest = latest
+
     def _remember(self, head: Batch, results: Results, continues: bool) -> None:
-        lookback, end = self._program.lookback, head.positions
-        start = max(int(head.offsets[-2]), end - lookback)
+        program, end = self._program, head.positions
+        start = max(int(head.offsets[-2]), 0 if program.windows else end - program.lookback)
         recent = replace(head.cut(start)[1], labels=None, rows=None)
-        values = {name: results[name][np.arange(start, end)] for name in self._program.remembered}
-        if continues and self._settled and recent.positions < lookback:
-            joined = Batch.concat([self._settled, recent])
-            recent = joined.cut(max(joined.positions - lookback, 0))[1]
-            values = {name: self._after(name, new)[-lookback:] for name, new in values.items()}
-        self._settled, self._values = self._compacted(recent), values
+        values: dict[str, Any] = {name: results[name][start:end] for name in program.remembered}
+        if continues and self._settled and start == 0:
+            recent = Batch.concat([self._settled, recent])
+            values = {name: self._after(name, new) for name, new in values.items()}
+        size = recent.positions
+        first = size - int(rows_to_keep(program, recent, values, recent.offsets[1:])[0])
+        values = {name: each[np.arange(first, size)] for name, each in values.items()}
+        recent = recent.cut(first)[1]
+        self._settled, self._values = recent.compacted(), values
 
     def _after(self, name: str, new: Any) -> Any:
         """What is remembered of a definition, and then its newer values."""
@@ -79,12 +99,3 @@ class Stream:
         if any(isinstance(part, Decimals) for part in parts):
             return Decimals.concat([as_decimals(part, scale) for part in parts])
         return np.concatenate(parts)
-
-    def _compacted(self, batch: Batch) -> Batch:
-        """What is kept must not keep every symbol that an endless stream has had."""
-        columns = dict(batch.columns)
-        for source in self._program.inputs:
-            if source.kind == "symbol" and isinstance(column := columns[source.name], Symbols):
-                columns[source.name] = column.compacted()
-        labels = None if batch.labels is None else batch.labels.compacted()
-        return replace(batch, columns=columns, labels=labels)

@@ -173,12 +173,8 @@ def _merged_inputs(ours: Program, theirs: Program) -> tuple[tuple[Input, ...], M
         sole = len(ours.inputs) == len(theirs.inputs) == 1
         name = names[source.name] = ours.inputs[0].name if sole else source.name
         known = inputs.setdefault(name, source)
-        if (
-            len(
-                {(s.kind, frozenset(s.alphabet), s.places, s.keeps_digits) for s in (known, source)}
-            )
-            > 1
-        ):
+        kinds = (replace(s, name="", alphabet=tuple(sorted(s.alphabet))) for s in (known, source))
+        if len({(each, each.keeps_digits) for each in kinds}) > 1:
             raise RulelangError(f"the theories cannot be compared: they declare `{name}` unalike")
     return tuple(inputs.values()), names
 

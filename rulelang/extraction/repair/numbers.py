@@ -177,6 +177,8 @@ class NumberRepairs:
                     word = sum(value * self._value(each)[at] for value, each in letters)
                     read = np.minimum(word, table.size).astype(np.int64)
                     words[table].append((read, np.broadcast_to(factor, read.shape)))
+                case n.Ref(name=name) if program.definitions[name] in program.cyclic:
+                    pass  # A number that is carried along the record is left to training.
                 case n.Ref(name=name, offset=offset):
                     there = targets.shifted(np.arange(len(targets.places)), offset, -1, at)
                     stack.append((program.definitions[name].body, there, factor * (there >= 0)))
@@ -196,6 +198,8 @@ class NumberRepairs:
                     stack += [(x, at, factor * (which == k)) for k, x in enumerate(operands)]
                 case n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
                     pass  # A truth has no slope.
+                case n.Window() | n.Rounded():
+                    pass  # All the numbers that these read are fixed.
                 case n.Column() | n.Choose() | n.Decode() | n.Scan():
                     pass  # Nor has an input or a class number. Scans are left to training.
                 case _:

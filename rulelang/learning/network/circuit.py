@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rulelang.learning.network import units as kernels
+from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.units import (
     DIRECTION,
     END_LINK,
@@ -126,6 +127,8 @@ class Circuit:
     """For each of a grammar's columns and then each fixed `earn`: the rows `HOLDS` and `AMOUNT`."""
     entries: dict[int, list[int]] = field(default_factory=dict)
     """For the row of each table on several symbols, the slot of each word's entry."""
+    exact: ExactInputs | None = None
+    """What an engine works out for it, if anything."""
 
     # These refer to the Program that was compiled, so a stored circuit lacks them.
     slots: Mapping[Const, int] = field(default_factory=dict)
@@ -162,7 +165,9 @@ class Circuit:
 
     @cached_property
     def given_rows(self) -> Integers:
-        return np.array([given.row for given in self.givens], np.int64)
+        """Those of the number inputs, and then of what is worked out exactly."""
+        exact = self.exact.rows.values() if self.exact else ()
+        return np.array([*(given.row for given in self.givens), *exact], np.int64)
 
     @cached_property
     def tables(self) -> dict[int, list[int]]:
