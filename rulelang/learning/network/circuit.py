@@ -39,7 +39,7 @@ EVERYWHERE = 1 << 60
 HOLDS, AMOUNT = range(2)
 
 
-class Feature(NamedTuple):
+class NamedUnit(NamedTuple):
     """A unit that means something to the user, and that added units may read.
 
     `kind` is label, predicate, value, table, comparison (by how much it holds) or rule. The
@@ -120,7 +120,7 @@ class Circuit:
     """And those that hold a running number."""
     givens: list[NumberInput]
     gathers: list[Gather]
-    features: list[Feature]
+    features: list[NamedUnit]
     named: dict[str, int]
     """The slot of each number that training may change, by its name in the theory."""
     earnings: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))

@@ -15,7 +15,7 @@ from fractions import Fraction
 import numpy as np
 
 from rulelang.learning.network import wiring
-from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Gather, NamedUnit, NumberInput
 from rulelang.learning.network.exact_inputs import ExactInputs, split_off
 from rulelang.learning.network.settings import Gates
 from rulelang.learning.network.units import ENTRY, GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
@@ -109,7 +109,7 @@ class _Compiler(Fold[Form]):
         self.wires = wiring.Wiring()
         self.symbol_inputs = [each.name for each in program.inputs if each.kind != "number"]
         self.slots: dict[Const, int] = {}
-        self.features: list[Feature] = []
+        self.features: list[NamedUnit] = []
         self.gathers: dict[tuple[str, object], Gather] = {}
         self.entries: dict[int, list[int]] = {}
         self.drives: list[int] = []
@@ -203,7 +203,7 @@ class _Compiler(Fold[Form]):
 
     def feature(self, form: Form, kind: str, name: str, span: Span | None) -> None:
         if value_of(form) is None:
-            self.features.append(Feature(self.wires.unit(form), kind, name, span, self.mirrored))
+            self.features.append(NamedUnit(self.wires.unit(form), kind, name, span, self.mirrored))
 
     def group(self, group: Group) -> None:
         wires, first = self.wires, len(self.wires.units)

@@ -26,7 +26,7 @@ from rulelang.data.batch import Batch
 from rulelang.engines.paths.decoding import Asked
 from rulelang.errors import DataError
 from rulelang.learning.judging import decided
-from rulelang.learning.network.circuit import AMOUNT, Feature
+from rulelang.learning.network.circuit import AMOUNT, NamedUnit
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples, Minibatch
 from rulelang.learning.network.layers import ROW
@@ -39,7 +39,7 @@ _REPLACEMENTS = 4
 
 
 class RuleWeight(NamedTuple):
-    feature: Feature
+    feature: NamedUnit
     value: float
     """The unit's value at the position itself: a truth from 0 to 1, or a number."""
     weight: float

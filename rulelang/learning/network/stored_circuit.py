@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.learning.network import units as u
-from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Gather, NamedUnit, NumberInput
 from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.wiring import ONE_SLOT, ONES
 from rulelang.learning.tensor_file import Tensors
@@ -73,7 +73,7 @@ def from_stored(
             for row, name, slots, others, pad, pattern in plain["gathers"]
         ],
         features=[
-            Feature(row, str(kind), str(name), span and span_of(*span), bool(mirrored))
+            NamedUnit(row, str(kind), str(name), span and span_of(*span), bool(mirrored))
             for row, kind, name, span, mirrored in plain["features"]
         ],
         named=plain["named"],
