@@ -87,7 +87,7 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         unlabelled=tuple(scope.unlabelled),
         features=features,
         both_strands=scope.both_strands,
-        default=list(scope.classes).index(scope.default) if scope.default else None,
+        default=define.default_class(scope),
         blurs=scope.blurs,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))

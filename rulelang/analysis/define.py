@@ -11,7 +11,7 @@ from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
 from rulelang.analysis.problems import Mistake
-from rulelang.analysis.scope import conditions
+from rulelang.analysis.scope import Scope, conditions
 from rulelang.program import LABEL, Input, Program, Property
 from rulelang.program.nodes import (
     FALSE,
@@ -160,11 +160,19 @@ def label(context: Context) -> None:
         for (name, strength), number in zip(strengths.items(), ranked, strict=True)
         for operand in (Ref(name, span=scope.places[name]), strength.known, number)
     ]
+    span, default = scope.places[next(iter(scope.classes))], default_class(scope)
+    assert default is not None
+    context.define(LABEL, Choose(tuple(operands), default, span=span), "label", LABEL, span)
+
+
+def default_class(scope: Scope) -> int | None:
+    """The one that `default` names; or with no grammar, the first with no rules, or the last."""
     names = list(scope.classes)
-    default = scope.default or next((name for name in names if not scope.rules[name]), names[-1])
-    span = scope.places[names[0]]
-    choice = Choose(tuple(operands), names.index(default), span=span)
-    context.define(LABEL, choice, "label", LABEL, span)
+    if scope.default:
+        return names.index(scope.default)
+    if not names or scope.has_grammar:
+        return None
+    return next((k for k, name in enumerate(names) if not scope.rules[name]), len(names) - 1)
 
 
 def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[Property, ...]:

@@ -85,7 +85,7 @@ class Theory(BaseTheory, Labeller):
         from rulelang.learning.features.supply import Supply
         from rulelang.learning.refining import labelled, refine
 
-        batch = labelled(self, data)[0]
+        batch = labelled(self, data, options.get("features"))[0]
         supply = Supply.of(options.pop("features", None), options.pop("embed", None), batch)
         model = Model.of(refine(self, batch, features=supply, **options))
         if not model.training["interrupted"]:

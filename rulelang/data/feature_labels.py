@@ -24,8 +24,7 @@ from rulelang.data.labels import UNLABELLED
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import listed
 from rulelang.errors import DataError, RulelangError, counted
-from rulelang.program import LABEL, Program
-from rulelang.program.nodes import Choose
+from rulelang.program import Program
 
 
 class FeatureKind(NamedTuple):
@@ -60,8 +59,6 @@ def _default(program: Program) -> int | None:
     """The class of the positions that are in no feature."""
     if program.default is not None or not program.classes:
         return program.default
-    if (label := program.definitions.get(LABEL)) and isinstance(label.body, Choose):
-        return label.body.default
     rest = [k for k, each in enumerate(program.classes) if each.takes_others]
     taken = {label for rule in program.features for label in rule.classes}
     rest = rest or [k for k in range(len(program.classes)) if k not in taken]

@@ -205,7 +205,7 @@ class Program:
     features: tuple[FeatureRule, ...] = ()
     both_strands: bool = False
     default: int | None = None
-    """The class that a `default` statement names."""
+    """The class that stands where no other holds. Under a grammar, only `default` names one."""
     blurs: Mapping[str, int] = field(default_factory=dict)
     """For a class, by how many positions the observed ends of its runs may be wrong."""
 

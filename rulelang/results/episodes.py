@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Numbers
 from rulelang.data.timeline import time_order, times_of
 from rulelang.errors import RulelangError
-from rulelang.program import LABEL, Program
+from rulelang.program import Program
 from rulelang.program.definitions import zone_of
-from rulelang.program.nodes import Choose
 from rulelang.results.prediction import Prediction
 
 NO_ZONE = 1 << 30
@@ -68,16 +67,9 @@ class Timeline(NamedTuple):
         return cls(order, times, begins)
 
 
-def default_class(program: Program) -> int | None:
-    """The class that stands where no other holds, which is taken to mean that all is well."""
-    body = program.definitions[LABEL].body if LABEL in program.definitions else None
-    return body.default if isinstance(body, Choose) else None
-
-
 def alarms_of(program: Program, shown: Sequence[str]) -> list[str]:
     """What has episodes unless the user says: each class but the default, or what is shown."""
-    quiet = default_class(program)
-    names = [each.name for number, each in enumerate(program.classes) if number != quiet]
+    names = [each.name for number, each in enumerate(program.classes) if number != program.default]
     return names or [name for name in shown if name not in program.values]
 
 

@@ -19,7 +19,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.program import Program
-from rulelang.results.episodes import default_class
 from rulelang.results.scoring.events import event_figure, has_events
 from rulelang.results.spans import ChunkFinder, common
 
@@ -139,7 +138,7 @@ def measure_for(program: Program, name: str | None = None) -> Measure:
     if name is None:
         name = "span-f1" if chunks else "mcc"
     checked(name, bool(chunks), has_events(program))
-    return Measure(name, len(program.classes), chunks, default_class(program))
+    return Measure(name, len(program.classes), chunks, program.default)
 
 
 def checked(name: str, has_spans: bool, is_log: bool = False) -> str:

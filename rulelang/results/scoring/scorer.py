@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from rulelang.data import observed
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
-from rulelang.results.episodes import default_class
 from rulelang.results.prediction import Prediction
 from rulelang.results.scoring.events import EventCounter, EventScore, has_events
 from rulelang.results.scoring.feature_scores import TOLERANCE, FeatureScorer
@@ -127,10 +126,13 @@ class Scorer:
             rankings = {
                 name: found for k, name in enumerate(names) if (found := histogram.ranking(k))
             }
-        events = dict(zip(names, self._events.scores, strict=True)) if self._events else {}
-        if (quiet := default_class(self._program)) is None:
-            quiet = int(self._confusion.sum(axis=1).argmax())
-        events.pop(names[quiet], None)
+        events = {}
+        if self._events and names:
+            events, quiet = (
+                dict(zip(names, self._events.scores, strict=True)),
+                self._program.default,
+            )
+            del events[names[self._confusion.sum(axis=1).argmax() if quiet is None else quiet]]
         return Score(
             names,
             self._confusion[:, : None if self._confusion[:, -1].any() else -1].copy(),
