@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, get_args
 
 from rulelang.learning.network.exact_inputs import ExactInputs
@@ -35,7 +36,8 @@ _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
     "extreme": (n.Extreme, ("kind",), range(1, limits.TERMS)),
     "compare": (n.Compare, ("relation",), range(2, 4)),
     "select": (n.Select, (), range(3, 4)),
-    "scan": (n.Scan, ("kind", "direction", "steps"), range(2, 3)),
+    "scan": (n.Scan, ("kind", "direction", "steps", "stride"), range(2, 3)),
+    "word": (n.WordLookup, ("table",), range(2, limits.WORD + 1)),
     "choose": (n.Choose, ("default",), range(3, 3 * limits.CLASSES + 1, 3)),
     "window": (n.Window, ("kind", "length", "direction"), range(3, 4)),
     "rounded": (n.Rounded, ("kind", "places", "most"), range(2, 3)),
@@ -53,6 +55,7 @@ _ALLOWED: dict[str, Any] = {
     "offset": range(-limits.OFFSET, limits.OFFSET + 1),
     "length": range(1, 10**limits.INPUT_DIGITS + 1),
     "steps": range(1, limits.RECORD_LENGTH + 1),
+    "stride": range(1, limits.STEP + 1),
     "default": range(limits.CLASSES),
     "units": range(-(1 << _WIDEST), 1 << _WIDEST),
     "most": range(1 << _WIDEST),
@@ -84,6 +87,8 @@ def _plain(field: Any) -> Any:
         symbols = [*field.entries, None]
         others = field.others.extent.at(field.extent.scale).low
         return [field.extent.scale, others, [[each, field.units(each)] for each in symbols]]
+    if isinstance(field, n.WordTable):
+        return [field.extent.scale, field.width, field.letters, field.units]
     if isinstance(field, re.Pattern):
         return field.pattern
     return sorted(field) if isinstance(field, frozenset) else field
@@ -96,6 +101,14 @@ def _field(kind: str, name: str, plain: Any) -> Any:
         return n.Extent(low, high, _field(kind, "scale", scale), bool(truth))
     if name == "symbols":
         return re.compile(plain) if isinstance(plain, str) else frozenset(map(str, plain))
+    if name == "table" and kind == "word":
+        scale, width, letters = _field(kind, "scale", plain[0]), plain[1], tuple(map(str, plain[2]))
+        *listed, others = (n.Const(_field(kind, "units", units), scale) for units in plain[3])
+        require(
+            are_below([width], limits.WORD + 1) and len(letters) ** width == len(listed), "a word"
+        )
+        words = dict(zip(product(letters, repeat=width), listed, strict=True))
+        return n.WordTable("", width, letters, words, others, others)
     if name == "table":
         scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:]
         entries = {symbol: n.Const(_field(kind, "units", units), scale) for symbol, units in pairs}
@@ -145,6 +158,9 @@ def _check_node(node: n.Node, declared: Program) -> None:
         require(node.input in (*numbers, *zones), "a number input's name")
     elif isinstance(node, n.Match | n.Lookup):
         require(node.input in {each.name for each in declared.inputs} - numbers, "an input's name")
+    elif isinstance(node, n.WordLookup):
+        are_numbers = (each.extent.low >= 0 and not each.extent.scale for each in node.operands)
+        require(len(node.operands) == node.table.width and all(are_numbers), "a word")
     elif isinstance(node, n.Window):
         leaves = (each for each in walk(node) if isinstance(each, n.Leaf))
         is_leaf = isinstance(node.operands[0], n.Column | n.Ref)

@@ -3,7 +3,9 @@
 import copy
 import json
 import pickle
+from dataclasses import fields
 from itertools import pairwise, product
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from rulelang.errors import RulelangError, TheoryError
 from rulelang.learning import stored_program
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.examples import circuit_inputs
+from rulelang.program import nodes
 from rulelang.report.page import report
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
@@ -233,3 +236,35 @@ def test_drawn_records_meet_the_durations_and_never_overflow():
     )
     outcomes = try_drawn(theory.program, 40).outcomes
     assert [each.status for each in outcomes] == ["passed", "failed", "passed"]
+
+
+def test_every_field_of_every_node_is_stored():
+    stored = {kind: set(names) for kind, names, _ in stored_program._KINDS.values()}
+    assert stored == {
+        kind: {each.name for each in fields(kind) if each.init} - {"operands", "span", "frozen"}
+        for kind in get_args(nodes.Kind)
+        if kind is not nodes.Decode
+    }
+
+
+def test_a_stored_model_keeps_words_and_steps_under_a_rounded_number():
+    theory = rulelang.parse("""
+        input base : dna. class rich = R. class poor = P.
+        table pair = {GC: 3, CG: 1.5, AT: -1}.
+        value root = sqrt(since(A by 3: count) + 2 + pair@1).
+        rich :- root > 1.9.
+    """)
+    text = "".join(np.random.default_rng(0).choice(list("ACGT"), 300))
+    exact = compile_program(theory.program).exact
+    plain = json.loads(json.dumps(stored_program.to_stored(exact)))
+    again, batch = stored_program.from_stored(plain, theory.program), theory.predict(text).batch
+    for engine in ("reference", "native"):
+        found = evaluate(again.program, batch, list(exact.rows), engine)
+        for name, values in evaluate(theory.program, batch, list(exact.rows), "reference").items():
+            assert found[name].tolist() == values.tolist()
+
+
+def test_features_by_position_do_not_go_with_rows_out_of_order():
+    theory, frame = rulelang.parse(ALARM.format(gap="")), labelled_log(1, shuffled=True)
+    with pytest.raises(rulelang.DataError, match="sort both by time"):
+        theory.refine(frame, features=[np.zeros((len(frame), 2))])
