@@ -51,6 +51,8 @@ def test_the_models_of_format_1_have_every_kind_of_node_that_it_knew():
     assert set(map(type, walk(*bodies))) == set(get_args(nodes.Kind)) - {
         nodes.Decode,
         nodes.WordLookup,
+        nodes.Window,
+        nodes.Rounded,
     }
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from io import RawIOBase
 from typing import IO, Any
@@ -15,6 +16,7 @@ import click
 
 from rulelang.api.jobs import Comparing, Runner, read_apart, writing
 from rulelang.api.loading import FeatureSources, load_all
+from rulelang.api.local_data import is_pipe
 from rulelang.cli.cluster_options import cluster_option, runner
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, open_data
@@ -53,6 +55,7 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
     "rulelang eval my.rules genome.fna --where site --strand both -o sites.bed",
     "rulelang eval genes genome.fna -o genes.gff3",
     "rulelang eval model.safetensors proteins.fasta --then tidy_structure",
+    "rulelang eval my.rules - --group device --episodes --state alarms.state",
     "rulelang eval my.rules labelled.csv --watch",
     "rulelang eval my.rules uniref.fasta --cluster tcp://head:8786 -o labels.fasta",
     "rulelang eval my.rules proteins.fasta --record 1abc --plot 1abc.svg",
@@ -94,6 +97,16 @@ def _range(_context: object, _option: object, text: str | None) -> tuple[int, in
 )
 @click.option("--diff", metavar="OTHER", help="List where another theory or model differs.")
 @click.option("--watch", is_flag=True, help="Run again on each save, and show how the score moved.")
+@click.option(
+    "--episodes",
+    is_flag=True,
+    help="List when each alarm started and ended: those of --where, or each class but the default.",
+)
+@click.option(
+    "--state",
+    metavar="FILE",
+    help="Go on from the state of each record in FILE, if it is there, and save it again.",
+)
 @then_option
 @feature_options
 @click.option("--plot", metavar="FILE", help="Draw one record, as .svg, .png or .pdf.")
@@ -116,6 +129,8 @@ def evaluate(
     topology: str | None,
     diff: str | None,
     watch: bool,
+    episodes: bool,
+    state: str | None,
     then: str | None,
     features: FeatureSources,
     plot: str | None,
@@ -136,11 +151,15 @@ def evaluate(
         raise click.UsageError("--record and --range go with --plot")
     if cluster is not None and (watch or plot is not None):
         raise click.UsageError(f"--{'watch' if watch else 'plot'} cannot be run with --cluster")
+    if state is not None and (watch or diff or plot is not None or cluster is not None):
+        raise click.UsageError("--state does not go with --watch, --diff, --plot or --cluster")
+    if state is not None and output and os.path.realpath(state) == os.path.realpath(output):
+        raise click.UsageError("--state and -o name one file")
     if plot is not None:
         from rulelang.explain.finding import record_in
         from rulelang.report import plot as drawing
 
-        if format or output or watch or where or diff or then or strands:
+        if format or output or watch or where or diff or then or strands or episodes:
             raise click.UsageError("--plot only draws: it goes with --record, --range and --show")
         kind, (predictor,) = drawing.format_of(plot), load()
         found = record_in(open_data(paths, reading, predictor, annotated=False), record)
@@ -154,8 +173,17 @@ def evaluate(
         raise click.UsageError(
             f"--diff lists spans as {', '.join(_ROW_FORMATS)}, with no --show, --where or --strand"
         )
+    if episodes and (show or diff or strands or chosen not in _ROW_FORMATS):
+        raise click.UsageError(
+            f"--episodes come as {', '.join(_ROW_FORMATS)}, with no --show, --diff or --strand"
+        )
 
     def write(run: Runner, loaded: Sequence[Predictor]) -> Any:
+        kept = None
+        if state is not None:
+            from rulelang.api.kept_state import KeptState
+
+            kept = KeptState(state, loaded[0], output is None or is_pipe(output), note)
         make = writing(
             loaded[0],
             chosen,
@@ -168,11 +196,17 @@ def evaluate(
             delimiter=delimiter_of(output),
             brief=watch,
             quiet=watch and not output and chosen == "text",
+            state=kept,
         )
         if diff:
             make = partial(Comparing, loaded, (theory, diff), chosen)
+        if episodes:
+            from rulelang.api.episode_job import ListingEpisodes
+
+            make = partial(ListingEpisodes, loaded[0], chosen, where=where, state=kept)
         hidden = ProgressBar.hidden(not output and sys.stdout.isatty())
-        with opened(output, running["threads"]) as file, hidden:
+        saving = kept.saved_after() if kept else nullcontext()
+        with saving, opened(output, running["threads"]) as file, hidden:
             return run(make, file)
 
     loaded = [] if watch else load()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Self
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
 
 from rulelang.analysis import all_warnings, analyse
 from rulelang.data import Batch, bind
@@ -19,6 +20,9 @@ from rulelang.runtime.replacing import replacing
 from rulelang.source import Diagnostic, Source
 from rulelang.syntax import ast, files
 from rulelang.syntax.edits import Consts, text_at, with_consts
+
+if TYPE_CHECKING:
+    from rulelang.engines.fleet import Fleet
 
 
 class BaseTheory(Predictor):
@@ -119,7 +123,23 @@ class BaseTheory(Predictor):
         threads: int | None = None,
     ) -> Iterator[Prediction]:
         feed = self.feeder(show, engine, threads)
-        return (found for found in map(feed, blocks) if found is not None)
+
+        def settled() -> Iterator[Prediction | None]:
+            for (piecemeal, _), run in groupby(blocks, lambda b: (b.earlier is not None, b.source)):
+                if piecemeal:
+                    fleet = self.fleet(show, engine, threads)
+                    yield from (fleet.feed(bind(b, self.program.inputs, theory=self)) for b in run)
+                    yield fleet.end(fleet.names)
+                else:
+                    yield from map(feed, run)
+
+        return (found for found in settled() if found is not None)
+
+    def fleet(self, show: Sequence[str], engine: str, threads: int | None) -> Fleet:
+        """What takes the blocks of a stream in which each entity has a state of its own."""
+        from rulelang.engines.fleet import Fleet
+
+        return Fleet(self.program, self.engines, Request(self.program, show), engine, threads)
 
     def feeder(
         self, show: Sequence[str], engine: str, threads: int | None

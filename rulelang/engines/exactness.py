@@ -114,7 +114,7 @@ class Exact:
         rounding = RoundingErrors(program)
         self._moved = {*rounding.errors, *[SCORE] * rounding.is_earned}
         self._doubting = None
-        if not rounding.is_earned and self._moved.isdisjoint(wanted):
+        if not (rounding.is_earned or rounding.is_rough) and self._moved.isdisjoint(wanted):
             doubting = rounding.doubting()
             self._doubting = None if overflows(doubting) else Engines(doubting)
         self._is_local = _is_local(program)

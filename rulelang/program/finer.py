@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from math import lcm
 
@@ -53,6 +54,10 @@ def finer(program: Program, digits: Mapping[str, int]) -> Program:
         return node
 
     for each in _numbers_first(program):
+        if not each.body.extent.truth and any(ref.name == each.name for ref in each.refs):
+            # A number that carries itself on is as fine as what it starts from.
+            start = rewrite(each.body, partial(_without, each.name))
+            made[each.name] = replace(each, body=rewrite(start, change))
         body = rewrite(each.body, change)
         if isinstance(body, n.Decode) and isinstance(each.body, n.Decode):
             # A record with no further digits must earn the same, whatever shares its batch.
@@ -68,16 +73,22 @@ def finer(program: Program, digits: Mapping[str, int]) -> Program:
     return replace(program, groups=tuple(groups), inputs=(*program.inputs, *more))
 
 
+def _without(name: str, node: n.Node) -> n.Node:
+    return n.ZERO if isinstance(node, n.Ref) and node.name == name else node
+
+
 def overflows(program: Program) -> bool:
     """Whether its arithmetic could outgrow the widest integer."""
-    nodes = walk(*(each.body for each in program.definitions.values()))
-    return any(node.widest.bits > limits.BITS for node in nodes)
+    definitions = program.definitions.values()
+    return any(node.widest.bits > d.most_bits for d in definitions for node in walk(d.body))
 
 
 def _numbers_first(program: Program) -> list[Definition]:
-    """The definitions, each after the numbers that it reads. Only truth values make cycles."""
+    """The definitions, each after the numbers that it reads, unless those have fixed places."""
     known = program.definitions
+    fixed = {k for k, d in known.items() if isinstance(d.body, n.Rounded) and d.body.kind != "mod"}
     reads = {name: [r.name for r in d.refs if not r.extent.truth] for name, d in known.items()}
+    reads = {name: [each for each in read if each not in fixed] for name, read in reads.items()}
     return [known[name] for component in components(reads) for name in component]
 
 
@@ -93,6 +104,10 @@ class RoundingErrors:
         """Those that read such numbers."""
         self.is_earned = False
         """Whether a grammar's paths earn such numbers."""
+        self.is_rough = bool(program.time) or any(
+            d.is_stepwise for d in program.definitions.values()
+        )
+        """Whether the errors only say which numbers move, and not how far."""
         self._bounds: dict[n.Node, n.Node | None] = {}
         self._added: list[Group] = []
         for each in _numbers_first(program):
@@ -138,6 +153,10 @@ class RoundingErrors:
                 return replace(node, operands=(errors[0], restart), kind=kind)
             case n.Compare():
                 self.comparisons += [node] * any(parts[:2])
+            case n.Window() | n.Rounded(kind="mod"):
+                return errors[0]
+            case n.Rounded():
+                pass  # Its places are the same, however many its operands have.
             case n.Decode():
                 self.is_earned = True
             case _:

@@ -206,7 +206,7 @@ class _SiteFinder:
         rule, batch, settled = self._rule, block.batch, block.rows
         if batch.unfinished:
             settled = max(settled - int(self._widths.max()), int(batch.offsets[-2]))
-            self._waiting = [block._select(batch.cut(settled)[1], slice(settled, None))]
+            self._waiting = [block.picked(batch.cut(settled)[1], slice(settled, None))]
         column = batch.columns[self._sites[0].input]
         assert isinstance(column, Symbols)
         matrices, rows, units = self._scanner.sites(np.asarray(column.codes, np.uint8))

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from rulelang.learning.network import units as u
-from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Feature, Gather, NumberInput
+from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Gather, NamedUnit, NumberInput
+from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.wiring import ONE_SLOT, ONES
 from rulelang.learning.tensor_file import Tensors
 from rulelang.program import Program
@@ -45,7 +46,11 @@ def to_stored(circuit: Circuit, sources: Sequence[Source]) -> tuple[dict[str, An
 
 
 def from_stored(
-    plain: Mapping[str, Any], tensors: Tensors, program: Program, sources: Sequence[Source]
+    plain: Mapping[str, Any],
+    tensors: Tensors,
+    program: Program,
+    sources: Sequence[Source],
+    exact: ExactInputs | None = None,
 ) -> Circuit:
     """Raises ValueError, or whatever a part of the wrong type or shape leads to, if unsound."""
 
@@ -68,11 +73,12 @@ def from_stored(
             for row, name, slots, others, pad, pattern in plain["gathers"]
         ],
         features=[
-            Feature(row, str(kind), str(name), span and span_of(*span), bool(mirrored))
+            NamedUnit(row, str(kind), str(name), span and span_of(*span), bool(mirrored))
             for row, kind, name, span, mirrored in plain["features"]
         ],
         named=plain["named"],
         entries=dict(plain.get("entries", ())),
+        exact=exact,
         **arrays,
     )
     _check_shapes(circuit, len(program.classes))
@@ -149,6 +155,7 @@ def _check_links(circuit: Circuit) -> None:
 def _check_inputs(circuit: Circuit, program: Program) -> None:
     kinds, gathers = circuit.units[:, u.KIND], circuit.gathers
     given = [ONES, *(each.row for each in circuit.givens), *circuit.drives.tolist()]
+    given += circuit.exact.rows.values() if circuit.exact else ()
     gathered = [each.row for each in gathers]
     for kind, rows in ((u.GIVEN, given), (u.GATHER, gathered), (u.ENTRY, list(circuit.entries))):
         listed = are_below(rows, len(circuit))

@@ -109,7 +109,7 @@ class Study:
         measure_for(theory.program, maximise := options.get("maximise"))
         allowed_look_ahead(theory.program, options.get("look_ahead"))
         own = {name: options.pop(name) for name in Protocol.__dataclass_fields__ if name in options}
-        batch, targets = labelled(theory, data)
+        batch, targets = labelled(theory, data, options.get("features"))
         self._strands: Batch | None = None
         """If there are two, the folds are chosen on the plus strand, and take the minus too."""
         if any(each.is_minus for each in annotations_of(batch)):

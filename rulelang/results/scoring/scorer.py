@@ -13,6 +13,7 @@ from rulelang.data import observed
 from rulelang.errors import DataError, RulelangError
 from rulelang.program import Program
 from rulelang.results.prediction import Prediction
+from rulelang.results.scoring.events import EventCounter, EventScore, has_events
 from rulelang.results.scoring.feature_scores import TOLERANCE, FeatureScorer
 from rulelang.results.scoring.figures import ChunkScore, Score
 from rulelang.results.scoring.measures import confusion_of
@@ -34,6 +35,7 @@ class Counts(NamedTuple):
     mistakes: tuple[list[WrongRecord], list[WrongSpan]] | None
     bins: BinCounts | None
     features: NDArray[np.int64]
+    events: list[EventScore] | None
 
 
 class Scorer:
@@ -49,6 +51,7 @@ class Scorer:
         self._types = self._chunks[0].types if self._chunks[0] else ()
         self._chunk_counts = np.zeros((3, len(self._types)), np.int64)
         self._histogram: Histogram | None = None
+        self._events = EventCounter(program) if has_events(program) else None
         self.mistakes = Mistakes(program, worst) if worst else None
         self._features = FeatureScorer(program, tolerance)
 
@@ -61,6 +64,9 @@ class Scorer:
         self._features.add(prediction)
         if prediction.batch.labels is None and prediction.batch.record_labels is None:
             return
+        # A record may have to be sorted by time, so events are counted before it is cut.
+        if self._events and (truth := observed(prediction.batch, self._program)) is not None:
+            self._events.add(prediction, truth)
         for block in prediction.pieces(_ROWS):
             if (truth := observed(block.batch, self._program)) is not None:
                 self._count(block, truth)
@@ -94,6 +100,7 @@ class Scorer:
             (mistakes.records, mistakes.spans) if mistakes else None,
             self._histogram.counts() if self._histogram else None,
             self._features.counts,
+            self._events.scores if self._events else None,
         )
 
     def merge(self, later: Counts) -> None:
@@ -107,6 +114,8 @@ class Scorer:
             self.mistakes.merge(*later.mistakes)
         if later.bins:
             self._binned().merge(later.bins)
+        if self._events and later.events:
+            self._events.merge(later.events)
 
     def result(self) -> Score:
         if not self.labelled:
@@ -117,6 +126,13 @@ class Scorer:
             rankings = {
                 name: found for k, name in enumerate(names) if (found := histogram.ranking(k))
             }
+        events = {}
+        if self._events and names:
+            events, quiet = (
+                dict(zip(names, self._events.scores, strict=True)),
+                self._program.default,
+            )
+            del events[names[self._confusion.sum(axis=1).argmax() if quiet is None else quiet]]
         return Score(
             names,
             self._confusion[:, : None if self._confusion[:, -1].any() else -1].copy(),
@@ -126,6 +142,7 @@ class Scorer:
             rankings,
             any(each.kind == "protein" for each in self._program.inputs),
             self._features.result(),
+            events=events,
         )
 
 

@@ -13,6 +13,7 @@ from rulelang.data.batch import offsets_of
 from rulelang.results.prediction import Decimals, Prediction
 from rulelang.results.writers.fasta_jalview import as_letters
 from rulelang.results.writers.fields import Cells, Field, Words, joined
+from rulelang.results.writers.instants import Instants
 from rulelang.results.writers.page_columns import (
     Column,
     Values,
@@ -80,6 +81,7 @@ class TextWriter(RowWriter):
         )
         if self._across:
             self.line_length, self.page_rows = LINE, 4 * self.page_rows
+            self.has_rows = False
         self._widths = {"record": _RECORD_WIDTH} | {
             each.name: max(map(len, each.vocabulary), default=_WORD_WIDTH)
             for each in program.inputs
@@ -102,8 +104,8 @@ class TextWriter(RowWriter):
             record, _, *strand = place_columns(page)
             columns = [record, *strand, *columns[len(result.program.inputs) :]]
             self.write_columns(pick(columns, kept_rows(result, self.layout)))
-        elif self.layout.where:
-            kept = kept_rows(result, self.layout)
+        elif self.layout.where or page.chosen is not None:
+            kept = kept_rows(result, self.layout) if page.chosen is None else page.chosen
             self.write_columns(place_columns(page, kept) + pick(columns, kept))
         else:
             self._write_down(page, [place_columns(page)[1], *columns])
@@ -144,6 +146,8 @@ class TextWriter(RowWriter):
             return int(values.cells.lengths.max())
         if isinstance(values, Decimals):
             return _NUMBER_WIDTH
+        if isinstance(values, Instants):
+            return len("2024-03-01T08:15:00")
         return 0 if values.dtype == bool else len("position")
 
     def _write_across(self, page: Page, columns: Sequence[Column]) -> None:
