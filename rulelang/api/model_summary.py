@@ -98,7 +98,7 @@ def summary(model: BaseModel) -> str:
         lines += ["", as_text([TextTable("<>", ["property", "records that break it"], rows)])]
         if any(count for _, count in properties) and not network.grammar:
             lines.append(
-                "A model is not bound by properties. To bind it, write the order of the labels "
-                "as a grammar (`-->`)."
+                "A model is not bound by properties. To bind it, write a grammar (`-->`) that "
+                "says where each label may stand, and what may follow it."
             )
     return "\n".join(lines)

@@ -43,6 +43,18 @@ def decided(chances: Floats, factors: Floats) -> NDArray[np.uint8]:
     return codes
 
 
+def cases_in(observed: NDArray[Any], offsets: Integers) -> tuple[int, int]:
+    """How many cases the labels have, and how many rows those hold. -1 is not observed.
+
+    A *case* is a run of any class but the commonest, such as one patient's hours of sepsis.
+    """
+    known = np.flatnonzero(observed >= 0)
+    labels, owners = observed[known], np.searchsorted(offsets, known, "right")
+    is_unusual = labels != np.bincount(labels).argmax()
+    begins = (np.diff(labels, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
+    return int((begins & is_unusual).sum()), int(is_unusual.sum())
+
+
 @dataclass(frozen=True)
 class Judge:
     """Some rows with their `observed` classes (-1 for none), and the rows where records start.
@@ -60,29 +72,19 @@ class Judge:
         return np.flatnonzero(self.observed >= 0)
 
     @cached_property
-    def _owners(self) -> Integers:
-        """The record of each known row."""
-        return np.searchsorted(self.offsets, self._known, "right")
-
-    @cached_property
     def _parts(self) -> Integers:
         """The part of each known row."""
-        units = np.unique(self._owners, return_inverse=True)[1]
+        owners = np.searchsorted(self.offsets, self._known, "right")
+        units = np.unique(owners, return_inverse=True)[1]
         units = units if units[-1] + 1 >= _FEWEST_PARTS else np.arange(len(units))
         parts: Integers = units * min(_PARTS, units[-1] + 1) // (units[-1] + 1)
         return parts
 
     @cached_property
     def few_cases(self) -> int | None:
-        """How many cases there are, if they are few and have several rows each.
-
-        A case is a run of any class but the commonest, such as one patient's hours of sepsis.
-        """
-        observed, owners = self.observed[self._known], self._owners
-        is_unusual = observed != np.bincount(observed).argmax()
-        begins = (np.diff(observed, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
-        cases = int((begins & is_unusual).sum())
-        return cases if cases < min(_FEW_CASES, is_unusual.sum()) else None
+        """How many cases there are, if they are few and not all of one row."""
+        cases, rows = cases_in(self.observed, self.offsets)
+        return cases if cases < min(_FEW_CASES, rows) else None
 
     def prefers(self, codes: NDArray[Any], written: NDArray[Any]) -> bool:
         """Whether to give up the rules' `written` labels for `codes`."""
@@ -134,7 +136,10 @@ class Judge:
                 tried[each] = self._best_factor(logs + np.log(factors), each)
             codes = decided(chances, tried)
             least = _CLEAR_MCC if self.measure.name == "mcc" and not is_needy else _LEAST_GAIN
-            if self.is_gain(codes, before, 0 if is_needy else _SURE, least):
+            # One lucky case can give the best figure to an alarm that will never ring again.
+            is_silent = is_starved and classes == 2 and self.measure.name in ("mcc", "f1")
+            errors = 0 if is_needy else _SURE
+            if self.figure(codes) > 0 if is_silent else self.is_gain(codes, before, errors, least):
                 factors, before = tried, codes
         return factors
 

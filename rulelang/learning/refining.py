@@ -20,9 +20,10 @@ from rulelang.learning.base_model import BaseModel
 from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.features.supply import Supply
 from rulelang.learning.grammar_fit import numbers_without
+from rulelang.learning.judging import cases_in
 from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead, described
 from rulelang.learning.network.ensemble import Written, train
-from rulelang.learning.network.recipes import recipe
+from rulelang.learning.network.recipes import for_cases, recipe
 from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.program import Program
 from rulelang.program.nodes import Const
@@ -53,7 +54,10 @@ def labelled(theory: Predictor, data: Any, features: Any = None) -> tuple[Batch,
             "a part, or a phrase whose parts are all of one class"
         )
     if targets is None or not (targets >= 0).any():
-        raise DataError(f"no labels were found in {where}, and training needs them")
+        raise DataError(
+            f"no labels were found in {where}, and training needs them: name their column with "
+            "--label, or their file with --labels"
+        )
     if len(present := np.flatnonzero(np.bincount(targets[targets >= 0]))) == 1:
         name = program.classes[present[0]].name
         raise DataError(f"every label in {where} is of class `{name}`: training needs two classes")
@@ -103,6 +107,8 @@ def refine(
             )
         vectors = supply.rows(batch, threads)
         design, schedule = recipe(method, program, batch, rows, vectors.shape[1], ahead)
+    if program.anchor is None and not program.grammar:
+        schedule = for_cases(schedule, rows, cases_in(targets, batch.offsets)[0])
     schedule = replace(schedule, **{name: v for name, v in given.items() if v is not None})
     if hidden:
         design = (

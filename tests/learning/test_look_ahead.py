@@ -32,6 +32,7 @@ EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "30"))
         ("input x : number. on :- x@2 > 1.", 2),
         ("input x : number. on :- x > 1. value later = x@5.", 0),
         ("input x : number. on :- x > 1. on :- on@1.", None),
+        ("input at : time. input s : {A, B}. on :- A@1 for 1min.", 1),
         ("input s : {A, B}. on :- A@-1.", 0),
         ("input s : {A, B}. on :- A@1.", None),
         ("input s : protein. on :- A@0.", None),
@@ -110,6 +111,29 @@ def test_later_rows_change_nothing_beyond_the_look_ahead(short_pieces, data):
                 changed.probabilities[same], whole.probabilities[same], atol=1e-5
             )
             assert changed.codes[same].tolist() == whole.codes[same].tolist()
+
+
+@pytest.mark.parametrize("gap", ["", "(gap 5min)"])
+def test_later_rows_change_nothing_in_a_model_with_windows_in_time(short_pieces, gap):
+    theory = rulelang.parse(
+        f"""input at : time{gap}. input x : number. {CLASSES}
+        value smooth : number(2) = if missing(smooth@-1) then x else (smooth@-1 + x) / 2.
+        on :- mean(within 3min: x@1) > smooth@1, at@2 - at < 4min.
+        on :- on@-1, x > 2 for 1min."""
+    )
+    random = np.random.default_rng(0)
+    steps, x = random.choice([0, 30, 60, 60, 400], (2, 300)), random.integers(0, 10, (2, 300))
+
+    def log(changed_from):
+        which = (np.arange(300) >= changed_from) * 1, np.arange(300)
+        return bind({"at": steps[which].cumsum(), "x": x[which]}, theory.program.inputs)
+
+    model = shaken(theory, log(300))
+    whole = model.predict(log(300)).probabilities
+    for row in (3, 40, 41, 200):
+        changed = model.predict(log(row)).probabilities
+        first = np.argmax(np.abs(changed - whole).max(axis=1) > 1e-5)
+        assert row - model.look_ahead <= first <= row + 1 and model.look_ahead == 2
 
 
 @settings(max_examples=EXAMPLES)

@@ -1,11 +1,18 @@
 """Refining by a measure: thresholds, what it says of the rules, and broken properties."""
 
+import os
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from generated import batches, theories
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 import rulelang
 from rulelang.cli import main
+from rulelang.data import Symbols
 from rulelang.learning.judging import Judge, decided
 from rulelang.results.scoring.measures import Measure
 
@@ -48,6 +55,54 @@ def test_rules_that_cannot_be_bettered_come_back_and_it_says_so():
     assert model.predict(readings(1)).labels == theory.predict(readings(1)).labels
 
 
+@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "20")))
+@given(data=st.data())
+def test_any_theory_that_is_already_right_comes_back_with_its_own_labels(data):
+    theory = data.draw(theories())
+    batch, other = (data.draw(batches(theory.program, st.just(300), 1)) for _ in range(2))
+    batch = replace(batch, offsets=np.arange(0, 301, 20))
+    codes = theory.predict(batch).class_codes()
+    assume(np.ptp(codes))
+    labels = Symbols.of(theory.program.classes[code].labels[0] for code in codes.tolist())
+    with np.errstate(all="ignore"):
+        model = theory.refine(replace(batch, labels=labels), epochs=1, members=1, hidden=4)
+        assert "nothing was gained" in model.summary()
+        assert model.predict(other).labels == theory.predict(other).labels
+
+
+def test_a_lead_on_a_few_cases_must_be_sure():
+    def judged(cases, rows):
+        """The rules find every other case, and their rival one more."""
+        observed = np.zeros((20, 40), np.int16)
+        observed[:cases, :rows] = 1
+        rules, lucky = observed.copy(), observed.copy()
+        rules[1::2], lucky[3::2] = 0, 0
+        judge = Judge(Measure("mcc", 2), observed.ravel(), np.arange(0, 801, 40))
+        assert judge.figure(lucky.ravel()) > judge.figure(rules.ravel())
+        return judge.few_cases, judge.prefers(lucky.ravel(), rules.ravel())
+
+    assert judged(6, 10) == (6, False)
+    assert judged(12, 10) == judged(6, 1) == (None, True)
+
+
+def test_a_few_cases_do_not_overrule_the_rules_unless_the_gain_is_plain():
+    def patients(seed):
+        """Each has a level of `y` of its own, by which a network can tell the four ill ones."""
+        random = np.random.default_rng(seed)
+        ill = (np.arange(40)[:, None] < 4) & (np.arange(30) >= 20)
+        x, y = random.normal(ill * 0.5), random.normal(random.normal(size=(40, 1)), 0.1, ill.shape)
+        columns = {"x": x.round(2), "y": y.round(2), "label": ill * 1, "id": np.indices(x.shape)[0]}
+        return {name: cells.ravel() for name, cells in columns.items()}
+
+    theory, rows = rulelang.parse(ALARM + "alarm :- x > 1."), patients(0)
+    model = theory.refine(rulelang.read(rows, group="id"), members=5, epochs=10, threads=1)
+    assert "nothing was gained" in model.summary() and "only 4 cases" in model.summary()
+    assert model.training["schedule"]["decay"] == 1200 / 4 / 80
+    rows["y"] += 10 * rows["label"]
+    model = theory.refine(rulelang.read(rows, group="id"), members=5, epochs=10, threads=1)
+    assert model.training["tuning"]["model"] > 0.9
+
+
 def test_a_method_that_is_not_bound_by_the_rules_says_that_it_lost():
     theory = rulelang.parse(ALARM + "alarm :- x > 1.3.")
     model = theory.refine(readings(0), method="no-rules", **QUICK | {"epochs": 1, "rate": 1e-5})
@@ -65,6 +120,15 @@ def test_luck_does_not_move_the_threshold_of_a_common_class(seed):
     skewed = chances * np.float32([1, 1, 0.02])
     found = judge.figure(decided(skewed, judge.factors(skewed)))
     assert found > judge.figure(chances.argmax(axis=1)) - 0.04 > judge.figure(skewed.argmax(axis=1))
+
+
+def test_one_lucky_case_does_not_silence_an_alarm():
+    observed = (np.arange(4000) % 40 > 0).astype(np.int16)
+    alarm = np.random.default_rng(0).uniform(0.01, 0.1, 4000)
+    alarm[:400:40] = 0.9
+    chances = np.stack([alarm, 1 - alarm], axis=1).astype(np.float32)
+    judge = Judge(Measure("mcc", 2), observed, np.arange(0, 4001, 40))
+    assert (decided(chances, judge.factors(chances)) == 0).sum() >= 25
 
 
 def test_refine_counts_the_records_on_which_the_model_breaks_a_property(tmp_path):

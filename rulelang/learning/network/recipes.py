@@ -19,6 +19,7 @@ _PLENTY = 100_000
 _SCARCE = 500
 _MANY = 500
 """Symbols enough to be words."""
+_ROWS_PER_CASE, _MOST_DECAY = 80, 5
 _PIECE = 1024
 _STEEPNESS = 1.5
 _WIDEST_ANCHORED, _WIDEST_AHEAD = 64, 8
@@ -61,6 +62,12 @@ def recipe(
     if look_ahead is not None:
         design = _looking_ahead(design, program, look_ahead)
     return replace(design, vectors=vectors), schedule
+
+
+def for_cases(schedule: Schedule, rows: int, cases: int) -> Schedule:
+    """Many rows with few cases among them are little evidence, so the added weights decay more."""
+    times = float(np.clip(rows / cases / _ROWS_PER_CASE, 1, _MOST_DECAY))
+    return replace(schedule, decay=schedule.decay * times)
 
 
 def _looking_ahead(design: Design, program: Program, allowed: int) -> Design:
