@@ -39,7 +39,7 @@ class KeptState:
     ) -> None:
         if not isinstance(theory, BaseTheory):
             raise RulelangError(
-                f"--state needs a theory, as {theory.name} labels only whole records; "
+                "--state needs a theory, as a model's state cannot be saved; "
                 "`rulelang extract` makes one from a model"
             )
         self._path, self._theory, self._as_it_goes, self._notes = path, theory, as_it_goes, notes

@@ -100,7 +100,7 @@ class OnnxCircuit:
         if kind == units.ENTRY:
             numbers = a.clip(0, int(slot)).to(np.int64)
             return self._looked_up(self.circuit.entries[row], numbers)
-        if kind == units.SIGMOID and not self.hard:
+        if kind == units.SIGMOID and not self.hard and self.weights[slot].min() < units.SHEER:
             return sigmoid(a, _shared(self.weights[slot]))
         if kind in (units.SIGMOID, units.STEP):
             return (a > 0).to(self.dtype)

@@ -70,6 +70,15 @@ def test_any_theory_that_is_already_right_comes_back_with_its_own_labels(data):
         assert model.predict(other).labels == theory.predict(other).labels
 
 
+def test_so_does_one_whose_comparison_reads_a_stand_in_for_the_missing():
+    theory = rulelang.parse(ALARM + "alarm :- until(y > 2: max x@1) = 3.")
+    x, y = np.random.default_rng(0).integers(0, 5, (2, 600))
+    rows = {"x": np.where(x, x, np.nan), "y": y}
+    labels = theory.predict(rows).labels
+    model = theory.refine(rows | {"label": list(labels[0])}, epochs=1, members=1, hidden=4)
+    assert model.predict(rows).labels == labels
+
+
 def test_a_lead_on_a_few_cases_must_be_sure():
     def judged(cases, rows):
         """The rules find every other case, and their rival one more."""

@@ -19,7 +19,7 @@ from rulelang.learning.network.layers import ROW
 from rulelang.learning.network.network import FLOOR, GradientPass, Network, Pass, softmax
 from rulelang.learning.network.outliers import misleading, steadied
 from rulelang.learning.network.settings import WIDE, Schedule
-from rulelang.learning.network.units import SLOT
+from rulelang.learning.network.units import SHEER, SLOT
 from rulelang.program.nodes import Const
 from rulelang.results.scoring.measures import Measure, measure_for
 from rulelang.runtime.threads import one_blas_thread, thread_count
@@ -29,8 +29,6 @@ _SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
 """Calibration reads about this many positions, or fewer if their units would be more than that."""
 _HOPELESS = 3
 """A member has diverged if no epoch comes within this multiple of the loss that it began with."""
-_HARD_RULE, _HARD_THRESHOLD = 25.0, 1e10
-"""What multiplies a slope to make a step of it. A threshold may be missed by a last decimal."""
 
 
 class Start(NamedTuple):
@@ -46,9 +44,7 @@ class Start(NamedTuple):
 def hardened(network: Network, start: Start, accuracy: float) -> Start:
     """The start that is the theory itself, as sure of each label as its `accuracy` warrants."""
     circuit, weights = network.circuit, start.weights.copy()
-    steepness = np.full(len(circuit), _HARD_RULE)
-    steepness[[*circuit.comparisons, *circuit.contests]] = _HARD_THRESHOLD
-    weights[circuit.units[circuit.sigmoids, SLOT]] *= steepness[circuit.sigmoids]
+    weights[circuit.units[circuit.sigmoids, SLOT]] = 2 * SHEER
     sure = float(np.clip(accuracy, 0.6, 0.999))
     odds = sure / (1 - sure) * (len(network.program.classes) - 1)
     gains = np.zeros(len(network.choices))  # a mirrored copy has yet to earn its say

@@ -21,6 +21,8 @@ BEFORE, AFTER = 2, 3
 """`pieces` have a START and STOP in the batch, and this many positions with given state."""
 SATURATED = 20.0
 """Beyond this a sigmoid is flat."""
+SHEER = 1e18
+"""A sigmoid with a greater slope is a step. Any other is never quite 0, which a huge term shows."""
 TINY = 1e-9
 """The least divisor. A smaller one stands only where the quotient is missing."""
 
@@ -70,7 +72,8 @@ def _evaluate(
                 y[t] += weight * weights[links[link, OUTSIDE]]
     else:
         a, b = values[links[unit[FIRST_LINK], SOURCE]], values[links[unit[END_LINK] - 1, SOURCE]]
-        if kind == SIGMOID and slope > 0:
+        is_soft = slope > 0 and weights[unit[SLOT]] < SHEER
+        if kind == SIGMOID and is_soft:
             gain = slope * weights[unit[SLOT]]
             for t in range(first, last):
                 y[t] = sigmoid(gain * a[t])
