@@ -27,6 +27,8 @@ from rulelang.runtime.translator import Floats, Integers
 
 _SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
 """Calibration reads about this many positions, or fewer if their units would be more than that."""
+_ECHO_DECAY = 20
+"""Units on tables echo inputs that the layers read anyway, so their links decay so much more."""
 _HOPELESS = 3
 """A member has diverged if no epoch comes within this multiple of the loss that it began with."""
 
@@ -156,6 +158,7 @@ class Trainer:
         if network.design.embedding:
             steps["output"][:] = schedule.output_rate
             steps["features"][: len(network.features)] = schedule.feature_rate
+            pull["features"][: len(network.features)] *= _ECHO_DECAY if schedule.scrambles else 1
         reads = len(network.symbol_taps) + len(network.feature_taps)
         for name, view in weights.items():
             if name.endswith(".bias"):
