@@ -25,7 +25,6 @@ from rulelang.results.episodes import EpisodeFinder
 from rulelang.runtime.replacing import replacing
 from rulelang.source import Source
 from rulelang.syntax import ast, files
-from rulelang.syntax.edits import in_one_file
 from rulelang.syntax.printer import one_line
 
 STATE = FileFormat("stream's state", "rulelang state", "rulelang eval --state", 1)
@@ -36,7 +35,7 @@ def save(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder | 
     tensors: dict[str, NDArray[Any]] = {}
     names = fleet.names
     header = {
-        "theory": in_one_file(theory.sources),
+        "sources": [[each.name, each.text] for each in theory.sources],
         "show": fleet.request.names,
         "taken": fleet.taken,
         "digits": fleet.version.digits,
@@ -51,14 +50,7 @@ def save(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder | 
 def restore(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder | None) -> None:
     """Make a new fleet, and a new finder of its episodes, go on from the file."""
     with open(path, "rb") as file, STATE.reading(file, path) as (_, header, tensors):
-        saved = files.replay([Source(path, header["theory"])]).statements
-        if (now := _meaning(theory.statements)) != (then := _meaning(saved)):
-            changed = next((line for line in [*now, *then] if (line in now) != (line in then)), "")
-            raise RulelangError(
-                f"{path} was saved by another theory than {theory.name}"
-                + (f": they differ in `{changed[:80]}`" if changed else "")
-                + "; remove the file to start afresh"
-            )
+        _refuse_another(files.replay([Source(*each) for each in header["sources"]]), theory, path)
         program = theory.program
         kept = program.pruned(Request(program, header["show"]).wanted).definitions
         for name in fleet.request.names:
@@ -77,10 +69,24 @@ def restore(path: str, theory: BaseTheory, fleet: Fleet, episodes: EpisodeFinder
                 going[entity] = np.array([start, start_zone, end, end_zone], np.int64).tolist()
 
 
-def _meaning(statements: Sequence[ast.Statement]) -> list[str]:
-    """What decides a theory's answers: not its comments, its layout or its checks."""
+def _refuse_another(saved: files.Loaded, theory: BaseTheory, path: str) -> None:
+    if (now := _meaning(theory.statements)) != (then := _meaning(saved.statements)):
+        line, _ = next((each for each in now + then if (each in now) != (each in then)), ("", ""))
+        raise RulelangError(
+            f"{path} was saved by another theory than {theory.name}"
+            + (f": they differ in `{line[:80]}`" if line else "")
+            + "; remove the file to start afresh"
+        )
+
+
+def _meaning(statements: Sequence[ast.Statement]) -> list[tuple[str, str]]:
+    """Each statement that decides a theory's answers, and the text of any file that it reads."""
     idle = ast.Include | ast.TestStatement | ast.PropertyStatement
-    return [one_line(each) for each in statements if not isinstance(each, idle)]
+    return [
+        (one_line(each), file.source.text if (file := getattr(each, "file", None)) else "")
+        for each in statements
+        if not isinstance(each, idle)
+    ]
 
 
 def _packed(tails: Tails, program: Program, tensors: dict[str, NDArray[Any]]) -> dict[str, Any]:

@@ -288,6 +288,21 @@ def test_a_state_is_tied_to_its_theorys_meaning(tmp_path):
         rulelang.parse(ALARM.replace("6", "7")).stream(state=path)
 
 
+def test_a_state_is_tied_to_the_files_that_its_theory_reads(tmp_path):
+    def stream(counts):
+        rows = (f"{base} [ {count} 1 ]\n" for base, count in zip("ACGT", counts, strict=True))
+        (tmp_path / "m.jaspar").write_text(">m\n" + "".join(rows))
+        return rulelang.load(tmp_path / "t.rules").stream(state=tmp_path / "s")
+
+    (tmp_path / "t.rules").write_text('input b : dna. matrix m = "m.jaspar". p :- m > 0.')
+    live = stream([9, 1, 1, 1])
+    live.feed("ACG")
+    live.save()
+    assert stream([9, 1, 1, 1]).taken == 3
+    with pytest.raises(RulelangError, match=r"another theory.*`matrix m"):
+        stream([1, 9, 1, 1])
+
+
 @pytest.mark.parametrize("key", ["offsets", "waiting", "column x", "names.offsets", "value alarm"])
 def test_a_state_whose_arrays_do_not_fit_is_refused(tmp_path, key):
     theory, path = rulelang.parse(ALARM), tmp_path / "s"

@@ -1,7 +1,7 @@
 """A Program as loops along each record, each of which works out many definitions at one position.
 
 A definition stays in a register, and so does its last value. It has an array only if it is wanted,
-or is read by another loop, from farther away, or by a window that loses a row.
+or is read by another loop, from farther away, or by a window.
 
 Intervals come from the data's own sizes, and state is supposed to stay within so many bits, so that
 most arithmetic is on one word. The loops check both, and say if they were wrong.
@@ -9,7 +9,7 @@ most arithmetic is on one word. The loops check both, and say if they were wrong
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -36,8 +36,8 @@ WAS_WRONG, CALLS = range(2)
 ARGUMENT_BITS = 4 * limits.BITS
 
 _LARGEST_LOOP = 400
-_AT_ONCE = 3
-"""A window loses up to this many rows with no branch."""
+_AT_ONCE = 4
+"""How many of a window's oldest rows are tested with no branch."""
 _ONE_WORD = WORD - 2
 
 
@@ -114,15 +114,6 @@ def _fused(program: Program) -> list[Group]:
     return loops
 
 
-class _Ruler(NamedTuple):
-    """Windows of one length along one clock, and the first step that they cover."""
-
-    clock: n.Node
-    length: int
-    first: Variable
-    windows: list[sliding.Sliding]
-
-
 class _Loop:
     def __init__(self, loops: Loops, group: Group) -> None:
         self.loops, self.way = loops, group.direction
@@ -130,8 +121,9 @@ class _Loop:
         self.own = {each.name for each in group.definitions}
         self.made: dict[str, Whole] = {}
         self._carried: dict[str, Variable] = {}
-        self._rulers: dict[Hashable, _Ruler] = {}
-        self._moves: list[tuple[_Ruler, Callable[[Callable[[], None]], None]]] = []
+        self._firsts: dict[Hashable, Variable] = {}
+        """For each clock and length of window, the first step that is covered."""
+        self._windows: list[sliding.Sliding] = []
         self._was_wrong = code.variable(0, 1)
         self._was_wrong.set(0)
         first, end, given = code.arguments
@@ -146,8 +138,6 @@ class _Loop:
                     self._define(definition, row)
                 for name, variable in self._carried.items():
                     variable.set(self.made[name])
-                for ruler, fill in self._moves:
-                    fill(partial(self._move, ruler))
             begin(partial(self._begin, done))
         with code.when(self._was_wrong.get()):
             code.array(STATUS, *INDEX).at(WAS_WRONG).set(1)
@@ -187,12 +177,12 @@ class _Loop:
             if name in self.loops.stored:
                 with self.code.when(done > 0):
                     variable.set(self.values(name).at(self.position(done - 1)).get())
-        for ruler in self._rulers.values():
-            ruler.first.set(0)
-            for window in ruler.windows:
-                window.clear()
-                with self.code.counting(0, done) as step:
-                    window.recall(step)
+        for first in self._firsts.values():
+            first.set(0)
+        for window in self._windows:
+            window.clear()
+            with self.code.counting(0, done) as step:
+                window.recall(step)
 
     def _at(self, nodes: Sequence[n.Node], step: Whole) -> list[Whole]:
         row = _Row(self, step, is_current=False)
@@ -208,32 +198,26 @@ class _Loop:
                 ("scratch", len(self.code.slots), width_of(low, high)), low, high
             )
 
-        if (key := (node.clock, node.length)) not in self._rulers:
-            first = self.code.variable(*INDEX)
-            self._rulers[key] = _Ruler(node.operands[0], node.length, first, [])
-            self._moves.append((self._rulers[key], self.code.later()))
-        ruler, rows = self._rulers[key], 1 << self.loops.supposed.length
+        if (key := (node.clock, node.length)) not in self._firsts:
+            self._firsts[key] = self.code.variable(*INDEX)
+            self._first_covered(node.operands[0], node.length, self._firsts[key])
+        rows = 1 << self.loops.supposed.length
         window = sliding.KINDS[node.kind](self.code, term_at, term[0], scratch, rows)
-        ruler.windows.append(window)
+        self._windows.append(window)
         window.gain(self.step, term)
-        return window.value(ruler.first.get(), self.step)
+        return window.value(self._firsts[key].get(), self.step)
 
-    def _move(self, ruler: _Ruler) -> None:
-        """Takes the rows that have become too old out of the windows. This row never is."""
-        clock, length, first, windows = ruler
-        oldest = self._at([clock], self.step)[0] - length
-        if all(window.is_branchless for window in windows):
-            # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
-            start = first.get()
-            for ahead in range(_AT_ONCE):
-                step = (start + ahead).extreme("min", self.step)
-                is_old = self._at([clock], step)[0] <= oldest
-                for window in windows:
-                    window.lose(step, is_old)
-                first.set(first.get() + is_old)
-        with self.code.loop(lambda: self._at([clock], first.get())[0] <= oldest):
-            for window in windows:
-                window.lose(first.get(), self.code.whole(1))
+    def _first_covered(self, clock: n.Node, length: int, first: Variable) -> None:
+        """Moves `first` past the steps that have become too old. This one never is."""
+        oldest, start = self._at([clock], self.step)[0] - length, first.get()
+
+        def is_old(step: Whole) -> Whole:
+            return self._at([clock], step)[0] <= oldest
+
+        # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
+        passed = [is_old((start + ahead).extreme("min", self.step)) for ahead in range(_AT_ONCE)]
+        first.set(start + reduce(Whole.__add__, passed))
+        with self.code.when(passed[-1], rarely=True), self.code.loop(lambda: is_old(first.get())):
             first.set(first.get() + 1)
 
     def exactly(self, node: n.Rounded, a: Whole, b: Whole) -> Whole:

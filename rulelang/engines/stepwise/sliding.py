@@ -1,7 +1,7 @@
 """Windows in time as instructions. Only a median's cost grows with the rows that it covers.
 
 A *step* counts a record's positions in the order in which they are met. A window is told of each
-step that it gains and loses, and is asked for its value once it is up to date.
+step that it gains, and is then asked for its value from a first step, which never moves back.
 """
 
 from __future__ import annotations
@@ -18,9 +18,8 @@ Scratch = Callable[[int, int], Places]
 
 
 class Sliding(ABC):
-    """`term` works out the term at a step, and `sample` is one, for its interval."""
-
-    is_branchless = True
+    """`term` works out the term at an earlier step, `sample` gives the terms' interval, and no
+    record has more than `rows` positions."""
 
     def __init__(
         self,
@@ -43,9 +42,6 @@ class Sliding(ABC):
     def gain(self, step: Whole, term: Term) -> None: ...
 
     @abstractmethod
-    def lose(self, step: Whole, is_old: Whole) -> None: ...
-
-    @abstractmethod
     def value(self, first: Whole, last: Whole) -> Whole: ...
 
     def recall(self, step: Whole) -> None:
@@ -53,23 +49,21 @@ class Sliding(ABC):
 
 
 class _Total(Sliding):
-    """Whole numbers can be taken off again with no error left behind."""
+    """The running total, less what it was before the window's first step. Both are exact."""
 
     def _allocate(self, low: int, high: int, scratch: Scratch, rows: int) -> None:
-        self._total = self._code.variable(low * rows, high * rows)
+        self._bounds = low * rows, high * rows
+        self._total, self._before = self._code.variable(*self._bounds), scratch(*self._bounds)
 
     def clear(self) -> None:
         self._total.set(0)
 
     def gain(self, step: Whole, term: Term) -> None:
+        self._before.at(step).set(self._total.get())
         self._total.set(self._total.get() + term[1].pick(term[0], 0))
 
-    def lose(self, step: Whole, is_old: Whole) -> None:
-        number, counts = self._term(step)
-        self._total.set(self._total.get() - (counts & is_old).pick(number, 0))
-
     def value(self, first: Whole, last: Whole) -> Whole:
-        return self._total.get()
+        return (self._total.get() - self._before.at(first).get()).taken_as(*self._bounds)
 
 
 class _Least(Sliding):
@@ -97,9 +91,6 @@ class _Least(Sliding):
     def gain(self, step: Whole, term: Term) -> None:
         self._newer.set(self._newer.get().extreme(self._kind, term[1].pick(term[0], self._none)))
 
-    def lose(self, step: Whole, is_old: Whole) -> None:
-        pass
-
     def value(self, first: Whole, last: Whole) -> Whole:
         code = self._code
         with code.when(first >= self._divide.get(), rarely=True):
@@ -124,8 +115,6 @@ class _Median(Sliding):
     They share their arrays: place p of a side is the slot `2 * p + side`.
     """
 
-    is_branchless = False
-
     def _allocate(self, low: int, high: int, scratch: Scratch, rows: int) -> None:
         most = max(high, -low)
         self._keys, self._steps, self._slots = (
@@ -134,8 +123,11 @@ class _Median(Sliding):
             scratch(*INDEX),
         )
         self._sizes = scratch(*INDEX)
+        self._oldest = self._code.variable(*INDEX)
+        """The first step that has not been taken out of the heaps."""
 
     def clear(self) -> None:
+        self._oldest.set(0)
         for side in (0, 1):
             self._sizes.at(side).set(0)
 
@@ -188,12 +180,13 @@ class _Median(Sliding):
             side = (self._sizes.at(1).get() > 0) & (number >= self._keys.at(1).get())
             self._push(side, side.pick(number, -number), step)
 
-    def lose(self, step: Whole, is_old: Whole) -> None:
-        slot = self._slots.at(step).get()
-        with self._code.when(is_old & (slot >= 0)):
-            self._remove(slot)
-
     def value(self, first: Whole, last: Whole) -> Whole:
+        with self._code.counting(self._oldest.get(), first) as step:
+            slot = self._slots.at(step).get()
+            with self._code.when(slot >= 0):
+                self._remove(slot)
+        self._oldest.set(first)
+
         def excess() -> Whole:
             return self._sizes.at(0).get() - self._sizes.at(1).get()
 
