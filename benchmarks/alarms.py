@@ -121,6 +121,7 @@ PIPES = {
     "CUSUM, episodes and `--state`": (CUSUM, ["--episodes", "--state", "state"]),
     "mean and `std` within 10 minutes": (WINDOW.format("10min"), []),
     "the same within an hour": (WINDOW.format("1h"), []),
+    "the same within 4 hours": (WINDOW.format("4h"), []),
 }
 
 

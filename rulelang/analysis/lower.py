@@ -52,6 +52,7 @@ _ROUNDED: dict[str, FunctionName] = {"sqrt": "sqrt", "log": "log", "exp": "exp"}
 _BUILT_IN |= dict.fromkeys(_ROUNDED, (1, 1))
 _BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_ROUND_IT = "round it first, as in `value share : number(6) = ...`"
 _CALLED = ("table", "set", "matrix")
 """The kinds of name that take an input in brackets, and so hide a built-in."""
 
@@ -469,7 +470,7 @@ class Lowering:
             if operator == "/" and factor.constant is not None:
                 self.context.freeze(factor.numerator)
             elif operator == "/" and self.aggregated and factor.numerator is not FALSE:
-                hint = "divide outside the aggregate"
+                hint = f"divide outside the aggregate, or {_ROUND_IT}"
                 raise Mistake("inside an aggregate, divide only by a constant", operand.span, hint)
             factors.append(amounts.reciprocal(factor) if operator == "/" else factor)
         return amounts.pairwise(factors, lambda x, y: fitted(amounts.multiply(x, y, span), span))
@@ -516,7 +517,8 @@ class Lowering:
             return Amount(self.truth(body))
         if (term := amounts.without_denominator(self.amount(body))) is None:
             message = "inside an aggregate, divide only by a constant"
-            raise Mistake(message, body.span, "this is a quotient, or the mean of a long stretch")
+            hint = f"this is a quotient, or the mean of a long stretch; {_ROUND_IT}"
+            raise Mistake(message, body.span, hint)
         return term
 
     def _aggregate(self, aggregate: ast.Aggregate) -> Lowered:

@@ -178,10 +178,12 @@ def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
             TextInput(file, name, options.block_size, options.overlap, options.encoding)
         ) as stream,
     ):
-        reached = None
-        if options.group and options.piecemeal:
-            stream.catch_up()
-        for block in _decoded(stream, options):
+        reached, blocks = None, _decoded(stream, options)
+        if options.group and options.piecemeal and options.theory and stream.live:
+            from rulelang.data.catching_up import caught_up
+
+            blocks = caught_up(blocks, stream, options.theory.program)
+        for block in blocks:
             seekable = not stream.live and not file.closed and file.seekable()
             reached = file.tell() if seekable else (reached or 0) + block.positions
             yield block, reached

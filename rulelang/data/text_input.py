@@ -24,7 +24,9 @@ HEAD_BYTES = 1 << 16
 LINE_BYTES = 1 << 29
 """The longest row of a table, or header. A sequence in a FASTA file may be a line of any length."""
 
-_CATCHING_UP, _PATIENCE, _FULL_PIPE = 8, 0.02, 4096
+_PATIENCE = 0.02
+"""The seconds for which a writer that has filled a pipe is waited for, when catching up."""
+_FULL_PIPE = 4096
 
 _LONGEST_MARK = 6
 """Of those that start a compressed file."""
@@ -50,6 +52,8 @@ class TextInput:
         except (OSError, AttributeError):
             self.live = False
         self._patience = 0.0
+        self.bytes_read = 0
+        """From a pipe."""
         self._head = bytearray()
         """The text that has been looked at and not yet read."""
         self.has_undecoded = False
@@ -103,13 +107,9 @@ class TextInput:
         for _ in range(sum(1 for _ in islice(self.peek(), lines))):
             del self._head[: self._head.find(b"\n") + 1 or len(self._head)]
 
-    def catch_up(self) -> None:
-        """Has a pipe read in larger pieces, for as long as its writer is ahead.
-
-        A piece costs something for each entity that it has rows of, however few they are.
-        """
-        if self.live:
-            self.size, self._patience = self.size * _CATCHING_UP, _PATIENCE
+    def catch_up(self, size: int) -> None:
+        """Has a pipe read in pieces of this size, for as long as its writer is ahead."""
+        self.size, self._patience = size, _PATIENCE
 
     def waiting(self, patience: float = 0) -> bool:
         """Whether this is a pipe on which nothing more has arrived, or does in so many seconds."""
@@ -171,6 +171,7 @@ class TextInput:
             if self.waiting(self._patience * (len(pieces[-1]) >= _FULL_PIPE)):
                 break
             pieces.append(plain.read1(size))
+        self.bytes_read += sum(map(len, pieces))
         return b"".join(pieces)
 
     def _utf8(self, pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:

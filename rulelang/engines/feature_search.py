@@ -15,6 +15,7 @@ import numpy as np
 from rulelang.data import Batch, Symbols, bind
 from rulelang.data.annotation import annotations_of, has_circles, with_annotations, with_topology
 from rulelang.data.batch import Column, offsets_of, ranges
+from rulelang.data.timeline import in_time_order
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
 from rulelang.program import Program
@@ -55,7 +56,7 @@ def _with_rivals(
         yield from predictor.predict_blocks(blocks, show=show, **running)
         return
     finder = FeatureFinder(program, [name for name in show if name != CHANCES])
-    wrapped = (_with_margins(block, program) for block in blocks)
+    wrapped = (_with_margins(in_time_order(block, program), program) for block in blocks)
     for result in predictor.feature_blocks(wrapped, show, **running):
         found = finder.add(result)
         yield replace(_without_margins(replace(result, shown={})), found=found)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, get_args
 
 from rulelang.learning.network.exact_inputs import ExactInputs
@@ -35,12 +36,14 @@ _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
     "extreme": (n.Extreme, ("kind",), range(1, limits.TERMS)),
     "compare": (n.Compare, ("relation",), range(2, 4)),
     "select": (n.Select, (), range(3, 4)),
-    "scan": (n.Scan, ("kind", "direction", "steps"), range(2, 3)),
+    "scan": (n.Scan, ("kind", "direction", "steps", "stride"), range(2, 3)),
+    "word": (n.WordLookup, ("table",), range(1, limits.WORD + 1)),
     "choose": (n.Choose, ("default",), range(3, 3 * limits.CLASSES + 1, 3)),
     "window": (n.Window, ("kind", "length", "direction"), range(3, 4)),
     "rounded": (n.Rounded, ("kind", "places", "most"), range(2, 3)),
 }
-"""For each stored name: the class, its fields, and how many operands it may have."""
+"""For each stored name: the class, its fields, and how many operands it may have. A file may
+leave out the last fields, if they have defaults."""
 _ALLOWED: dict[str, Any] = {
     "gate kind": ("all", "any"),
     "extreme kind": ("min", "max"),
@@ -53,6 +56,7 @@ _ALLOWED: dict[str, Any] = {
     "offset": range(-limits.OFFSET, limits.OFFSET + 1),
     "length": range(1, 10**limits.INPUT_DIGITS + 1),
     "steps": range(1, limits.RECORD_LENGTH + 1),
+    "stride": range(1, limits.STEP + 1),
     "default": range(limits.CLASSES),
     "units": range(-(1 << _WIDEST), 1 << _WIDEST),
     "most": range(1 << _WIDEST),
@@ -84,6 +88,8 @@ def _plain(field: Any) -> Any:
         symbols = [*field.entries, None]
         others = field.others.extent.at(field.extent.scale).low
         return [field.extent.scale, others, [[each, field.units(each)] for each in symbols]]
+    if isinstance(field, n.WordTable):
+        return [field.extent.scale, field.width, field.letters, field.units]
     if isinstance(field, re.Pattern):
         return field.pattern
     return sorted(field) if isinstance(field, frozenset) else field
@@ -96,6 +102,8 @@ def _field(kind: str, name: str, plain: Any) -> Any:
         return n.Extent(low, high, _field(kind, "scale", scale), bool(truth))
     if name == "symbols":
         return re.compile(plain) if isinstance(plain, str) else frozenset(map(str, plain))
+    if name == "table" and kind == "word":
+        return _word_table(*plain)
     if name == "table":
         scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:]
         entries = {symbol: n.Const(_field(kind, "units", units), scale) for symbol, units in pairs}
@@ -108,13 +116,21 @@ def _field(kind: str, name: str, plain: Any) -> Any:
     return plain
 
 
+def _word_table(scale: Any, width: Any, letters: Any, units: Any) -> n.WordTable:
+    scale, letters = _field("", "scale", scale), tuple(map(str, letters))
+    *listed, others = (n.Const(_field("", "units", each), scale) for each in units)
+    require(width <= limits.WORD and len(letters) ** width == len(listed), "a table's size")
+    entries = dict(zip(product(letters, repeat=width), listed, strict=True))
+    return n.WordTable("", width, letters, entries, others, others)
+
+
 def from_stored(plain: Mapping[str, Any], declared: Program) -> ExactInputs:
     """Raises ValueError, or whatever a part of the wrong type leads to, if it is unsound."""
     nodes: list[n.Node] = []
     for name, values, operands in plain["nodes"]:
         kind, fields, counts = _KINDS[name]
         require(are_below(operands, len(nodes)) and len(operands) in counts, "a node's operands")
-        given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=True)}
+        given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=False)}
         if issubclass(kind, n.Operation):
             given["operands"] = tuple(nodes[each] for each in operands)
         nodes.append(node := kind(**given))
@@ -145,6 +161,9 @@ def _check_node(node: n.Node, declared: Program) -> None:
         require(node.input in (*numbers, *zones), "a number input's name")
     elif isinstance(node, n.Match | n.Lookup):
         require(node.input in {each.name for each in declared.inputs} - numbers, "an input's name")
+    elif isinstance(node, n.WordLookup):
+        are_indices = all(each.extent.low >= 0 == each.extent.scale for each in node.operands)
+        require(are_indices and len(node.operands) == node.table.width, "a word's letters")
     elif isinstance(node, n.Window):
         leaves = (each for each in walk(node) if isinstance(each, n.Leaf))
         is_leaf = isinstance(node.operands[0], n.Column | n.Ref)

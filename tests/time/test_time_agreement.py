@@ -125,12 +125,13 @@ value cusum : number(1) =
     max(0, (if missing(cusum@-1) then 0 else cusum@-1) + sum(k in 0..0: x) - 22).
 value when = 100 * weekday(at) + hour(at@-1).
 value wide = count(k in -90..0: warm@k) + sum(within 2h: count(k in -70..0: x@k > 10)).
+value thirds = since(x > 40 by 3: sum spread) + position.
 warm :- x > 5 for 2min.
 alarm :- x > 35, not any(within 20min: alarm@-1).
 calm :- all(within 3min: not alarm).
 """
 STREAMED = ["usual", "spread", "middle", "top", "ratio", "since-high", "cusum", "when", "wide"]
-STREAMED += ["warm", "alarm", "calm"]
+STREAMED += ["thirds", "warm", "alarm", "calm"]
 
 
 @pytest.fixture(scope="module", params=["time", "time(gap 1h)"])

@@ -3,7 +3,9 @@
 import copy
 import json
 import pickle
+from dataclasses import fields
 from itertools import pairwise, product
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from rulelang.errors import RulelangError, TheoryError
 from rulelang.learning import stored_program
 from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.examples import circuit_inputs
+from rulelang.program import nodes
 from rulelang.report.page import report
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
@@ -165,6 +168,35 @@ def test_export_is_refused(model, tmp_path):
         model.export(tmp_path / "model.onnx")
 
 
+def test_a_model_stores_every_kind_of_node_whole():
+    stored = {kind: set(names) for kind, names, _ in stored_program._KINDS.values()}
+    for kind in set(get_args(nodes.Kind)) - {nodes.Decode}:
+        assert {each.name for each in fields(kind) if each.init} - {
+            "span",
+            "operands",
+            "frozen",
+        } == stored[kind]
+
+
+def test_a_saved_model_keeps_words_and_strides_inside_a_window(tmp_path):
+    theory = rulelang.parse(
+        """input at : time. input x : number(2). input mode : {Run, Stop}.
+        class alarm = 1. class calm = 0. table pair(2) = {"Run Stop": 30, others: 1}.
+        alarm :- max(within 5min: pair@-1 + since(x > 40 by 3: count)) > 12."""
+    )
+    frame = labelled_log(0)[:200]
+    model = theory.refine(frame, epochs=1, members=1)
+    model.save(tmp_path / "m.safetensors")
+    loaded = rulelang.load(tmp_path / "m.safetensors")
+    assert (loaded.predict(frame).probabilities == model.predict(frame).probabilities).all()
+
+
+def test_features_are_found_in_order_of_time():
+    theory = rulelang.parse("input at : time(gap 1h). input x : number. feature hot = x > 5.")
+    found = theory.find({"at": [9000, 180, 0, 120, 60], "x": [9, 9, 9, 0, 9]})
+    assert [(each.start, each.end) for each in found] == [(1, 2), (4, 4), (5, 5)]
+
+
 def test_a_damaged_program_is_refused(model):
     network = model.ensemble.network
     plain = json.loads(json.dumps(stored_program.to_stored(network.circuit.exact)))
@@ -231,5 +263,15 @@ def test_drawn_records_meet_the_durations_and_never_overflow():
         property "true": p => x > 3.  property "false": p => mean(within 1h: x) > 3.
         property "large": n > 0 => n < 1e18."""
     )
-    outcomes = try_drawn(theory.program, 40).outcomes
+    outcomes = try_drawn(theory.program, 120).outcomes
     assert [each.status for each in outcomes] == ["passed", "failed", "passed"]
+
+
+def test_drawn_records_depart_from_what_is_usual():
+    theory = rulelang.parse(
+        """input at : time. input x : number.
+        low :- x < mean(within 24h: x) - 3 * std(within 24h: x).
+        alarm :- low for 10min.
+        property "no delay": low => alarm."""
+    )
+    assert [each.status for each in try_drawn(theory.program, 200).outcomes] == ["failed"]

@@ -150,3 +150,9 @@ def test_time_that_goes_back_is_an_error_where_rows_cannot_wait():
     with pytest.raises(DataError, match=r"position 2: `at` is earlier"):
         live.feed({"at": 4, "x": 1})
     assert live.feed({"at": 5, "x": 1}).rows == 1
+
+
+def test_a_word_of_a_header_does_not_make_spaces_the_delimiter(tmp_path):
+    (tmp_path / "t.csv").write_text("when;Mean X Rate;p;q\n2024-03-01 08:00;1;2;3\n")
+    with pytest.raises(DataError, match="the columns are `when`, `Mean X Rate`, `p`"):
+        rulelang.read(tmp_path / "t.csv", theory=THEORY)

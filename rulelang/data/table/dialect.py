@@ -105,6 +105,8 @@ def _naming(
             count *= len(below) == len(cells) > 1 and (numbers or delimiter != " ")
         elif delimiter in "\t \x1f" and options.header_row is None:
             count *= not headers.is_token(cells, above and above.cells(delimiter), options)
+            if delimiter == " ":  # They may only part the words of a header such as `Volume Flow`.
+                count *= not any(_parts(stream, line, each, len(cells)) for each in delimiters)
         return count > 0 and delimiter not in " \x1f" and not line.is_comment, count
 
     for line in lines:
@@ -143,6 +145,13 @@ def _naming(
             "choose with --header-row"
         )
     return found and (found, parting)
+
+
+def _parts(stream: TextInput, line: Line, delimiter: str, least: int) -> bool:
+    """Whether it cuts the line into more cells than `least`, and the next row into as many."""
+    if (width := len(line.cells(delimiter))) <= least:
+        return False
+    return len(next(rows_from(stream, line.last + 1, delimiter), (line, []))[1]) == width
 
 
 def _first_even(

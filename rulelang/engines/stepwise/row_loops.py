@@ -77,6 +77,9 @@ class Loops:
             own = {each.name for each in definitions}
             refs = (ref for each in definitions for ref in each.refs)
             self.stored |= {r.name for r in refs if r.name not in own or r.offset not in (0, -way)}
+            self.stored |= {
+                d.name for d in definitions if isinstance(d.body, n.Scan) and d.body.stride > 1
+            }
         self.codes = [_Loop(self, part).code for part in parts]
 
     def hold(self, definition: Definition, number: Whole | None) -> Held:

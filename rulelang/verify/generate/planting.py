@@ -37,7 +37,9 @@ from rulelang.verify.letters import letters_of
 from rulelang.verify.records import LARGEST, Cell, Record, batch_of, number_of
 
 _LONGEST_SCAN = 5_000
-_WINDOW_ROWS = 12
+_WINDOW_ROWS = (12, 30)
+_STEADY = 0.2
+"""The share of columns that keep one level and then shift, which stands out in any window."""
 _TRIES = 3
 _CHEAP = 40
 """The steps after which a failed sketch is kept, as a near miss, and not begun again."""
@@ -215,6 +217,9 @@ class Planter:
         if source.kind == "number":
             gaps = random.choice([0, 0, 0.05, 0.4])
             units = [sketch.pick_number(name, at, gaps) for at in places]
+            if self.program.windows and random.random() < _STEADY:
+                shift = sketch.length - random.randint(1, 5)
+                units = [units[0 if at < shift else -1] for at in places]
             return [None if each is None else number_of(each, source.places) for each in units]
         letters = self.letters[name]
         pool = random.choice([letters.usual] * 4 + [letters.distinct, letters.symbols])
@@ -247,7 +252,7 @@ def _run_lengths(roots: Sequence[n.Node], known: Mapping[str, set[int]]) -> set[
     if not read and not any(isinstance(node, n.Scan | n.Window) for node in nodes):
         return set()
     if any(isinstance(node, n.Window) for node in nodes):
-        return {1, _WINDOW_ROWS, *read}
+        return {1, *_WINDOW_ROWS, *read}
     rows = (node for node in nodes if isinstance(node, n.Const))
     written = (abs(node.value) for node in rows if not (node.span and seconds_in(node.span.text)))
     return {1, *read, *(int(each) for each in written if each <= _LONGEST_SCAN)}

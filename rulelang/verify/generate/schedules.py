@@ -35,7 +35,10 @@ def drawn_times(program: Program, random: Random, length: int) -> list[Cell]:
     """Mostly a steady share of one duration, with some ties, near misses and long steps."""
     durations = _durations(program)
     duration = random.choice(durations)
-    usual, disorder = duration // random.choice([1, 1, 2, 3, 5, 10]), random.choice([0, 0.2, 0.6])
+    usual, disorder = (
+        duration // random.choice([1, 1, 2, 3, 5, 10, 40]),
+        random.choice([0, 0.2, 0.6]),
+    )
 
     def step() -> int:
         odd = [0, duration - 1, duration + 1, 2 * duration, random.choice(durations)]
