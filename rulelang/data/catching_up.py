@@ -1,7 +1,7 @@
 """How much of a pipe of interleaved records to read at once, while its writer is ahead.
 
-Each block is run behind the rows that its entities' windows still cover. If a block is a fixed share
-of those, a row costs the same whether the windows are of a minute or of a day.
+Each block is run behind the rows that its entities' windows still cover. If a block is a fixed
+share of those, a row costs the same whether the windows are of a minute or of a day.
 """
 
 from __future__ import annotations

@@ -37,13 +37,12 @@ _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
     "compare": (n.Compare, ("relation",), range(2, 4)),
     "select": (n.Select, (), range(3, 4)),
     "scan": (n.Scan, ("kind", "direction", "steps", "stride"), range(2, 3)),
-    "word": (n.WordLookup, ("table",), range(1, limits.WORD + 1)),
+    "word": (n.WordLookup, ("table",), range(2, limits.WORD + 1)),
     "choose": (n.Choose, ("default",), range(3, 3 * limits.CLASSES + 1, 3)),
     "window": (n.Window, ("kind", "length", "direction"), range(3, 4)),
     "rounded": (n.Rounded, ("kind", "places", "most"), range(2, 3)),
 }
-"""For each stored name: the class, its fields, and how many operands it may have. A file may
-leave out the last fields, if they have defaults."""
+"""For each stored name: the class, its fields, and how many operands it may have."""
 _ALLOWED: dict[str, Any] = {
     "gate kind": ("all", "any"),
     "extreme kind": ("min", "max"),
@@ -103,7 +102,13 @@ def _field(kind: str, name: str, plain: Any) -> Any:
     if name == "symbols":
         return re.compile(plain) if isinstance(plain, str) else frozenset(map(str, plain))
     if name == "table" and kind == "word":
-        return _word_table(*plain)
+        scale, width, letters = _field(kind, "scale", plain[0]), plain[1], tuple(map(str, plain[2]))
+        *listed, others = (n.Const(_field(kind, "units", units), scale) for units in plain[3])
+        require(
+            are_below([width], limits.WORD + 1) and len(letters) ** width == len(listed), "a word"
+        )
+        words = dict(zip(product(letters, repeat=width), listed, strict=True))
+        return n.WordTable("", width, letters, words, others, others)
     if name == "table":
         scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:]
         entries = {symbol: n.Const(_field(kind, "units", units), scale) for symbol, units in pairs}
@@ -116,21 +121,13 @@ def _field(kind: str, name: str, plain: Any) -> Any:
     return plain
 
 
-def _word_table(scale: Any, width: Any, letters: Any, units: Any) -> n.WordTable:
-    scale, letters = _field("", "scale", scale), tuple(map(str, letters))
-    *listed, others = (n.Const(_field("", "units", each), scale) for each in units)
-    require(width <= limits.WORD and len(letters) ** width == len(listed), "a table's size")
-    entries = dict(zip(product(letters, repeat=width), listed, strict=True))
-    return n.WordTable("", width, letters, entries, others, others)
-
-
 def from_stored(plain: Mapping[str, Any], declared: Program) -> ExactInputs:
     """Raises ValueError, or whatever a part of the wrong type leads to, if it is unsound."""
     nodes: list[n.Node] = []
     for name, values, operands in plain["nodes"]:
         kind, fields, counts = _KINDS[name]
         require(are_below(operands, len(nodes)) and len(operands) in counts, "a node's operands")
-        given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=False)}
+        given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=True)}
         if issubclass(kind, n.Operation):
             given["operands"] = tuple(nodes[each] for each in operands)
         nodes.append(node := kind(**given))
@@ -162,8 +159,8 @@ def _check_node(node: n.Node, declared: Program) -> None:
     elif isinstance(node, n.Match | n.Lookup):
         require(node.input in {each.name for each in declared.inputs} - numbers, "an input's name")
     elif isinstance(node, n.WordLookup):
-        are_indices = all(each.extent.low >= 0 == each.extent.scale for each in node.operands)
-        require(are_indices and len(node.operands) == node.table.width, "a word's letters")
+        are_numbers = (each.extent.low >= 0 and not each.extent.scale for each in node.operands)
+        require(len(node.operands) == node.table.width and all(are_numbers), "a word")
     elif isinstance(node, n.Window):
         leaves = (each for each in walk(node) if isinstance(each, n.Leaf))
         is_leaf = isinstance(node.operands[0], n.Column | n.Ref)

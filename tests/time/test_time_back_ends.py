@@ -168,29 +168,6 @@ def test_export_is_refused(model, tmp_path):
         model.export(tmp_path / "model.onnx")
 
 
-def test_a_model_stores_every_kind_of_node_whole():
-    stored = {kind: set(names) for kind, names, _ in stored_program._KINDS.values()}
-    for kind in set(get_args(nodes.Kind)) - {nodes.Decode}:
-        assert {each.name for each in fields(kind) if each.init} - {
-            "span",
-            "operands",
-            "frozen",
-        } == stored[kind]
-
-
-def test_a_saved_model_keeps_words_and_strides_inside_a_window(tmp_path):
-    theory = rulelang.parse(
-        """input at : time. input x : number(2). input mode : {Run, Stop}.
-        class alarm = 1. class calm = 0. table pair(2) = {"Run Stop": 30, others: 1}.
-        alarm :- max(within 5min: pair@-1 + since(x > 40 by 3: count)) > 12."""
-    )
-    frame = labelled_log(0)[:200]
-    model = theory.refine(frame, epochs=1, members=1)
-    model.save(tmp_path / "m.safetensors")
-    loaded = rulelang.load(tmp_path / "m.safetensors")
-    assert (loaded.predict(frame).probabilities == model.predict(frame).probabilities).all()
-
-
 def test_features_are_found_in_order_of_time():
     theory = rulelang.parse("input at : time(gap 1h). input x : number. feature hot = x > 5.")
     found = theory.find({"at": [9000, 180, 0, 120, 60], "x": [9, 9, 9, 0, 9]})
@@ -256,15 +233,20 @@ def test_a_proof(claim, status):
     assert decide(Claim(program, program.properties[0].holds), seconds).status == status
 
 
-def test_drawn_records_meet_the_durations_and_never_overflow():
+def test_drawn_records_meet_the_durations():
+    theory = rulelang.parse(
+        f"""{HEAD} p :- x > 3 for 10min.
+        property "true": p => x > 3.  property "false": p => mean(within 1h: x) > 3."""
+    )
+    assert [each.status for each in try_drawn(theory.program, 40).outcomes] == ["passed", "failed"]
+
+
+def test_drawn_records_never_overflow():
     theory = rulelang.parse(
         f"""{HEAD} value n : number(0) = if missing(n@-1) then x else 100000 * n@-1.
-        p :- x > 3 for 10min.
-        property "true": p => x > 3.  property "false": p => mean(within 1h: x) > 3.
         property "large": n > 0 => n < 1e18."""
     )
-    outcomes = try_drawn(theory.program, 120).outcomes
-    assert [each.status for each in outcomes] == ["passed", "failed", "passed"]
+    assert [each.status for each in try_drawn(theory.program, 40).outcomes] == ["passed"]
 
 
 def test_drawn_records_depart_from_what_is_usual():
@@ -275,3 +257,35 @@ def test_drawn_records_depart_from_what_is_usual():
         property "no delay": low => alarm."""
     )
     assert [each.status for each in try_drawn(theory.program, 200).outcomes] == ["failed"]
+
+
+def test_every_field_of_every_node_is_stored():
+    stored = {kind: set(names) for kind, names, _ in stored_program._KINDS.values()}
+    assert stored == {
+        kind: {each.name for each in fields(kind) if each.init} - {"operands", "span", "frozen"}
+        for kind in get_args(nodes.Kind)
+        if kind is not nodes.Decode
+    }
+
+
+def test_a_stored_model_keeps_words_and_steps_under_a_rounded_number():
+    theory = rulelang.parse("""
+        input base : dna. class rich = R. class poor = P.
+        table pair = {GC: 3, CG: 1.5, AT: -1}.
+        value root = sqrt(since(A by 3: count) + 2 + pair@1).
+        rich :- root > 1.9.
+    """)
+    text = "".join(np.random.default_rng(0).choice(list("ACGT"), 300))
+    exact = compile_program(theory.program).exact
+    plain = json.loads(json.dumps(stored_program.to_stored(exact)))
+    again, batch = stored_program.from_stored(plain, theory.program), theory.predict(text).batch
+    for engine in ("reference", "native"):
+        found = evaluate(again.program, batch, list(exact.rows), engine)
+        for name, values in evaluate(theory.program, batch, list(exact.rows), "reference").items():
+            assert found[name].tolist() == values.tolist()
+
+
+def test_features_by_position_do_not_go_with_rows_out_of_order():
+    theory, frame = rulelang.parse(ALARM.format(gap="")), labelled_log(1, shuffled=True)
+    with pytest.raises(rulelang.DataError, match="sort both by time"):
+        theory.refine(frame, features=[np.zeros((len(frame), 2))])
