@@ -36,7 +36,7 @@ def drawn_times(program: Program, random: Random, length: int) -> list[Cell]:
     durations = _durations(program)
     duration = random.choice(durations)
     usual, disorder = (
-        duration // random.choice([1, 1, 2, 3, 5, 10, 40]),
+        duration // random.choice([1, 1, 2, 3, 5, 10, max(length, 1)]),
         random.choice([0, 0.2, 0.6]),
     )
 
