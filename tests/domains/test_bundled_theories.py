@@ -51,7 +51,7 @@ def test_the_examples_show_what_their_names_say():
 
 
 def test_the_pump_alarm_finds_the_planted_faults():
-    theory = rulelang.load("pump_alarm")
+    theory = rulelang.load("pump_alarm", consts={"least": 30})
     data = rulelang.read(ROOT / "examples" / "pumps.csv", theory=theory, group="pump")
     north, south = theory.predict(data).episodes()
     assert (north.record, f"{north.start:%M:%S}"[:4], north.ongoing) == ("north", "01:3", False)

@@ -236,7 +236,7 @@ def test_a_proof(claim, status):
 def test_drawn_records_meet_the_durations():
     theory = rulelang.parse(
         f"""{HEAD} p :- x > 3 for 10min.
-        property "true": p => x > 3.  property "false": p => mean(within 1h: x) > 3."""
+        property "true": p => x > 3.  property "false": p => min(within 1h: x) > 3."""
     )
     assert [each.status for each in try_drawn(theory.program, 40).outcomes] == ["passed", "failed"]
 

@@ -177,7 +177,9 @@ def as_symbols(cells: Cells) -> Symbols:
         vocabulary = list(map(_trimmed, vocabulary))
     elif isinstance(cells, Numbers):
         distinct, codes = distinct_numbers(cells.units)
-        vocabulary = [_printed(Decimal(n).scaleb(-cells.places)) for n in distinct.tolist()]
+        vocabulary = list(map(str, distinct.tolist()))
+        if cells.places:
+            vocabulary = [_printed(Decimal(each).scaleb(-cells.places)) for each in vocabulary]
         if not cells.known.all():
             codes, vocabulary = np.where(cells.known, codes, len(distinct)), [*vocabulary, ""]
     else:
