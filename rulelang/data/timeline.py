@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Numbers
+from rulelang.data.interleaving import stable_order
 from rulelang.errors import DataError
 from rulelang.program import Input, Program
 
@@ -35,8 +36,7 @@ def time_order(batch: Batch, source: Input | None) -> Order:
         return None
     order = np.argsort(times_of(batch, source), kind="stable")
     if len(batch) > 1:
-        records = np.arange(len(batch), dtype=np.min_scalar_type(len(batch))).repeat(batch.lengths)
-        order = order[np.argsort(records[order], kind="stable")]
+        order = order[stable_order(np.arange(len(batch)).repeat(batch.lengths)[order])]
     return order
 
 

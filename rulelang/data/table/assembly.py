@@ -46,6 +46,8 @@ class Chunk:
     """Whether the last row is known to end its record."""
     decimal: str | None = None
     """The decimal mark, where the rows so far have shown it."""
+    records: NDArray[np.int64] | None = None
+    """The number of each row's record, once the column that names them is read."""
     times: Mapping[str, Column] = field(default_factory=dict)
     """The time input's column and its zones', once they are read."""
 
@@ -89,15 +91,17 @@ def assemble(
 ) -> Iterator[Batch]:
     if heading.roles.per_record:
         return whole_rows(heading, chunks, options, spellings_for(heading, options))
+    entities = EntityNumbers()
+    if heading.roles.name is not None:
+        chunks = _numbered(heading, chunks, heading.roles.name, entities)
     if options.names_only:
-        return _checked_names(heading, chunks)
+        return _checked_names(chunks, entities)
     if source := next((each for each in options.inputs or () if each.is_time), None):
         chunks = _timed(heading, chunks, options, source, live)
     if heading.roles.name is None:
         blocks = _positions(heading, chunks, options)
     else:
-        entities = EntityNumbers()
-        blocks = by_entity(_named(heading, chunks, options, entities), entities, options, live)
+        blocks = by_entity(_named(heading, chunks, options), entities, options, live)
     if source and not live:  # Any row may yet turn out to be the earliest of its record.
         return whole_records(blocks)
     return blocks if live else _at_record_ends(blocks)
@@ -108,12 +112,11 @@ def _timed(
 ) -> Iterator[Chunk]:
     from rulelang.data.table.times import TimeCells, TimeReader
 
-    at, name, is_file = heading.roles.inputs[source.name], heading.roles.name, bool(heading.source)
+    at, is_file = heading.roles.inputs[source.name], bool(heading.source)
 
     def cells_of(chunk: Chunk) -> TimeCells:
         cells, mark = heading.values(chunk, at, options), chunk.decimal or heading.decimal
-        names = None if name is None else chunk.cells[name]
-        return TimeCells(cells, heading.cell(chunk, at), mark, names, chunk.starts)
+        return TimeCells(cells, heading.cell(chunk, at), mark, chunk.records, chunk.starts)
 
     reader = TimeReader(source, options, is_file, is_pipe=is_file and live)
     return (replace(chunk, times=times) for chunk, times in reader.read(chunks, cells_of))
@@ -242,31 +245,33 @@ def _positions(heading: Heading, chunks: Iterable[Chunk], options: Options) -> I
         yield replace(tail, unfinished=False)
 
 
-def _named(
-    heading: Heading, chunks: Iterable[Chunk], options: Options, entities: EntityNumbers
-) -> Iterator[NamedRows]:
-    at, numbers = heading.roles.name, _NONE
-    assert at is not None
-
-    def numbered() -> Iterator[Chunk]:
-        nonlocal numbers
-        for chunk in chunks:
-            numbers = entities.of(chunk.cells[at], heading.cell(chunk, at))
-            yield replace(chunk, starts=None, closed=False)
-
-    for block in _positions(heading, numbered(), options):
-        if block.positions:
-            yield NamedRows(replace(block, first_position=0), numbers)
-
-
-def _checked_names(heading: Heading, chunks: Iterable[Chunk]) -> Iterator[Batch]:
-    """No blocks: only an error, if some record's rows do not stand together."""
-    at, entities = heading.roles.name, EntityNumbers()
-    assert at is not None
+def _numbered(
+    heading: Heading, chunks: Iterable[Chunk], at: int, entities: EntityNumbers
+) -> Iterator[Chunk]:
+    """Names alone part the records, whatever the format marks."""
     for chunk in chunks:
-        entities.of(chunk.cells[at], heading.cell(chunk, at))
-        if not entities.are_together:
-            raise InterleavedError
+        records = entities.of(chunk.cells[at], heading.cell(chunk, at))
+        yield replace(chunk, records=records, starts=None, closed=False)
+
+
+def _named(heading: Heading, chunks: Iterable[Chunk], options: Options) -> Iterator[NamedRows]:
+    records = None
+
+    def noted(chunk: Chunk) -> Chunk:
+        nonlocal records
+        records = chunk.records
+        return chunk
+
+    for block in _positions(heading, map(noted, chunks), options):
+        if block.positions:
+            assert records is not None
+            yield NamedRows(replace(block, first_position=0), records)
+
+
+def _checked_names(numbered: Iterable[Chunk], entities: EntityNumbers) -> Iterator[Batch]:
+    """No blocks: only an error, if some record's rows do not stand together."""
+    if not all(entities.are_together for _ in numbered):
+        raise InterleavedError
     yield from ()
 
 

@@ -85,6 +85,9 @@ class ClockChanges:
     def _turns(self, steps: Steps) -> tuple[NDArray[np.bool_], int, bool]:
         """Where a row may start the hour again; the table's direction; whether it is in order."""
         last, is_step = steps.last, steps.last != FIRST
+        if not self._backward and not ((last <= 0) & is_step).any():  # As in nearly every log.
+            self._forward += int(np.count_nonzero(is_step))
+            return np.zeros(len(last), np.bool_), 1, True
         self._forward += int(np.count_nonzero(last > 0))
         self._backward += int(np.count_nonzero((last < 0) & is_step))
         way = 1 if self._forward >= self._backward else -1
@@ -99,7 +102,8 @@ class ClockChanges:
     def refuse_turns(self, local: NDArray[np.int64], steps: Steps, place: Place) -> None:
         """For times with no zone."""
         turns, _, is_ordered = self._turns(steps)
-        rows = np.flatnonzero(turns & is_ordered)
+        if not is_ordered or not len(rows := np.flatnonzero(turns)):
+            return
         ends = np.stack([local[rows], local[rows] - steps.last[rows]]) // (HOUR // 2)
         repeated = [each for each in np.unique(ends).tolist() if _is_repeated_somewhere(each)]
         if len(rows := rows[np.isin(ends, repeated).all(axis=0)]):

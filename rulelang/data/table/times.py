@@ -13,12 +13,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Column, Numbers, Place, Symbols, Texts
+from rulelang.data.batch import Column, Numbers, Place, Texts
+from rulelang.data.interleaving import stable_order
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import quoted
 from rulelang.data.table import time_text
 from rulelang.data.table.clock_changes import FIRST, ClockChanges, Steps, offsets_in, zone_named
-from rulelang.data.table.columns import Cells, Stamps, as_symbols, as_texts
+from rulelang.data.table.columns import Cells, Stamps, as_texts
 from rulelang.data.table.decimals import as_numbers, is_number, parse
 from rulelang.data.table.time_text import DAY, ORDERS, SECOND, Spelt, no_time
 from rulelang.data.timeline import going_back
@@ -39,36 +40,33 @@ _YEARS = (-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
 
 
 class TimeCells(NamedTuple):
-    """Some rows of a table. `names` or `starts` tell their records apart, if either is given."""
+    """Some rows of a table. Each has its record's number in `records`, or else those in
+    `starts` begin a record."""
 
     cells: Cells
     place: Place
     decimal: str | None = None
-    names: Cells | None = None
+    records: NDArray[np.int64] | None = None
     starts: NDArray[np.int64] | None = None
 
 
 class TimeReader:
-    """With `is_pipe` no row can wait, and time must not go back."""
+    """Reads one time column, part by part. On a pipe no row can wait, nor may time go back."""
 
     def __init__(
         self, source: Input, options: Options, is_file: bool = False, is_pipe: bool = False
     ) -> None:
-        self._source, self._zone, self._is_file, self._is_pipe = (
-            source,
-            options.time_zone,
-            is_file,
-            is_pipe,
-        )
+        self._source, self._zone = source, options.time_zone
+        self._is_file, self._is_pipe = is_file, is_pipe
         if self._zone:
             zone_named(self._zone)
         self._orders = [options.date_order] if options.date_order else list(ORDERS)
         self._shown_by = "--date-order says" if options.date_order else ""
+        """What settled the order of day and month, for an error to name."""
         self._unit, self._is_guess = options.time_unit, not options.time_unit
         self._has_zones: bool | None = None
-        self._changes, self._records = ClockChanges(self._zone), _Records()
-        self._universal = _Records()
-        """The same by UTC, where the others go by a zone's clock."""
+        self._changes = ClockChanges(self._zone)
+        self._as_written, self._in_utc = _StepFinder(), _StepFinder()
 
     def read(
         self, parts: Iterable[_Part], cells_of: Callable[[_Part], TimeCells]
@@ -153,7 +151,7 @@ class TimeReader:
         if size and not zones.known.all():
             units, zones = self._from_local(units, zones, rows)
         elif size and self._is_pipe:
-            self._refuse_going_back(self._records.steps(units, rows).last, rows)
+            self._refuse_going_back(self._as_written.steps(units, rows).last, rows)
         times = Numbers(units, np.ones(size, np.bool_), limits.TIME_PLACES)
         return {self._source.name: times, zone_of(self._source): zones}
 
@@ -213,7 +211,7 @@ class TimeReader:
     def _from_local(
         self, local: NDArray[np.int64], zones: Numbers, rows: TimeCells
     ) -> tuple[NDArray[np.int64], Numbers]:
-        steps = self._records.steps(local, rows)
+        steps = self._as_written.steps(local, rows)
         if not self._zone:
             self._changes.refuse_turns(local, steps, rows.place)
             if self._is_pipe:
@@ -221,7 +219,7 @@ class TimeReader:
             return local, zones
         ahead = self._changes.offsets(local, steps, rows.place)
         if self._is_pipe:
-            self._refuse_going_back(self._universal.steps(local - ahead * SECOND, rows).last, rows)
+            self._refuse_going_back(self._in_utc.steps(local - ahead * SECOND, rows).last, rows)
         return local - ahead * SECOND, Numbers(ahead, np.ones(len(local), np.bool_), 0)
 
     def _refuse_going_back(self, steps: NDArray[np.int64], rows: TimeCells) -> None:
@@ -251,41 +249,33 @@ def _in_thousands(cells: Cells) -> Cells:
     )
 
 
-class _Records:
-    """The last time and step of each record of a table, whose rows may come in any mix."""
+class _StepFinder:
+    """Keeps the last time and step of each record of a table, whose rows may come in any mix."""
 
     def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
         self._current = 0
         self._lasts = np.full((2, 1), FIRST)
 
-    def _of(self, rows: TimeCells) -> NDArray[Any]:
-        size = len(rows.cells)
-        if rows.names is not None:
-            names = as_symbols(rows.names)
-            numbers = _numbered(self._numbers, names)
-            if "" in names.vocabulary:  # A name may stand on its record's first row alone.
-                is_named = names.codes != names.vocabulary.index("")
-                above = np.maximum.accumulate(np.where(is_named, np.arange(size), -1))
-                numbers = np.append(numbers, self._current)[above]
-        else:
-            numbers = np.zeros(size, np.int32)
-            if rows.starts is not None:
-                numbers[rows.starts[rows.starts < size]] = 1
-                np.cumsum(numbers, out=numbers)
-            numbers += self._current
+    def _records(self, rows: TimeCells) -> NDArray[Any]:
+        if rows.records is not None:
+            return rows.records
+        numbers = np.zeros(len(rows.cells), np.int32)
+        if rows.starts is not None:
+            numbers[rows.starts[rows.starts < len(numbers)]] = 1
+            np.cumsum(numbers, out=numbers)
+        numbers += self._current
         self._current = int(numbers[-1])
         return numbers
 
     def steps(self, times: NDArray[np.int64], rows: TimeCells) -> Steps:
-        records = self._of(rows)
+        records = self._records(rows)
         if (short := int(records.max()) + 1 - self._lasts.shape[1]) > 0:
             self._lasts = np.hstack(
                 [self._lasts, np.full((2, short + self._lasts.shape[1]), FIRST)]
             )
         order: Any = slice(None)
         if (records[1:] < records[:-1]).any():
-            order = np.argsort(records.astype(np.min_scalar_type(records.max())), kind="stable")
+            order = stable_order(records)
         owners, ordered = records[order], times[order]
         firsts = np.flatnonzero(np.append(True, owners[1:] != owners[:-1]))
         present, lasts = owners[firsts], np.append(firsts[1:], len(times)) - 1
@@ -298,8 +288,3 @@ class _Records:
         if not isinstance(order, slice):
             last[order], earlier[order] = last.copy(), earlier.copy()
         return Steps(records, last, earlier)
-
-
-def _numbered(numbers: dict[str, int], names: Symbols) -> NDArray[np.int32]:
-    found = [numbers.setdefault(name, len(numbers)) for name in names.vocabulary]
-    return np.array(found, np.int32).take(names.codes)
