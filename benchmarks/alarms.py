@@ -121,7 +121,6 @@ PIPES = {
     "CUSUM, each row written": (CUSUM, []),
     "CUSUM, episodes and `--state`": (CUSUM, ["--episodes", "--state", "state"]),
     "mean and `std` within 10 minutes": (WINDOW.format("10min"), []),
-    "the same within an hour": (WINDOW.format("1h"), []),
     "the same within 4 hours": (WINDOW.format("4h"), []),
 }
 
@@ -172,7 +171,8 @@ def pipe(args):
             "| rules | million rows a second of CPU | by the clock | MB after a third | after all |"
         )
         print("|---|---|---|---|---|")
-        for title, (rules, options) in PIPES.items():
+        chosen = {f"within {args.within}": (WINDOW.format(args.within), [])}
+        for title, (rules, options) in (chosen if args.within else PIPES).items():
             Path(folder, "t.rules").write_text(INPUTS + rules)
             (*_, early), (wall, cpu, late) = (through_pipe(folder, log, options) for log in sizes)
             rates = " | ".join(f"{args.rows / seconds / 1e6:.2f}" for seconds in (cpu, wall))
@@ -187,6 +187,7 @@ def main():
         command.set_defaults(run=run)
     command.add_argument("--rows", type=int, default=9_000_000)
     command.add_argument("--entities", type=int, default=10_000)
+    command.add_argument("--within", help="Time only a mean and `std` over this duration.")
     args = parser.parse_args()
     args.run(args)
 

@@ -32,17 +32,21 @@ _SECONDS = 10
 
 
 class KeptState:
-    """With `as_it_goes`, what is written is out at once, as it is on standard output."""
+    """Runs a theory from a state file, and saves that again.
+
+    `is_streamed` says that output is out once it is written, as on a pipe. Only then is the state
+    saved before the job's end.
+    """
 
     def __init__(
-        self, path: str, theory: Predictor, as_it_goes: bool, notes: Callable[[str], None]
+        self, path: str, theory: Predictor, is_streamed: bool, notes: Callable[[str], None]
     ) -> None:
         if not isinstance(theory, BaseTheory):
             raise RulelangError(
                 f"--state needs a theory, as {theory.name} labels only whole records; "
                 "`rulelang extract` makes one from a model"
             )
-        self._path, self._theory, self._as_it_goes, self._notes = path, theory, as_it_goes, notes
+        self._path, self._theory, self._is_streamed, self._notes = path, theory, is_streamed, notes
         self._fleet: Fleet | None = None
         self._episodes: EpisodeFinder | None = None
         self._is_written, self._saved = True, -1
@@ -92,7 +96,7 @@ class KeptState:
     def _checkpoint(self) -> float:
         """Saves if that is safe, and says when to again, so that it takes a tenth at most."""
         start = time.monotonic()
-        if self._as_it_goes:
+        if self._is_streamed:
             self._save()
         return start + max(_SECONDS, 10 * (time.monotonic() - start))
 
@@ -104,7 +108,7 @@ class KeptState:
 
     @contextmanager
     def saved_after(self) -> Iterator[None]:
-        """Round the job and its output file. A failed job leaves such a file as it was."""
+        """Saves when the block ends. If it fails and the output is a file, neither is changed."""
         try:
             yield
         except BaseException:

@@ -49,7 +49,7 @@ class Subject(NamedTuple):
     name: str
     cells: Symbols | Numbers
     formula: str = ""
-    """If it is a value that the theory has to define, by the name or a like one."""
+    """If it is no input, the expression of the value that the theory must define for it."""
 
 
 class Proposal(NamedTuple):
@@ -76,7 +76,7 @@ def spans_of_time(program: Program, sample: Batch) -> tuple[str, str] | None:
 
 
 def subjects(program: Program, sample: Batch, declared: Sequence[str]) -> list[Subject]:
-    """`declared` are the program's `input` statements."""
+    """The inputs, and values made from them. `declared` has the `input` statements."""
     sources = [each for each in program.inputs if not each.is_time]
     found = [Subject(each.name, sample.columns[each.name]) for each in sources]
     if program.anchor is not None:

@@ -27,23 +27,10 @@ from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 from rulelang.syntax.printer import is_writable, symbol_text
 
-_KEYWORDS = (
-    "and",
-    "by",
-    "gives",
-    "in",
-    "matches",
-    "of",
-    "or",
-    "input",
-    "output",
-    "for",
-    "if",
-    "then",
-    "else",
-    "within",
-)
-_TAKEN = (*RESERVED, *_KEYWORDS, "abs", "missing", "motif", "prosite", "since", "until", "run")
+_KEYWORDS = ("and", "by", "gives", "in", "matches", "of", "or", "input", "output")
+_TIME_WORDS = ("for", "if", "then", "else", "within")
+_TAKEN: tuple[str, ...] = (*RESERVED, *_KEYWORDS, *_TIME_WORDS)
+_TAKEN += ("abs", "missing", "motif", "prosite", "since", "until", "run")
 _SEQUENCE_NAMES = {"protein": "amino-acid", "dna": "base"}
 _NO, _YES = ("0", "0.0", "false", "no", "-"), ("1", "1.0", "true", "yes", "+")
 _TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")

@@ -30,6 +30,7 @@ TIME_OPTIONS = ("date_order", "time_zone", "time_unit")
 
 _PLACES = 6
 _FEW_CLASSES = 12
+_LEAST_ROWS = 40
 _DATE = re.compile(
     r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d{1,4}(?!\.?\d)|[A-Za-z]{3,9} \d\d?,? \d{4}"
 )
@@ -54,7 +55,7 @@ class Survey:
     guessed_label: str | None
     """The column that was taken as the labels only for having few values, and its name or place."""
     group: str | None
-    """The column that names each row's record: as it was given, or as its name suggests."""
+    """The column that names each row's record: as it was given, or as the data suggest."""
     sample: Batch
     """The records that were looked at."""
     is_whole: bool
@@ -80,14 +81,12 @@ def survey(*sources: Source, **options: Any) -> Survey:
                 guessed, labels = name, columns.pop(name)
                 batch = replace(batch, columns=columns, labels=labels)
                 break
-    group = options.get("group")
+    group, time = options.get("group"), _time_among(batch, options)
     if group is None and batch.headers is None and len(batch) == 1 and len(columns) > 1:
-        group = next(
-            (name for name, cells in columns.items() if _names_entities(name, cells)), None
-        )
+        named = (name for name, cells in columns.items() if _names_entities(name, cells))
+        group = next(named, None) or (_sharing_times(columns, time) if time else None)
         if group:
             batch = _grouped(batch, columns.pop(group), columns)
-    time = _time_among(batch, options)
     counts: Counter[str] = Counter()
     if labels is not None:
         counts.update(
@@ -143,6 +142,26 @@ def _names_entities(name: str, column: Symbols) -> bool:
     cells = column.compacted().vocabulary
     are_names = bool(found[2]) or not any(map(is_number, cells))
     return are_names and "" not in cells and 1 < len(cells) <= len(column) // 2
+
+
+def _sharing_times(columns: Mapping[str, Symbols], time: str) -> str | None:
+    """Where most rows have the time of another, the column that tells such rows apart."""
+    times = columns[time].codes.astype(np.int64)
+    at_once = np.bincount(times)
+    if len(times) < _LEAST_ROWS or np.count_nonzero(at_once) > 0.6 * len(times):
+        return None
+    for name, column in columns.items():
+        cells = column.compacted()
+        # Readings differ at one time too, but there are many more of them than rows at a time.
+        if (
+            name != time
+            and "" not in cells.vocabulary
+            and len(cells.vocabulary) <= 2 * at_once.max()
+        ):
+            pairs = np.unique(times * len(cells.vocabulary) + cells.codes)
+            if len(pairs) >= 0.99 * len(times):
+                return name
+    return None
 
 
 def _grouped(batch: Batch, names: Symbols, columns: Mapping[str, Symbols]) -> Batch:

@@ -52,3 +52,8 @@ def as_decimals(values: NDArray[Any] | Decimals, scale: int) -> Decimals:
     if isinstance(values, Decimals):
         return values
     return Decimals(values.astype(np.int64) if values.dtype == bool else values, 10**scale)
+
+
+def magnitude(numbers: NDArray[Any]) -> int:
+    """The largest absolute value, or 0 of none."""
+    return max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))

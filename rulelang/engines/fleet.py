@@ -88,8 +88,9 @@ class _Shelf:
         self.tails, self.first = tails, first
         self.fresh = np.ones(len(tails.batch), np.bool_)
         self.size = self.filled = tails.batch.positions + len(tails.batch)
+        """The positions and records that are still fresh, and all of them."""
 
-    def spoil(self, records: NDArray[np.int64]) -> None:
+    def mark_stale(self, records: NDArray[np.int64]) -> None:
         offsets = self.tails.batch.offsets
         self.fresh[records] = False
         self.size -= int((offsets[records + 1] - offsets[records] + 1).sum())
@@ -124,26 +125,26 @@ class _Store:
         return parts
 
     def remove(self, names: Sequence[str]) -> None:
-        self._spoil(names)
+        self._mark_stale(names)
         for name in names:
             del self.numbers[name]
-        self._tidy()
+        self._merge_shelves()
 
     def put(self, names: Sequence[str], tails: Tails) -> None:
-        self._spoil(names)
+        self._mark_stale(names)
         self.shelves.append(self._shelved(names, tails))
-        self._tidy()
+        self._merge_shelves()
 
-    def _spoil(self, names: Sequence[str]) -> None:
+    def _mark_stale(self, names: Sequence[str]) -> None:
         for shelf, _, records in self._located(names):
-            shelf.spoil(records)
+            shelf.mark_stale(records)
 
     def _shelved(self, names: Sequence[str], tails: Tails) -> _Shelf:
         first, self._next = self._next, self._next + len(names)
         self.numbers.update(zip(names, range(first, self._next), strict=True))
         return _Shelf(tails._replace(batch=tails.batch.compacted()), first)
 
-    def _tidy(self) -> None:
+    def _merge_shelves(self) -> None:
         shelves: list[_Shelf] = []
         for shelf in filter(lambda each: each.size, self.shelves):
             merging = [shelf]
@@ -178,7 +179,7 @@ class Fleet:
         """The program whose units the remembered values are in. It only ever gets finer."""
         self._resumer = Resumer(self.version.program, request.wanted)
         self._store = _Store()
-        self._unstored: list[Tails] = []
+        self._held_blocks: list[Tails] = []
         """Where nothing settles before a record's end, blocks are only gathered when needed."""
         self.taken = self.waiting = 0
         """How many rows have come in, and how many of them are not settled."""
@@ -186,11 +187,11 @@ class Fleet:
     @property
     def names(self) -> list[str]:
         """The entities that have begun and not ended."""
-        self._gather()
+        self._store_held_blocks()
         return list(self._store.numbers)
 
     def __contains__(self, name: str) -> bool:
-        self._gather()
+        self._store_held_blocks()
         return name in self._store.numbers
 
     def feed(self, block: Batch) -> Prediction | None:
@@ -199,9 +200,9 @@ class Fleet:
             return None
         new, found = self._arrived(block), None
         if (ahead := self.lookahead) is None:
-            self._unstored.append(new)
+            self._held_blocks.append(new)
         else:
-            names, tails = self._behind_tails([new])
+            names, tails = self._after_tails([new])
             if self._program.time:
                 refuse_going_back(tails.batch, self._program.time)
             found = self._settle(names, tails, np.minimum(tails.waiting, ahead))
@@ -213,7 +214,7 @@ class Fleet:
 
     def end(self, names: Sequence[str]) -> Prediction | None:
         """Ends these entities, forgets them, and gives their last positions."""
-        self._gather()
+        self._store_held_blocks()
         if not names:
             return None
         tails = self.tails(names)
@@ -230,7 +231,7 @@ class Fleet:
 
     def restore(self, tails: Tails | None, version: Version, taken: int) -> None:
         """Makes a new fleet go on where another was."""
-        self._refine(version)
+        self._keep_more_digits(version)
         self.taken = taken
         if tails is not None:
             self.waiting = int(tails.waiting.sum())
@@ -238,6 +239,7 @@ class Fleet:
             self._store.put(tails.batch.names, tails._replace(values=values))
 
     def _arrived(self, block: Batch) -> Tails:
+        """A block as tails in which every position waits."""
         ranks = np.arange(self.taken, self.taken + block.positions)
         if block.arrival is not None:
             ranks[block.order] = ranks.copy()
@@ -270,7 +272,7 @@ class Fleet:
         rows = block.rows[at] if block.rows and not block.rows.per_record else None
         return replace(settled, rows=rows, labels=block.labels and block.labels[at])
 
-    def _behind_tails(self, blocks: Sequence[Tails]) -> tuple[Sequence[str], Tails]:
+    def _after_tails(self, blocks: Sequence[Tails]) -> tuple[Sequence[str], Tails]:
         """The names in the blocks, and each one's tail with its new positions after it."""
         named = Symbols.of(name for each in blocks for name in each.batch.names)
         held = self._store.get(named.vocabulary)
@@ -280,10 +282,10 @@ class Fleet:
         batch = replace(tails.batch, source=newest.source, decimal=newest.decimal)
         return named.vocabulary, tails._replace(batch=batch)
 
-    def _gather(self) -> None:
-        if self._unstored:
-            self._store.put(*self._behind_tails(self._unstored))
-            self._unstored = []
+    def _store_held_blocks(self) -> None:
+        if self._held_blocks:
+            self._store.put(*self._after_tails(self._held_blocks))
+            self._held_blocks = []
 
     def _settle(
         self, names: Sequence[str], tails: Tails, left: NDArray[np.int64] | None
@@ -307,7 +309,7 @@ class Fleet:
             scale = version.program.definitions[name].body.extent.scale
             if scale != self._program.definitions[name].body.extent.scale:
                 wanted[name] = Decimals(cells, 10**scale)
-        self._refine(version)
+        self._keep_more_digits(version)
         if left is not None:
             values = {name: results[name] for name in self.remembered}
             for cells in values.values():
@@ -329,8 +331,7 @@ class Fleet:
         given = np.tile([True, False], len(batch)).repeat(spans)
         return version, resumer.run(wide, given, values, *self._running)
 
-    def _refine(self, version: Version) -> None:
-        """Goes over to a program that keeps more digits."""
+    def _keep_more_digits(self, version: Version) -> None:
         if version is self.version:
             return
         for shelf in self._store.shelves:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.data import Batch, bind
-from rulelang.engines.contract import PROBABILITIES, SCORE, Results, as_decimals
+from rulelang.engines.contract import PROBABILITIES, SCORE, Results, as_decimals, magnitude
 from rulelang.errors import DataError, RulelangError, did_you_mean
 from rulelang.program import LABEL, Program
 from rulelang.program.definitions import CHANCES, RECORD_SCORE
@@ -121,7 +121,7 @@ class Request:
 def _times(units: Any, factor: int) -> Any:
     if factor == 1:
         return units
-    largest = max(int(units.max(initial=1)), -int(units.min(initial=0)))
+    largest = max(magnitude(units), 1)
     return (units if largest * factor < 1 << 63 else units.astype(object)) * factor
 
 

@@ -1,6 +1,6 @@
 """How much of a record a stream must keep, and how much of that still counts after a gap.
 
-It is rows and nothing else: their inputs, and the definitions in `Program.remembered`. So it is
+A stream keeps only rows: their inputs, and the definitions in `Program.remembered`. So its state is
 plain arrays, the same for either engine.
 """
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import Engines
-from rulelang.engines.contract import Results
+from rulelang.engines.contract import Results, magnitude
 from rulelang.program import Definition, Group, Input, Program
 from rulelang.program import nodes as n
 from rulelang.program.passes import input_for
@@ -74,7 +74,7 @@ def _column(name: str, limb: int) -> str:
 def limbs(numbers: NDArray[Any]) -> list[NDArray[np.int64]]:
     """The digits in the base `LIMB`, the lowest first."""
     found = []
-    while max(int(numbers.max(initial=0)), -int(numbers.min(initial=0))) >= LIMB:
+    while magnitude(numbers) >= LIMB:
         found.append((numbers % LIMB).astype(np.int64))
         numbers = numbers // LIMB
     return [*found, numbers.astype(np.int64, copy=False)]

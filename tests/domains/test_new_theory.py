@@ -165,15 +165,16 @@ def test_labels_that_follow_nothing_get_no_rule():
     assert started()[0].rules == 0
 
 
-def test_each_device_is_held_against_its_own_past():
+@pytest.mark.parametrize("header", ["device", "line"])
+def test_each_device_is_held_against_its_own_past(header):
     rows = [
         (at, device, base + 3 * (n % 100 >= 80), int(n % 100 >= 80))
         for n, at in enumerate(minutes(600))
         for device, base in [("a", 10), ("b", 50), ("c", 90)]
     ]
-    save(["time", "device", "heat", "alarm"], rows)
+    save(["time", header, "heat", "alarm"], rows)
     theory, accuracy = started()
-    assert "--group device" in theory.text and "- mean(within 6h: heat)" in theory.text
+    assert f"--group {header}" in theory.text and "- mean(within 6h: heat)" in theory.text
     assert accuracy > 0.9
 
 

@@ -52,6 +52,8 @@ _SPELLINGS = [
         rf"(?P<year>0000)[-/ ]{_MONTH}[-/ ](?P<day>00?){_AT}",
     )
 ]
+_ALL_NUMBERS = 2
+"""Which of those is like 01/02/2024, and so does not say which field is which."""
 _FAULTS = [
     (rf" *{_CLOCK}{_ZONE} *", "has no date; put the date and the time in one column"),
     (rf" *{_WEEKDAY}{_MONTH} +00? {_CLOCK} *", "has no year"),
@@ -67,8 +69,8 @@ _FIELDS = ("year", "month", "day", "hour", "minute", "second", "hours", "minutes
 
 
 @dataclass(frozen=True)
-class Spelt:
-    """The fields of each cell. Where the order is `open`, they are taken as day, month, year."""
+class DateFields:
+    """The fields of each cell. Where several `orders` fit, they stand as day, month, year."""
 
     year: NDArray[np.int64]
     month: NDArray[np.int64]
@@ -77,7 +79,7 @@ class Spelt:
     """Microseconds from midnight, or -1 if it is no time of day."""
     zones: NDArray[np.int64]
     has_zone: NDArray[np.bool_]
-    open: NDArray[np.uint8]
+    orders: NDArray[np.uint8]
     """How many of the `ORDERS` the spelling allows, or 0 where it says which is which."""
     is_short: NDArray[np.bool_]
     """Whether the year has two digits."""
@@ -88,8 +90,8 @@ class Spelt:
         if order != ORDERS[0]:
             fields = dict(zip(order, (day, month, year), strict=True))
             pairs = zip("ymd", (year, month, day), strict=True)
-            year, month, day = (np.where(self.open, fields[key], usual) for key, usual in pairs)
-            allowed &= (self.open == 0) | (self.open > ORDERS.index(order))
+            year, month, day = (np.where(self.orders, fields[key], usual) for key, usual in pairs)
+            allowed &= (self.orders == 0) | (self.orders > ORDERS.index(order))
         if self.is_short.any():
             year = year + self.is_short * np.where(year < 69, 2000, 1900)
         months = (year - 1970) * 12 + month - 1
@@ -122,19 +124,18 @@ def _fault(cell: str, place: str) -> DataError:
     return DataError(f"{place}: {quoted(cell)} {cause}")
 
 
-def spelt(cells: Texts, place: Place) -> Spelt:
+def date_fields(cells: Texts, place: Place) -> DateFields:
     cells, size = cells.packed(), len(cells)
     masked = np.frombuffer(cells.data.tobytes().translate(_SHAPES), np.uint8)
     shapes = as_symbols(Texts(masked, cells.offsets))
     matches = [_matched(each) if len(each) < 100 else None for each in shapes.vocabulary]
-    is_whole = np.array([len(each.encode()) for each in shapes.vocabulary])[shapes.codes]
-    is_sound = np.array(list(map(bool, matches)))[shapes.codes] & (
-        is_whole == np.diff(cells.offsets)
-    )
+    lengths = np.array([len(each.encode()) for each in shapes.vocabulary])[shapes.codes]
+    is_sound = np.array(list(map(bool, matches)))[shapes.codes]
+    is_sound &= lengths == np.diff(cells.offsets)  # Or else trimming has moved the fields.
     if not is_sound.all():
         raise _fault(cells.text(row := int(is_sound.argmin())), place(row))
     types = [np.int64] * 5 + [np.bool_, np.uint8, np.bool_]
-    found = Spelt(*(np.empty(size, each) for each in types))
+    found = DateFields(*(np.empty(size, each) for each in types))
     for code, match in enumerate(matches):
         rows = slice(None) if len(matches) == 1 else np.flatnonzero(shapes.codes == code)
         assert match
@@ -143,7 +144,7 @@ def spelt(cells: Texts, place: Place) -> Spelt:
 
 
 def _fill(
-    found: Spelt,
+    found: DateFields,
     rows: Any,
     match: re.Match[str],
     data: NDArray[np.uint8],
@@ -171,6 +172,8 @@ def _fill(
     found.zones[rows] = (hours * 3_600 + minutes * 60) * (-1 if parts.get("sign") == "-" else 1)
     found.has_zone[rows] = bool(parts.get("zone", "").strip())
     found.is_short[rows] = is_short = len(parts["year"]) == 2
-    is_open = match.re is _SPELLINGS[2]
-    could_lead = is_short and len(parts["day"] + parts.get("month", "")) == 4 if is_open else False
-    found.open[rows] = is_open * (2 + (could_lead and parts["mark"] != "."))
+    is_ambiguous = match.re is _SPELLINGS[_ALL_NUMBERS]
+    # As in 24/03/01, but not in 1/3/24 or 24.03.01.
+    year_may_lead = is_ambiguous and is_short and parts["mark"] != "."
+    year_may_lead = year_may_lead and len(parts["day"] + parts["month"]) == 4
+    found.orders[rows] = is_ambiguous * (2 + year_may_lead)

@@ -21,7 +21,7 @@ from rulelang.data.table import time_text
 from rulelang.data.table.clock_changes import FIRST, ClockChanges, Steps, offsets_in, zone_named
 from rulelang.data.table.columns import Cells, Stamps, as_texts
 from rulelang.data.table.decimals import as_numbers, is_number, parse
-from rulelang.data.table.time_text import DAY, ORDERS, SECOND, Spelt, no_time
+from rulelang.data.table.time_text import DAY, ORDERS, SECOND, DateFields, no_time
 from rulelang.data.timeline import going_back
 from rulelang.errors import DataError
 from rulelang.program import Input, limits
@@ -72,13 +72,13 @@ class TimeReader:
         self, parts: Iterable[_Part], cells_of: Callable[[_Part], TimeCells]
     ) -> Iterator[tuple[_Part, dict[str, Column]]]:
         """Each part with its columns. A date such as 01/02/2024 waits for one that tells."""
-        held: list[tuple[_Part, TimeCells, Spelt | None]] = []
+        held: list[tuple[_Part, TimeCells, DateFields | None]] = []
         doubt = ""
         for part in parts:
             rows = cells_of(part)
             fields = self._fields(rows)
             held.append((part, rows, fields))
-            if fields and fields.open.any():
+            if fields and fields.orders.any():
                 doubt = self._narrow_orders(fields, rows, doubt)
             if doubt and self._is_pipe:
                 break
@@ -89,21 +89,21 @@ class TimeReader:
             raise DataError(doubt)
         self._changes.end()
 
-    def _fields(self, rows: TimeCells) -> Spelt | None:
+    def _fields(self, rows: TimeCells) -> DateFields | None:
         """None unless the cells spell dates out."""
         cells = rows.cells
         if not len(cells) or isinstance(cells, Stamps):
             return None
         if self._unit is None:
             self._unit = self._unit_of(as_texts(cells[:1]).text(0).strip(), rows)
-        return time_text.spelt(as_texts(cells), rows.place) if self._unit == "text" else None
+        return time_text.date_fields(as_texts(cells), rows.place) if self._unit == "text" else None
 
     def _unit_of(self, first: str, rows: TimeCells) -> str:
         """By the first cell. `text` is for dates, as 20240301 is."""
         if not is_number(first):
             return "text"
         is_dated = re.fullmatch(r"(19|20)[0-9]{6}([0-9]{4}|[0-9]{6})?", first)
-        if is_dated and time_text.spelt(Texts.of([first]), rows.place).read(ORDERS[0])[1][0]:
+        if is_dated and time_text.date_fields(Texts.of([first]), rows.place).read(ORDERS[0])[1][0]:
             return "text"
         try:
             number = abs(int(parse(first, rows.decimal) or 0))
@@ -116,7 +116,7 @@ class TimeReader:
             )
         return next((unit for unit, below in _GUESSES.items() if number < below), "ns")
 
-    def _narrow_orders(self, fields: Spelt, rows: TimeCells, doubt: str) -> str:
+    def _narrow_orders(self, fields: DateFields, rows: TimeCells, doubt: str) -> str:
         """Drops the orders that these dates rule out. Gives the error, while a doubt is left."""
         readings = {order: fields.read(order) for order in self._orders}
         firsts = {
@@ -134,7 +134,7 @@ class TimeReader:
         cell = quoted(as_texts(rows.cells).text(row))
         return f"{rows.place(row)}: {cell} could be several dates; give --date-order {options}"
 
-    def _columns(self, rows: TimeCells, fields: Spelt | None) -> dict[str, Column]:
+    def _columns(self, rows: TimeCells, fields: DateFields | None) -> dict[str, Column]:
         size, cells = len(rows.cells), rows.cells
         zones = Numbers.missing(size)
         if not size:
@@ -162,12 +162,12 @@ class TimeReader:
         _refuse_far(units, *_YEARS, lambda row: f"{place(row)} is not in the years 1 to 9999")
         return units, Numbers.missing(len(units)) if ahead is None else Numbers(ahead, known, 0)
 
-    def _dated(self, fields: Spelt, rows: TimeCells) -> tuple[NDArray[np.int64], Numbers]:
+    def _dated(self, fields: DateFields, rows: TimeCells) -> tuple[NDArray[np.int64], Numbers]:
         local, fits = fields.read(self._orders[0])
         if not fits.all():
             row = int(fits.argmin())
             cell, cause = quoted(as_texts(rows.cells).text(row)), "there is no such date or time"
-            if fields.open[row] and any(fields.read(order)[1][row] for order in ORDERS):
+            if fields.orders[row] and any(fields.read(order)[1][row] for order in ORDERS):
                 shown = self._shown_by or "fits the rows above"
                 cause = f"it is not in the order {self._orders[0]}, which {shown}"
             raise DataError(f"{rows.place(row)}: {cell} is not a time: {cause}")

@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.data.batch import Batch
-from rulelang.engines.contract import Past, Results
+from rulelang.engines.contract import Past, Results, magnitude
 from rulelang.engines.native import NativeEngine
 from rulelang.engines.paths.earnings import as_inputs
-from rulelang.engines.stepwise.stepping import Stepper, magnitude
+from rulelang.engines.stepwise.stepping import Stepper
 from rulelang.program import Group, Program, limits
 from rulelang.program.passes import given
 

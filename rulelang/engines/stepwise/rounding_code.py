@@ -78,7 +78,7 @@ def _floor(top: Whole, bottom: Whole) -> Whole:
         lifted = (top + lift * bottom.low).at_width(WORD)
         found = builder.sub(builder.udiv(lifted, bottom.at_width(WORD)), lifted.type(lift))
         return Whole(code, found, top.low // bottom.low, top.high // bottom.low)
-    # If the data are larger than was supposed, the result is thrown away, but must not trap.
+    # If the data are larger than was assumed, the result is thrown away, but must not trap.
     divisor = bottom.low_word().extreme("max", 1).at_width(WORD)
     most = max(top.high, -top.low)
     whole = Whole(code, builder.sdiv(top.at_width(WORD), divisor), -most, most)

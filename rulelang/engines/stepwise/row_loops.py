@@ -3,7 +3,7 @@
 A definition stays in a register, and so does its last value. It has an array only if it is wanted,
 or is read by another loop, from farther away, or by a window.
 
-Intervals come from the data's own sizes, and state is supposed to stay within so many bits, so that
+Intervals come from the data's own sizes, and state is assumed to stay within so many bits, so that
 most arithmetic is on one word. The loops check both, and say if they were wrong.
 """
 
@@ -31,8 +31,8 @@ from rulelang.program.fold import Fold
 from rulelang.program.walk import walk
 
 OFFSETS, STATUS, CALLBACK, ARGUMENTS = "offsets", "status", "callback", "arguments"
-WAS_WRONG, CALLS = range(2)
-"""The cells of `STATUS`."""
+TOO_LARGE, CALLS = range(2)
+"""The cells of `STATUS`: whether a number was larger than assumed, and unanswered callbacks."""
 ARGUMENT_BITS = 4 * limits.BITS
 
 _LARGEST_LOOP = 400
@@ -41,7 +41,7 @@ _AT_ONCE = 4
 _ONE_WORD = WORD - 2
 
 
-class Supposed(NamedTuple):
+class Assumptions(NamedTuple):
     """Bounds as powers of 2: on some inputs' units, a record's length, and numeric state."""
 
     numbers: tuple[tuple[str, int], ...]
@@ -49,7 +49,7 @@ class Supposed(NamedTuple):
     state: int | None
 
 
-class Held(NamedTuple):
+class Storage(NamedTuple):
     """An array's interval, and the bits in each of its cells."""
 
     low: int
@@ -66,9 +66,9 @@ class Loops:
     words          a table on several symbols
     """
 
-    def __init__(self, program: Program, wanted: Collection[str], supposed: Supposed) -> None:
-        self.program, self.supposed = program, supposed
-        self.held: dict[str, Held] = {}
+    def __init__(self, program: Program, wanted: Collection[str], assumed: Assumptions) -> None:
+        self.program, self.assumed = program, assumed
+        self.storage: dict[str, Storage] = {}
         self.functions: list[n.Rounded] = []
         """Those that are handed to Python, by the number that the call gives."""
         parts = _fused(program)
@@ -82,11 +82,11 @@ class Loops:
             }
         self.codes = [_Loop(self, part).code for part in parts]
 
-    def hold(self, definition: Definition, number: Whole | None) -> Held:
+    def storage_of(self, definition: Definition, number: Whole | None) -> Storage:
         """The interval of a definition, given its value; or without, if it is read before that."""
-        if definition.name not in self.held:
+        if definition.name not in self.storage:
             low, high, *_ = definition.body.extent
-            bits = self.supposed.state
+            bits = self.assumed.state
             if number:
                 low, high = max(low, number.low), min(high, number.high)
                 bits = bits and _ONE_WORD if isinstance(definition.body, n.Rounded) else None
@@ -94,8 +94,10 @@ class Loops:
                 low, high = max(low, -(1 << bits)), min(high, 1 << bits)
             low, high = min(low, 0), max(high, 0)
             is_byte = dtype_of(definition).itemsize == 1
-            self.held[definition.name] = Held(low, high, 8 if is_byte else width_of(low, high))
-        return self.held[definition.name]
+            self.storage[definition.name] = Storage(
+                low, high, 8 if is_byte else width_of(low, high)
+            )
+        return self.storage[definition.name]
 
 
 def _fused(program: Program) -> list[Group]:
@@ -127,8 +129,8 @@ class _Loop:
         self._firsts: dict[Hashable, Variable] = {}
         """For each clock and length of window, the first step that is covered."""
         self._windows: list[sliding.Sliding] = []
-        self._was_wrong = code.variable(0, 1)
-        self._was_wrong.set(0)
+        self._is_too_large = code.variable(0, 1)
+        self._is_too_large.set(0)
         first, end, given = code.arguments
         offsets = code.array(OFFSETS, *INDEX)
         with code.counting(first, end) as record:
@@ -142,23 +144,24 @@ class _Loop:
                 for name, variable in self._carried.items():
                     variable.set(self.made[name])
             begin(partial(self._begin, done))
-        with code.when(self._was_wrong.get()):
-            code.array(STATUS, *INDEX).at(WAS_WRONG).set(1)
+        with code.when(self._is_too_large.get()):
+            code.array(STATUS, *INDEX).at(TOO_LARGE).set(1)
 
     def position(self, step: Whole) -> Whole:
         return self.start + step if self.way > 0 else self.stop - 1 - step
 
     def narrowed(self, number: Whole, low: int, high: int) -> Whole:
-        self._was_wrong.set(self._was_wrong.get() | (number < low) | (number > high))
+        """The number in a smaller interval. If it is not in that, the run is marked as failed."""
+        self._is_too_large.set(self._is_too_large.get() | (number < low) | (number > high))
         return number.taken_as(low, high)
 
     def values(self, name: str) -> Places:
-        held = self.loops.hold(self.loops.program.definitions[name], None)
-        return self.code.array(("values", name), *held)
+        storage = self.loops.storage_of(self.loops.program.definitions[name], None)
+        return self.code.array(("values", name), *storage)
 
     def _define(self, definition: Definition, row: _Row) -> None:
         name, number = definition.name, row.fold(definition)
-        low, high, _ = self.loops.hold(definition, number)
+        low, high, _ = self.loops.storage_of(definition, number)
         least, most, *_ = definition.body.extent
         if low > least or high < most:
             number = self.narrowed(number, low, high)
@@ -169,7 +172,7 @@ class _Loop:
     def before(self, name: str) -> Whole:
         """A definition of this loop, one step back."""
         if name not in self._carried:
-            low, high, _ = self.loops.hold(self.loops.program.definitions[name], None)
+            low, high, _ = self.loops.storage_of(self.loops.program.definitions[name], None)
             self._carried[name] = self.code.variable(low, high)
         return self._carried[name].get()
 
@@ -204,7 +207,7 @@ class _Loop:
         if (key := (node.clock, node.length)) not in self._firsts:
             self._firsts[key] = self.code.variable(*INDEX)
             self._first_covered(node.operands[0], node.length, self._firsts[key])
-        rows = 1 << self.loops.supposed.length
+        rows = 1 << self.loops.assumed.length
         window = sliding.KINDS[node.kind](self.code, term_at, term[0], scratch, rows)
         self._windows.append(window)
         window.gain(self.step, term)
@@ -224,6 +227,7 @@ class _Loop:
             first.set(first.get() + 1)
 
     def exactly(self, node: n.Rounded, a: Whole, b: Whole) -> Whole:
+        """The node's value, as Python works it out."""
         code, functions = self.code, self.loops.functions
         arguments = code.array(ARGUMENTS, *node.extent[:2], ARGUMENT_BITS)
         calls = code.array(STATUS, *INDEX).at(CALLS)
@@ -285,7 +289,7 @@ class _Row(Fold[Whole]):
         if (key := ("units", node.input, node.offset)) not in self._cells:
             most = 10**limits.INPUT_DIGITS
             number = self._read(self._code.array(key[:2], -most, most), node.offset)
-            if bits := dict(self._loop.loops.supposed.numbers).get(node.input):
+            if bits := dict(self._loop.loops.assumed.numbers).get(node.input):
                 narrow = self._loop.narrowed if self._is_current else Whole.taken_as
                 number = narrow(number, -(1 << bits), 1 << bits)
             self._cells[key] = number

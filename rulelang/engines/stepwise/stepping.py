@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Column, Numbers, Symbols
-from rulelang.engines.contract import Past, Results, dtype_of
+from rulelang.engines.contract import Past, Results, dtype_of, magnitude
 from rulelang.engines.stepwise import row_loops
-from rulelang.engines.stepwise.row_loops import Loops, Supposed
+from rulelang.engines.stepwise.row_loops import Assumptions, Loops
 from rulelang.engines.stepwise.scalars import WORD, width_of
 from rulelang.program import Program, limits
 from rulelang.program import nodes as n
@@ -31,12 +31,8 @@ _WORTH_A_THREAD = 100_000
 _CALLBACK = CFUNCTYPE(None, c_int64)
 
 
-def magnitude(numbers: NDArray[Any]) -> int:
-    return max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
-
-
 class Stepper:
-    """What it supposes of the data's sizes only grows, so few loops serve a stream."""
+    """Runs a program's loops. The sizes that it assumes only grow, so it seldom compiles again."""
 
     def __init__(self, program: Program, wanted: Sequence[str]) -> None:
         self._program, self._wanted = program, tuple(wanted)
@@ -45,7 +41,7 @@ class Stepper:
         if program.time:
             self._bits.pop(program.time.name, None)
         self._failures = 0
-        self._kernels: dict[tuple[Supposed, tuple[str, ...]], _Kernel] = {}
+        self._kernels: dict[tuple[Assumptions, tuple[str, ...]], _Kernel] = {}
         self._compiling = threading.Lock()
 
     def run(
@@ -82,12 +78,12 @@ class Stepper:
 
     def _kernel(self, longest: int, stored: tuple[str, ...]) -> _Kernel:
         state = _STATE_BITS[min(self._failures, len(_STATE_BITS) - 1)]
-        supposed = Supposed(tuple(self._bits.items()), _power(longest, _LENGTHS), state)
+        assumed = Assumptions(tuple(self._bits.items()), _power(longest, _LENGTHS), state)
         if state is None:
-            supposed = Supposed((), _LENGTHS[-1], None)
+            assumed = Assumptions((), _LENGTHS[-1], None)
         with self._compiling:
-            if (key := (supposed, stored)) not in self._kernels:
-                self._kernels[key] = _Kernel(Loops(self._program, stored, supposed))
+            if (key := (assumed, stored)) not in self._kernels:
+                self._kernels[key] = _Kernel(Loops(self._program, stored, assumed))
         return self._kernels[key]
 
 
@@ -120,12 +116,12 @@ class _Kernel:
         values: Mapping[str, NDArray[Any]],
         threads: int | None,
     ) -> Results | None:
-        """The arrays of the definitions, or None if some number was larger than supposed."""
+        """The arrays of the definitions, or None if some number was larger than assumed."""
         size, loops = int(offsets[-1]), self._loops
-        arrays = {name: _empty(size, loops.held[name].bits) for name in loops.stored}
+        arrays = {name: _empty(size, loops.storage[name].bits) for name in loops.stored}
         for name, earlier in values.items():
-            low, high, bits = loops.held[name]
-            if loops.supposed.state and not low <= earlier.min() <= earlier.max() <= high:
+            low, high, bits = loops.storage[name]
+            if loops.assumed.state and not low <= earlier.min() <= earlier.max() <= high:
                 return None
             arrays[name][:given] = _encoded(earlier, bits)
         shared: dict[Any, NDArray[Any]] = {("values", name): a for name, a in arrays.items()}
@@ -168,7 +164,7 @@ class _Kernel:
             function(table.ctypes.data, first, end, given)
         if status[row_loops.CALLS]:  # ctypes swallows what is raised while machine code waits.
             raise KeyboardInterrupt
-        return not status[row_loops.WAS_WRONG]
+        return not status[row_loops.TOO_LARGE]
 
     def _answering(self, arguments: NDArray[Any], status: NDArray[Any]) -> Callable[[int], None]:
         def answer(number: int) -> None:

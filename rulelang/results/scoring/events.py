@@ -1,4 +1,4 @@
-"""Scoring an alarm by events: how many it finds, how late, and how often it cries wolf.
+"""Scoring an alarm by events: how many it finds, how late, and how often it is false.
 
 An *event* is a run of rows that were observed as a class, and an *episode* a run labelled with it.
 
@@ -56,6 +56,7 @@ class EventScore:
     has_times: bool = False
 
     def plus(self, other: EventScore, sign: int = 1, watched: bool = True) -> EventScore:
+        """With `sign` -1 it subtracts. Without `watched`, both are of the same records."""
         names = "events", "found", "false_episodes", "promptness", "right_rows", "labelled_rows"
         counts = {name: getattr(self, name) + sign * getattr(other, name) for name in names}
         return EventScore(
