@@ -109,12 +109,12 @@ input at : time(gap 1h). input x : number. input mode : symbol.
 value usual = mean(within 10min: x).
 value drift : number(2) = if missing(drift@-1) then 0 else drift@-1 / 2 + last(x) - usual.
 high  :- last(x, 3min) > 5 for 2min.
-alarm :- high, mode@1 != Off, drift < 2 * std(within 10min: x).
+alarm :- high, mode@1 != Off, drift < 9 * std(within 10min: x).
 """
 
 
 def test_a_stored_state():
-    """`fleet-1.state` was saved after the first 24 of these rows."""
+    """`fleet-1.state` was saved after the first 22 of these rows."""
     rows = [
         {"id": "ab"[n % 2], "at": 30 * n, "x": 3 + n % 11 * 0.75 + n // 16 * 3, "mode": mode}
         for n, mode in enumerate(["On"] * 33 + ["Off"] * 3)
@@ -122,10 +122,10 @@ def test_a_stored_state():
     theory = rulelang.parse(WATCH)
     options = {"group": "id", "show": ["usual", "drift", "alarm"], "episodes": ["alarm"]}
     unbroken = theory.stream(**options)
-    unbroken.feed(rows[:24])
+    unbroken.feed(rows[:22])
     assert any(each.ongoing for each in unbroken.episodes()) and unbroken.waiting
     restored = theory.stream(state=STORED / "fleet-1.state", **options)
-    assert restored.feed(rows[24:]).to_frame().equals(unbroken.feed(rows[24:]).to_frame())
+    assert restored.feed(rows[22:]).to_frame().equals(unbroken.feed(rows[22:]).to_frame())
     assert restored.episodes() == unbroken.episodes()
 
 

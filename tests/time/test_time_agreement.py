@@ -259,6 +259,10 @@ def test_state_that_overflows_is_an_error_with_its_place(engine):
         rulelang.parse("input x : number. value e = exp(x).").predict({"x": [1, 50]}, engine=engine)
 
 
+def test_a_long_record_is_summed_alike_as_its_window_moves():
+    check_against_peers(log(0, 3000, entities=1), "10min", "native")
+
+
 def test_threads_share_the_records():
     theory = rulelang.parse(f"{HEAD} value m = max(within 1h: x) + log(abs(x)).")
     batch = rulelang.read(log(1, 210_000, entities=7), theory=theory, group="id")

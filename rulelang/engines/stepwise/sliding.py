@@ -9,12 +9,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from rulelang.engines.stepwise.scalars import INDEX, Instructions, Places, Whole
+from rulelang.engines.stepwise.scalars import INDEX, Instructions, Places, Variable, Whole
 
 Term = tuple[Whole, Whole]
 """A number, and whether it counts."""
 Scratch = Callable[[int, int], Places]
 """Gives an array for numbers in an interval, with two cells for each step."""
+_SPARE_CELLS = 256
 
 
 class Sliding(ABC):
@@ -54,16 +55,28 @@ class _Total(Sliding):
     def _allocate(self, low: int, high: int, scratch: Scratch, rows: int) -> None:
         self._bounds = low * rows, high * rows
         self._total, self._before = self._code.variable(*self._bounds), scratch(*self._bounds)
+        self._base = self._code.variable(*INDEX)
+        """The step whose total is in the first cell."""
 
     def clear(self) -> None:
         self._total.set(0)
+        self._base.set(0)
+
+    def _cell(self, step: Whole) -> Variable:
+        return self._before.at(step - self._base.get())
 
     def gain(self, step: Whole, term: Term) -> None:
-        self._before.at(step).set(self._total.get())
+        self._cell(step).set(self._total.get())
         self._total.set(self._total.get() + term[1].pick(term[0], 0))
 
     def value(self, first: Whole, last: Whole) -> Whole:
-        return (self._total.get() - self._before.at(first).get()).taken_as(*self._bounds)
+        # Moving the window back to the start keeps a long record within a few pages of memory.
+        passed, covered = first - self._base.get(), last + 1 - first
+        with self._code.when(passed > covered + _SPARE_CELLS, rarely=True):
+            with self._code.counting(0, covered) as at:
+                self._before.at(at).set(self._cell(first + at).get())
+            self._base.set(first)
+        return (self._total.get() - self._cell(first).get()).taken_as(*self._bounds)
 
 
 class _Least(Sliding):
