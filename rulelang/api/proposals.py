@@ -52,7 +52,7 @@ class Subject(NamedTuple):
     """If it is no input, the expression of the value that the theory must define for it."""
 
 
-class Proposal(NamedTuple):
+class FirstRule(NamedTuple):
     subject: Subject
     test: str
     """Such as `in {A, C}`, `>` if there is a cutoff, or `KNOWN`."""
@@ -126,7 +126,7 @@ def _values(
 
 def proposal(
     among: Sequence[Subject], is_class: NDArray[np.bool_], labelled: NDArray[np.bool_]
-) -> Proposal | None:
+) -> FirstRule | None:
     """None if no condition does better than chance would."""
     found = [each for subject in among if (each := _best(subject, is_class, labelled))]
     best = max(
@@ -140,19 +140,19 @@ def proposal(
 
 def _best(
     subject: Subject, is_class: NDArray[np.bool_], labelled: NDArray[np.bool_]
-) -> Proposal | None:
+) -> FirstRule | None:
     cells, wanted, total = subject.cells, int(is_class.sum()), int(labelled.sum())
 
     def chosen(
         hits: NDArray[Any], picked: NDArray[Any], write: Callable[[int], tuple[str, Any]]
-    ) -> Proposal | None:
+    ) -> FirstRule | None:
         if not len(hits) or not 0 < wanted < total:
             return None
         spread = np.sqrt(picked * (total - picked) * float(wanted * (total - wanted)))
         figures = (hits * total - picked * wanted) / np.maximum(spread, 1)
         at = int(figures.argmax())
         shares = hits[at] / wanted, hits[at] / max(picked[at], 1)
-        return Proposal(subject, *write(at), figures[at], *shares)
+        return FirstRule(subject, *write(at), figures[at], *shares)
 
     if isinstance(cells, Symbols):
         hits, picked = (np.bincount(cells.codes, each) for each in (is_class, labelled))

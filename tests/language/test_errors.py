@@ -130,7 +130,7 @@ MISTAKES = [
     ("a :- <<v>> > 0. value v = a + 1.", "a -> v -> a"),
     ("a :- a@-1. a :- <<a@1>>.", "split it"),
     ("value v = <<v>>@-1 + 1.", "depends on itself"),
-    ("const m = n. const n = <<m>>.", "depends on itself"),
+    ("const m = <<n>>. const n = m.", "depends on itself"),
     ("a :- <<since(a@-1: count)>> > 2.", "may not pass through `since`"),
     ("c :- <<label = c>>.", "c -> label -> c"),
     # Tests

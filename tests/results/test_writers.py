@@ -197,7 +197,7 @@ def test_an_anchor_gives_a_row_per_record():
     result = ANCHORED.predict(["AGT", "CCCC"], show=["first"])
     assert written(result, "tsv").splitlines()[1:] == ["1\t2\tG\tEI\t1", "2\t2\tC\tN\t0"]
     assert written(result, "fasta", shown=()) == ">1\nEI\n>2\nN\n"
-    assert written(result, "bed", where=("yes",)) == "1\t1\t2\tyes\t0\t+\n"
+    assert written(result, "bed", where=("yes",)) == "1\t1\t2\tyes\t0\t+\t1\n"
     assert [line.split() for line in written(result, "text").splitlines()] == [
         ["record", "label", "first"],
         ["1", "EI", "1"],
@@ -291,8 +291,8 @@ def test_both_strands_against_biopython(records, places):
 def test_minus_strand_spans_are_in_plus_strand_positions():
     blocks = [bind("GATTTC", SITE.program.inputs)]
     assert on_both_strands(blocks, "bed", where=("site",)).splitlines() == [
-        "1\t0\t1\tsite\t0\t+",
-        "1\t5\t6\tsite\t0\t-",
+        "1\t0\t1\tsite\t0\t+\t0",
+        "1\t5\t6\tsite\t0\t-\t0",
     ]
     assert on_both_strands(blocks, "fasta", shown=()) == ">1\nSRRRRR\n>1/rc\nSRRRRR\n"
 

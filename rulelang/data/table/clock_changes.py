@@ -37,7 +37,7 @@ _DISORDER = 0.01
 """The share of its steps that may go against the rest, in a table that counts as in order."""
 
 
-class Steps(NamedTuple):
+class TimeSteps(NamedTuple):
     """For each row: its record's number, the time since that record's last row, and the step
     before that one."""
 
@@ -82,7 +82,7 @@ class ClockChanges:
         self._unturned: dict[tuple[int, int], str] = {}
         """The error for each of those that has not."""
 
-    def _turns(self, steps: Steps) -> tuple[NDArray[np.bool_], int, bool]:
+    def _turns(self, steps: TimeSteps) -> tuple[NDArray[np.bool_], int, bool]:
         """Where a row may start the hour again; the table's direction; whether it is in order."""
         last, is_step = steps.last, steps.last != FIRST
         if not self._backward and not ((last <= 0) & is_step).any():  # As in nearly every log.
@@ -99,7 +99,7 @@ class ClockChanges:
         turns |= (last == 0) & (steps.earlier == way * HOUR)
         return turns, way, late <= _DISORDER * total and 4 * contrary <= total + 1
 
-    def refuse_turns(self, local: NDArray[np.int64], steps: Steps, place: Place) -> None:
+    def refuse_turns(self, local: NDArray[np.int64], steps: TimeSteps, place: Place) -> None:
         """For times with no zone."""
         turns, _, is_ordered = self._turns(steps)
         if not is_ordered or not len(rows := np.flatnonzero(turns)):
@@ -113,7 +113,9 @@ class ClockChanges:
                 "--time-zone UTC if this clock does not change"
             )
 
-    def offsets(self, local: NDArray[np.int64], steps: Steps, place: Place) -> NDArray[np.int64]:
+    def offsets(
+        self, local: NDArray[np.int64], steps: TimeSteps, place: Place
+    ) -> NDArray[np.int64]:
         """How many seconds the zone's clock was ahead of UTC at each time."""
         turns, way, is_ordered = self._turns(steps)
         first, second = self._both_readings(local)

@@ -18,7 +18,7 @@ from rulelang.data.interleaving import stable_order
 from rulelang.data.read_options import Options
 from rulelang.data.sequences import quoted
 from rulelang.data.table import time_text
-from rulelang.data.table.clock_changes import FIRST, ClockChanges, Steps, offsets_in, zone_named
+from rulelang.data.table.clock_changes import FIRST, ClockChanges, TimeSteps, offsets_in, zone_named
 from rulelang.data.table.columns import Cells, Stamps, as_texts
 from rulelang.data.table.decimals import as_numbers, is_number, parse
 from rulelang.data.table.time_text import DAY, ORDERS, SECOND, DateFields, no_time
@@ -267,7 +267,7 @@ class _StepFinder:
         self._current = int(numbers[-1])
         return numbers
 
-    def steps(self, times: NDArray[np.int64], rows: TimeCells) -> Steps:
+    def steps(self, times: NDArray[np.int64], rows: TimeCells) -> TimeSteps:
         records = self._records(rows)
         if (short := int(records.max()) + 1 - self._lasts.shape[1]) > 0:
             self._lasts = np.hstack(
@@ -287,4 +287,4 @@ class _StepFinder:
         self._lasts[:, present] = ordered[lasts], last[lasts]
         if not isinstance(order, slice):
             last[order], earlier[order] = last.copy(), earlier.copy()
-        return Steps(records, last, earlier)
+        return TimeSteps(records, last, earlier)
