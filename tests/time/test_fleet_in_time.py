@@ -1,5 +1,6 @@
 """Windows in time and numbers as state, for each entity of an interleaved stream."""
 
+import subprocess
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +10,7 @@ from test_time_agreement import RULES, STREAMED
 
 import rulelang
 from rulelang import DataError, Prediction
+from rulelang.data.reading import read_blocks
 
 NESTED = """
 value twice = max(within 9min: sum(within 4min: x)).
@@ -62,3 +64,18 @@ def test_state_that_overflows_names_its_entity_and_changes_nothing():
     with pytest.raises(DataError, match="record `b`, position 3: `n` passes 18 digits"):
         live.feed({"id": ["a", "b"], "x": [2, 1000]})
     assert live.feed({"id": ["a", "b"], "x": [2, 0]})["n"].tolist() == [4, 0]
+
+
+def test_a_pipe_that_is_behind_is_read_in_blocks_that_grow_with_the_windows(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("at,id\n" + "".join(f"{n},{n % 50}\n" for n in range(60_000)))
+
+    def largest_block(duration):
+        theory = rulelang.parse(f"input at : time. value n = count(within {duration}).")
+        options = {"theory": theory, "group": "id", "piecemeal": True, "block_size": 1024}
+        with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as writer:
+            sizes = [block.positions for block in read_blocks([writer.stdout], **options)]
+        assert sum(sizes) == 60_000
+        return max(sizes)
+
+    assert largest_block("1d") > 2 * largest_block("1min")
