@@ -143,10 +143,8 @@ class Lowering:
 
     def integer(self, expression: ast.Expression) -> int:
         """A whole number that is fixed before any data are seen."""
-        if isinstance(expression, ast.Name) and expression.text in self.indices:
-            return self.indices[expression.text]
-        if isinstance(expression, ast.Number) and expression.value == int(expression.value):
-            return int(expression.value)
+        if (plain := self._of_indices(expression)) is not None:
+            return plain
         errors, amount = self.context.problems.count, self.amount(expression)
         if self.context.problems.count > errors:
             raise Reported
@@ -155,6 +153,22 @@ class Lowering:
             raise Mistake("this must be a fixed whole number", expression.span, hint)
         self.context.freeze(amount.numerator)
         return int(value)
+
+    def _of_indices(self, expression: ast.Expression) -> int | None:
+        """A sum of window indices and whole numbers. It is met at each term, so it makes no node."""
+        match expression:
+            case ast.Name(text=text):
+                return self.indices.get(text)
+            case ast.Number(value=value) if value == int(value):
+                return int(value)
+            case ast.Arithmetic(operators=operators, operands=operands) if operators[0] in "+-":
+                total = 0
+                for sign, operand in zip(("+", *operators), operands, strict=True):
+                    if (term := self._of_indices(operand)) is None:
+                        return None
+                    total += term if sign == "+" else -term
+                return total
+        return None
 
     def offset(self, expression: ast.Expression) -> int:
         return leaves.within_reach(self.integer(expression), expression.span)

@@ -64,7 +64,7 @@ class _Commands(click.Group):
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         if threading.current_thread() is threading.main_thread():
             # Unwinding on SIGTERM removes the half-written draft of an `-o` file.
-            usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            usual = signal.signal(signal.SIGTERM, _terminate)
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
             ctx.with_resource(_redelivering_signals())
         try:
@@ -78,10 +78,20 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             terminal.report("error: interrupted")
             ctx.exit(INTERRUPTED)
+        except _Terminated:
+            ctx.exit(128 + signal.SIGTERM)
         except (RulelangError, OSError, MemoryError) as error:
             terminal.report(describe(error))
             _drop_output()
             ctx.exit(BAD_INPUT)
+
+
+class _Terminated(BaseException):
+    """SIGTERM. Hypothesis would take a `SystemExit` for a failing example, and try to shrink it."""
+
+
+def _terminate(_number: int, _frame: object) -> None:
+    raise _Terminated
 
 
 @contextmanager
@@ -89,8 +99,8 @@ def _redelivering_signals() -> Iterator[None]:
     """Python drops what is raised in a `__del__`. If that is Ctrl-C or SIGTERM, it comes again."""
 
     def hook(dropped: sys.UnraisableHookArgs) -> None:
-        if issubclass(dropped.exc_type, KeyboardInterrupt | SystemExit):
-            number = signal.SIGTERM if dropped.exc_type is SystemExit else signal.SIGINT
+        if issubclass(dropped.exc_type, KeyboardInterrupt | _Terminated):
+            number = signal.SIGTERM if dropped.exc_type is _Terminated else signal.SIGINT
             threading.Timer(0.02, _thread.interrupt_main, [number]).start()
         else:
             usual(dropped)

@@ -18,7 +18,7 @@ from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import PATH, Program
 from rulelang.program.definitions import zone_of
 from rulelang.program.finer import rounded
-from rulelang.program.nodes import Decode, Extreme, Gate, Sum
+from rulelang.program.nodes import Const, Decode, Extreme, Gate, Node, Product, Sum
 from rulelang.program.walk import walk
 from rulelang.results.prediction import Decimals
 
@@ -36,6 +36,7 @@ ENGINES = ("auto", "reference", "native")
 # read one at a position, and for the native engine to compile one.
 _READING = (0.1, 0.4)
 _COMPILING = (200, 20)
+_APART = 200
 _LOADING = 120_000
 _STEPPING = 10
 """For the reference engine to round a number, or to add up a window in time."""
@@ -89,7 +90,8 @@ class Engines:
             for kind in (Gate, Sum | Extreme)
         ]
         reading = 1 + np.dot(sizes, _READING) + _STEPPING * sum(d.is_stepwise for d in needed)
-        return int((_LOADING + np.dot(sizes, _COMPILING)) / reading)
+        compiling = _LOADING + np.dot(sizes, _COMPILING) + _APART * sum(map(_stands_apart, nodes))
+        return int(compiling / reading)
 
     def run(
         self,
@@ -191,6 +193,12 @@ class Engines:
         if _work(batch) > self._left[key]:
             self._left[key] = 0
         return not self._left[key]
+
+
+def _stands_apart(node: Node) -> bool:
+    """A term with a weight of its own, or a step of a sort, cannot be merged into a window."""
+    kind = Const if isinstance(node, Product) else Extreme
+    return isinstance(node, Product | Extreme) and any(isinstance(x, kind) for x in node.children)
 
 
 def _check(engine: str, threads: int | None) -> None:

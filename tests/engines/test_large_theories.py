@@ -102,3 +102,9 @@ def test_a_stream_forgets_the_symbols_that_it_has_passed():
     live = rulelang.parse("input w : symbol. p :- w@1 = A, w@-1 = B.").stream()
     results = [live.feed([f"id{n}"]) for n in range(50)]
     assert len(results[-1].batch.columns["w"].vocabulary) == 2
+
+
+def test_auto_does_not_compile_many_weights_for_a_short_record():
+    theory = rulelang.parse("input s : protein. value v = sum(k in 0..4999: k * A@k).")
+    with patch("rulelang.engines.native.NativeEngine.run", side_effect=AssertionError):
+        assert theory.predict("AAKLAAM")["v"][0] == 10

@@ -392,3 +392,15 @@ def test_watch_waits_for_an_include_that_is_lacking(folder, start):
     assert any(b"watching" in line for line in lines)
     os.replace("a.rules", "later.rules")
     assert any(b"accuracy" in line for line in lines)
+
+
+def test_sigterm_while_records_are_drawn_ends_quietly():
+    script = """
+import signal
+from rulelang.cli import main
+from rulelang.verify.generate.planting import Planter
+Planter._filled = lambda *_: signal.raise_signal(signal.SIGTERM)
+main(["test", "chou_fasman"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (143, "")
