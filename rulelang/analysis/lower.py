@@ -52,6 +52,7 @@ _ROUNDED: dict[str, FunctionName] = {"sqrt": "sqrt", "log": "log", "exp": "exp"}
 _BUILT_IN |= dict.fromkeys(_ROUNDED, (1, 1))
 _BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_ROUND_IT = "round it first, as in `value share : number(6) = ...`"
 _CALLED = ("table", "set", "matrix")
 """The kinds of name that take an input in brackets, and so hide a built-in."""
 
@@ -142,10 +143,8 @@ class Lowering:
 
     def integer(self, expression: ast.Expression) -> int:
         """A whole number that is fixed before any data are seen."""
-        if isinstance(expression, ast.Name) and expression.text in self.indices:
-            return self.indices[expression.text]
-        if isinstance(expression, ast.Number) and expression.value == int(expression.value):
-            return int(expression.value)
+        if (plain := self._of_indices(expression)) is not None:
+            return plain
         errors, amount = self.context.problems.count, self.amount(expression)
         if self.context.problems.count > errors:
             raise Reported
@@ -154,6 +153,22 @@ class Lowering:
             raise Mistake("this must be a fixed whole number", expression.span, hint)
         self.context.freeze(amount.numerator)
         return int(value)
+
+    def _of_indices(self, expression: ast.Expression) -> int | None:
+        """A sum of window indices and whole numbers. It is met at each term, so it makes no node."""
+        match expression:
+            case ast.Name(text=text):
+                return self.indices.get(text)
+            case ast.Number(value=value) if value == int(value):
+                return int(value)
+            case ast.Arithmetic(operators=operators, operands=operands) if operators[0] in "+-":
+                total = 0
+                for sign, operand in zip(("+", *operators), operands, strict=True):
+                    if (term := self._of_indices(operand)) is None:
+                        return None
+                    total += term if sign == "+" else -term
+                return total
+        return None
 
     def offset(self, expression: ast.Expression) -> int:
         return leaves.within_reach(self.integer(expression), expression.span)
@@ -469,7 +484,7 @@ class Lowering:
             if operator == "/" and factor.constant is not None:
                 self.context.freeze(factor.numerator)
             elif operator == "/" and self.aggregated and factor.numerator is not FALSE:
-                hint = "divide outside the aggregate"
+                hint = f"divide outside the aggregate, or {_ROUND_IT}"
                 raise Mistake("inside an aggregate, divide only by a constant", operand.span, hint)
             factors.append(amounts.reciprocal(factor) if operator == "/" else factor)
         return amounts.pairwise(factors, lambda x, y: fitted(amounts.multiply(x, y, span), span))
@@ -516,7 +531,8 @@ class Lowering:
             return Amount(self.truth(body))
         if (term := amounts.without_denominator(self.amount(body))) is None:
             message = "inside an aggregate, divide only by a constant"
-            raise Mistake(message, body.span, "this is a quotient, or the mean of a long stretch")
+            hint = f"this is a quotient, or the mean of a long stretch; {_ROUND_IT}"
+            raise Mistake(message, body.span, hint)
         return term
 
     def _aggregate(self, aggregate: ast.Aggregate) -> Lowered:

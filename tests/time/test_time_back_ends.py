@@ -168,6 +168,12 @@ def test_export_is_refused(model, tmp_path):
         model.export(tmp_path / "model.onnx")
 
 
+def test_features_are_found_in_order_of_time():
+    theory = rulelang.parse("input at : time(gap 1h). input x : number. feature hot = x > 5.")
+    found = theory.find({"at": [9000, 180, 0, 120, 60], "x": [9, 9, 9, 0, 9]})
+    assert [(each.start, each.end) for each in found] == [(1, 2), (4, 4), (5, 5)]
+
+
 def test_a_damaged_program_is_refused(model):
     network = model.ensemble.network
     plain = json.loads(json.dumps(stored_program.to_stored(network.circuit.exact)))
@@ -227,15 +233,30 @@ def test_a_proof(claim, status):
     assert decide(Claim(program, program.properties[0].holds), seconds).status == status
 
 
-def test_drawn_records_meet_the_durations_and_never_overflow():
+def test_drawn_records_meet_the_durations():
+    theory = rulelang.parse(
+        f"""{HEAD} p :- x > 3 for 10min.
+        property "true": p => x > 3.  property "false": p => min(within 1h: x) > 3."""
+    )
+    assert [each.status for each in try_drawn(theory.program, 40).outcomes] == ["passed", "failed"]
+
+
+def test_drawn_records_never_overflow():
     theory = rulelang.parse(
         f"""{HEAD} value n : number(0) = if missing(n@-1) then x else 100000 * n@-1.
-        p :- x > 3 for 10min.
-        property "true": p => x > 3.  property "false": p => mean(within 1h: x) > 3.
         property "large": n > 0 => n < 1e18."""
     )
-    outcomes = try_drawn(theory.program, 40).outcomes
-    assert [each.status for each in outcomes] == ["passed", "failed", "passed"]
+    assert [each.status for each in try_drawn(theory.program, 40).outcomes] == ["passed"]
+
+
+def test_drawn_records_depart_from_what_is_usual():
+    theory = rulelang.parse(
+        """input at : time. input x : number.
+        low :- x < mean(within 24h: x) - 3 * std(within 24h: x).
+        alarm :- low for 10min.
+        property "no delay": low => alarm."""
+    )
+    assert [each.status for each in try_drawn(theory.program, 200).outcomes] == ["failed"]
 
 
 def test_every_field_of_every_node_is_stored():
