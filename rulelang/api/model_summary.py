@@ -80,7 +80,7 @@ def summary(model: BaseModel) -> str:
             )
         if cases := tuning.get("few_cases"):
             lines.append(
-                f"those labels hold only {counted(cases, 'case')}, too few to judge by: "
+                f"the data hold only {counted(cases, 'case')}, too few to judge by: "
                 "label more records that have one"
             )
     factors, names = network.class_factors.tolist(), [each.name for each in model.program.classes]

@@ -33,8 +33,7 @@ _RARE, _STARVED = 0.1, 0.25
 _MOST_MOVED = 32
 """Of more classes, only the commonest have labels enough to move a measure."""
 _PARTS, _FEWEST_PARTS = 20, 4
-_FEW_CASES, _SURE_OF_FEW = 10, 2
-"""Epochs and thresholds can be fitted to so few cases, so a lead needs so many standard errors."""
+_FEW_CASES = 10
 
 
 def decided(chances: Floats, factors: Floats) -> NDArray[np.uint8]:
@@ -53,6 +52,12 @@ def cases_in(observed: NDArray[Any], offsets: Integers) -> tuple[int, int]:
     is_unusual = labels != np.bincount(labels).argmax()
     begins = (np.diff(labels, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
     return int((begins & is_unusual).sum()), int(is_unusual.sum())
+
+
+def few_cases(observed: NDArray[Any], offsets: Integers) -> int | None:
+    """How many cases there are, if they are few and not all of one row."""
+    cases, rows = cases_in(observed, offsets)
+    return cases if cases < min(_FEW_CASES, rows) else None
 
 
 @dataclass(frozen=True)
@@ -79,16 +84,6 @@ class Judge:
         units = units if units[-1] + 1 >= _FEWEST_PARTS else np.arange(len(units))
         parts: Integers = units * min(_PARTS, units[-1] + 1) // (units[-1] + 1)
         return parts
-
-    @cached_property
-    def few_cases(self) -> int | None:
-        """How many cases there are, if they are few and not all of one row."""
-        cases, rows = cases_in(self.observed, self.offsets)
-        return cases if cases < min(_FEW_CASES, rows) else None
-
-    def prefers(self, codes: NDArray[Any], written: NDArray[Any]) -> bool:
-        """Whether to give up the rules' `written` labels for `codes`."""
-        return self.is_gain(codes, written, _SURE_OF_FEW if self.few_cases else 0)
 
     def figure(self, codes: NDArray[Any], without: int | None = None) -> float:
         """The measure of a class code for each row, perhaps `without` one part."""

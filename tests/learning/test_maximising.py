@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import rulelang
 from rulelang.cli import main
 from rulelang.data import Symbols
-from rulelang.learning.judging import Judge, decided
+from rulelang.learning.judging import Judge, decided, few_cases
 from rulelang.results.scoring.measures import Measure
 
 ALARM = "input x : number. input y : number. class alarm = 1. class calm = 0. default calm. "
@@ -79,19 +79,11 @@ def test_so_does_one_whose_comparison_reads_a_stand_in_for_the_missing():
     assert model.predict(rows).labels == labels
 
 
-def test_a_lead_on_a_few_cases_must_be_sure():
-    def judged(cases, rows):
-        """The rules find every other case, and their rival one more."""
-        observed = np.zeros((20, 40), np.int16)
-        observed[:cases, :rows] = 1
-        rules, lucky = observed.copy(), observed.copy()
-        rules[1::2], lucky[3::2] = 0, 0
-        judge = Judge(Measure("mcc", 2), observed.ravel(), np.arange(0, 801, 40))
-        assert judge.figure(lucky.ravel()) > judge.figure(rules.ravel())
-        return judge.few_cases, judge.prefers(lucky.ravel(), rules.ravel())
-
-    assert judged(6, 10) == (6, False)
-    assert judged(12, 10) == judged(6, 1) == (None, True)
+@pytest.mark.parametrize(("cases", "rows", "few"), [(6, 10, 6), (12, 10, None), (6, 1, None)])
+def test_cases_are_runs_within_records(cases, rows, few):
+    observed = np.zeros((40, 10), np.int16)
+    observed[:cases, :rows], observed[-1] = 1, -1
+    assert few_cases(observed.ravel(), np.arange(0, 401, 10)) == few
 
 
 def test_a_few_cases_do_not_overrule_the_rules_unless_the_gain_is_plain():

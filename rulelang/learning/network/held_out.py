@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
-from rulelang.learning.judging import Judge, decided
+from rulelang.learning.judging import Judge, decided, few_cases
 from rulelang.learning.network.examples import PIECE, Examples
 from rulelang.learning.network.network import Network, Pass
 from rulelang.learning.network.training import decodings, probabilities
@@ -19,6 +19,8 @@ from rulelang.runtime.translator import Floats, Integers
 
 Codes = NDArray[np.uint8]
 """A class code for each row of the batch. Only those of the held-out rows are read."""
+_SURE_OF_FEW = 2
+"""Epochs and thresholds can be fitted to a few cases, so a lead needs so many standard errors."""
 
 
 class HeldOut:
@@ -41,6 +43,7 @@ class HeldOut:
         targets = examples.judge(np.arange(len(examples)), measure).observed
         self._targets, self._measure, self._weights = targets, measure, class_weights
         self._starts = np.arange(examples.rows) if examples.anchor else batch.offsets
+        self._few_cases = few_cases(targets, self._starts)
 
     def settle(self, members: Sequence[Floats | None], as_written: bool = False) -> Codes:
         """Give the network the thresholds, or the decoding, that do best; and give its labels."""
@@ -78,7 +81,8 @@ class HeldOut:
         return float((codes[self._rows] == observed)[observed >= 0].mean())
 
     def leads(self, codes: Codes, written: Codes) -> bool:
-        return self._judge.prefers(codes[self._rows], written[self._rows])
+        errors = _SURE_OF_FEW if self._few_cases else 0
+        return self._judge.is_gain(codes[self._rows], written[self._rows], errors)
 
     def compared(self, codes: Codes, written: Codes) -> dict[str, Any]:
         """Plain data, for a model's report of its training."""
@@ -86,6 +90,6 @@ class HeldOut:
             "labels": int((self._judge.observed >= 0).sum()),
             "model": self._judge.figure(codes[self._rows]),
             "rules": self._judge.figure(written[self._rows]),
-            "few_cases": self._judge.few_cases,
+            "few_cases": self._few_cases,
             "is_gain": self._judge.is_gain(codes[self._rows], written[self._rows]),
         }
