@@ -155,7 +155,7 @@ class Lowering:
         return int(value)
 
     def _of_indices(self, expression: ast.Expression) -> int | None:
-        """A sum of window indices and whole numbers. It is met at each term, so it makes no node."""
+        """A sum of window indices and whole numbers, worked out with no node for each term."""
         match expression:
             case ast.Name(text=text):
                 return self.indices.get(text)
