@@ -24,7 +24,7 @@ from rulelang.errors import RulelangError, did_you_mean
 from rulelang.runtime.collector import paused
 
 COMMANDS = (
-    *("new", "eval", "score", "explain", "report", "check", "fmt", "test", "prove"),
+    *("new", "eval", "score", "explain", "view", "report", "check", "fmt", "test", "prove"),
     *("refine", "extract", "export", "crossval", "lsp", "segments", "data", "cache", "completion"),
 )
 """In the order of `--help`."""

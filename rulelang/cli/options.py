@@ -47,6 +47,24 @@ def threads_option(use: str = "The most threads for the engine") -> Decorator:
     return click.option("--threads", type=click.IntRange(min=1), metavar="N", help=help)
 
 
+def reading_arguments() -> list[str]:
+    """Those of this command with which another reads the same theory and data in the same way."""
+    ctx, found = click.get_current_context(), list[str]()
+    for param in ctx.command.params:
+        name, given = param.name or "", ctx.params[param.name or ""]
+        if isinstance(given, dict):
+            given = [f"{key}={value}" for key, value in given.items()]
+        values: Any = [given] if isinstance(given, str | bool) else given
+        if isinstance(param, click.Argument):
+            found += (
+                f"./{each}" if each.startswith("-") and each != "-" else each for each in values
+            )
+        elif given and (name.startswith("reading_") or name in ("consts", "features", "embed")):
+            for each in values:
+                found += param.opts[:1] if each is True else [param.opts[0], each]
+    return found
+
+
 set_option = click.option(
     "--set",
     "consts",

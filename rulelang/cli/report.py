@@ -11,10 +11,9 @@ from rulelang.api.loading import FeatureSources, load_all
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.feature_options import feature_options
-from rulelang.cli.options import engine_option, set_option
+from rulelang.cli.options import engine_option, reading_arguments, set_option
 from rulelang.cli.terminal import ProgressBar, note
 from rulelang.report import page
-from rulelang.report.record_data import EXPLAINED
 from rulelang.runtime.replacing import replacing
 
 
@@ -30,14 +29,15 @@ from rulelang.runtime.replacing import replacing
     "first",
     multiple=True,
     metavar="ID",
-    help="A record to show in full, before all others. May be repeated.",
+    help=f"A record to show first, and to explain in full, up to {page.NAMED} positions in all. "
+    "May be repeated.",
 )
 @click.option(
     "--explain",
     "explained",
     type=click.IntRange(min=0),
     metavar="N",
-    help=f"How many positions get an explanation.  [default: up to {EXPLAINED}]",
+    help=f"How many positions get an explanation.  [default: up to {page.EXPLAINED}]",
 )
 @feature_options
 @set_option
@@ -61,7 +61,9 @@ def report(
     with replacing("/dev/stdout" if output == "-" else output) as file:
         data = read_data(paths, reading, predictor)
         with ProgressBar("explaining", 1) as bar:
-            made = page.report(predictor, data, progress=bar.update, **options)
+            made = page.report(
+                predictor, data, arguments=reading_arguments(), progress=bar.update, **options
+            )
         file.write(made.html.encode(errors="replace"))
     if made.left_out:
         note(" ".join(made.left_out))

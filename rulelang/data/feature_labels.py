@@ -43,7 +43,7 @@ def feature_kinds(program: Program) -> list[FeatureKind]:
     if program.anchor:
         return []
     if not program.features:
-        return [each for each in classes if each.label != _default(program)]
+        return [each for each in classes if each.label != background_class(program)]
     kinds: dict[str, FeatureKind] = {}
     for rule in program.features:
         own = [each.label for each in classes if rule.kind in each.spellings]
@@ -55,7 +55,7 @@ def feature_kinds(program: Program) -> list[FeatureKind]:
     return list(kinds.values())
 
 
-def _default(program: Program) -> int | None:
+def background_class(program: Program) -> int | None:
     """The class of the positions that are in no feature."""
     if program.default is not None or not program.classes:
         return program.default
@@ -80,7 +80,7 @@ def kind_numbers(known: KnownFeatures, kinds: list[FeatureKind]) -> NDArray[np.i
 
 def with_feature_labels(batch: Batch, program: Program) -> Batch:
     """The batch of whole records, with the labels that the features on this strand give, if any."""
-    kinds, default = feature_kinds(program), _default(program)
+    kinds, default = feature_kinds(program), background_class(program)
     if batch.labels is not None or all(kind.label is None for kind in kinds):
         return batch
     if default is None:

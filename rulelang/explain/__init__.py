@@ -32,7 +32,7 @@ from rulelang.results.writers.instants import Instants
 if TYPE_CHECKING:
     from rulelang.learning.base_model import BaseModel
 
-__all__ = ["Explanation", "Step", "explain", "explain_blocks", "theory_of"]
+__all__ = ["Explanation", "Step", "explain", "explain_blocks", "steps_at", "theory_of"]
 
 
 def theory_of(predictor: Predictor) -> BaseTheory:
@@ -78,20 +78,7 @@ def explain_blocks(
             "or ask why of a predicate"
         )
     (facts,) = facts_of(mapped_theory(theory), batch, engine)
-    prover, model = Prover(facts), None if theory is predictor else cast("BaseModel", predictor)
-    if prover.path and not prover.path.fits:
-        model = None  # A model obeys the grammar too, so the theory says why it has no path.
-    # Rules that training kept hard are still the written ones, so their proof is the model's too.
-    # But a model of a grammar has a path of its own.
-    softened = model and (prover.path or not model.training.get("hard_rules"))
-    steps = trees([prover.asked(n, at) for n in names if n != LABEL or not softened], depth)
-    if model and LABEL in names:
-        steps.insert(0, model_step(model, facts, at))
-        if prover.path:
-            own = model.predict(batch, engine=engine)
-            runs = listed_runs(own.class_codes(), (*own.classes, "?"), 0, at)
-            says = f"the model's labels: {runs}"
-            steps.insert(1, Step("labels", LABEL, at + 1, says))
+    steps = steps_at(predictor, Prover(facts), names, at, depth)
     if order is not None:
         says = f"the rows are not in order of time: this one is {at + 1} in that order, as below"
         steps.insert(0, Step("positions", "", at + 1, says))
@@ -108,3 +95,24 @@ def explain_blocks(
         program.classes[seen].name if seen >= 0 else None,
         steps,
     )
+
+
+def steps_at(
+    predictor: Predictor, prover: Prover, names: Sequence[str], at: int, depth: int = DEPTH
+) -> list[Step]:
+    """A tree for each name, at a position (from 0) of the prover's record."""
+    facts = prover.facts
+    model = None if theory_of(predictor) is predictor else cast("BaseModel", predictor)
+    if prover.path and not prover.path.fits:
+        model = None  # A model obeys the grammar too, so the theory says why it has no path.
+    # Rules that training kept hard are still the written ones, so their proof is the model's too.
+    # But a model of a grammar has a path of its own.
+    softened = model and (prover.path or not model.training.get("hard_rules"))
+    steps = trees([prover.asked(n, at) for n in names if n != LABEL or not softened], depth)
+    if model and LABEL in names:
+        steps.insert(0, model_step(model, facts, at))
+        if prover.path:
+            own = model.predict(facts.batch, engine=facts.engine)
+            runs = listed_runs(own.class_codes(), (*own.classes, "?"), 0, at)
+            steps.insert(1, Step("labels", LABEL, at + 1, f"the model's labels: {runs}"))
+    return steps

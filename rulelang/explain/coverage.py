@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -106,8 +106,13 @@ class Coverage:
         return f"{as_text([self.table()])}\n\n" * bool(self.rules) + self.summary()
 
 
-def coverage(program: Program, blocks: Iterable[Batch], engine: str = "auto") -> Coverage:
-    """The coverage of a stream of bound blocks."""
+def coverage(
+    program: Program,
+    blocks: Iterable[Batch],
+    engine: str = "auto",
+    seen: Callable[[CompiledRule, NDArray[np.bool_]], None] = lambda *_: None,
+) -> Coverage:
+    """The coverage of a stream of bound blocks. `seen` gets the rows where each rule fires."""
     rules, served = rules_of(program), _classes_served(program)
     probes = {f"rule {n}": rule.gates[-1] for n, rule in enumerate(rules)}
     watched, wanted = extended(program, probes), list(probes)
@@ -123,6 +128,7 @@ def coverage(program: Program, blocks: Iterable[Batch], engine: str = "auto") ->
             if truth is not None and (number := served.get(head)) is not None:
                 masks += [truth >= 0, truth == number]
             for n, fires in fired.items():
+                seen(rules[n], fires)
                 counts[n, : len(masks) + 1] += [
                     np.count_nonzero(each) for each in (fires, *(fires & m for m in masks))
                 ]

@@ -1,47 +1,85 @@
-"""The report: one HTML page that needs no other file, and may fetch none."""
+"""The page: one piece of HTML that needs no other file. `report` packs answers into it.
+
+A file cannot hold a proof for each of a million positions. So there are three budgets, each spent
+on the records in one order: those asked for, and then by turns the first and the worst.
+"""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import json
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from rulelang.data import Batch, bind
-from rulelang.data.annotation import has_features
-from rulelang.data.timeline import in_time_order
-from rulelang.engines.base_theory import BaseTheory
-from rulelang.engines.feature_search import searched
+import numpy as np
+from numpy.typing import NDArray
+
 from rulelang.engines.predictor import Predictor
-from rulelang.errors import DataError, counted
-from rulelang.explain import finding, theory_of
-from rulelang.explain.coverage import Coverage, coverage
-from rulelang.explain.mapped_theory import mapped_theory
-from rulelang.report import record_data, training_history
-from rulelang.report.record_data import Records, packed
-from rulelang.report.tracks import COLOURS, UNFIT, class_colours
-from rulelang.results.path_names import NO_PATH, with_chances
-from rulelang.results.scoring import Score
-from rulelang.results.scoring.tables import as_html, percent, score_tables
-from rulelang.results.strands import labelled_strands, named_strands
-from rulelang.results.unfit import Unfit
-from rulelang.syntax.mistakes import KEYWORDS
+from rulelang.errors import counted
+from rulelang.explain import finding, wording
+from rulelang.explain.proofs import Prover
+from rulelang.explain.steps import Proof, Step
+from rulelang.program import LABEL
+from rulelang.report.answers import Answers, as_json
+from rulelang.report.proof_rows import ProofRows
+from rulelang.report.record_facts import RecordFacts
+from rulelang.report.record_tiles import BINS, STEP, top_level
+from rulelang.report.sections import sections
+from rulelang.report.study import Study
+from rulelang.runtime.collector import paused
 
-if TYPE_CHECKING:
-    from rulelang.learning.base_model import BaseModel
+MOST_RECORDS = 20_000
+LONGEST = 200_000
+"""The most positions of one record that are held one by one."""
+LABELLED = 2_000_000
+"""How many positions get their symbols and labels."""
+DRAWN = 100_000
+"""How many of those get curves and predicates."""
+EXPLAINED = 4_000
+"""How many of those get proofs, by default. A large theory meets one of the next two first."""
+_STEPS, _LEAVES = 300_000, 1_000_000
+NAMED = 50_000
+"""How many positions of the records that were asked for get proofs, by default."""
+_BINNED = 250_000
+"""How many bins give long records at coarser scales."""
+_BLOCK = 1_024
+"""How many positions' proofs are packed together."""
+_RIVALLED = 5_000
+"""The longest record whose proofs have a rival path, for which each must sweep it."""
 
-_HERE = Path(__file__).parent
-_WIDEST_MATRIX = 30
+_FRONT = Path(__file__).with_name("front")
+_SCRIPTS = (
+    *("elements", "supply", "address", "clock", "painters", "lanes", "tiling", "strip", "pointer"),
+    *("sentence", "listing", "source", "proof", "tour", "sliders", "heading", "app"),
+)
 
 
 class ReportPage(NamedTuple):
     html: str
     left_out: list[str]
     """What the page does not show, as it says itself."""
+
+
+def page_html(title: str = "rulelang view", overall: str = "", payload: Any = None) -> str:
+    """With no `payload`, the page asks the server that it came from."""
+
+    def text(name: str) -> str:
+        return (_FRONT / name).read_text(encoding="utf-8")
+
+    script = "\n".join(text(f"{name}.js") for name in _SCRIPTS)
+    return Template(text("page.html")).substitute(
+        title=escape(title),
+        overall=overall,
+        payload=as_json(payload).decode().replace("<", "\\u003c"),
+        style=text("page.css"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        connect="'none'" if payload else "'self'",
+    )
 
 
 def report(
@@ -51,6 +89,7 @@ def report(
     first: Sequence[str | int] = (),
     explained: int | None = None,
     engine: str = "auto",
+    arguments: Sequence[str] = (),
     progress: Callable[[float], None] = lambda _: None,
 ) -> ReportPage:
     """The report of a theory or a model on some records.
@@ -59,155 +98,159 @@ def report(
     first: the names or numbers of the records to show before all others.
     explained: how many positions get proofs; by default, as many as keep the page small.
     engine: as for `predict`.
+    arguments: those with which a command reads this theory and these data.
     progress: called with the share of those proofs that is made, from 0 to 1.
     """
-    program, theory = predictor.program, theory_of(predictor)
-    batch = in_time_order(bind(data, program.inputs, theory=predictor), program)
-    if not len(batch):
-        raise DataError("the data have no records")
-    finding.subjects(None, program)
-    batch = labelled_strands(batch, program)
-    if program.both_strands and batch.labels is None and not has_features(batch):
-        batch = named_strands(batch, program)
+    answers = Answers(study := Study(predictor, data, engine))
+    batch = study.batch
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
-    mapped, unfit = mapped_theory(theory), Unfit()
-    if program.features and has_features(batch):
-        (result,) = searched(predictor, [batch], with_chances(program), engine=engine)
-    else:
-        result = predictor.predict(batch, show=with_chances(program), engine=engine)
-    unfit.add(result)
-    shown = Records(mapped, result, theory.loaded.rule_files, engine)
-    rows, details = shown.data(asked, explained, progress)
-    score = result.score() if shown.labelled.any() or result.found is not None else None
-    covered, is_model = coverage(program, [batch], engine), theory is not predictor
-    sections = _scores(score) if score else {}
-    sections |= training_history.sections(cast("BaseModel", predictor)) if is_model else {}
-    if covered.rules:
-        sections["Rule coverage" + ", as written" * is_model] = _coverage(covered)
-    sizes = {"record": len(batch), "position": batch.positions}
-    tiles = {unit + "s" * (n != 1): f"{n:,}" for unit, n in sizes.items()}
-    if score and score.positions:
-        tiles |= {
-            "accuracy": percent(score.accuracy),
-            f"always {score.commonest}": percent(score.baseline),
-        }
-    colours = class_colours(mapped)
-    index = {
-        "anchor": program.anchor,
-        "model": is_model,
-        "inputs": [{"name": each.name, "number": each.kind == "number"} for each in program.inputs],
-        "classes": [
-            {"name": each.name, "label": each.labels[0], "colour": colour}
-            for each, colour in zip(program.classes, colours, strict=True)
-        ],
-        "unfit": {"name": "no path", "label": NO_PATH, "colour": UNFIT},
-        "grammar": bool(program.grammar),
-        "places": [
-            {"names": names, "class": place.label}
-            for names, place in zip(grammar.names, grammar.decode.automaton.places, strict=True)
-        ]
-        if (grammar := mapped.grammar) and not is_model
-        else [],
-        "curves": [{"title": each.title, "limits": each.limits} for each in shown.curves],
-        "predicates": shown.predicates,
-        "subjects": shown.subjects,
-        "sources": [
-            {"name": Path(each.name).name, "text": each.text} for each in theory.loaded.rule_files
-        ],
-        "keywords": KEYWORDS,
-        "records": rows,
+    packer = _Packer(answers, list(dict.fromkeys(asked)), explained)
+    packer.pack(progress)
+    left_out = answers.overview["notes"] + packer.notes()
+    state = {
+        "overview": answers.overview | {"notes": left_out},
+        "arguments": list(arguments),
+        "first": packer.order[0],
+        "block": _BLOCK,
     }
-    left_out = [f"{note[0].upper()}{note[1:]}." for note in unfit.notes(predictor.name)]
-    left_out += _left_out(shown, batch, theory)
-    name = predictor.name + " (model)" * is_model
-    return ReportPage(_filled(name, batch, tiles, sections, left_out, index, details), left_out)
+    payload = {"state": _packed(state), "answers": packer.packed}
+    title = f"{predictor.name}: rulelang report"
+    return ReportPage(page_html(title, sections(study, answers.examples), payload), left_out)
 
 
-def _filled(
-    name: str,
-    batch: Batch,
-    tiles: dict[str, str],
-    sections: dict[str, str],
-    left_out: Sequence[str],
-    index: Any,
-    details: Sequence[str],
-) -> str:
-    def text(name: str) -> str:
-        return (_HERE / name).read_text(encoding="utf-8")
+class _Packer:
+    def __init__(self, answers: Answers, asked: list[int], explained: int | None) -> None:
+        self._answers, self._study = answers, (study := answers.study)
+        self._asked, self._explained, self._lengths = asked, explained, study.batch.lengths
+        self.packed: list[tuple[list[Any], str]] = []
+        count = len(study.batch)
+        wrong = np.zeros(count, np.int64) if study.wrong is None else study.per_record(study.wrong)
+        worst = np.argsort(-wrong, kind="stable")[:MOST_RECORDS]
+        turns = np.column_stack([np.arange(len(worst)), worst]).ravel().tolist()
+        self.order: list[int] = list(dict.fromkeys([*asked, *turns]))[:MOST_RECORDS]
+        self._held = {key: np.zeros(count, np.int64) for key in ("labels", "curves", "proofs")}
+        """How many of each record's first positions have each."""
+        self._rows = np.minimum(self._lengths, 1) if study.program.anchor else self._lengths
 
-    script = "\n".join(map(text, ("strip.js", "proof.js", "page.js")))
-    notes = "".join(f"<li>{escape(each)}</li>" for each in left_out)
-    return Template(text("page.html")).substitute(
-        title=escape(name),
-        data=escape(Path(batch.source).name),
-        tiles="".join(f"<div><b>{each}</b>{escape(title)}</div>" for title, each in tiles.items()),
-        sections="".join(
-            f'<section class="{title.split()[0].lower()}"><h2>{title}</h2>{body}</section>'
-            for title, body in sections.items()
-        ),
-        left_out=notes and f'<section id="left-out"><h2>Left out</h2><ul>{notes}</ul></section>',
-        payload=json.dumps({"index": packed(index), "details": details}),
-        style=text("page.css"),
-        script=script,
-        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    def _add(self, question: list[Any], answer: Any) -> None:
+        self.packed.append((question, _packed(answer)))
 
+    def pack(self, progress: Callable[[float], None]) -> None:
+        answers, program, order = self._answers, self._study.program, self.order
+        leaves = sum(len(each.leaves) for each in program.definitions.values())
+        named = min(int(self._rows[self._asked].sum()), NAMED)
+        budget = max(named, min(EXPLAINED, 1 + _LEAVES // (leaves + 1)))
+        budget = budget if self._explained is None else self._explained
+        wanted = dict(zip(order, _within_budget(self._rows[order], budget), strict=False))
+        needed = int(self._lengths[list(wanted)].sum()) if program.anchor else budget
+        for record, tiles in self._plan("labels", max(LABELLED, needed), needed).items():
+            for tile in tiles:
+                self._add(["labels", record, *tile], answers.labels(record, *tile))
+        plan, steps = self._plan("curves", max(DRAWN, needed), needed), 0
+        for record, found in zip(plan, answers.finder.of(list(plan)), strict=True):
+            for tile in plan[record]:
+                self._add(["curves", record, *tile], answers.tiles.curves(record, *tile, found))
+            is_owed = self._explained is not None or record in self._asked
+            for rows in self._proofs(
+                record, found, wanted.get(record, 0), np.inf if is_owed else _STEPS - steps
+            ):
+                steps += rows
+                progress(self._held["proofs"].sum() / sum(wanted.values()))
+        for key in answers.examples.keys():  # noqa: SIM118
+            self._add(["places", key, 0], answers.places(key, 0))
+        held = {name: each.tolist() for name, each in self._held.items()}
+        self._add(["records"], answers.records() | held)
+        self._add(["words"], answers.words(LABELLED))
+        self._add(["figures"], answers.margins())
 
-def _scores(score: Score) -> dict[str, str]:
-    if not score.positions:
-        return {"Scores": as_html(score_tables(score))}
-    overall, classes, confusions, *chunks = score_tables(score)
-    matrix = _matrix(score) if len(score.names) <= _WIDEST_MATRIX else as_html([confusions])
-    return {"Scores": as_html([overall, classes, *chunks]), "Confusion matrix": matrix}
+    def _plan(self, part: str, budget: int, longest: int) -> dict[int, list[tuple[int, int]]]:
+        """For each record, the level and the number of the tiles that are held."""
+        lengths, plan = self._lengths[self.order], {}
+        sizes = _within_budget(np.minimum(lengths, max(LONGEST, longest)), budget)
+        for record, size in zip(self.order, sizes, strict=False):
+            count = -(-size // BINS)
+            plan[record] = [(0, number) for number in range(count)]
+            self._held[part][record] = min(count * BINS, self._lengths[record])
+        # Curves cost a run over the whole record, so they are binned only where it is run anyway.
+        records = self.order if part == "labels" else list(plan)
+        coarse = [
+            (top - level, rank, record, level)
+            for rank, record in enumerate(records)
+            for top in [top_level(int(self._lengths[record]))]
+            for level in range(1, top + 1)
+        ]
+        left = _BINNED
+        for _, _, record, level in sorted(coarse):
+            bins = -(-int(self._lengths[record]) // STEP**level)
+            if (left := left - bins) < 0:
+                break
+            plan.setdefault(record, []).extend((level, n) for n in range(-(-bins // BINS)))
+        return plan
 
+    def _proofs(self, record: int, found: RecordFacts, count: int, most: float) -> Iterator[int]:
+        """Packs those of the first positions, within `most` steps. Yields each block's steps."""
+        study, facts, anchor = self._study, found.facts, self._study.program.anchor
+        drawn = {*self._answers.finder.predicates, *study.program.outputs, LABEL}
+        subjects = [name for name in self._answers.overview["subjects"] if name in drawn]
+        for start in range(0, count, _BLOCK):
+            if most <= 0:
+                return
+            table, roots = ProofRows(study.theory.loaded.rule_files), []
+            with paused():
+                prover = Prover(facts, facts.length <= _RIVALLED)
+                for at in [anchor - 1] if anchor else range(start, min(start + _BLOCK, count)):
+                    proofs = [prover.asked(name, at) for name in subjects]
+                    roots.append(table.shared([*proofs, *self._by_model(record, at)]))
+                    if len(table.rows) > most:
+                        break
+                # The prover and its proofs refer to each other. Clearing it frees them without the
+                # cycle collector, whose passes would take half as long as making them did.
+                vars(prover).clear()
+                block = {"rows": table.rows, "roots": roots, "subjects": subjects}
+                self._add(["proofs", record, start // _BLOCK], block)
+            self._held["proofs"][record] += len(roots)
+            most -= len(table.rows)
+            yield len(table.rows)
 
-def _matrix(score: Score) -> str:
-    rows = []
-    for name, counts in zip(score.names, score.confusion.tolist(), strict=True):
-        shares = [count / max(sum(counts), 1) for count in counts]
-        cells = (
-            f'<td style="background:{COLOURS[1]}{round(160 * share):02x}" '
-            f'title="{percent(share)} of the row">{count:,}</td>'
-            for count, share in zip(counts, shares, strict=True)
+    def _by_model(self, record: int, at: int) -> list[Proof]:
+        """A model's label with its probabilities. What weighed most would take too long."""
+        result = self._study.result
+        if not self._study.is_model or result.probabilities is None:
+            return []
+        row = result.offsets[record] + (0 if result.program.anchor else at)
+        chances = dict(zip(result.classes, result.probabilities[row].tolist(), strict=True))
+        label = (*result.classes, "`?`")[result.class_codes()[row]]
+        says = f"the model's label at {at + 1} is {label}: {wording.chances(chances, label)}"
+        return [Proof(Step("model", LABEL, at + 1, says))]
+
+    def notes(self) -> list[str]:
+        notes, anchor = [], self._study.program.anchor
+        for key, whole, title in (
+            ("labels", self._lengths, "Symbols and labels are held for"),
+            ("curves", self._lengths, "Curves and predicates are held for"),
+            ("proofs", self._rows, "Explanations are kept for"),
+        ):
+            if ((held := self._held[key]) < whole).any():
+                records = counted(int(np.count_nonzero(held)), "record")
+                positions = f"{counted(int(held.sum()), 'position')} in "
+                notes.append(f"{title} {positions * (key != 'proofs' or not anchor)}{records}.")
+        for record in self._asked:
+            if (held := self._held["proofs"][record]) < (whole := self._rows[record]):
+                name = wording.printable(self._study.batch.name(record))
+                notes.append(f"Record {name} is explained at {held:,} of its {whole:,} positions.")
+        advice = (
+            "The first records and the worst come first: --record names others, --explain asks for "
+            "more explanations, and `rulelang view` shows everything. Scores count all the data."
         )
-        rows.append(f"<tr><th>{escape(name)}</th>{''.join(cells)}</tr>")
-    heading = "".join(f"<th>{escape(name)}</th>" for name in ("", *score.columns))
-    return (
-        "<p>A row for each observed class, and a column for each predicted one.</p>"
-        f"<table><thead><tr>{heading}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
-    )
+        return notes + [advice] * bool(notes)
 
 
-def _coverage(covered: Coverage) -> str:
-    summary = covered.summary()
-    return (
-        f"<p>{escape(summary[0].upper() + summary[1:])}. A rule fires <i>alone</i> where no other "
-        f"rule for its head does.</p>{as_html([covered.table()])}"
-    )
+def _packed(data: Any) -> str:
+    return base64.b64encode(zlib.compress(as_json(data), 3)).decode()
 
 
-def _left_out(shown: Records, batch: Batch, theory: BaseTheory) -> list[str]:
-    def part(counts: record_data.Totals) -> str:
-        return f"{counted(counts.positions, 'position')} in {counted(counts.records, 'record')}"
-
-    whole, notes = batch.positions, []
-    if shown.listed.positions < whole or shown.listed.records < len(batch):
-        notes.append(f"Sequences and labels are shown for {part(shown.listed)}.")
-    if shown.drawn.positions < shown.listed.positions:
-        notes.append(f"Curves and predicates are drawn for {part(shown.drawn)}.")
-    anchor, explained = theory.program.anchor, shown.explained
-    if explained.positions < (len(batch) if anchor else whole):
-        kept = counted(explained.records, "record") if anchor else part(explained)
-        notes.append(f"Explanations are kept for {kept}.")
-    if notes:
-        notes.append(
-            "The first records and the worst come first: --record names others, and --explain asks "
-            "for more explanations. Scores and coverage count all the data."
-        )
-    for title, some, every in (
-        ("curves", shown.curves, shown.all_curves),
-        ("predicates", shown.predicates, theory.program.predicates),
-    ):
-        if len(some) < len(every):
-            notes.append(f"Of {len(every):,} {title}, the first {len(some)} are drawn.")
-    return notes
+def _within_budget(sizes: NDArray[np.int64], budget: int) -> list[int]:
+    """How much of each size a budget pays for, in order. The last may be paid in part."""
+    paid: list[int] = sizes[: np.searchsorted(np.cumsum(sizes), budget, "right")].tolist()
+    left = budget - sum(paid)
+    return paid + [left] * bool(left and len(paid) < len(sizes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from rulelang.analysis.amounts import Amount, as_amount
 from rulelang.data.batch import Batch, Numbers
+from rulelang.data.feature_labels import background_class
 from rulelang.engines import Engines
 from rulelang.engines.predictor import Request
 from rulelang.explain.mapped_theory import MappedTheory
-from rulelang.program import LABEL, Quantity
+from rulelang.program import Quantity
 from rulelang.program.nodes import ONE, Node
 from rulelang.program.passes import extended
 from rulelang.syntax import ast
@@ -47,8 +48,8 @@ def class_colours(mapped: MappedTheory, present: Collection[int] = ()) -> list[s
 
     Where there are more classes than colours, those `present` get theirs first.
     """
-    classes, label = mapped.program.classes, mapped.program.definitions.get(LABEL)
-    numbers = [n for n in range(len(classes)) if n != getattr(label and label.body, "default", 0)]
+    classes, pale = mapped.program.classes, background_class(mapped.program) or 0
+    numbers = [n for n in range(len(classes)) if n != pale]
     if len(numbers) > len(COLOURS):
         numbers.sort(key=lambda number: number not in present)
     colours = dict(zip(numbers, cycle(COLOURS)))
@@ -56,24 +57,28 @@ def class_colours(mapped: MappedTheory, present: Collection[int] = ()) -> list[s
 
 
 def curves_of(mapped: MappedTheory, values: Sequence[str]) -> list[NumberTrack]:
-    """The named values, then each number that a rule compares with a fixed one.
-
-    Comparisons inside a window are left out: they have a value for each index.
-    """
+    """The named values, then each number that a rule compares with a fixed one."""
     curves = {name: NumberTrack(name, mapped.source_map.values[name], []) for name in values}
-    rules = (rule for each in mapped.scope.rules.values() for rule in each)
-    for comparison in (each for rule in rules for each in rule.descendants()):
-        if not isinstance(comparison, ast.Comparison) or not mapped.compares_numbers(comparison):
-            continue
-        left, relation, right = comparison.left, comparison.relation, comparison.right
+    for left, relation, right in comparisons_of(mapped):
         for side, other, way in ((left, right, relation), (right, left, _MIRRORED.get(relation))):
-            amount, limit = (as_amount(mapped.lowered(each)) for each in (side, other))
-            if amount.constant is None and limit.constant is not None:
-                text = mapped.text(side)
-                curve = curves.setdefault(text, NumberTrack(text, amount, []))
-                if (threshold := (way or relation, float(limit.constant))) not in curve.limits:
+            if side.amount.constant is None and other.amount.constant is not None:
+                curve = curves.setdefault(side.title, side)
+                threshold = way or relation, float(other.amount.constant)
+                if threshold not in curve.limits:
                     curve.limits.append(threshold)
     return list(curves.values())
+
+
+def comparisons_of(mapped: MappedTheory) -> Iterator[tuple[NumberTrack, str, NumberTrack]]:
+    """The rules' comparisons of numbers, but for those in a window, which vary with its index."""
+    rules = (rule for each in mapped.scope.rules.values() for rule in each)
+    for comparison in (each for rule in rules for each in rule.descendants()):
+        if isinstance(comparison, ast.Comparison) and mapped.compares_numbers(comparison):
+            left, right = (
+                NumberTrack(mapped.text(side), as_amount(mapped.lowered(side)), [])
+                for side in (comparison.left, comparison.right)
+            )
+            yield left, comparison.relation, right
 
 
 def tracks_of(
@@ -83,6 +88,13 @@ def tracks_of(
     truths: Sequence[str],
     engine: str,
 ) -> Tracks:
+    return track_maker(mapped, curves, truths)(batch, engine)
+
+
+def track_maker(
+    mapped: MappedTheory, curves: Sequence[NumberTrack], truths: Sequence[str]
+) -> Callable[[Batch, str], Tracks]:
+    """A function of a batch and an engine's name, which compiles once for all batches."""
     bodies: dict[str, Node] = {}
     values = {}
     for number, (_, amount, _) in enumerate(curves):
@@ -90,12 +102,16 @@ def tracks_of(
         bodies |= {top: amount.numerator, bottom: amount.denominator or ONE, known: amount.known}
         values[top] = Quantity(top, amount.divisor, bottom if amount.denominator else None, known)
     if not (values or truths):
-        return Tracks([], [])
+        return lambda *_: Tracks([], [])
     program = replace(extended(mapped.program, bodies), values=values, anchor=None)
-    request = Request(program, [*values, *truths])
-    found = request.prediction(batch, Engines(program).run(batch, request.wanted, engine=engine))
-    shown: dict[str, Any] = {name: np.asarray(column) for name, column in found.shown.items()}
-    return Tracks([shown[name] for name in values], [shown[name] for name in truths])
+    request, engines = Request(program, [*values, *truths]), Engines(program)
+
+    def make(batch: Batch, engine: str) -> Tracks:
+        found = request.prediction(batch, engines.run(batch, request.wanted, engine=engine))
+        shown: dict[str, Any] = {name: np.asarray(column) for name, column in found.shown.items()}
+        return Tracks([shown[name] for name in values], [shown[name] for name in truths])
+
+    return make
 
 
 def floats(column: Numbers) -> NDArray[np.float64]:

@@ -16,12 +16,14 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
 _MOST_KEPT = 500
 _CODE = "compiled"
+_NOT_KEEPING = Event()
 _POSIX = os.name == "posix"
 _FILE = getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
@@ -155,12 +157,24 @@ def _code_folder(mode: int | None = None) -> Iterator[_Folder]:
 def recall_code(key: str) -> bytes | None:
     """What this user kept under a `code_key`, if it is whole and no one else could change it."""
     with suppress(OSError), _code_folder() as folder:
-        return folder.code(key, touch=True)
+        return folder.code(key, touch=not _NOT_KEEPING.is_set())
     return None
+
+
+@contextmanager
+def keeping_no_code() -> Iterator[None]:
+    """In this block, and in every thread, code is recalled but no new code is kept."""
+    _NOT_KEEPING.set()
+    try:
+        yield
+    finally:
+        _NOT_KEEPING.clear()
 
 
 def keep_code(key: str, code: bytes) -> None:
     """Keep it if there is a safe place. Once there are many files, the older half of ours go."""
+    if _NOT_KEEPING.is_set():
+        return
     with suppress(OSError), _code_folder(0o700) as folder:
         folder.write(key, _checksum(key, code) + code, 0o600)
         if len(keys := folder.named("[0-9a-f]{64}")) > _MOST_KEPT:

@@ -243,6 +243,10 @@ def side_by_side(names: Sequence[str], scores: Sequence[Score]) -> str:
 
 
 def movement(before: Score, after: Score) -> str:
+    return _text(movement_table(before, after))
+
+
+def movement_table(before: Score, after: Score) -> TextTable:
     """The new figures, and how far each has moved."""
     old, rows = _figures(before), []
     for title, (figure, show) in _figures(after).items():
@@ -251,7 +255,7 @@ def movement(before: Score, after: Score) -> str:
         rows.append([title, show(figure), moved])
     gained = after.correct - before.correct
     rows.insert(1, ["correct", f"{after.correct:,}", f"{gained:+,}" if gained else "no change"])
-    return _text(TextTable("<>>", (), rows))
+    return TextTable("<>>", (), rows)
 
 
 def mistake_tables(mistakes: Mistakes, score: Score) -> list[TextTable]:
