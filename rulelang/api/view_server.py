@@ -15,6 +15,7 @@ import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from tornado.httpserver import HTTPServer
@@ -57,13 +58,8 @@ class _Guarded(RequestHandler):
         self.set_header("Content-Type", "text/plain")
         self.finish(f"{status_code}: open the whole address that `rulelang view` printed\n")
 
-    async def _reply(self, work: Callable[[Any], Any], text: str | bytes) -> None:
-        """Work is done one piece at a time, away from the thread that listens."""
-        try:
-            given = json.loads(text)
-        except (ValueError, RecursionError):
-            raise HTTPError(400) from None
-        reply = self.settings["worker"].submit(lambda: as_json(work(given)))
+    async def _reply(self, worker: str, work: Callable[[], Any]) -> None:
+        reply = self.settings["workers"][worker].submit(lambda: as_json(work()))
         self.set_header("Content-Type", "application/json")
         self.write(await asyncio.wrap_future(reply))
 
@@ -81,13 +77,17 @@ class _Page(_Guarded):
 
 class _Ask(_Guarded):
     async def get(self, version: str) -> None:
-        viewer: Viewer = self.settings["viewer"]
-        await self._reply(lambda given: viewer.answer(int(version), given), self.get_argument("q"))
+        question = _parsed(self.get_argument("q"))
+        is_slow = isinstance(question, list) and question[:1] in (["why"], ["curves"])
+        work = partial(self.settings["viewer"].answer, int(version), question)
+        await self._reply("facts" if is_slow else "labels", work)
 
 
 class _Consts(_Guarded):
     async def post(self) -> None:
-        await self._reply(self.settings["viewer"].slide, self.request.body)
+        await self._reply(
+            "sliders", partial(self.settings["viewer"].slide, _parsed(self.request.body))
+        )
 
 
 class _States(_Guarded, WebSocketHandler):
@@ -108,6 +108,13 @@ class _States(_Guarded, WebSocketHandler):
         self.settings["pages"].discard(self)
 
 
+def _parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise HTTPError(400) from None
+
+
 def serve(viewer: Viewer, port: int, ready: Callable[[str], None]) -> None:
     """Until Ctrl-C. A `port` of 0 is any free one. `ready` is given the page's address."""
     try:
@@ -115,14 +122,21 @@ def serve(viewer: Viewer, port: int, ready: Callable[[str], None]) -> None:
     except OSError as error:
         raise RulelangError(f"cannot listen on port {port}: {error.strerror}") from None
     viewer.start()
-    token, pages, worker = secrets.token_urlsafe(24), set[_States](), ThreadPoolExecutor(1)
+    token, pages = secrets.token_urlsafe(24), set[_States]()
+    # Each kind of work has its own queue, so that labels never wait for a chromosome's proof.
+    workers = {kind: ThreadPoolExecutor(1) for kind in ("labels", "facts", "sliders")}
     routes: list[Any] = [
         (r"/[^/]+/", _Page),
         (r"/[^/]+/ask/([0-9]{1,9})", _Ask),
         (r"/[^/]+/consts", _Consts),
         (r"/[^/]+/states", _States),
     ]
-    settings: dict[str, Any] = {"token": token, "pages": pages, "worker": worker, "viewer": viewer}
+    settings: dict[str, Any] = {
+        "token": token,
+        "pages": pages,
+        "workers": workers,
+        "viewer": viewer,
+    }
     # A request is not logged, since its path holds the token.
     settings |= {"html": page_html(), "log_function": lambda _: None}
 
@@ -150,4 +164,5 @@ def serve(viewer: Viewer, port: int, ready: Callable[[str], None]) -> None:
     try:
         asyncio.run(listen())
     finally:
-        worker.shutdown(wait=False, cancel_futures=True)
+        for worker in workers.values():
+            worker.shutdown(wait=False, cancel_futures=True)

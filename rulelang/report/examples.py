@@ -63,7 +63,7 @@ class Examples:
         ]
         for kind, name in enumerate(matches.kinds):
             for way, by in enumerate(matches.ways):
-                keys, by = [], by and f", by {by}"
+                keys, by = [], by and f" ({by})"
                 for word, noun, side in sides:
                     keys.append(":".join([word, noun, name, *[str(way)] * (way > 0)]))
                     finder = partial(_wrong_stretches, side, kind, way)

@@ -108,7 +108,7 @@ def report(
     packer.pack(progress)
     left_out = answers.overview["notes"] + packer.notes()
     state = {
-        "overview": answers.overview | {"notes": left_out},
+        "overview": answers.overview | {"notes": left_out, "subjects": packer.subjects},
         "arguments": list(arguments),
         "first": packer.order[0],
         "block": _BLOCK,
@@ -123,6 +123,10 @@ class _Packer:
         self._answers, self._study = answers, (study := answers.study)
         self._asked, self._explained, self._lengths = asked, explained, study.batch.lengths
         self.packed: list[tuple[list[Any], str]] = []
+        curves = (each.track.title for each in answers.finder.curves if not each.is_extra)
+        drawn = {LABEL, *answers.finder.predicates, *curves}
+        first, *others = answers.overview["subjects"]
+        self.subjects = [first, *(name for name in others if name in drawn)]
         count = len(study.batch)
         wrong = np.zeros(count, np.int64) if study.wrong is None else study.per_record(study.wrong)
         worst = np.argsort(-wrong, kind="stable")[:MOST_RECORDS]
@@ -190,8 +194,7 @@ class _Packer:
     def _proofs(self, record: int, found: RecordFacts, count: int, most: float) -> Iterator[int]:
         """Packs those of the first positions, within `most` steps. Yields each block's steps."""
         study, facts, anchor = self._study, found.facts, self._study.program.anchor
-        drawn = {*self._answers.finder.predicates, *study.program.outputs, LABEL}
-        subjects = [name for name in self._answers.overview["subjects"] if name in drawn]
+        subjects = self.subjects
         for start in range(0, count, _BLOCK):
             if most <= 0:
                 return
@@ -206,7 +209,7 @@ class _Packer:
                 # The prover and its proofs refer to each other. Clearing it frees them without the
                 # cycle collector, whose passes would take half as long as making them did.
                 vars(prover).clear()
-                block = {"rows": table.rows, "roots": roots, "subjects": subjects}
+                block = {"rows": table.rows, "roots": roots}
                 self._add(["proofs", record, start // _BLOCK], block)
             self._held["proofs"][record] += len(roots)
             most -= len(table.rows)

@@ -47,6 +47,7 @@ class FactFinder:
     def __init__(self, study: Study) -> None:
         self._study, mapped, program = study, study.mapped, study.program
         outputs = [name for name in program.outputs if name in program.values]
+        outputs = [] if program.classes and has_events(program) else outputs
         self.all_curves = list(map(Curve, tracks.curves_of(mapped, outputs)))
         moving = {
             (left.title, relation, right.title): Curve(left, (relation, right))

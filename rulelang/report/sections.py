@@ -29,10 +29,10 @@ def sections(study: Study, examples: Examples) -> str:
     if score := study.score:
         tables = [t for t in score_tables(score) if not (t.heading and t.heading[0] in _CONFUSIONS)]
         found["Scores"] = as_html(tables)
-        if examples.misjudged:
-            found["Missed and false"] = _misjudged(examples)
         if score.positions:
             found["Confusion matrix"] = _confusions(score)
+        if examples.misjudged:
+            found["Missed and false"] = _misjudged(examples)
         if study.earlier and study.earlier.score:
             table = movement_table(study.earlier.score, score)
             if moved := [row for row in table.rows if row[2][:1] in ("+", "-")]:

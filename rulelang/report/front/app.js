@@ -36,7 +36,7 @@ async function showState(state, supply) {
   byId("subject").replaceChildren(...overview.subjects.map((name) => new Option(name, name)));
   listing.show(overview, records, words);
   await (isFirst ? followAddress() : go({}));
-  if (isFirst) byId("tracks").focus({ preventScroll: true });
+  if (isFirst && document.activeElement === document.body) focusTracks();
   document.body.dataset.version = state.version ?? 1;
   const figures = await supply.ask("figures");
   if (supply !== latest.supply || !figures) return;
@@ -78,6 +78,7 @@ async function go({ shown: stretch, frames, ...changes }) {
   await Promise.all([showPlaces(), showWhy()]);
 }
 
+const focusTracks = () => byId("tracks").focus({ preventScroll: true, focusVisible: false });
 const subject = () => place.why ?? shown.overview.subjects[0];
 
 function showRecord(isOther, stretch) {
@@ -144,8 +145,10 @@ async function pageOf(key, number) {
 let visiting = Promise.resolve();
 
 /** Goes to the first of some places, or on by a step. Quick presses take their turns. */
-function visit(places, step) {
+function visit(key, step) {
   return visiting = visiting.then(async () => {
+    const places = key ?? place.places;
+    if (!places) return;
     const found = await tour.step(places, place.record, place.at, step), [kind, head] = places.split(":");
     const why = step ? place.why : kind === "rule" ? head : undefined;
     go({ places, why, ...(found && { record: found[0], at: found[1], frames: found.slice(1) }) });
@@ -172,7 +175,7 @@ new Pointer(strip, (at, why, isOnOtherStrand) => {
 
 const along = (step) => ({ shiftKey }) => go({ at: place.at + step * (shiftKey ? 10 : 1) });
 const byView = (step) => () => go({ at: place.at + step * Math.ceil(strip.room / strip.scale) });
-const onward = (step) => ({ target }) => !target.matches("input, select") && Boolean(place.places) && visit(place.places, step);
+const onward = (step) => ({ target }) => !target.matches("input, select") && void visit(undefined, step);
 const zooms = { in: () => strip.zoom(2), out: () => strip.zoom(0.5), fit: () => strip.look(0, 0) };
 onKeys(byId("tracks"), {
   ArrowLeft: along(-1), ArrowRight: along(1), PageUp: byView(-1), PageDown: byView(1),
@@ -194,7 +197,7 @@ addEventListener("click", (event) => {
   if (!key || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   visit(key, 0);
-  byId("tracks").focus({ preventScroll: true });
+  focusTracks();
   (innerHeight < byId("screen").offsetHeight ? byId("record") : document.body).scrollIntoView();
 });
 link.open(showState);

@@ -2,7 +2,7 @@
 // `subject` that a click on it explains, and how to `tell` what it has in one bin.
 
 const FEW_CLASSES = 9, FEW_KINDS = 4;
-const VERDICT_COLOURS = ["#8fa6b8", BLUE, RED];
+const VERDICT_COLOURS = ["#8fa6b8", "#56b4e9", INK];
 const MOVES = { mended: [GREEN, "\u25b2"], broken: [RED, "\u25bc"], changed: [BLUE, "\u25c6"] };
 
 function lanesOf(overview, showsAll) {
@@ -54,7 +54,7 @@ function spanLanes({ spans, strands, domain }) {
   if (!spans || domain === "text") return [];
   const groups = spans.kinds.length <= FEW_KINDS ? [...spans.kinds.entries()] : [[null, `${spans.noun}s`]];
   return groups.flatMap(([number, name]) => [...(spans.observed ? ["observed"] : []), "predicted"].map((side) => ({
-    kind: "spans", part: "labels", title: `${name} ${side}`, height: 34, kinds: spans.kinds, hasStrands: strands,
+    kind: "spans", part: "labels", title: `${name} ${side}`, height: 34, kinds: spans.kinds, hasStrands: strands, isMixed: number === null,
     colours: VERDICT_COLOURS, mistake: side === "observed" ? "missed" : "false",
     read: (tile) => tile.spans[side].filter(([, , kind]) => number === null || kind === number),
   })));

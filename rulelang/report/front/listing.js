@@ -46,7 +46,7 @@ class Listing {
     const share = (n) => (wrong[n] ? `${(Math.floor(1000 * (1 - wrong[n] / labelled[n])) / 10).toFixed(1)}%` : "100%");
     return [
       { title: "record", about: "Its name", rank: (n) => n },
-      !anchor && !(hasMoves && wrong) && { title: "length", about: "How many positions it has", className: long, text: (n) => inFull(length[n]), rank: (n) => -length[n] },
+      !anchor && !(wrong && (hasMoves || long || proofs)) && { title: "length", about: "How many positions it has", className: long, text: (n) => inFull(length[n]), rank: (n) => -length[n] },
       wrong && { title: "wrong", about: "How many labels are wrong", className: long, text: (n) => (labelled[n] ? inFull(wrong[n]) : ""), rank: (n) => -wrong[n] },
       wrong && !anchor && { title: "right", about: "The share of labels that are right", text: (n) => (labelled[n] ? share(n) : ""), rank: (n) => -wrong[n] / (labelled[n] || 1) },
       hasMoves && {
@@ -87,7 +87,8 @@ class Listing {
 
   choose(record) {
     const isNew = record !== this.chosen, top = this.rows.indexOf((this.chosen = record)) * ROW, { box, pace } = this;
-    if (isNew && top >= 0) box.scrollTop = clamp(box.scrollTop * pace, top + ROW - box.clientHeight, top) / pace;
+    const now = box.scrollTop * pace, nearest = clamp(now, top + ROW - box.clientHeight, top);
+    if (isNew && top >= 0) box.scrollTop = (Math.abs(nearest - now) > 2 * ROW ? top - box.clientHeight / 2 : nearest) / pace;
     this.fill();
   }
 

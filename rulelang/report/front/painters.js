@@ -159,7 +159,7 @@ const PAINTERS = {
       pen.fillStyle = colour;
       pen.fill(shape);
       if (right - left > 5) pen.stroke(shape);
-      const text = verdict === 2 ? lane.mistake : lane.kinds[kind];
+      const text = verdict === 2 ? lane.mistake : lane.isMixed ? lane.kinds[kind] : "";
       if (right - left > 7 * text.length + 8) writeIn(pen, scene, from, to, middle + 0.5, text, inkOn(colour));
       lane.boxes.push({ span, left: left - 1, right: right + 1, top: top - 1, bottom: top + height + 1 });
     }

@@ -193,8 +193,7 @@ class Strip {
   paintWhole(from, to) {
     const canvas = byId("whole"), { left, room, length } = this;
     const lanes = this.lanes.filter(({ kind, title }) => kind === "labels" && ["observed", "predicted"].includes(title));
-    canvas.style.visibility = this.isWhole ? "hidden" : "";
-    if (this.isWhole) return;
+    if (!length) return void penFor(canvas, 22);
     const scale = room / length, pieces = this.tiling.pieces("labels", 0, length, length);
     const scene = { pieces, x: (at) => left + at * scale, scale: 0, left: 0, right: 0 };
     const pen = penFor(canvas, 22), height = 16 / (lanes.length || 1);

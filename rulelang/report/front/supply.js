@@ -54,11 +54,11 @@ class FileLink {
 
   /** Proofs are packed in blocks of positions. A model's own line comes last among the roots. */
   async why(record, at, subject) {
-    const { block, overview: { anchor, model } } = this.state, row = anchor ? 0 : at;
+    const { block, overview: { anchor, model, subjects } } = this.state, row = anchor ? 0 : at;
     const found = await this.supply.ask("proofs", record, Math.floor(row / block));
-    const roots = found?.roots[row % block], root = roots?.[found.subjects.indexOf(subject)];
+    const roots = found?.roots[row % block], root = roots?.[subjects.indexOf(subject)];
     if (root === undefined || (anchor && at !== anchor - 1)) return null;
-    const byModel = model && subject === "label" ? roots.slice(found.subjects.length) : [];
+    const byModel = model && subject === "label" ? roots.slice(subjects.length) : [];
     return { rows: found.rows, roots: [...byModel, root], isShared: true, hasModel: byModel.length > 0 };
   }
 }
