@@ -44,7 +44,8 @@ class Ledger:
     def __init__(self, grammar: MappedGrammar, lattice: Lattice, route: Route) -> None:
         self._grammar, self._unit = grammar, lattice.unit
         self._places = grammar.tracer.places[route.steps]
-        self._strengths, passings = grammar.tracer.earned(lattice, route)
+        strengths, passings = grammar.tracer.earned(lattice, route)
+        self._so_far = np.append(0, np.cumsum(strengths))
         filed: dict[tuple[Span, int], list[Any]] = {}
         for each in passings:
             span, (depth, back) = grammar.decode.spans[each.earning], self._filed(each)
@@ -93,7 +94,7 @@ class Ledger:
         return start + bounds_of(np.array(keys, np.int16)[self._places[start:stop]])
 
     def _total(self, start: int, stop: int, depth: int) -> Fraction:
-        units = int(self._strengths[start:stop].sum())
+        units = int(self._so_far[stop] - self._so_far[start])
         for each in self._earns:
             if each.depth >= depth:
                 units += int(each.amounts[slice(*each.homes.searchsorted([start, stop]))].sum())

@@ -48,7 +48,7 @@ class ProofRows:
         """Adds a tree as `explain` prints it, and gives the number of its first row."""
         number = self._add(step)
         if not step.cut:
-            self.rows[number][_REASONS] = [self.tree(each) for each in step.because]
+            self.rows[number][_REASONS:] = [[self.tree(each) for each in step.because]]
         return number
 
     def shared(self, proofs: Iterable[Proof]) -> list[int]:
@@ -59,7 +59,7 @@ class ProofRows:
                 break
             proof = self._waiting.popleft()
             row = self.rows[self._numbers[proof]]
-            row[_ASIDES], row[_REASONS] = proof.asides, list(map(self._number, proof.reasons))
+            row[_ASIDES:] = proof.asides, list(map(self._number, proof.reasons))
         return roots
 
     def _number(self, proof: Proof) -> int:

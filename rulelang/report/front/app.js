@@ -118,7 +118,7 @@ const showWhy = oneAtATime(async () => {
     tile?.wrong && codeAt(tile.wrong, index) ? make("span", { className: "wrong" }, " \u2715 wrong") : "",
   );
   const [trees, used] = answer ? proofTrees(answer, source, (other, where) => supply.ask("why", record, where, other))
-    : [[make("p", {}, length ? `This explanation was ${supply.whyAbsent()}.` : "This record is empty.")], []];
+    : [[make("p", {}, length ? `This explanation was ${supply.whyAbsent()}.${supply.isLive ? "" : " `rulelang view` explains any position."}` : "This record is empty.")], []];
   if (answer && overview.model && name !== "label") trees.unshift(make("h3", {}, "By the theory as it was written"));
   const key = `${record + 1} ${at + 1} ${name}`, isOther = key !== byId("proof").dataset.of;
   byId("proof").replaceChildren(...trees);

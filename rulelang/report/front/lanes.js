@@ -86,7 +86,7 @@ function curveLanes({ inputs, curves, domain, subjects }, showsAll) {
     return low === null ? "missing" : low === high ? `${low}` : `${short(low)} to ${short(high)}`;
   };
   const lane = (title, read, more) => ({
-    kind: "curve", title, height: domain === "log" ? 96 : 54, limits: [], colour: BLUE, read, tell: teller(read),
+    kind: "curve", title, height: 54, limits: [], colour: BLUE, read, tell: teller(read),
     subject: subjects.includes(title) ? title : undefined, ...more,
   });
   let count = 0;
@@ -99,7 +99,8 @@ function curveLanes({ inputs, curves, domain, subjects }, showsAll) {
   });
   const given = inputs.flatMap(({ name, kind }, n) => kind === "number" && !worked.some(({ title }) => title === name)
     ? [lane(name, (tile) => tile.inputs[n], { part: "labels", colour: INK })] : []);
-  return [...worked.filter((each) => !each.isExtra), ...given, ...worked.filter((each) => each.isExtra && showsAll)];
+  const lanes = [...worked.filter((each) => !each.isExtra), ...given, ...worked.filter((each) => each.isExtra && showsAll)];
+  return domain === "log" ? lanes.map((each) => ({ ...each, height: Math.max(96, Math.min(Math.floor(250 / lanes.length), 170)) })) : lanes;
 }
 
 function truthLanes({ predicates, classes, path, domain, tiles: [, , whole] }, showsAll) {

@@ -73,7 +73,7 @@ class Listing {
     const isCut = this.words && this.words.codes.length < this.offsets.at(-1);
     byId("listed").textContent = (sought ? `${inFull(this.rows.length)} of ` : "") + counted(name.length, "record")
       + (sought && isCut ? `, in the first ${counted(this.words.codes.length, "word")}` : "")
-      + (this.columns.at(-1).title === "held" ? " \u00b7 \u25cf explained \u25d1 drawn \u25d4 labels \u25cb left out" : "");
+      + (this.columns.at(-1).title === "held" ? "\n\u25cf explained  \u25d1 drawn  \u25d4 labels  \u25cb left out" : "");
     this.box.firstChild.style.height = `${Math.min(this.rows.length * ROW, TALLEST)}px`;
     if (fromTop) this.box.scrollTop = 0;
     this.fill();

@@ -119,7 +119,7 @@ const PAINTERS = {
       if (lane.isLettered && scene.scale >= LETTER * label.length + 2) {
         pen.font = MONO;
         for (let at = from; at < to; at++) writeIn(pen, scene, at, at + 1, lane.height / 2 + 1, label, inkOn(colour));
-      } else {
+      } else if (value % 256 !== quiet || runs.length < 8) {
         pen.font = SANS;
         if (scene.x(to) - scene.x(from) > 8 * name.length) writeIn(pen, scene, from, to, lane.height / 2 + 0.5, name, inkOn(colour));
       }

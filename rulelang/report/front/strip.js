@@ -91,7 +91,7 @@ class Strip {
   reveal(from, to, frames) {
     const wide = (to - from) * this.scale;
     let scale = this.scale;
-    if (frames && (wide < 6 || (wide > this.room && this.scale < LETTER))) scale = Math.min(this.room / (4 * (to - from)), this.cell);
+    if (frames && (wide < 6 || (wide > this.room && this.scale < LETTER))) scale = Math.min(this.room / (4 * (to - from)), this.overview.domain === "log" ? 6 : this.cell);
     const isInView = from >= this.first - 1e-6 && to <= this.first + this.room / scale + 1e-6;
     if (scale === this.scale && isInView) return this.draw();
     this.look(from - Math.max((this.room / scale - (to - from)) / 2, 4), scale);
@@ -162,6 +162,7 @@ class Strip {
     const lacking = scene.pieces.filter(({ tile, isAbsent }) => isAbsent || !tile), [piece] = lacking;
     lane.canvas.ariaDescription = null;
     if (!piece || lane.kind === "ruler" || (lane.kind === "symbols" && this.scale < LETTER)) return;
+    if (piece.tile && !["curve", "chances", "symbols"].includes(lane.kind)) return;
     const why = piece.isAbsent ? this.tiling.supply.whyAbsent() : "working it out";
     const text = piece.tile && lane.kind !== "symbols" ? `in bins of ${inFull(piece.size)}: the rest was ${why}` : why;
     const x = Math.max(this.x(piece.from), this.left);
@@ -205,7 +206,7 @@ class Strip {
       pen.restore();
     });
     Object.assign(pen, { strokeStyle: INK, lineWidth: 1.5, font: SANS, textAlign: "right", fillStyle: FAINT });
-    pen.strokeRect(scene.x(from), 1, Math.max((to - from) * scale, 2), 20);
-    pen.fillText(fitted(pen, "whole record", left - 8), left - 8, 11);
+    if (!this.isWhole) pen.strokeRect(scene.x(from), 1, Math.max((to - from) * scale, 2), 20);
+    pen.fillText(left < 100 ? "whole" : "whole record", left - 8, 11);
   }
 }

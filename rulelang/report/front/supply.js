@@ -4,8 +4,9 @@ const MOST_KEPT = 600;
 
 /** The answers of one version. An answer is null if it is not to be had. */
 class Supply {
-  constructor(fetchAnswer, whyAbsent, isLive) {
-    Object.assign(this, { fetchAnswer, whyAbsent, isLive, kept: new Map() });
+  /** A file's supply can tell at once whether it `holds` an answer. */
+  constructor(fetchAnswer, whyAbsent, holds) {
+    Object.assign(this, { fetchAnswer, whyAbsent, holds, isLive: !holds, kept: new Map() });
   }
 
   entry(question) {
@@ -42,7 +43,8 @@ class FileLink {
 
   async open(show) {
     this.state = await unpacked(this.payload.state);
-    this.supply = new Supply((question) => this.answer(question), () => "left out of this file");
+    const holds = (...question) => this.packed.has(JSON.stringify(question));
+    this.supply = new Supply((question) => this.answer(question), () => "left out of this file", holds);
     show(this.state, this.supply);
   }
 
@@ -86,7 +88,7 @@ class ServerLink {
       // A reply with nothing in it means that a later version is on its way.
       else if (reply && !("answer" in reply)) await replaced;
       return reply?.answer ?? null;
-    }, whyAbsent, true);
+    }, whyAbsent);
   }
 
   async request(path, options) {

@@ -22,8 +22,9 @@ class Tiling {
   /** The pieces from one position up to another, in bins of at most `most` positions if they can be. */
   pieces(part, from, to, most) {
     let level = clamp(Math.floor(Math.log(most) / Math.log(this.step)), 0, this.top);
-    const hasNoBins = level && !this.supply.isLive && this.tile(part, this.top, 0) === null;
-    if (hasNoBins && to - from < MOST_FINE_TILES * this.bins) level = 0;
+    // A file may have a stretch position by position, and yet not in bins of the size that suits.
+    const lacks = (each) => this.supply.holds?.(part, this.record, each, Math.floor((to - 1) / this.bins / this.step ** each)) === false;
+    if (lacks(level) && (!lacks(0) || lacks(this.top)) && to - from < MOST_FINE_TILES * this.bins) level = 0;
     const width = this.bins * this.step ** level, pieces = [];
     for (let start = Math.floor(from / width) * width; start < to && from < to; start += width) {
       const piece = { from: Math.max(from, start), to: Math.min(to, start + width) };
