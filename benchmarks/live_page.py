@@ -128,7 +128,7 @@ def check(browser, folder, pictures):
     flagship.refine(few, members=1, epochs=3, threads=1).save(model)
     cases = {
         "proteins": ([theory, "cb513"], ".confusion a"),
-        "log": (["occupancy", "occupancy:test"], ".missed a"),
+        "log": (["occupancy", "occupancy:test"], ".confusion tr:last-child a"),
         "text": (["chunking", "conll2000:test"], ".missed a"),
         "genome": (["genes", "ecoli"], ".missed a"),
         "model": ([model, "cb513"], "#counts .mended"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import sys
 import traceback
@@ -21,6 +22,8 @@ from rulelang.report.answers import Answers, problem_of
 from rulelang.report.study import Earlier, Study
 from rulelang.syntax import ast
 from rulelang.syntax.edits import with_consts
+
+_LARGE = 1_000_000
 
 
 class Viewer:
@@ -150,6 +153,8 @@ class Viewer:
             problem=self._fault,
             busy=False,
         )
+        if answers.study.batch.positions > _LARGE:
+            gc.collect()  # Old versions are few objects, so Python would not notice their size.
 
     def _publish(self, **changes: Any) -> None:
         self.state = self.state | changes

@@ -23,6 +23,8 @@ class Side(NamedTuple):
 
     rows: FeatureRows
     verdicts: list[NDArray[np.int8]]
+    rules: NDArray[np.int64] | None = None
+    """For features that were searched for, each one's number among the program's."""
 
 
 class Matches(NamedTuple):
@@ -46,12 +48,14 @@ def _features(study: Study) -> Matches | None:
     if not (study.score and study.score.features and (matching := scorer.matched(result))):
         if result.found is None:
             return None
-        return Matches("feature", kinds, [], None, _unjudged(scorer.predicted(result)))
+        found = _unjudged(scorer.predicted(result))._replace(rules=result.found.rules)
+        return Matches("feature", kinds, [], None, found)
     sides = []
     for side, (rows, kept) in enumerate(matching.sides):
         verdicts = np.zeros((len(matching.pairings), len(kept)), np.int8)
         verdicts[:, kept] = [_verdicts(each[side]) for each in matching.pairings]
-        sides.append(Side(rows, list(verdicts)))
+        rules = result.found.rules if side and result.found is not None else None
+        sides.append(Side(rows, list(verdicts), rules))
     ways = list(next(iter(study.score.features.values())).titled)
     return Matches("feature", kinds, ways, *sides)
 

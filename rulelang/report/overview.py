@@ -60,6 +60,7 @@ def overview(study: Study, finder: FactFinder, tiles: TileMaker) -> dict[str, An
         {"name": each.name, "label": each.labels[0], "colour": colour}
         for each, colour in zip(program.classes, class_colours(study.mapped, present), strict=True)
     ]
+    symbols = (s for c in batch.columns.values() if isinstance(c, Symbols) for s in c.vocabulary)
     counts = ({"wrong": study.wrong} | study.moves).items()
     return {
         "name": study.predictor.name,
@@ -67,6 +68,7 @@ def overview(study: Study, finder: FactFinder, tiles: TileMaker) -> dict[str, An
         "size": [len(batch), batch.positions],
         "domain": "text" if words else "log" if has_events(program) or program.time else "sequence",
         "words": words and program.inputs.index(words),
+        "widest": 0 if words else max(map(len, symbols), default=0),
         "anchor": program.anchor,
         "model": study.is_model,
         "strands": study.has_strands,
@@ -91,6 +93,7 @@ def overview(study: Study, finder: FactFinder, tiles: TileMaker) -> dict[str, An
         else [],
         "spans": drawn
         and {"noun": drawn.noun, "kinds": drawn.kinds, "observed": bool(drawn.observed)},
+        "features": [each.name for each in program.features],
         "curves": [
             {
                 "title": track.title,

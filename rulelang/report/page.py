@@ -125,8 +125,8 @@ class _Packer:
         self.packed: list[tuple[list[Any], str]] = []
         curves = (each.track.title for each in answers.finder.curves if not each.is_extra)
         drawn = {LABEL, *answers.finder.predicates, *curves}
-        first, *others = answers.overview["subjects"]
-        self.subjects = [first, *(name for name in others if name in drawn)]
+        subjects = enumerate(answers.overview["subjects"])
+        self.subjects = [name for number, name in subjects if not number or name in drawn]
         count = len(study.batch)
         wrong = np.zeros(count, np.int64) if study.wrong is None else study.per_record(study.wrong)
         worst = np.argsort(-wrong, kind="stable")[:MOST_RECORDS]

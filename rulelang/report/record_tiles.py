@@ -170,20 +170,22 @@ class TileMaker:
         }
 
     def _spans(self, side: Side, record: int, bins: _Bins) -> list[list[int]]:
-        """Each one's start, end, kind and verdict, and whether it is on the other strand."""
+        """Each one's start, end, kind, verdict, whether it is on the other strand, and its rule."""
         found = []
         for other in range(1 + self._study.has_strands):
             own = self._by_record(side, record ^ other)
             _, kinds, starts, ends = (column[own] for column in side.rows)
             if other:
                 starts, ends = mirrored(starts, ends, bins.length)
-            rows = np.column_stack([starts, ends, kinds, side.verdicts[0][own], 0 * kinds + other])
-            wrapped = rows[ends > bins.length] - [bins.length, bins.length, 0, 0, 0]
+            rules = np.full(len(own), -1) if side.rules is None else side.rules[own]
+            strands = np.full(len(own), other)
+            rows = np.column_stack([starts, ends, kinds, side.verdicts[0][own], strands, rules])
+            (wrapped := rows[ends > bins.length])[:, :2] -= bins.length
             found += [wrapped, rows]
         rows = np.concatenate(found)
         rows = rows[(rows[:, 0] < bins.stop) & (rows[:, 1] > bins.start)]
         if len(rows) > BINS:  # Those that would be drawn over each other are sent once.
-            alike = np.column_stack([rows[:, :2] // bins.size, rows[:, 2:]])
+            alike = np.column_stack([rows[:, :2] // bins.size, rows[:, 2:5]])
             rows = rows[np.unique(alike, axis=0, return_index=True)[1]]
         listed: list[list[int]] = rows[np.argsort(rows[:, 0], kind="stable")].tolist()
         return listed

@@ -51,7 +51,8 @@ class Study:
         batch = bind(data, program.inputs, theory=predictor)
         if not len(batch):
             raise DataError("the data have no records")
-        finding.subjects(None, program)
+        if not program.features:
+            finding.subjects(None, program)
         self.order = time_order(batch, program.time)
         """For each position, the index of its row in the data, if that is another."""
         self.batch = _as_strands(reordered(batch, self.order), program)

@@ -34,6 +34,7 @@ async function showState(state, supply) {
   showHeading(overview, supply.isLive);
   showLegend(overview);
   byId("subject").replaceChildren(...overview.subjects.map((name) => new Option(name, name)));
+  byId("subject").parentNode.hidden = overview.subjects.length < 2;
   listing.show(overview, records, words);
   await (isFirst ? followAddress() : go({}));
   if (isFirst && document.activeElement === document.body) focusTracks();
@@ -90,7 +91,7 @@ function showRecord(isOther, stretch) {
   byId("sentence").hidden = !isText;
   for (const id of ["strip", "whole", "zoom"]) byId(id).hidden = isText && lanes.every(({ isPinned }) => isPinned);
   const own = words?.codes.slice(listing.offsets[record], listing.offsets[record + 1]) ?? [];
-  strip.show(overview, lanes, tiling, own.reduce((most, code) => Math.max(most, Math.min(words.vocabulary[code].length, 24)), 0));
+  strip.show(overview, lanes, tiling, own.reduce((most, code) => Math.max(most, words.vocabulary[code].length), overview.widest));
   if (stretch) strip.lookAt(...stretch);
   else if (isOther || wasHidden) strip.lookAsUsual();
   else strip.look(strip.first, strip.scale);
@@ -108,7 +109,7 @@ const showWhy = oneAtATime(async () => {
   const asked = place, { supply, overview, records, state } = shown, { record } = place, name = subject(), { tiling } = strip;
   const length = records.length[record], at = overview.anchor && (name === "label" || !supply.isLive) ? overview.anchor - 1 : place.at;
   const slow = setTimeout(() => byId("proof").replaceChildren(make("p", {}, "Working it out\u2026")), 400);
-  const [[tile, index], answer] = length ? await Promise.all([tiling.at("labels", at), supply.ask("why", record, at, name)]) : [[]];
+  const [[tile, index], answer] = length ? await Promise.all([tiling.at("labels", at), name && supply.ask("why", record, at, name)]) : [[]];
   clearTimeout(slow);
   if (asked !== place || supply !== latest.supply) return;
   const observed = tile?.observed && overview.classes[codeAt(tile.observed[0], index)];
@@ -117,14 +118,15 @@ const showWhy = oneAtATime(async () => {
     `Why, at ${at + 1 === overview.anchor ? "the anchor, " : ""}position ${inFull(at + 1)} `, make("small", {}, notes.filter(Boolean).join(" \u00b7 ")),
     tile?.wrong && codeAt(tile.wrong, index) ? make("span", { className: "wrong" }, " \u2715 wrong") : "",
   );
+  const absence = `This explanation was ${supply.whyAbsent()}.${supply.isLive ? "" : " `rulelang view` explains any position."}`;
   const [trees, used] = answer ? proofTrees(answer, source, (other, where) => supply.ask("why", record, where, other))
-    : [[make("p", {}, length ? `This explanation was ${supply.whyAbsent()}.${supply.isLive ? "" : " `rulelang view` explains any position."}` : "This record is empty.")], []];
+    : [[make("p", {}, !length ? "This record is empty." : name ? absence : "The theory has no class, rule or value to explain.")], []];
   if (answer && overview.model && name !== "label") trees.unshift(make("h3", {}, "By the theory as it was written"));
   const key = `${record + 1} ${at + 1} ${name}`, isOther = key !== byId("proof").dataset.of;
   byId("proof").replaceChildren(...trees);
   byId("proof").role = answer ? "tree" : null;
   asOneStop(byId("proof"), ".line");
-  const row = overview.reordered && !overview.anchor ? tile?.rows[index] : at, hasCommand = state.arguments.length && length && row !== undefined;
+  const row = overview.reordered && !overview.anchor ? tile?.rows[index] : at, hasCommand = state.arguments.length && length && name && row !== undefined;
   byId("command").replaceChildren(hasCommand ? make("code", {}, explainCommand(state, record, row, length, name)) : "");
   source.use(used);
   if (used.length) source.point(used[0], isOther && !latest.state.problem);

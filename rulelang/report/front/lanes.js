@@ -14,14 +14,17 @@ function lanesOf(overview, showsAll) {
   ];
 }
 
-function axisLanes({ inputs, elapsed }) {
+function axisLanes({ inputs, elapsed, domain }) {
   const time = inputs.find(({ kind }) => kind === "time");
   const axis = time
     ? { kind: "clock", title: time.name, height: 20, isElapsed: elapsed, tell: (tile, index) => timeText(tile.times[index], elapsed) }
     : { kind: "ruler", title: "", height: 20 };
-  const symbols = inputs.flatMap(({ name, kind }, n) => ["time", "number"].includes(kind) ? [] : [{
-    kind: "symbols", title: name, height: 18, read: (tile) => tile.inputs[n], tell: (tile, index) => tile.inputs[n]?.[index],
-  }]);
+  // In a log a symbol is mostly a state, which lasts for many rows.
+  const symbols = inputs.flatMap(({ name, kind }, n) => {
+    const nameAt = (tile, index) => tile.inputs[n]?.[index];
+    const lane = { kind: domain === "log" ? "stretches" : "symbols", title: name, height: 18, nameAt, tell: nameAt };
+    return ["time", "number"].includes(kind) ? [] : [{ ...lane, needsDetail: true, colourOf: () => GRID }];
+  });
   return [axis, ...symbols];
 }
 
@@ -50,11 +53,12 @@ function labelLanes({ classes, quiet, observed, counts, domain, model, tiles: [,
   ];
 }
 
-function spanLanes({ spans, strands, domain }) {
+function spanLanes({ spans, features, strands, domain }) {
   if (!spans || domain === "text") return [];
   const groups = spans.kinds.length <= FEW_KINDS ? [...spans.kinds.entries()] : [[null, `${spans.noun}s`]];
   return groups.flatMap(([number, name]) => [...(spans.observed ? ["observed"] : []), "predicted"].map((side) => ({
-    kind: "spans", part: "labels", title: `${name} ${side}`, height: 34, kinds: spans.kinds, hasStrands: strands, isMixed: number === null,
+    kind: "spans", part: "labels", title: `${name} ${side}`, height: 34, hasStrands: strands, plainName: name,
+    nameOf: ([, , kind, , , rule]) => features[rule] || spans.kinds[kind],
     colours: VERDICT_COLOURS, mistake: side === "observed" ? "missed" : "false",
     read: (tile) => tile.spans[side].filter(([, , kind]) => number === null || kind === number),
   })));

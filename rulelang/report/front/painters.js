@@ -98,7 +98,7 @@ const PAINTERS = {
   symbols(pen, lane, scene) {
     if (scene.scale < LETTER) return remark(pen, scene.left, lane.height / 2, "zoom in to read");
     eachBin(scene, (tile, index, at) => {
-      const text = lane.read(tile)?.[index] ?? "", room = Math.floor(scene.scale / LETTER);
+      const text = lane.nameAt(tile, index) ?? "", room = Math.floor(scene.scale / LETTER);
       const cut = text.length > room ? `${text.slice(0, Math.max(room - 1, 1))}${room > 1 ? "\u2026" : ""}` : text;
       pen.fillText(cut, scene.x(at + 0.5), lane.height / 2 + 1);
     });
@@ -149,7 +149,7 @@ const PAINTERS = {
     lane.boxes = [];
     // Those that are wrong are drawn last, so that none is hidden.
     for (const span of [...spans.values()].sort((a, b) => lane.hasStrands && (a[3] === 2) - (b[3] === 2))) {
-      const [from, to, kind, verdict, isOther] = span, left = scene.x(from), right = Math.max(scene.x(to), left + 1);
+      const [from, to, , verdict, isOther] = span, left = scene.x(from), right = Math.max(scene.x(to), left + 1);
       const row = lane.hasStrands ? isOther : +(from < free), top = 2 + row * (height + 2), middle = top + height / 2;
       if (!row) free = to;
       if (right < scene.left || left > scene.right) continue;
@@ -159,15 +159,15 @@ const PAINTERS = {
       pen.fillStyle = colour;
       pen.fill(shape);
       if (right - left > 5) pen.stroke(shape);
-      const text = verdict === 2 ? lane.mistake : lane.isMixed ? lane.kinds[kind] : "";
+      const text = verdict === 2 ? lane.mistake : lane.nameOf(span) === lane.plainName ? "" : lane.nameOf(span);
       if (right - left > 7 * text.length + 8) writeIn(pen, scene, from, to, middle + 0.5, text, inkOn(colour));
       lane.boxes.push({ span, left: left - 1, right: right + 1, top: top - 1, bottom: top + height + 1 });
     }
   },
 
-  /** A grammar's phrases or parts. */
+  /** A grammar's phrases or parts, or the states of a log. */
   stretches(pen, lane, scene) {
-    if (lane.needsDetail && scene.scale < 1) return remark(pen, scene.left, lane.height / 2, "zoom in to see");
+    if (lane.needsDetail && (scene.scale < 0.5 || scene.pieces.every(({ size }) => size > 1))) return remark(pen, scene.left, lane.height / 2, "zoom in to see");
     pen.font = SANS;
     for (const [name, from, to] of runsOf(scene, lane.nameAt)) {
       const gap = scene.x(to) - scene.x(from) > 4 ? 1 / scene.scale : 0;

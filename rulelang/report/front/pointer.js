@@ -78,8 +78,8 @@ class Pointer {
       if (told) rows.push([lane.title, told]);
     }
     if (span) {
-      const [from, to, kind, verdict, isOther] = span, notes = [verdict === 2 && under.mistake, isOther && "on the other strand"];
-      rows.push([under.kinds[kind], [`${inFull(from + 1)} to ${inFull(to)}`, ...notes.filter(Boolean)].join(", ")]);
+      const [from, to, , verdict, isOther] = span, notes = [verdict === 2 && under.mistake, isOther && "on the other strand"];
+      rows.push([under.nameOf(span), [`${inFull(from + 1)} to ${inFull(to)}`, ...notes.filter(Boolean)].join(", ")]);
     }
     tip.replaceChildren(...rows.flat().map((text) => make("span", {}, text)));
     tip.hidden = !rows.length;

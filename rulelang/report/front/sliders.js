@@ -14,14 +14,15 @@ class Sliders {
 
   show({ sliders = [], stopped, problem }) {
     const key = JSON.stringify(sliders.map(([name, written]) => [name, written]));
-    if (key !== this.key) {
+    const isNew = key !== this.key;
+    if (isNew) {
       this.key = key;
       this.rows = new Map(sliders.map(([name, written]) => [name, this.row(name, written)]));
       this.box.replaceChildren(...[...this.rows.values()].map(({ element }) => element));
       this.box.hidden = !sliders.length;
     }
     // A value that was refused stays in its box, to be mended; one on its way is newer than these.
-    if (!this.sending && !problem) for (const [name, , value] of sliders) this.rows.get(name).set(value);
+    if (isNew || (!this.sending && !problem)) for (const [name, , value] of sliders) this.rows.get(name).set(value);
     for (const control of this.box.querySelectorAll("input, button")) control.disabled = Boolean(stopped);
   }
 

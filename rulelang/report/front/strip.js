@@ -41,7 +41,7 @@ class Strip {
   /** Canvases are kept where their lanes are, so that a new version replaces the old with no flash. */
   show(overview, lanes, tiling, widest) {
     const old = new Map(this.lanes.map((lane) => [lane.key, lane]));
-    Object.assign(this, { overview, lanes, tiling, length: tiling.length, cell: Math.max(CELL, LETTER * widest + 6) });
+    Object.assign(this, { overview, lanes, tiling, length: tiling.length, cell: clamp(Math.floor(LETTER * widest + 6), CELL, 180) });
     lanes.forEach((lane, index) => {
       lane.key = `${index} ${lane.title}`;
       lane.canvas = old.get(lane.key)?.canvas ?? make("canvas", { ariaLabel: lane.title });
@@ -174,7 +174,7 @@ class Strip {
   }
 
   paintCaption(pen, lane) {
-    const isChosen = lane.subject === this.subject && lane.subject !== "label", right = this.left - 8;
+    const isChosen = lane.subject && lane.subject === this.subject && lane.subject !== "label", right = this.left - 8;
     Object.assign(pen, { font: isChosen ? `bold ${SANS}` : SANS, textAlign: "right", fillStyle: isChosen ? INK : FAINT });
     if (lane.kind !== "curve") return pen.fillText(fitted(pen, lane.caption ?? lane.title, right), right, lane.height / 2);
     const title = fitted(pen, lane.title, this.room), taken = [];
