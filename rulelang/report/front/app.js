@@ -68,7 +68,7 @@ async function go({ shown: stretch, frames, ...changes }) {
     byId("all").checked = all;
     showRecord(isOther, stretch);
   } else if (stretch) strip.lookAt(...stretch);
-  if (!stretch && (isOther || at !== before.at || frames)) strip.reveal(...(frames ?? [at, at + 1]), Boolean(frames));
+  if (!stretch && (isOther || at !== before.at || place.all !== before.all || frames)) strip.reveal(...(frames ?? [at, at + 1]), Boolean(frames));
   strip.select(at, subject(), strip.visited && !isOther ? strip.visited : undefined);
   Object.assign(byId("position"), { max: length, value: at + 1 });
   byId("subject").value = subject();
@@ -83,13 +83,13 @@ const focusTracks = () => byId("tracks").focus({ preventScroll: true, focusVisib
 const subject = () => place.why ?? shown.overview.subjects[0];
 
 function showRecord(isOther, stretch) {
-  const { overview, records, supply, words } = shown, { record } = place, isText = overview.domain === "text";
+  const { overview, records, supply, words } = shown, { record } = place, isSentence = overview.domain === "text" && !byId("all").checked;
   const tiling = new Tiling(supply, overview.tiles, record, records.length[record], () => strip.draw());
   const lanes = lanesOf(overview, byId("all").checked), wasHidden = strip.box.hidden;
   const name = records.name[record], strand = overview.strands ? (record % 2 ? "minus strand" : "plus strand") : "";
   byId("name").replaceChildren(/^\d+$/.test(name) ? `Record ${name} ` : `${name} `, make("small", {}, `${strand} ${records.about[record]}`));
-  byId("sentence").hidden = !isText;
-  for (const id of ["strip", "whole", "zoom"]) byId(id).hidden = isText && lanes.every(({ isPinned }) => isPinned);
+  byId("sentence").hidden = !isSentence;
+  for (const id of ["strip", "whole", "zoom"]) byId(id).hidden = isSentence;
   const own = words?.codes.slice(listing.offsets[record], listing.offsets[record + 1]) ?? [];
   strip.show(overview, lanes, tiling, own.reduce((most, code) => Math.max(most, words.vocabulary[code].length), overview.widest));
   if (stretch) strip.lookAt(...stretch);
@@ -102,7 +102,7 @@ const showPlaces = oneAtATime(async () => {
   if (asked !== place) return;
   tour.show(found, !shown.supply.isLive);
   strip.select(place.at, subject(), found?.place?.slice(1));
-  if (shown.overview.domain === "text") await sentence.show(shown.overview, strip.tiling, place.at, strip.visited);
+  if (strip.box.hidden) await sentence.show(shown.overview, strip.tiling, place.at, strip.visited);
 });
 
 const showWhy = oneAtATime(async () => {
@@ -160,7 +160,8 @@ function visit(key, step) {
 /** Up and down go through the lanes that can be explained. Past the last, all of them are shown. */
 function stepSubject(step) {
   const subjects = () => [...new Set([shown.overview.subjects[0], ...strip.lanes.map((lane) => lane.subject).filter(Boolean)])];
-  if (subjects().indexOf(subject()) + step >= subjects().length && !byId("all").checked) go({ all: true });
+  const isPast = strip.box.hidden ? step > 0 : subjects().indexOf(subject()) + step >= subjects().length;
+  if (isPast && !byId("all").checked) go({ all: true });
   const names = subjects(), why = names[clamp(names.indexOf(subject()) + step, 0, names.length - 1)];
   go({ why });
   const { canvas, isPinned } = strip.lanes.find((lane) => lane.subject === why) ?? {};

@@ -18,25 +18,23 @@ function timeText(time, isElapsed) {
   return new Date(time).toISOString().replace("T", " ").replace(/(\.000)?Z/, "");
 }
 
-/** Round times at least `least` apart: which one a time is after, and how each is written. */
+/**
+ * Round times at least `least` apart: the `number` of the one that a time is after, and its `text`.
+ * A time that is well past a round one, as after a pause, is written as it is.
+ */
 function timeTicks(least, isElapsed) {
-  if (isElapsed) {
-    const step = roundStep(least);
-    return { number: (time) => Math.floor(time / step), text: (n) => timeText(n * step, true) };
-  }
-  const step = TICK_STEPS.find((each) => each >= least) ?? TICK_STEPS.at(-1);
-  if (step >= MONTH) {
-    const months = Math.round(step / MONTH), count = (date) => 12 * date.getUTCFullYear() + date.getUTCMonth();
-    return {
-      number: (time) => Math.floor(count(new Date(time)) / months),
-      text: (n) => timeText(Date.UTC(2000, n * months - 24000)).slice(0, months < 12 ? 7 : 4),
-    };
-  }
-  const text = (n) => {
-    const [date, clock] = timeText(n * step).split(" ");
-    return (n * step) % DAY ? clock.slice(0, step < SECOND ? 12 : step < MINUTE ? 8 : 5) : date;
+  const step = isElapsed ? roundStep(least) : TICK_STEPS.find((each) => each >= least) ?? TICK_STEPS.at(-1);
+  const months = !isElapsed && step >= MONTH && Math.round(step / MONTH);
+  const count = (date) => 12 * date.getUTCFullYear() + date.getUTCMonth();
+  const number = (time) => Math.floor(months ? count(new Date(time)) / months : time / step);
+  const text = (time) => {
+    const round = months ? Date.UTC(2000, number(time) * months - 24000) : number(time) * step;
+    const written = time - round < step / 10 ? round : time, full = timeText(written, isElapsed);
+    if (isElapsed) return full;
+    if (step >= DAY || !(written % DAY)) return full.slice(0, months && written === round ? (months < 12 ? 7 : 4) : 10);
+    return full.slice(11, step < SECOND ? 23 : step < MINUTE || (step < 5 * MINUTE && written % MINUTE) ? 19 : 16);
   };
-  return { number: (time) => Math.floor(time / step), text };
+  return { number, text };
 }
 
 /** The least of 1, 2 or 5 times a power of ten that is at least so much. */

@@ -6,7 +6,7 @@ const VERDICT_COLOURS = ["#8fa6b8", "#56b4e9", INK];
 const MOVES = { mended: [GREEN, "\u25b2"], broken: [RED, "\u25bc"], changed: [BLUE, "\u25c6"] };
 
 function lanesOf(overview, showsAll) {
-  const pinned = [...axisLanes(overview), ...(overview.domain === "text" ? [] : labelLanes(overview))];
+  const pinned = [...axisLanes(overview), ...labelLanes(overview)];
   const scrolled = [...spanLanes(overview), ...pathLanes(overview), ...curveLanes(overview, showsAll), ...truthLanes(overview, showsAll)];
   return [
     ...pinned.map((lane) => ({ part: "labels", isPinned: true, ...lane })),

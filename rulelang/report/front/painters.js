@@ -91,7 +91,7 @@ const PAINTERS = {
     const [[start, first], [stop, last]] = [rows[0], rows.at(-1)];
     const { number, text } = timeTicks(Math.max(1, ((last - first) * 85) / Math.max(stop - start, 85)), lane.isElapsed);
     const ticks = rows.filter(([, time], n) => number(time) !== number(n ? rows[n - 1][1] : time - 1));
-    axis(pen, lane, scene, ticks.map(([x, time]) => [x, text(number(time))]));
+    axis(pen, lane, scene, ticks.map(([x, time]) => [x, text(time)]));
     lane.caption = lane.isElapsed ? lane.title : timeText(first).slice(0, 10);
   },
 
@@ -113,9 +113,9 @@ const PAINTERS = {
     });
     for (const [, from, to] of runs) bar(pen, scene, from, to, 1, height, classes[quiet]?.colour ?? BAND);
     for (const [value, from, to] of runs) {
-      const { colour, label, name } = classes[value % 256], tall = 4 + ((height - 4) * (value >> 8)) / whole;
+      const { colour, label, name } = classes[value % 256], tall = (height * (0.7 * whole + (value >> 8))) / (1.7 * whole);
       if (value % 256 !== quiet) bar(pen, scene, from, to, 1 + height - tall, tall, colour);
-      if (tall < height) continue;
+      if (value >> 8 < whole) continue;
       if (lane.isLettered && scene.scale >= LETTER * label.length + 2) {
         pen.font = MONO;
         for (let at = from; at < to; at++) writeIn(pen, scene, at, at + 1, lane.height / 2 + 1, label, inkOn(colour));
@@ -133,7 +133,7 @@ const PAINTERS = {
     pen.font = "9px system-ui, sans-serif";
     for (const { read, colour, sign } of lane.marks) {
       for (const [share, from, to] of runsOf(scene, (tile, index) => codeAt(read(tile), index) || undefined)) {
-        const tall = 4 + ((height - 4) * share) / lane.whole;
+        const tall = 6 + ((height - 6) * share) / lane.whole;
         bar(pen, scene, from, to, 2 + height - tall, tall, colour);
         for (let at = from; sign && scene.scale > 9 && at < to; at++) writeIn(pen, scene, at, at + 1, 2.5 + height / 2, sign, "#fff");
       }
