@@ -188,7 +188,7 @@ const PAINTERS = {
     });
   },
 
-  /** A number against its thresholds, scaled to what is in view. Where it passes one is shaded. */
+  /** A number against its thresholds, scaled to what is in view. Where it passes one, that side is shaded. */
   curve(pen, lane, scene) {
     const series = [lane.read, lane.readBound].filter(Boolean).map((read) => {
       const points = [];
@@ -206,14 +206,17 @@ const PAINTERS = {
     const y = (value) => (high > low ? bottom - ((value - low) / (high - low)) * (bottom - top) : (top + bottom) / 2);
     pen.fillStyle = GRID;
     for (const level of [top, bottom]) pen.fillRect(scene.left, level, scene.x(scene.to) - scene.left, 1);
-    const passes = (index) => {
-      const point = series[0][index], bound = series[1]?.[index];
-      const limits = bound ? (bound.low === null ? [] : [[lane.relation, (bound.low + bound.high) / 2]]) : lane.limits;
-      return point.low !== null && limits.some(([relation, limit]) => HOLDS[relation](point.low, limit) || HOLDS[relation](point.high, limit));
-    };
     const shade = new Path2D();
-    series[0].forEach(({ at, size }, index) => passes(index) && shade.rect(scene.x(at), top, Math.max(size * scene.scale, 1), bottom - top));
-    pen.fillStyle = `${BLUE}1f`;
+    series[0].forEach((point, index) => {
+      const bound = series[1]?.[index];
+      const limits = bound ? (bound.low === null ? [] : [[lane.relation, (bound.low + bound.high) / 2]]) : lane.limits;
+      for (const [relation, limit] of point.low === null ? [] : limits) {
+        if (!HOLDS[relation](point.low, limit) && !HOLDS[relation](point.high, limit)) continue;
+        const [upper, lower] = [relation[0] === "<" ? y(limit) : top, relation[0] === ">" ? y(limit) : bottom];
+        shade.rect(scene.x(point.at), upper, Math.max(point.size * scene.scale, 1), lower - upper);
+      }
+    });
+    pen.fillStyle = `${BLUE}2b`;
     pen.fill(shade);
     Object.assign(pen, { strokeStyle: RED, lineWidth: 1 });
     pen.setLineDash([4, 3]);
@@ -222,9 +225,13 @@ const PAINTERS = {
     pen.setLineDash([]);
     Object.assign(pen, { strokeStyle: lane.colour, lineWidth: scene.scale < 2 ? 1 : 1.4, lineJoin: "round", lineCap: "round" });
     pen.stroke(lineThrough(series[0], scene, y));
-    const levels = [...lane.limits.map(([relation, limit]) => [`${relation} ${short(limit)}`, limit, RED])];
-    if (low <= high) levels.push([short(high), high, FAINT], [short(low), low, FAINT]);
-    lane.levels = levels.map(([text, value, colour]) => [text, y(value), colour]);
+    // Thresholds' labels are moved apart. Those of the range give way to them.
+    let free = -Infinity;
+    lane.levels = lane.limits.toSorted((a, b) => b[1] - a[1])
+      .map(([relation, limit]) => [`${relation} ${short(limit)}`, (free = Math.max(y(limit), free + 11)), RED]);
+    for (const end of low <= high ? [high, low] : []) {
+      if (lane.levels.every(([, other]) => Math.abs(other - y(end)) >= 11)) lane.levels.push([short(end), y(end), FAINT]);
+    }
   },
 };
 

@@ -177,14 +177,12 @@ class Strip {
     const isChosen = lane.subject && lane.subject === this.subject && lane.subject !== "label", right = this.left - 8;
     Object.assign(pen, { font: isChosen ? `bold ${SANS}` : SANS, textAlign: "right", fillStyle: isChosen ? INK : FAINT });
     if (lane.kind !== "curve") return pen.fillText(fitted(pen, lane.caption ?? lane.title, right), right, lane.height / 2);
-    const title = fitted(pen, lane.title, this.room), taken = [];
+    const title = fitted(pen, lane.title, this.room);
     pen.fillStyle = "#fff";
     pen.fillRect(this.left - 1, 3, pen.measureText(title).width + 5, 14);
     Object.assign(pen, { textAlign: "left", fillStyle: INK });
     pen.fillText(title, this.left, 10);
     for (const [text, y, fillStyle] of lane.levels ?? []) {
-      if (taken.some((other) => Math.abs(other - y) < 11)) continue;
-      taken.push(y);
       Object.assign(pen, { font: SANS, textAlign: "right", fillStyle });
       pen.fillText(text, right, y, right);
     }
