@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from page_driving import click, lane, lines_at, lines_of_command, point
+from page_driving import click, lane, lines_at, lines_of_command, point, run
 
 import rulelang
 
@@ -148,3 +148,8 @@ def test_a_model_is_held_against_its_rules(serve, visit, labelled):
     assert before in page.inner_text("#figures") and page.locator("#sliders").is_hidden()
     assert len(page.get_attribute("#curve polyline", "points").split()) == 3
     assert page.locator(".heat span").count() == len(model.rule_weights())
+    verdict = lines_at(page, 1, 5)[0]
+    assert run("report", "m.safetensors", labelled, "-o", "m.html").exit_code == 0
+    visit(Path("m.html").absolute().as_uri() + "#record=1&position=5")
+    assert lines_at(page, 1, 5)[:2] == [verdict, theory.explain(data, 1, 5).steps[0].says]
+    assert before in page.inner_text("#figures")
