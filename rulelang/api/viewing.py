@@ -19,7 +19,7 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import Predictor
 from rulelang.errors import RulelangError
 from rulelang.report.answers import Answers, problem_of
-from rulelang.report.study import Earlier, Study
+from rulelang.report.page_study import Earlier, PageStudy
 from rulelang.syntax import ast
 from rulelang.syntax.edits import with_consts
 
@@ -122,7 +122,7 @@ class Viewer:
 
     def _answers(self, saved: Any, slid: Mapping[str, str], earlier: Earlier | None) -> Answers:
         predictor = type(saved)(with_consts(saved.loaded, slid)) if slid else saved
-        return Answers(Study(predictor, self._batch(predictor), self._engine, earlier))
+        return Answers(PageStudy(predictor, self._batch(predictor), self._engine, earlier))
 
     def _batch(self, predictor: Predictor) -> Batch:
         """The data are read again only if they have changed, or what tells how to read them."""

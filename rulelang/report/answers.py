@@ -15,14 +15,14 @@ import numpy as np
 from rulelang.data.batch import Symbols
 from rulelang.errors import RulelangError
 from rulelang.explain import finding, steps_at
-from rulelang.report.examples import Examples
 from rulelang.report.matches import matches_of
 from rulelang.report.overview import listed_sources, overview, text_input
+from rulelang.report.page_study import PageStudy
+from rulelang.report.place_sets import PlaceSets
 from rulelang.report.proof_rows import ProofRows, lines_of
 from rulelang.report.record_facts import FactFinder
 from rulelang.report.record_tiles import TileMaker, top_level
 from rulelang.report.sections import sections
-from rulelang.report.study import Study
 from rulelang.source import Diagnostic, Source
 
 _ARGUMENTS: dict[str, tuple[type, ...]] = {
@@ -66,7 +66,7 @@ def problem_of(error: Exception) -> dict[str, Any]:
 
 
 class Answers:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: PageStudy) -> None:
         self.study, self._matches = study, matches_of(study)
         self.finder = finder = FactFinder(study)
         self.tiles = TileMaker(study, self._matches, finder)
@@ -93,8 +93,8 @@ class Answers:
         return getattr(self, name)(*arguments)
 
     @cached_property
-    def examples(self) -> Examples:
-        return Examples(self.study, self._matches)
+    def place_sets(self) -> PlaceSets:
+        return PlaceSets(self.study, self._matches)
 
     def records(self) -> dict[str, Any]:
         """Columns with an entry for each record."""
@@ -122,10 +122,10 @@ class Answers:
 
     def figures(self) -> dict[str, Any]:
         """The tables, and what stands beside the source: each rule's count, and any warning."""
-        return {"html": sections(self.study, self.examples), **self.margins()}
+        return {"html": sections(self.study, self.place_sets), **self.margins()}
 
     def margins(self) -> dict[str, Any]:
-        rules = self.examples.rules.items()
+        rules = self.place_sets.rules.items()
         return {
             "rules": [
                 [lines_of(each.rule.span, self._sources), each.fires, key] for key, each in rules
@@ -148,4 +148,4 @@ class Answers:
         return {"roots": list(map(rows.tree, steps)), "rows": rows.rows}
 
     def places(self, key: str, page: int) -> dict[str, Any]:
-        return self.examples.page(key, page)
+        return self.place_sets.page(key, page)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.data.feature_labels import feature_kinds
-from rulelang.report.study import Study
+from rulelang.report.page_study import PageStudy
 from rulelang.results.episodes import Timeline
 from rulelang.results.prediction import Prediction
 from rulelang.results.scoring.feature_matching import Intervals, paired
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     """For features that were searched for, each one's number among the program's."""
 
 
-class Matches(NamedTuple):
+class JudgedStretches(NamedTuple):
     """`noun` says what the stretches are. The first of the `ways` is the one that is drawn."""
 
     noun: str
@@ -37,19 +37,19 @@ class Matches(NamedTuple):
     predicted: Side
 
 
-def matches_of(study: Study) -> dict[str, Matches]:
+def matches_of(study: PageStudy) -> dict[str, JudgedStretches]:
     found = (each(study) for each in (_features, _chunks, _events))
     return {each.noun: each for each in found if each}
 
 
-def _features(study: Study) -> Matches | None:
+def _features(study: PageStudy) -> JudgedStretches | None:
     scorer, result = FeatureScorer(study.program), study.result
     kinds = [kind.name for kind in feature_kinds(study.program)]
     if not (study.score and study.score.features and (matching := scorer.matched(result))):
         if result.found is None:
             return None
         found = _unjudged(scorer.predicted(result))._replace(rules=result.found.rules)
-        return Matches("feature", kinds, [], None, found)
+        return JudgedStretches("feature", kinds, [], None, found)
     sides = []
     for side, (rows, kept) in enumerate(matching.sides):
         verdicts = np.zeros((len(matching.pairings), len(kept)), np.int8)
@@ -57,26 +57,26 @@ def _features(study: Study) -> Matches | None:
         rules = result.found.rules if side and result.found is not None else None
         sides.append(Side(rows, list(verdicts), rules))
     ways = list(next(iter(study.score.features.values())).titled)
-    return Matches("feature", kinds, ways, *sides)
+    return JudgedStretches("feature", kinds, ways, *sides)
 
 
-def _chunks(study: Study) -> Matches | None:
+def _chunks(study: PageStudy) -> JudgedStretches | None:
     if not study.program.classes or not (finder := ChunkFinder.of(study.program)):
         return None
     result, kinds = study.result, list(finder.types)
     if study.truth is None or study.wrong is None:
         rows = _located(finder.within(result.class_codes(), result.offsets), result)
-        return Matches("span", kinds, [], None, _unjudged(rows))
+        return JudgedStretches("span", kinds, [], None, _unjudged(rows))
     both = [_located(finder.within(codes, result.offsets), result) for codes in _labels(study)]
     real, found = (Intervals(r.records * len(kinds) + r.kinds, r.starts, r.ends) for r in both)
     sides = (
         Side(rows, [_verdicts(is_right)])
         for rows, is_right in zip(both, paired(real, found), strict=True)
     )
-    return Matches("span", kinds, [""], *sides)
+    return JudgedStretches("span", kinds, [""], *sides)
 
 
-def _events(study: Study) -> Matches | None:
+def _events(study: PageStudy) -> JudgedStretches | None:
     """An event and an alarm are right if they share a row."""
     if not (study.score and study.score.events):
         return None
@@ -88,10 +88,10 @@ def _events(study: Study) -> Matches | None:
         runs = RunFinder().add(result, numbers[each], breaks).closed()
         verdicts = _verdicts(agreed[runs.ends] > agreed[runs.starts])
         sides.append(Side(_located(runs, result), [verdicts]))
-    return Matches("event", kinds, [""], *sides)
+    return JudgedStretches("event", kinds, [""], *sides)
 
 
-def _labels(study: Study) -> tuple[NDArray[Any], NDArray[Any]]:
+def _labels(study: PageStudy) -> tuple[NDArray[Any], NDArray[Any]]:
     """Observed and predicted. An unlabelled row ends a predicted stretch, as it does in a score."""
     assert study.truth is not None
     return study.truth, np.where(study.truth < 0, -1, study.result.class_codes().astype(np.int16))

@@ -11,9 +11,9 @@ import numpy as np
 from rulelang.data.batch import Symbols
 from rulelang.program import LABEL, Input
 from rulelang.report import record_tiles
+from rulelang.report.page_study import PageStudy
 from rulelang.report.record_facts import FactFinder
 from rulelang.report.record_tiles import TileMaker
-from rulelang.report.study import Study
 from rulelang.report.tracks import UNFIT, class_colours
 from rulelang.results.path_names import NO_PATH, on_path
 from rulelang.results.scoring.events import has_events
@@ -28,7 +28,7 @@ _LEADING = ("accuracy", "MCC", "span F1", " event score", " F1, both ends")
 _MOST_FIGURES = 4
 
 
-def text_input(study: Study) -> Input | None:
+def text_input(study: PageStudy) -> Input | None:
     """The input that holds words, if the data are text."""
     if has_events(study.program) or study.program.time:
         return None
@@ -40,7 +40,7 @@ def text_input(study: Study) -> Input | None:
     return None
 
 
-def subjects_of(study: Study) -> list[str]:
+def subjects_of(study: PageStudy) -> list[str]:
     """All that can be explained. The first is what is explained unasked."""
     program = study.program
     names = [*program.predicates, *program.values, *on_path(program)]
@@ -51,7 +51,7 @@ def listed_sources(sources: Sequence[Source]) -> list[dict[str, str]]:
     return [{"name": Path(each.name).name, "text": each.text} for each in sources]
 
 
-def overview(study: Study, finder: FactFinder, tiles: TileMaker) -> dict[str, Any]:
+def overview(study: PageStudy, finder: FactFinder, tiles: TileMaker) -> dict[str, Any]:
     program, batch, grammar = study.program, study.batch, study.mapped.grammar
     words, drawn, unfit = text_input(study), tiles.drawn, Unfit()
     unfit.add(study.result)
@@ -113,7 +113,7 @@ def overview(study: Study, finder: FactFinder, tiles: TileMaker) -> dict[str, An
     }
 
 
-def _figures(study: Study) -> list[list[str]]:
+def _figures(study: PageStudy) -> list[list[str]]:
     """Each one's title, its value, and how far it has moved."""
     if not (score := study.score):
         return []
@@ -127,7 +127,7 @@ def _figures(study: Study) -> list[list[str]]:
     return found
 
 
-def _undrawn(study: Study, finder: FactFinder) -> list[str]:
+def _undrawn(study: PageStudy, finder: FactFinder) -> list[str]:
     parts = (
         ("curves", sum(not each.is_extra for each in finder.curves), len(finder.all_curves)),
         ("predicates", len(finder.predicates), len(study.program.predicates)),

@@ -25,11 +25,11 @@ from rulelang.explain.proofs import Prover
 from rulelang.explain.steps import Proof, Step
 from rulelang.program import LABEL
 from rulelang.report.answers import Answers, as_json
+from rulelang.report.page_study import PageStudy
 from rulelang.report.proof_rows import ProofRows
 from rulelang.report.record_facts import RecordFacts
 from rulelang.report.record_tiles import BINS, STEP, top_level
 from rulelang.report.sections import sections
-from rulelang.report.study import Study
 from rulelang.runtime.collector import paused
 
 MOST_RECORDS = 20_000
@@ -101,7 +101,7 @@ def report(
     arguments: those with which a command reads this theory and these data.
     progress: called with the share of those proofs that is made, from 0 to 1.
     """
-    answers = Answers(study := Study(predictor, data, engine))
+    answers = Answers(study := PageStudy(predictor, data, engine))
     batch = study.batch
     asked = [finding.record_in([batch], each).first_record - batch.first_record for each in first]
     packer = _Packer(answers, list(dict.fromkeys(asked)), explained)
@@ -115,7 +115,7 @@ def report(
     }
     payload = {"state": _packed(state), "answers": packer.packed}
     title = f"{predictor.name}: rulelang report"
-    return ReportPage(page_html(title, sections(study, answers.examples), payload), left_out)
+    return ReportPage(page_html(title, sections(study, answers.place_sets), payload), left_out)
 
 
 class _Packer:
@@ -160,7 +160,7 @@ class _Packer:
             ):
                 steps += rows
                 progress(self._held["proofs"].sum() / sum(wanted.values()))
-        for key in answers.examples.keys():  # noqa: SIM118
+        for key in answers.place_sets.keys():  # noqa: SIM118
             self._add(["places", key, 0], answers.places(key, 0))
         held = {name: each.tolist() for name, each in self._held.items()}
         self._add(["records"], answers.records() | held)

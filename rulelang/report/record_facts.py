@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rulelang.explain.facts import Facts, facts_of
 from rulelang.explain.proofs import Prover
 from rulelang.report import tracks
-from rulelang.report.study import Study
+from rulelang.report.page_study import PageStudy
 from rulelang.report.tracks import NumberTrack
 from rulelang.results.scoring.events import has_events
 
@@ -23,7 +23,7 @@ _SHORT = 1_000
 """The reference engine is done with so many positions before the native one has been compiled."""
 
 
-class Curve(NamedTuple):
+class DrawnCurve(NamedTuple):
     """`bound` is a relation and a threshold that moves. An extra curve is drawn on request."""
 
     track: NumberTrack
@@ -44,13 +44,13 @@ class RecordFacts:
 class FactFinder:
     """Chooses the `curves` and `predicates` to draw, and works them out for some records."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: PageStudy) -> None:
         self._study, mapped, program = study, study.mapped, study.program
         outputs = [name for name in program.outputs if name in program.values]
         outputs = [] if program.classes and has_events(program) else outputs
-        self.all_curves = list(map(Curve, tracks.curves_of(mapped, outputs)))
+        self.all_curves = list(map(DrawnCurve, tracks.curves_of(mapped, outputs)))
         moving = {
-            (left.title, relation, right.title): Curve(left, (relation, right))
+            (left.title, relation, right.title): DrawnCurve(left, (relation, right))
             for left, relation, right in tracks.comparisons_of(mapped)
             if left.amount.constant is None and right.amount.constant is None
         }
@@ -61,7 +61,9 @@ class FactFinder:
             room = min(_MOST_EXTRA, _EXTRA_NUMBERS // max(int(study.batch.lengths.max()), 1))
             values = mapped.source_map.values
             names = [name for name in program.values if name not in drawn and name in values]
-            self.curves += (Curve(NumberTrack(n, values[n], []), None, True) for n in names[:room])
+            self.curves += (
+                DrawnCurve(NumberTrack(n, values[n], []), None, True) for n in names[:room]
+            )
         self.predicates = program.predicates[:MOST_PREDICATES]
         series = [t for each in self.curves for t in (each.track, *(each.bound or ())[1:])]
         self._tracks = tracks.track_maker(mapped, series, [])

@@ -21,9 +21,9 @@ from rulelang.data.batch import Numbers, Symbols
 from rulelang.data.feature_labels import background_class
 from rulelang.engines.contract import PROBABILITIES
 from rulelang.program import PATH
-from rulelang.report.matches import Matches, Side
+from rulelang.report.matches import JudgedStretches, Side
+from rulelang.report.page_study import PageStudy
 from rulelang.report.record_facts import FactFinder, RecordFacts
-from rulelang.report.study import Study
 from rulelang.report.tracks import floats
 from rulelang.results.writers.instants import Instants
 
@@ -93,7 +93,9 @@ class _Bins:
 class TileMaker:
     """`labels` needs only the study. `curves` needs the facts of the record, which cost more."""
 
-    def __init__(self, study: Study, matches: Mapping[str, Matches], finder: FactFinder) -> None:
+    def __init__(
+        self, study: PageStudy, matches: Mapping[str, JudgedStretches], finder: FactFinder
+    ) -> None:
         self._study, self._finder, self._lengths = study, finder, study.batch.lengths
         self.drawn = matches.get("feature") or matches.get("span")
         self.quiet = background_class(study.program)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 from rulelang.report import training_history
-from rulelang.report.examples import Examples, cell_key
-from rulelang.report.study import Study
+from rulelang.report.page_study import PageStudy
+from rulelang.report.place_sets import PlaceSets, cell_key
 from rulelang.report.tracks import COLOURS
 from rulelang.results.scoring import Score
 from rulelang.results.scoring.tables import as_html, movement_table, percent, score_tables
@@ -24,23 +24,23 @@ _CONFUSIONS = ("observed", "observed \\ predicted")
 """How `score` heads the table that the matrix here replaces."""
 
 
-def sections(study: Study, examples: Examples) -> str:
+def sections(study: PageStudy, place_sets: PlaceSets) -> str:
     found: dict[str, str] = {}
     if score := study.score:
         tables = [t for t in score_tables(score) if not (t.heading and t.heading[0] in _CONFUSIONS)]
         found["Scores"] = as_html(tables)
         if score.positions:
             found["Confusion matrix"] = _confusions(score)
-        if examples.misjudged:
-            found["Missed and false"] = _misjudged(examples)
+        if place_sets.misjudged:
+            found["Missed and false"] = _misjudged(place_sets)
         if study.earlier and study.earlier.score:
             table = movement_table(study.earlier.score, score)
             if moved := [row for row in table.rows if row[2][:1] in ("+", "-")]:
                 found[f"Moved from {study.earlier.title}"] = as_html([table._replace(rows=moved)])
     if study.is_model:
         found |= training_history.sections(cast("BaseModel", study.predictor))
-    if examples.rules:
-        found["Rule coverage" + ", as written" * study.is_model] = _coverage(study, examples)
+    if place_sets.rules:
+        found["Rule coverage" + ", as written" * study.is_model] = _coverage(study, place_sets)
     return "".join(
         f'<section class="{title.split()[0].lower()}"><h2>{title}</h2>{body}</section>'
         for title, body in found.items()
@@ -61,10 +61,10 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f'<div class="linked">{table}</div>'
 
 
-def _misjudged(examples: Examples) -> str:
+def _misjudged(place_sets: PlaceSets) -> str:
     rows = (
-        [title, *(f"<td>{_link(f'{len(examples.places(key)):,}', key)}</td>" for key in keys)]
-        for title, *keys in examples.misjudged
+        [title, *(f"<td>{_link(f'{len(place_sets.places(key)):,}', key)}</td>" for key in keys)]
+        for title, *keys in place_sets.misjudged
     )
     return _table(["", "missed", "false"], rows)
 
@@ -90,9 +90,9 @@ def _confusions(score: Score) -> str:
     return f"<p>The commonest confusions.</p>{_table(['', score.unit], cells)}"
 
 
-def _coverage(study: Study, examples: Examples) -> str:
+def _coverage(study: PageStudy, place_sets: PlaceSets) -> str:
     table, summary, rows = study.coverage.table(), study.coverage.summary(), []
-    for (key, each), (name, *texts) in zip(examples.rules.items(), table.rows, strict=True):
+    for (key, each), (name, *texts) in zip(place_sets.rules.items(), table.rows, strict=True):
         cells = dict(zip(table.heading[1:], map(escape, texts), strict=True))
         cells["fires"] = _link(cells["fires"], key)
         if cells.get("precision"):

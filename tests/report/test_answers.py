@@ -8,18 +8,20 @@ import pytest
 import rulelang
 from rulelang.errors import RulelangError
 from rulelang.report.answers import Answers
-from rulelang.report.study import Study
+from rulelang.report.page_study import PageStudy
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FLAGSHIP = rulelang.load("chou_fasman")
 
 
 def answers_of(theory, data, earlier=None, **options):
-    return Answers(Study(theory, rulelang.read(data, theory=theory, **options), earlier=earlier))
+    return Answers(
+        PageStudy(theory, rulelang.read(data, theory=theory, **options), earlier=earlier)
+    )
 
 
 def sizes(answers, key):
-    return [stop - start for _, start, stop in answers.examples.places(key).tolist()]
+    return [stop - start for _, start, stop in answers.place_sets.places(key).tolist()]
 
 
 def test_the_places_of_cells_and_rules_add_up_to_their_counts():
@@ -28,7 +30,7 @@ def test_the_places_of_cells_and_rules_add_up_to_their_counts():
     for (row, column), count in np.ndenumerate(score.confusion):
         assert sum(sizes(answers, f"cell:{score.names[row]}:{score.names[column]}")) == count
     assert sum(sizes(answers, "wrong")) == score.positions - score.correct
-    for key, each in answers.examples.rules.items():
+    for key, each in answers.place_sets.rules.items():
         assert sum(sizes(answers, key)) == each.fires
         assert sum(sizes(answers, f"{key}:wrong")) == each.labelled - each.right
 
@@ -60,7 +62,7 @@ def test_the_missed_and_the_false_are_those_that_the_score_counts():
 
 def test_features_are_found_on_both_strands_with_no_labels():
     theory = rulelang.parse('input b : dna. strands both. feature box = motif("TATAA").')
-    tile = Answers(Study(theory, "GTATAAGGTTATACC")).labels(0, 0, 0)
+    tile = Answers(PageStudy(theory, "GTATAAGGTTATACC")).labels(0, 0, 0)
     assert [[*span[:2], span[4]] for span in tile["spans"]["predicted"]] == [[1, 6, 0], [8, 13, 1]]
 
 
@@ -87,7 +89,7 @@ def test_labels_are_compared_by_name_when_the_classes_are_reordered():
 
 def test_a_kept_prover_explains_as_a_new_one_does():
     sequence = "GGAAAASSSSSSGSVVVTK"
-    answers = Answers(Study(FLAGSHIP, sequence))
+    answers = Answers(PageStudy(FLAGSHIP, sequence))
     for at in np.random.default_rng(0).permutation(len(sequence)).tolist():
         told = [step.says for step in FLAGSHIP.explain(sequence, 1, at + 1).walk()]
         assert [row[0] for row in answers.why(0, at, "label")["rows"]] == told
@@ -104,4 +106,4 @@ def test_a_kept_prover_explains_as_a_new_one_does():
 )
 def test_a_bad_question_is_refused(question):
     with pytest.raises(RulelangError):
-        Answers(Study(FLAGSHIP, "AAAA")).to(question)
+        Answers(PageStudy(FLAGSHIP, "AAAA")).to(question)

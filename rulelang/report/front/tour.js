@@ -1,7 +1,7 @@
 // Going from one place of a set to the next. A place is `[record, start, stop]`.
 
 class Tour {
-  /** `pageOf(key, number)` gets some of a set's places, as `examples.py` gives them. */
+  /** `pageOf(key, number)` gets some of a set's places, as `place_sets.py` gives them. */
   constructor(pageOf) {
     this.pageOf = pageOf;
   }

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from rulelang.explain.coverage import RuleCoverage
 from rulelang.explain.wording import line
-from rulelang.report.matches import WRONG, Matches, Side
-from rulelang.report.study import Study, Truths
+from rulelang.report.matches import WRONG, JudgedStretches, Side
+from rulelang.report.page_study import PageStudy, Truths
 from rulelang.results.spans import RunFinder, Runs
 
 PAGE = 1_000
@@ -39,8 +39,8 @@ def cell_key(observed: str, predicted: str) -> str:
     return f"cell:{observed}:{predicted}"
 
 
-class Examples:
-    def __init__(self, study: Study, matches: Mapping[str, Matches]) -> None:
+class PlaceSets:
+    def __init__(self, study: PageStudy, matches: Mapping[str, JudgedStretches]) -> None:
         self._study, self._sets, self.misjudged = study, Sets(), list[Misjudged]()
         self.places = lru_cache(8)(lambda key: self._set(key)[1]())
         for key, rows in ({"wrong": study.wrong} | study.moves).items():
@@ -54,7 +54,7 @@ class Examples:
         for each in matches.values():
             self._add_misjudged(each)
 
-    def _add_misjudged(self, matches: Matches) -> None:
+    def _add_misjudged(self, matches: JudgedStretches) -> None:
         if not matches.observed:
             return
         nouns = ("event", "alarm") if matches.noun == "event" else (matches.noun,) * 2

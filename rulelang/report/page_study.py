@@ -36,7 +36,7 @@ class Earlier(NamedTuple):
     score: Score | None
 
 
-class Study:
+class PageStudy:
     """Records are in order of time, and a theory of both strands has each strand as a record.
 
     A row is a position, or a record where the theory has an anchor.
