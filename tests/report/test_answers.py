@@ -66,6 +66,18 @@ def test_features_are_found_on_both_strands_with_no_labels():
     assert [[*span[:2], span[4]] for span in tile["spans"]["predicted"]] == [[1, 6, 0], [8, 13, 1]]
 
 
+def test_a_theory_of_features_alone_has_figures_that_move(tmp_path):
+    (record := tmp_path / "r.fa").write_text(">r\nGTATAAGGTATACC\n")
+    (known := tmp_path / "r.bed").write_text("r\t1\t6\tbox\n")
+    loose, strict = (
+        rulelang.parse(f'input b : dna. feature box = motif("{m}").') for m in ("TATAN", "TATAA")
+    )
+    old = answers_of(loose, record, labels=known)
+    new = answers_of(strict, record, old.study.as_earlier("before"), labels=known)
+    assert old.places("false:feature:box", 0)["places"] == [[0, 8, 13]]
+    assert new.overview["figures"] == [["box F1, both ends", "100.0%", "+33.3%"]]
+
+
 def test_bins_lose_no_peak_and_no_short_alarm():
     theory = rulelang.parse("input x : number. class hot = 1. class fine = 0. hot :- x > 6.")
     values = np.zeros(40_000)

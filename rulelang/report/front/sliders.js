@@ -38,7 +38,7 @@ class Sliders {
     const element = make("div", {}, make("span", { title: name }, name), range, text, reset);
     const set = (value) => {
       text.value = value;
-      if (value.endsWith(unit)) range.value = parseFloat(value);
+      if (value.endsWith(unit)) range.value = value.slice(0, value.length - unit.length);
       element.className = value === written ? "" : "moved";
     };
     const choose = (value) => this.send(set(value));

@@ -202,6 +202,14 @@ def _chunks(score: Score) -> TextTable:
 
 def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
     """The figures by which scores are compared, each with the way to print it."""
+    figures = _label_figures(score) if score.positions else {}
+    for kind, scores in score.features.items():
+        for title, each_way in scores.titled.items():
+            figures[f"{kind} F1, {title}"] = each_way.f1, percent
+    return figures
+
+
+def _label_figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
     figures: dict[str, tuple[float, Callable[[float], str]]] = {
         score.unit: (score.positions, "{:,}".format),
         "accuracy": (score.accuracy, percent),
@@ -225,10 +233,6 @@ def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
         if ranking := score.rankings.get(name):
             figures[f"{name} ROC AUC"] = ranking.roc_auc, "{:.3f}".format
             figures[f"{name} avg precision"] = ranking.average_precision, "{:.3f}".format
-    figures = figures if score.positions else {}
-    for kind, scores in score.features.items():
-        for title, each_way in scores.titled.items():
-            figures[f"{kind} F1, {title}"] = each_way.f1, percent
     return figures
 
 
