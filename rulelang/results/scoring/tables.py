@@ -202,6 +202,14 @@ def _chunks(score: Score) -> TextTable:
 
 def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
     """The figures by which scores are compared, each with the way to print it."""
+    figures = _label_figures(score) if score.positions else {}
+    for kind, scores in score.features.items():
+        for title, each_way in scores.titled.items():
+            figures[f"{kind} F1, {title}"] = each_way.f1, percent
+    return figures
+
+
+def _label_figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
     figures: dict[str, tuple[float, Callable[[float], str]]] = {
         score.unit: (score.positions, "{:,}".format),
         "accuracy": (score.accuracy, percent),
@@ -225,10 +233,6 @@ def _figures(score: Score) -> dict[str, tuple[float, Callable[[float], str]]]:
         if ranking := score.rankings.get(name):
             figures[f"{name} ROC AUC"] = ranking.roc_auc, "{:.3f}".format
             figures[f"{name} avg precision"] = ranking.average_precision, "{:.3f}".format
-    figures = figures if score.positions else {}
-    for kind, scores in score.features.items():
-        for title, each_way in scores.titled.items():
-            figures[f"{kind} F1, {title}"] = each_way.f1, percent
     return figures
 
 
@@ -243,6 +247,10 @@ def side_by_side(names: Sequence[str], scores: Sequence[Score]) -> str:
 
 
 def movement(before: Score, after: Score) -> str:
+    return _text(movement_table(before, after))
+
+
+def movement_table(before: Score, after: Score) -> TextTable:
     """The new figures, and how far each has moved."""
     old, rows = _figures(before), []
     for title, (figure, show) in _figures(after).items():
@@ -251,7 +259,7 @@ def movement(before: Score, after: Score) -> str:
         rows.append([title, show(figure), moved])
     gained = after.correct - before.correct
     rows.insert(1, ["correct", f"{after.correct:,}", f"{gained:+,}" if gained else "no change"])
-    return _text(TextTable("<>>", (), rows))
+    return TextTable("<>>", (), rows)
 
 
 def mistake_tables(mistakes: Mistakes, score: Score) -> list[TextTable]:
