@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from rulelang.cli.aim_options import aim_options
+
 from typing import Any
 
 import click
@@ -38,6 +40,13 @@ overwrite_option = click.option(
     help="Labelled records to report accuracy on.  [default: a part of DATA, held out]",
 )
 @click.option("--all-changes", is_flag=True, help=f"List more than the largest {_LISTED}.")
+@click.option(
+    "--waive",
+    multiple=True,
+    metavar="TITLE",
+    help="Allow changes that break the property with this title.",
+)
+@aim_options
 @overwrite_option
 @seed_option
 @threads_option("Threads to run the model on")
@@ -56,8 +65,8 @@ def extract(
 ) -> None:
     """Write what a model has learned as rules, and say what changed.
 
-    Your theory is repaired where that is enough. New tables, windows and rules are added only
-    where they earn their lines. DATA are labelled records, usually those that the model was
+    Your theory is repaired where that is enough. Terms of evidence, each with a sentence that
+    explains it, are added only where they earn their lines. DATA are labelled records, usually those that the model was
     trained on.
     """
     from rulelang.api.model import load_model

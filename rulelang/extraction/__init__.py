@@ -2,34 +2,37 @@
 
     targets    what the rules are fitted to: labels, and the model's probabilities
     repair/    the smallest changes to the user's theory, and a list of them
-    distil/    new tables, windows and cues, if they earn their lines
+    evidence/  new terms that add up, if they earn their lines
     checks     which of the theory's tests and properties still hold
+    judging    what is given back, and the report on it
 
 Every candidate is judged as printed text, on the ordinary engine.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rulelang.data import Batch, bind, observed
+from rulelang.data import Batch
 from rulelang.engines.base_theory import BaseTheory
-from rulelang.engines.predictor import Predictor
-from rulelang.errors import DataError, RulelangError
+from rulelang.errors import DataError, RulelangError, counted
 from rulelang.extraction import checks, editing, includes
-from rulelang.extraction.distil.learner import Learner, declarations
-from rulelang.extraction.fitted_grammar import fitted_grammar
-from rulelang.extraction.repair.diff import Change
+from rulelang.extraction.evidence.learner import Learned, Learner
+from rulelang.extraction.fitted_grammar import GrammarNumbers, decode_edits
+from rulelang.extraction.judging import Draft, Judge, Step
+from rulelang.extraction.repair.diff import Change, differences
 from rulelang.extraction.repair.search import Progress, Repair
 from rulelang.extraction.summary import Report
 from rulelang.extraction.targets import Floats, Targets, hold_out, variants
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.empty_tables import with_tables_filled
+from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead
 from rulelang.learning.refining import (
     ClassWeights,
     check_setting,
@@ -38,36 +41,23 @@ from rulelang.learning.refining import (
     refuse_with_grammar,
     stage,
 )
-from rulelang.program import Program
+from rulelang.learning.usable_labels import Misfit, usable_labels
+from rulelang.results.scoring.measures import measure_for
+from rulelang.syntax import ast
 
 __all__ = ["Change", "Report", "extract", "tune"]
 
-ROOM = 90
+ROOM = 100
 """The most lines that learned rules add, unless `max_lines` says otherwise."""
-_SMALL = 16
-_WIDEST = 400
+_WIDEST = 300
 _LINE_PRICE = 2e-4
-"""The share of the labels that each learned line must put right, or else a quarter of one."""
-_SHORT, _MANY = 7_500, 12
-"""Whole-record means are learned only if no record is longer, or holds over 1/12 of the data."""
-_ENOUGH, _MOST = 400_000, 2_000_000
+"""What each line must add to the measure, or else a quarter of one label's worth."""
+_WORTH_TRYING = 0.004
+"""Evidence is sought if the model is ahead of the repaired theory by this much."""
+_FEW_REPAIRS = 10
+"""More are no longer mending faults: evidence is then added to the theory as it was written."""
+_ENOUGH, _MOST = 300_000, 600_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
-
-
-class _Split(NamedTuple):
-    """The records to fit to, and those to report on, whose worth is their labels alone."""
-
-    fit: Targets
-    test: Targets
-    held_out: bool
-
-
-class _Draft(NamedTuple):
-    """A theory that may be the result, how it differs from the user's, and its accuracy."""
-
-    theory: BaseTheory
-    changes: list[Change]
-    merit: float
 
 
 def extract(
@@ -76,6 +66,9 @@ def extract(
     *,
     max_lines: int | None = None,
     on: Any = None,
+    look_ahead: LookAhead = None,
+    maximise: str | None = None,
+    waive: Sequence[str] = (),
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -87,72 +80,66 @@ def extract(
     """
     check_setting("max_lines", max_lines, 1, 1_000_000, whole=True)
     check_setting("seed", seed, 0, 2**63, whole=True)
-    if model.program.grammar:
-        fitted, report = fitted_grammar(
-            model.theory, data, on, model, seed=seed, threads=threads, progress=progress
-        )
-        if max_lines is not None and (lines := editing.lines(fitted)) > max_lines:
-            raise _too_few_lines(max_lines, lines)
-        return fitted, report
     original, random = includes.flattened(model.theory), np.random.default_rng(seed)
-    least = editing.lines(declarations(original)) + len(original.program.classes) + 3
-    if max_lines is not None and max_lines < min(least, editing.lines(original)):
+    program, most = original.program, max_lines or np.inf
+    least = editing.lines(editing.declarations(original)) + len(program.classes) + 6
+    if most < min(least, checks.size(original)):
         raise _too_few_lines(max_lines, least)
+    measure = measure_for(program, maximise or model.training.get("measure"))
+    ahead = allowed_look_ahead(program, look_ahead)
 
-    def asked(batch: Any) -> Floats:
-        return np.asarray(model.predict(batch, threads=threads).probabilities, np.float32)
+    def asked(batch: Batch) -> Floats:
+        """The model's probabilities, and in one more column its labels."""
+        found = model.predict(batch, threads=threads)
+        return np.column_stack([found.probabilities, found.codes]).astype(np.float32)
 
-    split = _split(original, data, on, random, asked if model.supply else lambda _: None)
+    def said(targets: Targets) -> tuple[Floats, Any]:
+        found = asked(targets.batch) if targets.probabilities is None else targets.probabilities
+        return found[:, :-1], found[:, -1].astype(np.intp)
+
     stage(progress, 0, 0.1)(0, "running the model")
-    labels = split.fit.shortened(_MOST, original, random)
-    weights = model.training.get("schedule", {}).get("class_weights") or 1
-    worth = labels.worth * np.array(weights, np.float32)
-    chances = asked(labels.batch) if labels.probabilities is None else labels.probabilities
+    whole, keep = labelled(original, data), asked if model.supply else lambda _: None
+    judge = Judge(original, whole, on, measure, ahead, waive, random, keep)
+    labels = judge.fit.shortened(_MOST, original, random)
+    chances, codes = said(labels)
     # A row with no label is worth what the model says alone. Ties go to the label.
     # A model that kept the rules hard is as sure of their faults as of the rest.
     share = 0.05 if model.training.get("hard_rules") else 0.499
-    targets = replace(labels, worth=(1 - share) * worth + share * chances).only(labels.counted)
-    repair = Repair(original, targets, seed, stage(progress, 0.1, 0.4))
-    changes = repair.run()
+    targets = labels.with_model(chances, share, np.ones(len(program.classes), np.float32))
+    if program.grammar:
+        mended = _fitted_grammar(judge, seed=seed, threads=threads, progress=stage(progress, 0.1, 0.4))
+    else:
+        weights = model.training.get("schedule", {}).get("class_weights")
+        weights = np.array(weights or labels.class_weights(codes, measure), np.float32)
+        weighted = labels.with_model(chances, share, weights)
+        mended = _repaired(judge, weighted, seed, stage(progress, 0.1, 0.4))
+    drafts = [each for each in (mended, Draft(original, [])) if checks.size(each.theory) <= most]
 
-    merit, training, judge = targets.one_hot().merit, targets, targets
-    mended = editing.rewrapped(editing.tidied(repair.theory, original), original)
-    repaired = _Draft(mended, changes, merit(mended))
-    drafts = [repaired] if checks.size(repaired.theory) <= (max_lines or np.inf) else []
-    model_merit = targets.earned(chances.argmax(axis=1)).sum() / targets.worth.sum()
-    if not drafts or model_merit - targets.merit(mended) > _SMALL * _LINE_PRICE:
+    lead = labels.figure(codes, measure) - labels.figure(labels.codes(mended.theory), measure)
+    training = choosing = targets
+    if not drafts or lead > _WORTH_TRYING:
         missing = _ENOUGH - int(targets.batch.positions)
-        if missing > 0 and model.supply:
-            # A made-up record has no features, so only real ones can show up a fit by luck.
+        if model.supply or any(each.kind == "number" for each in program.inputs):
+            # Such records cannot be made up, so only real ones can show up a fit by luck.
             with suppress(DataError):
-                training, judge = hold_out(targets, random)
+                training, choosing = hold_out(targets, random)
         elif missing > 0:
             made = variants(targets, min(missing, 40 * targets.batch.positions), random)
-            training = judge = targets.joined(Targets(made, asked(made), targets.anchor))
-        longest = split.fit.batch.lengths.max()
-        pooled = longest <= min(_SHORT, split.fit.batch.positions / _MANY)
-        drafts += _learned(
-            repaired,
-            original,
-            training,
-            merit,
-            max_lines,
-            seed,
-            pooled,
-            stage(progress, 0.45, 0.95),
-        )
-    if not drafts:
-        assert max_lines
-        raise _too_few_lines(max_lines, max(least, max_lines + 1))
-    price = max(_LINE_PRICE, 0.25 / len(targets.at))
-    # On few records a repair can fit by luck, which the variants show up.
-    best = max(drafts, key=lambda d: judge.merit(d.theory) - price * checks.size(d.theory))
+            training = choosing = targets.joined(Targets(made, asked(made)[:, :-1], targets.anchor))
+        say = stage(progress, 0.4, 0.9)
+        drafts += _with_evidence(judge, mended, training, labels, max_lines, seed, say)
 
-    stage(progress, 0.95, 1)(0, "running the tests")
-    theory, dropped = checks.keep_passing(best.theory, original, split.test.batch, max_lines)
-    changes = includes.relined(best.changes, original, model.theory)
-    scored: dict[str, Predictor] = {"original": original, "model": model, "rules": theory}
-    return theory, _report(scored, split, changes, dropped)
+    stage(progress, 0.9, 1)(0, "measuring the changes")
+    price = max(_LINE_PRICE, 0.25 / len(targets.at))
+    drafts.sort(
+        key=lambda d: price * checks.size(d.theory) - choosing.figure(choosing.codes(d.theory), measure)
+    )
+    if not (best := judge.first_good(drafts)):
+        raise _too_few_lines(max_lines, checks.size(original))
+    theory, dropped = checks.keep_passing(best.theory, original, judge.test.batch, max_lines)
+    changes = includes.relined(judge.changes(best), original, model.theory)
+    dropped, misfits = [*best.dropped, *dropped], _misfits(original, whole, threads)
+    return theory, judge.report(theory, said(judge.test)[1], changes, dropped, misfits)
 
 
 def tune(
@@ -160,6 +147,9 @@ def tune(
     data: Any,
     *,
     on: Any = None,
+    look_ahead: LookAhead = None,
+    maximise: str | None = None,
+    waive: Sequence[str] = (),
     seed: int = 0,
     epochs: int | None = None,
     rate: float | None = None,
@@ -176,115 +166,163 @@ def tune(
     check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("rate", rate, 1e-9, 1e9)
     check_setting("pull", pull, 0, 100)
-    if theory.program.grammar:
+    whole = labelled(theory, data)
+    filled = with_tables_filled(theory, whole[0])
+    original = includes.flattened(filled)
+    program, say = original.program, stage(progress, 0, 0.9)
+    measure, ahead = measure_for(program, maximise), allowed_look_ahead(program, look_ahead)
+    misfits = _misfits(original, whole, threads)
+    judge = Judge(original, whole, on, measure, ahead, waive, np.random.default_rng(seed))
+    if program.grammar:
         refuse_with_grammar(rate=rate, class_weights=class_weights)
-        return fitted_grammar(
-            theory, data, on, seed=seed, steps=epochs, pull=pull, threads=threads, progress=progress
-        )
-    data = labelled(theory, data)[0]
-    theory = with_tables_filled(theory, data)
-    original = includes.flattened(theory)
-    split = _split(original, data, on, np.random.default_rng(seed))
-    if not original.program.weights:
+        settings = {"seed": seed, "steps": epochs, "pull": pull, "threads": threads}
+        drafts = [_fitted_grammar(judge, progress=say, **settings)]
+    elif not program.weights:
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
-    targets = split.fit
-    classes = np.where(targets.labelled, targets.worth.argmax(axis=1), -1)
-    if weights := class_weights_of(class_weights, original.program, classes):
-        targets = replace(targets, worth=targets.worth * np.array(weights, np.float32))
-    given = {"epochs": epochs, "rate": rate, "pull": pull}
-    training = {name: value for name, value in given.items() if value is not None}
-    say = stage(progress, 0, 1)
-    repair = Repair(original, targets, seed, say, keep_structure=True, **training)
-    changes = includes.relined(repair.run(), original, theory)
-    broken = checks.failing(repair.theory, original, split.test.batch) if changes else []
+    else:
+        given = {"epochs": epochs, "rate": rate, "pull": pull}
+        training = {name: value for name, value in given.items() if value is not None}
+        weights = class_weights_of(class_weights, program, judge.fit.classes)
+        drafts = _tuned(judge, weights, partial(_repaired, seed=seed, say=say, **training))
+
+    stage(progress, 0.9, 1)(0, "measuring the changes")
+    if not (best := judge.first_good(drafts)) or not best.steps:
+        return theory, judge.report(original, None, [], [], misfits)
     reason = "kept as they are, but they do not hold"
-    scored: dict[str, Predictor] = {"original": original, "rules": repair.theory}
-    report = _report(scored, split, changes, [(checks.title_of(c), reason) for c in broken])
-    return includes.restored(repair.theory, original, theory), report
+    broken = checks.failing(best.theory, original, judge.test.batch)
+    failed = [(checks.title_of(each), reason) for each in broken]
+    changes = includes.relined(judge.changes(best), original, filled)
+    report = judge.report(best.theory, None, changes, failed, misfits)
+    return includes.restored(best.theory, original, filled), report
 
 
-def _too_few_lines(most: int, least: int) -> RulelangError:
-    return RulelangError(f"no rules for this theory fit in {most} lines: allow at least {least}")
+def _too_few_lines(most: int | None, least: int) -> RulelangError:
+    said = f"no rules that do as well as this theory fit in {most} lines"
+    return RulelangError(f"{said}: allow at least {least}")
 
 
-def _labels(batch: Batch, classes: Any, program: Program) -> Targets:
-    worth = classes[:, None] == np.arange(len(program.classes))
-    return Targets(batch, worth.astype(np.float32), program.anchor)
+def _misfits(theory: BaseTheory, whole: tuple[Batch, Any], threads: int | None) -> list[Misfit]:
+    return usable_labels(theory.program, *whole, threads)[1] if theory.program.grammar else []
 
 
-def _split(
-    theory: BaseTheory,
-    data: Any,
-    on: Any,
-    random: np.random.Generator,
-    ask: Callable[[Batch], Floats | None] = lambda _: None,
-) -> _Split:
-    program, (batch, classes) = theory.program, labelled(theory, data)
-    targets = replace(_labels(batch, classes, program), probabilities=ask(batch))
-    if on is not None:
-        others = bind(on, program.inputs, theory=theory)
-        if (known := observed(others, program)) is None or not (known >= 0).any():
-            raise DataError(f"no labels were found in {others.source or '`on`'} to score against")
-        return _Split(
-            targets, replace(_labels(others, known, program), probabilities=ask(others)), False
-        )
-    return _Split(*hold_out(targets, random), True)
+def _tuned(
+    judge: Judge, given: Sequence[float] | None, repaired: Callable[..., Draft]
+) -> list[Draft]:
+    """The best first. The classes' weights depend on the outcome, so they may need a second try."""
+    labels, measure, drafts = judge.fit, judge.measure, list[tuple[float, Draft]]()
+    codes, last = labels.codes(judge.original), None
+    for _ in range(2):
+        weights = np.array(given or labels.class_weights(codes, measure), np.float32)
+        if last is not None and np.ptp(np.log(weights / last)) < 0.3:
+            break
+        draft = repaired(judge, replace(labels, worth=labels.worth * weights), keep_structure=True)
+        codes, last = labels.codes(draft.theory), weights
+        drafts.append((labels.figure(codes, measure), draft))
+    return [draft for _, draft in sorted(drafts, key=lambda each: -each[0])]
 
 
-def _learned(
-    repaired: _Draft,
-    original: BaseTheory,
+def _repaired(judge: Judge, targets: Targets, seed: int, say: Progress, **options: Any) -> Draft:
+    original, limits = judge.original, {"ahead": judge.ahead, "allows": judge.allows}
+    theory = Repair(original, targets, judge.measure, seed, say, **limits, **options).run()
+    steps = [
+        Step(each.text, each.line, partial(editing.applied, theory, each.undo))
+        for each in differences(original, theory)
+    ]
+    if not options.get("keep_structure"):
+        theory = editing.rewrapped(editing.tidied(theory, original), original)
+    return Draft(theory, steps)
+
+
+def _fitted_grammar(judge: Judge, **settings: Any) -> Draft:
+    original = judge.original
+    fit = GrammarNumbers(original, judge.fit, **settings)
+
+    def decoded(theory: BaseTheory) -> BaseTheory:
+        return editing.edited_theory(theory, decode_edits(theory, fit.is_likeliest))
+
+    chosen = editing.most_of(fit.changed, lambda some: judge.allows(decoded(fit.written(some))))
+    fitted = editing.rewrapped(fit.written(chosen), original)
+    steps = [Step(f"{counted(len(chosen), 'number')} fitted", None, lambda: decoded(original))]
+    steps *= bool(chosen)
+    for _, text in decode_edits(fitted, fit.is_likeliest):
+        steps.append(Step(text.strip(), None, lambda: fitted))
+    return Draft(decoded(fitted), steps)
+
+
+def _with_evidence(
+    judge: Judge,
+    mended: Draft,
     targets: Targets,
-    merit: Callable[[BaseTheory], float],
+    labels: Targets,
     max_lines: int | None,
     seed: int,
-    pooled: bool,
     say: Progress,
-) -> list[_Draft]:
-    """With learned rules, a few and as many as fit: beside the user's, or else in their place."""
-    size = checks.size(repaired.theory)
-    room = ROOM if max_lines is None else max_lines - size
-    plans = [(repaired, min(each, _WIDEST)) for each in {min(_SMALL, room), room} if each >= 6]
-    if max_lines is not None and room < max_lines / 3:
-        bare = declarations(original)
-        gone = Change("all the written rules dropped, for lack of room", None, 0.0)
-        plans.append((_Draft(bare, [gone], merit(original)), max_lines - editing.lines(bare)))
-    plans.sort(key=lambda plan: plan[1])
-    drafts, learners, spent, total = [], dict[BaseTheory, Learner](), 0, sum(n for _, n in plans)
-    for base, lines in plans:
-        if base.theory not in learners:
-            learners[base.theory] = Learner(base.theory, targets, seed, pooled)
+) -> Iterator[Draft]:
+    """Beside the user's rules; or in their place, if they leave less than half of the lines."""
+    original = judge.original
+    base = mended if len(mended.steps) <= _FEW_REPAIRS else Draft(original, [])
+    inner = {each.title for each in judge.properties.of_the_rules_alone(original)}
+    reason = "dropped, as they are true of your rules for a class, but never were of the label"
+    dropped = [(f'property "{title}"', reason) for title in sorted(inner)]
 
-        def progress(done: float, spent: int = spent, lines: int = lines) -> None:
-            say((spent + done * lines) / total, "learning new rules")
+    def host(theory: BaseTheory) -> BaseTheory:
+        gone = [each for each in checks.checks_of(theory) if each.title in inner]
+        return checks.without(theory, gone, theory)
 
-        found = learners[base.theory].learn(lines, progress)
-        spent += lines
-        if found:
-            theory, text = found
-            change = Change(text, None, merit(theory) - base.merit)
-            kept = [each for each in base.changes if not each.text.startswith("strength ")]
-            changes = sorted([change, *kept], key=lambda each: -each.effect)
-            drafts.append(_Draft(theory, changes, base.merit + change.effect))
-    return drafts
+    plans = [(base, host)]
+    if max_lines and 2 * checks.size(base.theory) > max_lines and not original.program.grammar:
+        plans.append((Draft(original, []), lambda theory: _without_rules(host(theory))))
+    for done, (base, prepared) in enumerate(plans):
+        theory = prepared(base.theory)
+        room = min(max_lines - checks.size(theory), _WIDEST) if max_lines else ROOM
+        kept = {checks.title_of(each) for each in checks.checks_of(theory)} | dict(dropped).keys()
+        titles = map(checks.title_of, checks.checks_of(original))
+        lost = [*dropped, *((title, checks.NO_ROOM) for title in titles if title not in kept)]
+
+        def progress(share: float, done: int = done) -> None:
+            say((done + share) / len(plans), "learning new rules")
+
+        for runs in (labels, None):
+            learner = Learner(theory, targets, judge.measure, judge.ahead, seed, runs)
+            drafts = [
+                _draft(learned, base, prepared, lost) for learned in learner.learn(room, progress)
+            ]
+            yield from drafts
+            if not learner.grammar or any(judge.allows(each.theory) for each in drafts):
+                break
 
 
-def _report(
-    scored: dict[str, Predictor],
-    split: _Split,
-    changes: list[Change],
-    dropped: list[tuple[str, str]],
-) -> Report:
-    test = split.test
-    known = test.labelled
-    stored = {} if test.probabilities is None else {"model": test.probabilities.argmax(axis=1)}
-    codes = {
-        name: stored[name] if name in stored else np.asarray(each.predict(test.batch).codes)
-        for name, each in scored.items()
-    }
-    accuracy = {name: float(test.earned(each)[known].mean()) for name, each in codes.items()}
-    same = float((codes["model"] == codes["rules"])[known].mean()) if "model" in codes else None
-    return Report(
-        accuracy, same, int(known.sum()), test.batch.source, split.held_out, changes, dropped
-    )
+def _draft(
+    learned: Learned,
+    base: Draft,
+    prepared: Callable[[BaseTheory], BaseTheory],
+    lost: Sequence[tuple[str, str]],
+) -> Draft:
+    """Each earlier change is undone in the finished theory."""
+
+    def added(undone: Callable[[], BaseTheory | None]) -> BaseTheory | None:
+        with suppress(RulelangError):
+            return (theory := undone()) and learned.added_to(prepared(theory))
+        return None
+
+    theory, text = learned.added_to(prepared(base.theory)), learned.text
+    written = {s.head.predicate for s in base.theory.statements if isinstance(s, ast.Rule)}
+    left = {name.removesuffix("-by-rule") for name in theory.program.predicates}
+    if names := [name for name in theory.program.predicates if name.endswith("-by-rule")]:
+        text += f"; your rules for the classes now define {', '.join(names)}"
+    if gone := sorted(written - left):
+        text += f"; the rules for {', '.join(gone)} are dropped"
+    steps = [each._replace(undone=partial(added, each.undone)) for each in base.steps]
+    return Draft(theory, [Step(text, None, lambda: base.theory), *steps], lost)
+
+
+def _without_rules(theory: BaseTheory) -> BaseTheory:
+    """Its declarations, tables and sets, and the properties that need no more."""
+    kinds = ast.Rule | ast.Strength | ast.ValueStatement | ast.Initially | ast.TestStatement
+    gone = [each for each in theory.statements if isinstance(each, kinds)]
+    classes = {each.name for each in theory.program.classes}
+    names = {*theory.program.predicates, *theory.program.values} - classes
+    names = {name.partition("@")[0] for name in names}
+    gone += [each for each in checks.checks_of(theory) if editing.predicates_named(each, names)]
+    return editing.edited_theory(theory, {editing.removal(each) for each in gone})

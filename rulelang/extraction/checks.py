@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from rulelang.errors import RulelangError, did_you_mean
+from rulelang.extraction.targets import bare
+from rulelang.syntax import ast
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +22,8 @@ from rulelang.syntax.printer import keyword
 from rulelang.verify.claims import positions_where
 from rulelang.verify.records import batch_of
 from rulelang.verify.testing import draw_records, mismatches
+
+NO_ROOM = "dropped for lack of room"
 
 
 def checks_of(theory: BaseTheory) -> list[Check]:
@@ -45,6 +51,52 @@ def failing(theory: BaseTheory, original: BaseTheory, batch: Batch) -> list[Chec
     titles -= {each.title for each in excused}
     spans |= {each.span for each in program.properties if each not in left or each.title in titles}
     return [each for each in checks_of(theory) if each.span in spans]
+
+
+class Properties:
+    """The user's properties that hold in their theory, which no change may break."""
+
+    def __init__(self, original: BaseTheory, batch: Batch, waived: Collection[str]) -> None:
+        program = original.program
+        titles = [each.title for each in program.properties]
+        for title in (each for each in waived if each not in titles):
+            hint = did_you_mean(title, titles) or "name one by its title"
+            raise RulelangError(f'{original.name} has no property "{title}" to waive: {hint}')
+        asked = [each for each in program.properties if each.title not in waived]
+        self._batch = Batch.concat([bare(batch), _drawn(program, asked)]) if asked else batch
+        holding, vacuous = _holding(program, asked, self._batch)
+        self.titles = {each.title for each in holding}
+        self._vacuous = {each.title for each in vacuous}
+        self.barring: dict[str, None] = {}
+        """The titles of those that have ruled out some change."""
+
+    def hold_in(self, theory: BaseTheory) -> bool:
+        """On the data, and on the records that `rulelang test` would draw."""
+        program = theory.program
+        asked = [each for each in program.properties if each.title in self.titles]
+        left, _ = _holding(program, asked, self._batch)
+        if asked and left == asked:
+            both = Batch.concat([self._batch, _drawn(program, asked)])
+            left, vacuous = _holding(program, asked, both)
+            self._batch = self._batch if left == asked else both
+            left = [each for each in left if each not in vacuous or each.title in self._vacuous]
+        self.barring.update(dict.fromkeys(each.title for each in asked if each not in left))
+        return left == asked
+
+    def of_the_rules_alone(self, theory: BaseTheory) -> list[Check]:
+        """Those that name a class's predicate, and are untrue if that is taken to be the label."""
+        names = {each.name: f"{each.name}-as-label" for each in theory.program.classes}
+        stated = [each for each in checks_of(theory) if isinstance(each, ast.PropertyStatement)]
+        nodes = [node for each in stated for node in editing.predicates_named(each, names)]
+        rules = "".join(f"\n{new} :- label = {old}." for old, new in names.items())
+        edits = [(node.span, names[node.text]) for node in nodes]
+        if not edits or theory.program.grammar:
+            return []
+        if not (read := editing.applied(theory, [*edits, editing.before_checks(theory, rules)])):
+            return []
+        holding = _holding(read.program, read.program.properties, self._batch)[0]
+        untrue = self.titles - {each.title for each in holding}
+        return [each for each in stated if each.title in untrue]
 
 
 def _names(properties: Sequence[Property]) -> list[str]:
@@ -83,13 +135,11 @@ def keep_passing(
     theory: BaseTheory, original: BaseTheory, batch: Batch, max_lines: int | None
 ) -> tuple[BaseTheory, list[tuple[str, str]]]:
     """The theory with only the checks that hold and fit, and the title and reason of each other."""
-    no_room = "dropped for lack of room"
-    dropped = [] if checks_of(theory) else [(title_of(c), no_room) for c in checks_of(original)]
     broken = failing(theory, original, batch) if theory.text != original.text else []
-    dropped += [(title_of(each), "dropped, as they no longer hold") for each in broken]
+    dropped = [(title_of(each), "dropped, as they do not hold now") for each in broken]
     fitting = theory = without(theory, broken, original)
     left = checks_of(theory)
     while max_lines is not None and editing.lines(fitting) > max_lines and left:
-        dropped.append((title_of(left.pop()), no_room))
+        dropped.append((title_of(left.pop()), NO_ROOM))
         fitting = without(theory, checks_of(theory)[len(left) :], original)
     return fitting, dropped

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+from rulelang.program import LABEL, PATH, Program
+from rulelang.program.reach import dependents
+
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import TheoryError
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit, edited
-from rulelang.syntax.formatter import comments
+from rulelang.syntax.formatter import comments, formatted
 from rulelang.syntax.layout import WIDTH
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import one_line, statement_text
 
 Check = ast.TestStatement | ast.PropertyStatement
+_Change = TypeVar("_Change")
 
+_DECLARATIONS = (ast.InputStatement, ast.ClassStatement, ast.Unlabelled, ast.Default, ast.Anchor)
 _REST_OF_LINE = re.compile(r"[ \t]*(%[^\n]*)?(\n|\Z)")
 _GONE, _CHECK_GONE = "\0", "\1"
 """Stand for a removed line until the text is closed up."""
@@ -144,18 +149,48 @@ def comment(text: str) -> str:
     return textwrap.fill(text, WIDTH, initial_indent="% ", subsequent_indent="% ")
 
 
+def declarations(theory: BaseTheory) -> BaseTheory:
+    """The theory with only its inputs and classes, and no comments."""
+    kept = [each.span.text for each in theory.statements if isinstance(each, _DECLARATIONS)]
+    return theory_of("\n".join(kept) + "\n", theory)
+
+
+def results_of(program: Program) -> set[str]:
+    """The names of what follows from the classes or the label, and has no say in them."""
+    causes = [PATH] if program.grammar else [LABEL, *(each.name for each in program.classes)]
+    following = set().union(*(dependents(program, name) for name in causes))
+    needed = program.pruned(causes).definitions
+    names = {program.definitions[name].owner or name for name in following if name not in needed}
+    return names - needed.keys()
+
+
+def speaking_of_the_label(theory: BaseTheory) -> list[ast.Statement]:
+    """The statements in which a class means the theory's output: checks, and its results."""
+    results = results_of(theory.program)
+    return [
+        each
+        for each in theory.statements
+        if isinstance(each, Check)
+        or (isinstance(each, ast.Rule) and each.head.predicate in results)
+        or (isinstance(each, ast.ValueStatement) and each.name.text in results)
+    ]
+
+
+def predicates_named(statement: ast.Statement, names: Collection[str]) -> list[ast.Name]:
+    """Where it names one of these predicates, and not the class of the same name."""
+    nodes = [] if isinstance(statement, _DECLARATIONS) else list(statement.descendants())
+    kept = {word.span for node in nodes for word in _not_predicates(node)}
+    return [n for n in nodes if isinstance(n, ast.Name) and n.text in names and n.span not in kept]
+
+
 def renamed(theory: BaseTheory, names: Mapping[str, str]) -> list[Edit]:
-    """Edits that rename predicates, but not the classes of the same names."""
+    """Edits that rename predicates in the rules that give the label."""
     edits, grown = [], Counter[int]()
-    for statement in theory.statements:
-        if isinstance(statement, ast.ClassStatement | ast.Default | ast.InputStatement):
-            continue
-        nodes = list(statement.descendants())
-        kept = {word.span for node in nodes for word in _not_predicates(node)}
-        for node in nodes:
-            if isinstance(node, ast.Name) and node.text in names and node.span not in kept:
-                edits.append((node.span, names[node.text]))
-                grown[node.span.line] += len(names[node.text]) - len(node.text)
+    kept = {each.span for each in speaking_of_the_label(theory)}
+    for statement in (each for each in theory.statements if each.span not in kept):
+        for node in predicates_named(statement, names):
+            edits.append((node.span, names[node.text]))
+            grown[node.span.line] += len(names[node.text]) - len(node.text)
     # A comment that was aligned stays where it was.
     for each in comments(source := theory.sources[0]):
         before = source.text[each.start - each.column + 1 : each.start]
@@ -173,6 +208,15 @@ def rewrapped(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
         if long & set(source.lines[span.line - 1 : span.line + span.text.count("\n")]):
             edits.append((span, "\n".join([*_comments_in(span), statement_text(each)])))
     return edited_theory(theory, edits)
+
+
+def finished(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
+    """Tidied and rewrapped; and if `fmt` would leave the original alone, it will leave this too."""
+    theory = rewrapped(tidied(theory, original), original)
+    if formatted(original.sources[0]) != original.text:
+        return theory
+    text = formatted(theory.sources[0])
+    return theory if text == theory.text else theory_of(text, theory)
 
 
 def _not_predicates(node: ast.Syntax) -> Iterable[ast.Syntax]:
@@ -217,3 +261,15 @@ def tidied(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
         if not edits or not (smaller := applied(theory, edits.values())):
             return theory
         theory = smaller
+
+
+def most_of(changes: Sequence[_Change], allowed: Callable[[list[_Change]], bool]) -> list[_Change]:
+    """All the changes if they are allowed together; if not, those that are, the earlier first."""
+    taken: list[_Change] = []
+    groups = [list(changes)]
+    while groups:
+        if allowed(taken + (group := groups.pop())):
+            taken += group
+        elif len(group) > 1:
+            groups += group[len(group) // 2 :], group[: len(group) // 2]
+    return taken

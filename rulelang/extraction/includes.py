@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from collections.abc import Sequence
 
 from rulelang.engines.base_theory import BaseTheory
@@ -39,12 +41,14 @@ def relined(changes: Sequence[Change], flat: BaseTheory, theory: BaseTheory) -> 
 
 def restored(tuned: BaseTheory, flat: BaseTheory, theory: BaseTheory) -> BaseTheory:
     """The flat theory's new numbers in the main file, unless some are in an included one."""
-    edits = []
-    for old, new, place in zip(
-        flat.statements, tuned.statements, _places(flat, theory), strict=True
-    ):
-        if old != new:
-            if not place or flat is theory:
+    if flat is theory:
+        return tuned
+    edits, main = [], theory.sources[0]
+    for old, new, place in zip_longest(flat.statements, tuned.statements, _places(flat, theory)):
+        if old is None:
+            edits.append((Span(main, len(main.text.rstrip()), len(main.text)), f"\n\n{new.span.text}\n"))
+        elif old != new:
+            if not place:
                 return tuned
             edits.append((place, new.span.text))
     return BaseTheory.from_sources(edited(theory.sources, edits))

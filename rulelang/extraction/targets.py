@@ -7,6 +7,8 @@ the model says which of them are worth following.
 
 from __future__ import annotations
 
+from rulelang.results.scoring.measures import Measure
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -77,14 +79,14 @@ class Targets:
         """The rows at which some class is worth anything."""
         return np.asarray(self.worth.any(axis=1))
 
+    @cached_property
+    def classes(self) -> NDArray[np.int16]:
+        """The class that is worth most at each row, or -1."""
+        return np.where(self.labelled, self.worth.argmax(axis=1), -1).astype(np.int16)
+
     @property
     def has_long_records(self) -> bool:
         return not self.anchor and bool(self.batch.lengths.max(initial=0) > 4 * _BLOCK)
-
-    def one_hot(self) -> Targets:
-        """With all of each row's worth on its best class, so that merit is accuracy."""
-        best = np.eye(self.worth.shape[1], dtype=np.float32)[self.worth.argmax(axis=1)]
-        return replace(self, worth=best * self.labelled[:, None])
 
     def totals(self, rows: NDArray[Any]) -> Indices:
         """For each record, the sum of a count at each of its rows."""
@@ -104,9 +106,40 @@ class Targets:
         """The worth of the theory's label at each row."""
         return self.earned(self.codes(theory))
 
-    def merit(self, theory: BaseTheory) -> float:
-        """The share of all the worth that the theory earns."""
-        return float(self.earned_by(theory).sum() / self.worth.sum())
+    def confusion(self, codes: NDArray[Any]) -> Floats:
+        """`[i, j]` is class i's worth at the rows with code j. The last column is for no path."""
+        size = self.worth.shape[1] + 1
+        return np.array([np.bincount(codes, each, size) for each in self.worth.T])
+
+    def figure(self, codes: NDArray[Any], measure: Measure) -> float:
+        """The measure of a class number at each row, against the classes' worth."""
+        if measure.needs_order:
+            return measure.of_labels(codes, self.classes, self.batch.offsets)
+        return float(measure.of_confusion(self.confusion(codes)))
+
+    def class_weights(self, codes: NDArray[Any], measure: Measure) -> Floats:
+        """What the measure gains by one more right label of each class, near these codes.
+
+        Worth that is weighted so can be added up row by row, as the measure itself cannot.
+        """
+        counts = self.confusion(codes)[:, :-1]
+        totals = counts.sum(axis=1)
+        counts = 0.8 * counts + 0.2 * np.outer(totals, totals) / totals.sum()
+        wrong = counts * (1 - np.eye(len(counts)))
+        mended = np.repeat(counts[None], len(counts), axis=0)
+        for k, row in enumerate(wrong):
+            mended[k, k] += 0.01 * (np.eye(len(row))[k] - row / (row.sum() + 1e-9))
+        gains = np.where(totals > 0, measure.of_confusion(mended) - measure.of_confusion(counts), 0)
+        gains = np.maximum(gains, 1e-3 * gains.max()) if gains.max() > 0 else np.ones(len(gains))
+        return np.asarray(gains * totals.sum() / (gains @ totals), np.float32)
+
+    def with_model(self, chances: Floats, share: float, weights: Floats) -> Targets:
+        """Labels, with that share of the say given to a model, and each class weighted."""
+        weighted = chances * weights
+        total = weighted.sum(axis=1, keepdims=True) + 1e-30
+        rows = np.where(self.labelled[:, None], (self.worth @ weights)[:, None], total)
+        worth = (1 - share) * self.worth * weights + share * rows * weighted / total
+        return replace(self, worth=worth.astype(np.float32)).only(self.counted)
 
     def beats_chance(self, gains: Floats) -> bool:
         """Whether these gains, one for each row, add up to more than chance would give."""

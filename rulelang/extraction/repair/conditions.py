@@ -48,6 +48,12 @@ class Candidate(NamedTuple):
     words: Sequence[str] = ()
     reads: str = ""
     sets: Mapping[str, Mask] = {}
+    beyond: float = 0
+    """How far past its offset it reads."""
+
+    @property
+    def ahead(self) -> float:
+        return self.offset + self.beyond
 
     @property
     def size(self) -> float:
@@ -80,9 +86,7 @@ def nameable(source: Input, symbol: str) -> bool:
     return symbol != "*" if source.kind == "protein" else is_writable(symbol)
 
 
-def common_symbols(
-    targets: Targets, source: Input, most: int, rare: float = 0
-) -> tuple[list[str], NDArray[Any]]:
+def common_symbols(targets: Targets, source: Input, most: int) -> tuple[list[str], NDArray[Any]]:
     """The commonest symbols, and each position's code into them from 1, or 0."""
     column = targets.batch.columns[source.name]
     assert isinstance(column, Symbols)
@@ -90,8 +94,7 @@ def common_symbols(
     counts = dict.fromkeys(words, 0)
     for word, count in zip(words, np.bincount(column.codes).tolist(), strict=False):
         counts[word] += count
-    least = max(1, rare * len(column))
-    seen = [word for word, count in counts.items() if count > least and nameable(source, word)]
+    seen = [word for word, count in counts.items() if count > 1 and nameable(source, word)]
     common = sorted(sorted(seen, key=lambda word: -counts[word])[:most])
     codes = {word: code for code, word in enumerate(common, 1)}
     return common, np.array([codes.get(word, 0) for word in words], np.int32)[column.codes]
@@ -146,6 +149,9 @@ def columns(
     for offset in (-1, 1):
         edge = read(np.zeros(targets.batch.positions, np.bool_), offset, True)
         found.append(Candidate("truth", f"pad@{offset}", offset, edge))
+    aheads = {name: program.pruned([name]).lookahead for name in known if name != LABEL}
+    beyond = {name: np.inf if ahead is None else ahead for name, ahead in aheads.items()}
+    found = [each._replace(beyond=beyond.get(each.reads, 0)) for each in found]
     return found + list(_windows(theory, targets, sole))
 
 
@@ -183,7 +189,7 @@ def _windows(theory: BaseTheory, targets: Targets, sole: bool) -> Iterator[Candi
             term = f"{name}({source}@k)" if function == "sum" else f"{name}@k"
             for low, high in spans:
                 cells = partial(total, values, float(meaning(None)), low, high)
-                yield Candidate("number", f"{function}(k in {low}..{high}: {term})", 0, cells)
+                yield Candidate("number", f"{function}(k in {low}..{high}: {term})", 0, cells, beyond=high)
 
 
 class Sample:
@@ -274,7 +280,7 @@ class Sample:
             cut = int(codes[-1]) - 1 - way
             if not 0 <= cut < len(nexts):
                 return None
-            text = f"{column.subject} {_threshold(tops[cut], nexts[cut], above=bool(way))}"
+            text = f"{column.subject} {threshold_text(tops[cut], nexts[cut], above=bool(way))}"
             return Condition(text, size, accepted[self._codes[k]], column.kind)
         if column.kind == "truth":
             text = column.subject
@@ -296,7 +302,7 @@ def _symbol_test(column: Candidate, accepted: Mask) -> str:
     return f"{column.subject} {'=' if len(words) == 1 and not named else 'in'} {text}"
 
 
-def _threshold(low: float, high: float, above: bool) -> str:
+def threshold_text(low: float, high: float, above: bool) -> str:
     """The roundest test that parts `low` from `high`."""
     a, b = Decimal(repr(float(low))), Decimal(repr(float(high)))
     cut = roundest(a, b)

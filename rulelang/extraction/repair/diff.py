@@ -21,7 +21,7 @@ _NAMING = (ast.Pair, ast.Comparison, ast.AtLeast, ast.Range, ast.Arithmetic)
 
 
 class Change(NamedTuple):
-    """`line` is in the original. `effect` is about the share of labels that it puts right."""
+    """`line` is in the original. `effect` is what the measure loses if it alone is undone."""
 
     text: str
     line: int | None
@@ -32,19 +32,19 @@ class Change(NamedTuple):
 
 
 class TextDifference(NamedTuple):
-    """`undo` edits the new theory. For a number, `number` has its Const there and its old value."""
+    """`undo` edits the new theory."""
 
     text: str
     line: int | None
     undo: Sequence[Edit]
-    number: tuple[Const, float] | None = None
+    is_number: bool = False
 
 
 def differences(old: BaseTheory, new: BaseTheory) -> list[TextDifference]:
     return list(_Comparison(old, new).differences())
 
 
-def _shape(node: ast.Expression) -> str:
+def shape_of(node: ast.Expression) -> str:
     """The same for two conditions that differ only in their weights and thresholds."""
     return _NUMBER.sub("#", one_line(node))
 
@@ -61,7 +61,6 @@ def _brief(rule: ast.Rule) -> str:
 class _Comparison:
     def __init__(self, old: BaseTheory, new: BaseTheory) -> None:
         self._old, self._new = old, new
-        self._consts = {const.span: const for const in new.program.weights}
 
     def differences(self) -> Iterator[TextDifference]:
         named = (
@@ -92,7 +91,7 @@ class _Comparison:
     def _rules(self, olds: list[ast.Rule], news: list[ast.Rule]) -> Iterator[TextDifference]:
         def likeness(pair: tuple[int, int]) -> float:
             a, b = olds[pair[0]], news[pair[1]]
-            first, second = (set(map(_shape, editing.conditions_of(each))) for each in (a, b))
+            first, second = (set(map(shape_of, editing.conditions_of(each))) for each in (a, b))
             shared = len(first & second) / max(len(first | second), 1)
             was, now = (", ".join(map(one_line, editing.conditions_of(each))) for each in (a, b))
             spelling = SequenceMatcher(None, was, now).ratio()
@@ -119,7 +118,7 @@ class _Comparison:
         before, after = editing.conditions_of(old), editing.conditions_of(new)
         head, line = old.head.predicate, old.span.line
         written = list(map(editing.condition_text, after))
-        shapes = [list(map(_shape, each)) for each in (before, after)]
+        shapes = [list(map(shape_of, each)) for each in (before, after)]
         for kind, i, i_end, j, j_end in SequenceMatcher(None, shapes[0], shapes[1]).get_opcodes():
             pairs = list(zip(before[i:i_end], after[j:j_end], strict=False))
             if i_end - i == j_end - j and all(_alike(a, b) for a, b in pairs):
@@ -145,10 +144,8 @@ class _Comparison:
             if a == b:
                 continue
             if isinstance(a, ast.Number) and isinstance(b, ast.Number):
-                const = self._consts.get(b.span)
                 said = f"{self._called(a, around, owner)} {a.span.text} → {b.span.text}"
-                number = (const, float(a.value)) if const else None
-                yield TextDifference(said, a.span.line, [(b.span, a.span.text)], number)
+                yield TextDifference(said, a.span.line, [(b.span, a.span.text)], True)
             elif isinstance(a, ast.SymbolSet) and isinstance(b, ast.SymbolSet):
                 moves = [f"{m.span.text} added to" for m in b.members if m not in a.members]
                 moves += [f"{m.span.text} dropped from" for m in a.members if m not in b.members]

@@ -3,10 +3,18 @@
 Each round surveys the theory, prices every single repair, and runs the most promising on the
 engine. One is taken if it gains more than its price, and more than chance would. Where single
 repairs leave much unexplained, all the numbers are trained together. Last, each change is undone
-in turn, to measure it, and stays undone if later ones have made it needless.
+in turn, and stays undone if later ones have made it needless.
+
+Gains are sums of weighted worth, which only stands in for the measure. So a repair must also raise
+the measure itself, leave the user's names their meaning, and be allowed by the caller.
 """
 
 from __future__ import annotations
+
+from functools import lru_cache
+from itertools import dropwhile
+from rulelang.extraction.repair.meaning import Meaning
+from rulelang.results.scoring.measures import Measure
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,8 +37,9 @@ from rulelang.syntax.edits import Edit
 Progress = Callable[[float, str], None]
 
 _SAMPLE = 50_000
-"""Positions enough to choose repairs by. More are taken where there is one label to a record, and
-from long records, whose errors come in bursts."""
+"""Positions enough to choose repairs by. More are taken where there is one label to a record or
+a rare class, and from long records, whose errors come in bursts."""
+_RARE = 0.05
 _ROUNDS, _LATER_ROUNDS = 12, 2
 _TRIES, _PASSES, _MISSES = 16, 8, 3
 """A round runs this many proposals at most, and stops once so many have passed, or missed."""
@@ -39,13 +48,14 @@ _PAYS_WELL = 0.15
 _FEW = 4
 _PRICE = 0.008
 """A repair must gain this share of what is left to gain, for itself and for each term it adds."""
-_MEASURED = 10
-"""With more changed numbers than this, their effects are read from their profiles."""
+_UNDONE = 10
+"""With more changed numbers than this, they were trained together, and none is undone alone."""
 
 
 class Repair:
     """The search for repairs to a theory.
 
+    New conditions read at most so far `ahead`. `allows` has the last word on each repair.
     With `keep_structure`, only numbers change. `training` overrides parts of the Schedule.
     """
 
@@ -53,24 +63,32 @@ class Repair:
         self,
         theory: BaseTheory,
         targets: Targets,
+        measure: Measure,
         seed: int,
         progress: Progress,
         *,
+        ahead: int | None = None,
+        allows: Callable[[BaseTheory], bool] = lambda _: True,
         keep_structure: bool = False,
         **training: Any,
     ) -> None:
         self._original = self.theory = theory
         self._seed, self._random = seed, np.random.default_rng(seed)
         self._training = training
-        more = 5 if targets.anchor or targets.has_long_records else 1
+        self._measure, self._ahead, self._allows = measure, ahead, allows
+        is_rare = np.bincount(targets.classes + 1)[1:].min() < _RARE * targets.labelled.sum()
+        more = 5 if targets.anchor or targets.has_long_records or is_rare else 1
         self._targets = targets.shortened(more * _SAMPLE, theory, self._random)
         self._progress, self._structure = progress, not keep_structure
         self._earned = self._targets.earned_by(theory)
+        self._meaning = Meaning(theory, self._targets)
+        self._figure = lru_cache(4)(self._measured)
         self._pays_well = False
+        self._refused: set[tuple[object, ...]] = set()
         self._surveyed: tuple[BaseTheory, numbers.NumberRepairs, list[Proposal]] | None = None
 
-    def run(self) -> list[Change]:
-        """Leaves the result in `theory`, and returns its changes, the largest first."""
+    def run(self) -> BaseTheory:
+        """The repaired theory."""
         first = self._survey()[0] if self._left > 0 else None
         for done in range(_ROUNDS):
             before = self.theory, self._earned
@@ -90,8 +108,8 @@ class Repair:
                 self._rounds(2 * _LATER_ROUNDS * going, 0.6, 0.8)
                 if self._left > 0 and self.theory is not self._original:
                     self._train(self.theory, self._survey()[0], 0.8, 0.9)
-        self._progress(0.9, "measuring the changes")
-        return self._measured()
+        self._undo_the_needless()
+        return self.theory
 
     @property
     def _left(self) -> float:
@@ -125,6 +143,7 @@ class Repair:
         proposals = list(profiles.proposals(self._structure))
         if self._structure:
             columns = conditions.columns(theory, targets, named_values(theory, targets))
+            columns = [c for c in columns if self._ahead is None or c.ahead <= self._ahead]
             found = rules.RuleRepairs(theory, targets, values, columns, self._price, self._random)
             proposals += found.proposals(gains)
         self._surveyed = theory, profiles, proposals
@@ -137,17 +156,18 @@ class Repair:
         def merit(proposal: Proposal) -> float:
             return proposal.gain - price * max(1 + proposal.size, 0.5)
 
-        distinct = {tuple(p.edits): p for p in self._survey()[1] if merit(p) > 0}
-        ranked = sorted(distinct.values(), key=merit, reverse=True)
+        distinct = {_gist(p): p for p in self._survey()[1] if merit(p) > 0}
+        left = (each for gist, each in distinct.items() if gist not in self._refused)
+        ranked, refused = sorted(left, key=merit, reverse=True), len(self._refused)
         tried = []
         for proposal in ranked[:_TRIES]:
             if trial := self._tried(base, list(proposal.edits), proposal, merit):
                 tried.append(trial)
             if len(tried) == _PASSES:
                 break
-        if not tried:
-            return False
         tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
+        if not (tried := list(dropwhile(lambda trial: not self._may_be(trial[1], trial[0]), tried))):
+            return len(self._refused) > refused
         self._pays_well = tried[0][0].gain >= _PAYS_WELL * self._left
         first, self.theory, self._earned = tried[0]
         if self._pays_well:
@@ -157,9 +177,9 @@ class Repair:
         for proposal in (measured.get(id(p.edits), p) for p in ranked[:_TRIES]):
             if misses == _MISSES or self._left <= 0:
                 break
-            if not editing.overlap(proposal.edits, taken):
+            if _gist(proposal) not in self._refused and not editing.overlap(proposal.edits, taken):
                 trial = self._tried(base, [*taken, *proposal.edits], proposal, merit)
-                if trial and trial[0].gain > 0.75 * proposal.gain:
+                if trial and trial[0].gain > 0.75 * proposal.gain and self._may_be(trial[1], proposal):
                     _, self.theory, self._earned = trial
                     taken += proposal.edits
                 else:
@@ -181,8 +201,20 @@ class Repair:
         # A few long runs of errors are little evidence, but not if they are much of all there is.
         telling = found.gain >= min(self._left - 1e-6, max(_PAYS_WELL * self._left, _FEW))
         if merit(found) > 0 and (telling or self._targets.beats_chance(earned - self._earned)):
-            return found, theory, earned
+            if self._figure(theory) > self._figure(self.theory):
+                return found, theory, earned
         return None
+
+    def _measured(self, theory: BaseTheory) -> float:
+        targets = self._targets
+        return self._measure.of_labels(targets.codes(theory), targets.classes, targets.batch.offsets)
+
+    def _may_be(self, theory: BaseTheory | None, proposal: Proposal | None = None) -> bool:
+        """A proposal that leads to a theory that is not allowed is not made again."""
+        may = theory is not None and self._meaning.is_kept(theory) and self._allows(theory)
+        if proposal and not may:
+            self._refused.add(_gist(proposal))
+        return may
 
     def _train(
         self, base: BaseTheory, profiles: numbers.NumberRepairs, start: float, stop: float
@@ -202,37 +234,33 @@ class Repair:
             self._seed,
             lambda done: self._progress(start + (stop - start) * done, "tuning the numbers"),
         )
-        edits = profiles.rounded(trained)
+        edits = editing.most_of(
+            profiles.rounded(trained), lambda some: self._may_be(editing.applied(base, some))
+        )
         price = self._price * (1 + len(edits) / 20)
         trial = self._tried(base, edits, Proposal(0, 0, edits), lambda p: p.gain - price)
         if trial:
             _, self.theory, self._earned = trial
         return trial is not None
 
-    def _measured(self) -> list[Change]:
-        """The changes, each with what is lost by undoing it. One that loses nothing is undone."""
-        effects: dict[str, float] = {}
-        targets, plain = self._targets, self._targets.one_hot()
-        codes = targets.codes(self.theory)
+    def _undo_the_needless(self) -> None:
+        tried = set()
         while True:
             found = differences(self._original, self.theory)
-            many = sum(each.number is not None for each in found) > _MEASURED
-            for each in (each for each in found if each.text not in effects):
-                if many and each.number:
-                    effects[each.text] = self._estimated(*each.number) / targets.worth.sum()
+            many = sum(each.is_number for each in found) > _UNDONE
+            for each in found:
+                if each.text in tried or (many and each.is_number):
                     continue
-                undone = editing.applied(self.theory, each.undo)
-                without = targets.codes(undone) if undone else codes
-                lost = (plain.earned(codes) - plain.earned(without)).sum()
-                effects[each.text], earned = lost / plain.worth.sum(), targets.earned(without)
-                if undone and (self._earned - earned).sum() <= 1e-9:
-                    self.theory, self._earned, codes = undone, earned, without
-                    break
+                tried.add(each.text)
+                if undone := editing.applied(self.theory, each.undo):
+                    earned = self._targets.earned_by(undone)
+                    if (self._earned - earned).sum() <= 1e-9 and self._may_be(undone):
+                        self.theory, self._earned = undone, earned
+                        break
             else:
-                changes = [Change(e.text, e.line, float(effects[e.text])) for e in found]
-                return sorted(changes, key=lambda change: -change.effect)
+                return
 
-    def _estimated(self, const: Const, old: float) -> float:
-        self._structure = False
-        profile = self._survey()[0].profiles.get(const)
-        return -profile.gain(old) if profile else 0.0
+
+def _gist(proposal: Proposal) -> tuple[object, ...]:
+    """The same for a proposal after other edits have moved the text a little."""
+    return tuple((span.source.lines[span.line - 1][: span.column][:24], span.column, span.text, text) for span, text in proposal.edits)

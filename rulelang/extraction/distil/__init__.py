@@ -1,1 +1,0 @@
-"""New rules for what a model knows and no repair can say."""

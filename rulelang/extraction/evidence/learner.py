@@ -1,0 +1,215 @@
+"""Evidence for what the model knows and no repair can say, in as many lines as there is room for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.errors import TheoryError, counted
+from rulelang.extraction import checks, editing
+from rulelang.extraction.evidence.bars import Bar, bars
+from rulelang.extraction.evidence.odds import Odds, PathOdds
+from rulelang.extraction.evidence.runs import proposed_grammar
+from rulelang.extraction.evidence.selection import Owner, Rounded, Selection
+from rulelang.extraction.evidence.terms import PROTEIN_SCALES, Reading, Readings
+from rulelang.extraction.evidence.wording import Names, Wording
+from rulelang.extraction.fitted_grammar import GrammarNumbers
+from rulelang.extraction.targets import Floats, Targets
+from rulelang.program import LABEL
+from rulelang.program.reach import dependents
+from rulelang.results.scoring.measures import Measure
+from rulelang.syntax import ast
+
+_FEW = 16
+"""Lines of terms: the size of the second, short draft."""
+_STRETCH = 40
+"""Under a grammar, evidence at one position sways about this many labels."""
+_SHAPE_SAMPLE = 100_000
+_SHIFTED = 8
+"""With more classes than this, the likeliest is always the label."""
+
+
+class Learned(NamedTuple):
+    """`added_to` writes the evidence into a theory: the one it was learned for, or one like it."""
+
+    added_to: Callable[[BaseTheory], BaseTheory]
+    text: str
+
+
+class Learner:
+    """Learns evidence for a theory that reads so far `ahead`.
+
+    If `labels` are given, a grammar is proposed where they come in runs.
+    """
+
+    def __init__(
+        self,
+        theory: BaseTheory,
+        targets: Targets,
+        measure: Measure,
+        ahead: int | None,
+        seed: int,
+        labels: Targets | None = None,
+    ) -> None:
+        self._theory, self._targets, self._measure, self._seed = theory, targets, measure, seed
+        program, nodes = theory.program, [n for s in theory.statements for n in s.descendants()]
+        indices = {node.index.text for node in nodes if isinstance(node, ast.Aggregate)}
+        self._names = Names({node.text for node in nodes if isinstance(node, ast.Name)} - indices)
+        self._scales = _protein_scales(theory, self._names)
+        index = self._names("k")
+        self._classes = [each.name for each in program.classes]
+        self._aliases = {
+            name: self._names(f"{name}-by-rule") for name in self._classes if not program.grammar
+        }
+        self.grammar = "" if program.grammar else None
+        """The text of the grammar that is added, if the result is to have one."""
+        if labels and ahead is None and not program.grammar and _may_have_a_grammar(theory):
+            program = self._shaped(labels).program
+        self._odds = (PathOdds if program.grammar else Odds)(program, targets)
+        self._parts = dict(
+            zip(self._odds.parts, map(self._classes.__getitem__, self._odds.labels), strict=True)
+        )
+        self._readings = Readings(self._with_scales(theory), targets, ahead, index, self._aliases)
+        self._bars = list(filter(self._can_stand, bars(theory)))
+
+    def _with_scales(self, theory: BaseTheory) -> BaseTheory:
+        edits = [editing.before_checks(theory, f"\n{self._scales}")] if self._scales else []
+        return editing.edited_theory(theory, edits)
+
+    def _shaped(self, labels: Targets) -> BaseTheory:
+        """A theory of the proposed grammar alone, with its numbers fitted; or the user's, if none."""
+        theory = self._theory
+        if not (text := proposed_grammar(theory.program, labels, self._names)):
+            return theory
+        bare = editing.declarations(theory).text
+        constants = "".join(f"strength {name} = 0.\n" for name in self._classes)
+        draft = editing.theory_of(f"{bare}{text}\ndecode likeliest.\n{constants}", theory)
+        sample = labels.sample(_SHAPE_SAMPLE, np.random.default_rng(self._seed))
+        fitted = GrammarNumbers(draft, sample, seed=self._seed, pull=0.1, threads=1).written(places=1)
+        self.grammar = fitted.text[len(bare) :].partition("\nstrength ")[0]
+        return editing.theory_of(bare + self.grammar, theory)
+
+    def _can_stand(self, bar: Bar) -> bool:
+        """One that reads the label here, or any label under a grammar, would make a cycle."""
+        try:
+            self._added([], [bar], Decimal(0), self._theory)
+        except TheoryError:
+            return False
+        return True
+
+    def _owners(self) -> tuple[list[Owner], list[Owner]]:
+        """The classes that evidence may be for, and the parts."""
+        labels, rarity = self._odds.labels, np.argsort(self._odds.worth.sum(axis=1))
+        classes = [
+            Owner(name, np.flatnonzero(labels == k), name)
+            for k, name in enumerate(self._classes)
+            if k in labels and (len(rarity) > 2 or k == rarity[0])
+        ]
+        parts = []
+        for row, (part, name) in enumerate(self._parts.items()):
+            end = part.removeprefix(f"{name}-").partition("-")[0]
+            title = f"a {name} run's {end} position" if self.grammar else part
+            if part != name and ((labels == labels[row]).sum() > 1):
+                parts.append(Owner(part, np.array([row]), title))
+        return classes, parts
+
+    def learn(self, room: int, progress: Callable[[float], None]) -> Iterator[Learned]:
+        """Evidence in at most `room` more lines: as much as pays, and then only its largest terms."""
+        classes, parts = self._owners()
+        readings = list(self._readings)
+        offered = [(each, classes + parts * _suits_a_part(each)) for each in readings]
+        own = {self._aliases.get(each.name): each for each in classes}
+        kept = [(r, own[r.name]) for r in readings if r.name in own and np.ptp(1 * r.cells())]
+        stretch, random = _STRETCH if self.grammar is not None else 1, np.random.default_rng(self._seed)
+        selection = Selection(self._odds, offered, classes, parts, kept, stretch, random)
+
+        def added(terms: Rounded, cut: Decimal) -> int:
+            found = self._added(terms, self._bars, cut, self._theory)
+            return checks.size(found) - checks.size(self._theory)
+
+        spare = room - added(selection.rounded()[0], Decimal(0)) + selection.lines
+        if spare <= selection.lines:
+            return
+        selection.grow(spare, progress)
+        for most in (spare, _FEW + len(kept)):
+            if most != spare and most > 0.7 * selection.lines:
+                break
+            for _ in range(6):
+                selection.prune(most)
+                terms, cut = self._shifted(*selection.rounded(), classes)
+                if (excess := added(terms, cut) - room) <= 0:
+                    yield Learned(partial(self._added, terms, self._bars, cut), self._said(terms))
+                    break
+                most = selection.lines - 0.8 * excess
+
+    def _added(
+        self, terms: Rounded, bars: Sequence[Bar], cut: Decimal, theory: BaseTheory
+    ) -> BaseTheory:
+        classes = [each.name for each in self._owners()[0]]
+        wording = Wording(terms, self._names, self._parts, classes, self.grammar, bars, cut)
+        return editing.finished(wording.added_to(self._with_scales(theory), self._aliases), theory)
+
+    def _shifted(self, terms: Rounded, scores: Floats, classes: list[Owner]) -> tuple[Rounded, Decimal]:
+        """With each class made as ready to be the label as suits the measure; and the cut."""
+        odds, tenths = self._odds, np.zeros(len(classes), int)
+
+        def figure(tenths: Floats) -> float:
+            shifted = scores.copy()
+            for owner, count in zip(classes, tenths, strict=True):
+                shifted[owner.rows] += count / 10
+            codes = odds.by_class(odds.chances(shifted)).argmax(axis=0)
+            return self._targets.figure(codes, self._measure)
+
+        is_shifted = self.grammar is None and len(classes) <= _SHIFTED
+        best = figure(tenths) if is_shifted else 0
+        for steps in (range(-60, 61, 10), range(-6, 7, 2)) if is_shifted else ():
+            for k, start in enumerate(tenths.copy()):
+                for step in sorted(steps, key=abs):
+                    tried = tenths.copy()
+                    tried[k] = start + step
+                    if (found := figure(tried)) > best + 2e-4:
+                        best, tenths = found, tried
+        shifts = {o.name: Decimal(int(n)).scaleb(-1) for o, n in zip(classes, tenths, strict=True)}
+        if len(classes) == 1:
+            return terms, 0 - shifts[classes[0].name]
+        moved = [
+            (term, [numbers[0] + shifts.get(term.owner.name, 0)] if not term.reading.name else numbers)
+            for term, numbers in terms
+        ]
+        return moved, Decimal(0)
+
+    def _said(self, terms: Rounded) -> str:
+        count = sum(bool(term.reading.name) and any(numbers) for term, numbers in terms)
+        grammar = "a grammar of runs, and " * bool(self.grammar)
+        return f"learned and added: {grammar}{counted(count, 'term')} of evidence"
+
+
+def _suits_a_part(reading: Reading) -> bool:
+    """Whether it is near enough to the position to tell a part from its class."""
+    return reading.kind != "condition" or "pad@" not in reading.name
+
+
+def _protein_scales(theory: BaseTheory, names: Names) -> str:
+    kinds = [each.kind for each in theory.program.inputs if each.kind != "number"]
+    if kinds != ["protein"] or names.taken & {"hydrophobicity", "charge"}:
+        return ""
+    names.taken |= {"hydrophobicity", "charge"}
+    return PROTEIN_SCALES.rstrip()
+
+
+def _may_have_a_grammar(theory: BaseTheory) -> bool:
+    """Under one, a class is no predicate, and no rule that gives the label may read it."""
+    program = theory.program
+    looped = dependents(program, LABEL) & program.pruned([LABEL]).definitions.keys()
+    classes = {each.name for each in program.classes}
+    speaks = any(
+        editing.predicates_named(each, classes)
+        for each in editing.speaking_of_the_label(theory)
+        if not isinstance(each, ast.TestStatement)
+    )
+    return looped == {LABEL} and not speaks

@@ -1,0 +1,251 @@
+"""What a term of evidence may read: symbols, the user's tables and conditions, and thresholds."""
+
+from __future__ import annotations
+
+from math import inf
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import cache, partial
+from itertools import permutations
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulelang.data.batch import Symbols
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.extraction import editing
+from rulelang.extraction.repair.conditions import (
+    at_text,
+    common_symbols,
+    movable_predicates,
+    threshold_text,
+)
+from rulelang.extraction.repair.sensitivity import named_values
+from rulelang.extraction.targets import Floats, Targets
+from rulelang.program import LABEL, PATH
+from rulelang.program.nodes import Lookup, Match
+from rulelang.program.reach import dependents, reaches
+from rulelang.syntax.printer import symbol_text
+
+_SYMBOLS = 2000
+_NEAR, _WINDOW, _FARTHEST = 4, 8, 64
+"""How far off a table may read, a window, and either of them round an anchor."""
+_SCALES = 8
+_WIDTHS = (4, 16, 64)
+"""Of the windows whose means may be compared with a threshold."""
+_QUANTILES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99)
+
+PROTEIN_SCALES = """\
+% How much each residue prefers oil to water, by Fauchère and Pliska (1983).
+fixed table hydrophobicity = {W: 2.25, I: 1.80, F: 1.79, L: 1.70, C: 1.54, M: 1.23, V: 1.22,
+                              Y: 0.96, P: 0.72, A: 0.31, T: 0.26, H: 0.13, S: -0.04, Q: -0.22,
+                              N: -0.60, E: -0.64, D: -0.77, K: -0.99, R: -1.01}.
+
+fixed table charge = {K: 1, R: 1, D: -1, E: -1}.
+"""
+"""Offered beside the user's tables, in a theory that reads a protein and lacks these names."""
+
+
+class Reading(NamedTuple):
+    """Some columns, each to be given a number. `form` is its text, with `{}` for the numbers.
+
+    `cells` gives a row for each of the `keys`; for a table, one row of codes into them from 1.
+    `sentence` says what a number means, with `{}` for what it is evidence of.
+    """
+
+    kind: Literal["table", "window", "condition"]
+    name: str
+    keys: Sequence[str]
+    cells: Callable[[], NDArray[Any]]
+    form: str
+    sentence: str = ""
+    offset: int = 0
+
+
+class _Scale(NamedTuple):
+    """One of the user's tables or sets, on an input."""
+
+    name: str
+    source: str
+    form: str
+    """Its text, with `{}` for an offset."""
+    values: Floats
+    """For each code of the input, and last for the padding."""
+
+
+class Readings:
+    """All that evidence may read in a theory, at the targets' rows and so far `ahead` of them.
+
+    `names` has the new name of each predicate that will be renamed. `index` is a name not in use.
+    """
+
+    def __init__(
+        self, theory: BaseTheory, targets: Targets, ahead: int | None, index: str, names: Mapping[str, str]
+    ) -> None:
+        self._names = names
+        self._theory, self._targets, self._index = theory, targets, index
+        self._ahead = inf if ahead is None else ahead
+        self._inputs = [each for each in theory.program.inputs if each.kind != "number"]
+        self._codes = cache(self._shifted_codes)
+
+    def __iter__(self) -> Iterator[Reading]:
+        yield from self._tables()
+        yield from self._windows()
+        yield from self._conditions()
+
+    def _offsets(self, most: int) -> range:
+        back = on = most
+        if anchor := self._targets.anchor:
+            back, on = anchor - 1, int(np.median(self._targets.batch.lengths)) - anchor
+        return range(-min(back, _FARTHEST), int(min(on, _FARTHEST, self._ahead)) + 1)
+
+    def _shifted_codes(self, source: str, offset: int) -> NDArray[Any]:
+        """-1 is the padding."""
+        column, targets = self._targets.batch.columns[source], self._targets
+        assert isinstance(column, Symbols)
+        codes = column.codes.astype(np.min_scalar_type(-len(column.vocabulary)))
+        return np.asarray(targets.shifted(codes, offset, -1, targets.at))
+
+    def _tables(self) -> Iterator[Reading]:
+        for source in self._inputs:
+            words, codes = common_symbols(self._targets, source, _SYMBOLS)
+            column = self._targets.batch.columns[source.name]
+            assert isinstance(column, Symbols)
+            places = np.zeros(len(column.vocabulary) + 1, np.int16)
+            places[column.codes], places[-1] = codes, len(words) + 1
+            keys = [*map(symbol_text, words), "pad"]
+            for offset in self._offsets(_NEAR):
+                side, way = ("before", "minus") if offset < 0 else ("after", "plus")
+                name = f"{way}-{abs(offset)}" if offset else "here"
+                where = f"{abs(offset)} {side} it" if offset else "there"
+                is_sole = len(self._inputs) == 1
+                yield Reading(
+                    "table",
+                    name if is_sole else f"{source.name}-{name}",
+                    keys,
+                    partial(lambda p, s, k: p.take(self._codes(s, k)), places, source.name, offset),
+                    "{}" + at_text(offset) if is_sole else f"{{}}({source.name}{at_text(offset)})",
+                    f"What each {source.name} adds to {{}} when it stands {where}.",
+                    offset,
+                )
+
+    def _scales(self) -> Iterator[_Scale]:
+        program, sole = self._theory.program, self._inputs[0].name if len(self._inputs) == 1 else ""
+        leaves = [leaf for each in program.definitions.values() for leaf in each.leaves]
+        readers = {leaf.table.name: leaf.input for leaf in leaves if isinstance(leaf, Lookup)}
+        for name in [*program.tables, *program.sets]:
+            source = readers.get(name, sole)
+            if isinstance(column := self._targets.batch.columns.get(source), Symbols):
+                symbols = [*column.vocabulary, None]
+                if name in program.tables:
+                    values = [float(program.tables[name].entry(each).value) for each in symbols]
+                else:
+                    values = list(map(Match(source, program.sets[name]).accepts, symbols))
+                form = f"{name}{{}}" if sole else f"{name}({source}{{}})"
+                yield _Scale(name, source, form, np.array(values, np.float32))
+
+    def _windows(self) -> Iterator[Reading]:
+        k, offsets = self._index, self._offsets(_WINDOW)
+        scales = [each for each in self._scales() if np.ptp(each.values)][-_SCALES:]
+
+        def reading(name: str, factor: _Scale | None, scale: _Scale, sentence: str) -> Reading:
+            both = factor is scale and offsets[0] == -offsets[-1]
+            ks = [each for each in offsets if not factor or each > 0 or (each < 0 and not both)]
+
+            def at(scale: _Scale, offset: int) -> Floats:
+                return scale.values.take(self._codes(scale.source, offset))
+
+            def cells() -> Floats:
+                rows = np.array([at(scale, j) + at(scale, -j) if both else at(scale, j) for j in ks])
+                return rows * at(factor, 0) if factor else rows
+
+            read = f"{scale.form.format(f'@-{k}')} + " * both + scale.form.format(f"@{k}")
+            form = f"{factor.form.format('')} * " if factor else ""
+            form += f"sum({k} in {{{{{{}}}}}}: {read})"
+            sentence = sentence.format(f"{k} before or after" if both else f"at offset {k}")
+            return Reading("window", name, list(map(str, ks)), cells, form, sentence)
+
+        for each in scales:
+            said = f"What each unit of {each.name} {{}} adds to {{{{}}}}."
+            yield reading(f"by-{each.name}", None, each, said)
+        for first, second in [*((each, each) for each in scales), *permutations(scales, 2)]:
+            name = f"{first.name}-{'pairs' if first is second else f'with-{second.name}'}"
+            said = f"What {first.name} here times {second.name} {{}} adds to {{{{}}}}."
+            if len(offsets) > 1:
+                yield reading(name, first, second, said)
+
+    def _conditions(self) -> Iterator[Reading]:
+        theory, targets, program = self._theory, self._targets, self._theory.program
+        results, reach = editing.results_of(program), reaches(program)
+        looped = dependents(program, PATH if program.grammar else LABEL)
+
+        def is_readable(name: str, offset: int) -> bool:
+            ahead = program.pruned([name]).lookahead
+            is_near = (inf if ahead is None else ahead) + offset <= self._ahead
+            return is_near and name not in results and not (offset and name in looped)
+
+        numbers = [each.name for each in program.inputs if each.kind == "number"]
+        values = [name for name in program.values if name in reach and is_readable(name, 0)]
+        values = [name for name in values if program.definitions[name].role == "value"]
+        quantities = list(self._quantities(numbers, values))
+        probes = [f"value {self._index}-probe-{n} = {text}." for n, text in enumerate(quantities)]
+        known = named_values(editing.theory_of("\n".join([theory.text, *probes]), theory), targets)
+
+        def condition(text: str, holds: Callable[[], NDArray[Any]]) -> Reading:
+            return Reading("condition", text, [""], lambda: holds()[None], "{} * " + text)
+
+        movable = movable_predicates(theory)
+        for name in program.predicates:
+            for offset in (0, -1, 1, -2, 2) if name in movable else (0,):
+                if is_readable(name, offset):
+                    holds = partial(targets.shifted, known[name], offset, False, targets.at)
+                    yield condition(self._names.get(name, name) + at_text(offset), holds)
+        inside = np.zeros(targets.batch.positions, np.bool_)
+        for offset in self._offsets(_WINDOW) if not targets.anchor else ():
+            yield condition(f"pad@{offset}", partial(targets.shifted, inside, offset, True))
+        for n, text in enumerate(quantities):
+            found = known[f"{self._index}-probe-{n}"][targets.at]
+            if text in numbers or text in values:
+                yield condition(f"missing({text})", partial(np.isnan, found))
+            for test, holds in _thresholds(found):
+                yield condition(f"({text} {test})", holds)
+
+    def _quantities(self, numbers: list[str], values: list[str]) -> Iterator[str]:
+        """What a threshold may be put on."""
+        k, program = self._index, self._theory.program
+        yield from values
+        for name in numbers:
+            yield from (name, f"{name} - {name}@-1")
+            yield from (name + at_text(offset) for offset in (-1, 1) if offset <= self._ahead)
+        # A quotient cannot stand in a window.
+        looped = dependents(program, LABEL)
+        plain = [n for n in values if not program.values[n].denominator and n not in looped]
+        for name in [*numbers, *plain[:_SCALES]]:
+            for width in _WIDTHS:
+                yield f"mean({k} in {1 - width}..0: {name}@{k})"
+                if width <= self._ahead:
+                    yield f"mean({k} in 0..{width - 1}: {name}@{k})"
+            yield f"{name} - mean({k} in {-_WIDTHS[-1]}..-1: {name}@{k})"
+        if not numbers and not self._targets.anchor:
+            yield "since(pad@-1: count)"
+
+
+def _thresholds(values: Floats) -> Iterator[tuple[str, Callable[[], NDArray[Any]]]]:
+    """Round tests that cut off the lowest values, or the highest, and where each holds."""
+    given = np.sort(values[~np.isnan(values)])
+    tests = {}
+    for share in _QUANTILES if len(given) else ():
+        leeway = 0.15 * min(share, 1 - share)
+        low, high = (given[int((share + way) * len(given))] for way in (-leeway, leeway))
+        if low == high:  # The cut goes on the outer side of the ties, if there is one.
+            first, stop = (int(np.searchsorted(given, low, side)) for side in ("left", "right"))
+            cut = stop if (share > 0.5 and stop < len(given)) or not first else first
+            low, high = given[cut - 1], given[min(cut, len(given) - 1)]
+        if low < high:
+            tests[threshold_text(low, high, above=share >= 0.5)] = None
+    for test in tests:
+        relation, number = test.split()
+        compare = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
+        yield test, partial(compare[relation], values, float(number))

@@ -1,0 +1,164 @@
+"""The user's theory with terms of evidence written in, each under the sentence that explains it.
+
+Without a grammar of their own, the user's rules for `helix` come to define `helix-by-rule`, which
+is one of the terms. `helix` itself is then true where it is the label, so that tests, properties
+and the rules that follow from the label keep their words.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import count
+from math import exp
+
+from rulelang.engines.base_theory import BaseTheory
+from rulelang.extraction import editing
+from rulelang.extraction.evidence.bars import Bar
+from rulelang.extraction.evidence.selection import Rounded, Term
+from rulelang.source import Source
+from rulelang.syntax import ast
+from rulelang.syntax.edits import Edit
+from rulelang.syntax.formatter import formatted
+
+_BARRED = 1000
+_HEADING = (
+    "Learned evidence, which adds up. Its numbers are log odds: other things being equal, 0.7 "
+    "doubles the odds and -0.7 halves them."
+)
+_TABLES = " A table gives 0 to what it does not list."
+_GRAMMAR = (
+    "Labels come in runs. A count's number is what a run earns for having so many positions "
+    "between its first and its last, and `earn` is what it earns for taking that way on."
+)
+_KINDS = ("table", "window", "condition")
+
+
+class Names:
+    """The names that are in use. Calling it takes a new one, as like the one asked for as it can."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self.taken = set(taken)
+
+    def __call__(self, name: str) -> str:
+        names = (name if k == 1 else f"{name}-{k}" for k in count(1))
+        self.taken.add(name := next(each for each in names if each not in self.taken))
+        return name
+
+
+class Wording:
+    """`grammar` is the text of a proposed one. `parts` has the class of each row of the scores.
+
+    `owners` are the classes that have a sum. `cut` is the evidence above which the rarer of two classes is the label.
+    """
+
+    def __init__(
+        self,
+        terms: Rounded,
+        names: Names,
+        parts: dict[str, str],
+        owners: Sequence[str],
+        grammar: str | None,
+        bars: Sequence[Bar],
+        cut: Decimal,
+    ) -> None:
+        self._names, self._parts, self._grammar = Names(names.taken), parts, grammar
+        self._cut = cut
+        self._statements: dict[str, list[str]] = defaultdict(list)
+        self._addends: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """For each class and part, the signed terms of its sum, each with a remark or none."""
+        for term, numbers in sorted(terms, key=_order):
+            if any(numbers) or (term.stays and term.reading.name):
+                self._add(term, numbers)
+        classes = list(dict.fromkeys(parts.values()))
+        self._classes = [name for name in classes if grammar is not None or name in owners]
+        self._others = [name for name in classes if name not in self._classes]
+        for name, condition, title in bars:
+            sign, owner = ("-", name) if name in self._classes else ("+", self._classes[0])
+            self._addends[owner].append((f"{sign} {_BARRED} * ({condition})", f'so that "{title}"'))
+        self._sums = {name: self._names(f"for-{name}") for name in dict.fromkeys([*classes, *parts])}
+        self._tables = any(term.reading.kind == "table" for term, _ in terms)
+        self._most = self._names("most-evidence")
+
+    def _add(self, term: Term, numbers: list[Decimal]) -> None:
+        reading, owner = term.reading, term.owner
+        if reading.kind == "condition":
+            (number,) = numbers
+            text = f"{'-' if number < 0 else '+'} {reading.form.format(f'{abs(number):f}')}"
+            factor = f"{Decimal(f'{exp(min(abs(number), 50)):.2g}'):f}"
+            remark = f"{'divides' if number < 0 else 'multiplies'} the odds by {factor}"
+            self._addends[owner.name].append((text, remark * bool(reading.name)))
+            return
+        name = self._names(f"{owner.name}-{reading.name}")
+        pairs = [(reading.keys[k], n) for k, n in zip(term.columns, numbers, strict=True) if n]
+        if reading.kind == "table":
+            pairs.sort(key=lambda pair: -pair[1])
+        listed = ", ".join(f"{key}: {number:f}" for key, number in pairs)
+        self._statements[owner.name] += [
+            editing.comment(reading.sentence.format(owner.title)),
+            f"table {name} = {{{listed}}}."
+            if reading.kind == "table"
+            else f"value {name} = {reading.form.format(listed)}.",
+        ]
+        read = reading.form.format(name) if reading.kind == "table" else name
+        self._addends[owner.name].append((f"+ {read}", ""))
+
+    def added_to(self, theory: BaseTheory, aliases: dict[str, str]) -> BaseTheory:
+        """The theory with the evidence, which goes before its tests."""
+        written = {s.name.text: s for s in theory.statements if isinstance(s, ast.Strength)}
+        edits: list[Edit] = []
+        if not theory.program.grammar:
+            gone = [(each.span, "") for each in written.values()]
+            edits += (e for e in editing.renamed(theory, aliases) if not editing.overlap([e], gone))
+            edits += map(editing.removal, written.values())
+            written = {}
+        paragraphs = [editing.comment(_GRAMMAR), self._grammar] if self._grammar else []
+        paragraphs.append(editing.comment(_HEADING + _TABLES * self._tables))
+        for name in self._classes:
+            parts = [part for part, owner in self._parts.items() if owner == name]
+            shared = [(f"+ {self._sums[name]}", "")] * bool(self._addends[name])
+            is_plain = self._grammar is None
+            if shared or is_plain:
+                paragraphs.append(self._paragraph(name, f"value {self._sums[name]}", []))
+            for part in () if is_plain else sorted(parts, key=lambda part: part != name):
+                own = part != name and bool(self._addends[part])
+                if part in written:
+                    paragraphs += [self._paragraph(part, f"value {self._sums[part]}", [])] * own
+                    more = [text for text, _ in shared] + [f"+ {self._sums[part]}"] * own
+                    end = written[part].body.span._replace(start=written[part].span.end - 1)
+                    edits.append((end._replace(end=end.start), "".join(f" {x}" for x in more)))
+                elif own:
+                    paragraphs.append(self._paragraph(part, f"strength {part}", shared))
+                elif shared:
+                    paragraphs[-1] += f"\nstrength {part} = {self._sums[name]}."
+        paragraphs += [self._decision()] * (self._grammar is None)
+        text = formatted(Source("", "\n\n".join(paragraphs) + "\n"))
+        edits.append((editing.before_checks(theory, "")[0], "\n\n" + text.rstrip()))
+        return editing.edited_theory(theory, edits)
+
+    def _paragraph(self, owner: str, opening: str, first: list[tuple[str, str]]) -> str:
+        """A term with a remark has a line to itself."""
+        addends = sorted([*first, *self._addends[owner]], key=lambda each: bool(each[1]))
+        text = ""
+        for k, (addend, remark) in enumerate(addends := addends or [("+ 0", "")]):
+            addend = addend if k else addend.removeprefix("+ ").replace("- ", "-", addend[0] == "-")
+            text += ("\n" if remark and k and not text.endswith("\n") else " ") + addend
+            text += "." * (k == len(addends) - 1) + (f"  % {remark}\n" if remark else "")
+        return "\n".join([*self._statements[owner], f"{opening} ={text.rstrip()}"])
+
+    def _decision(self) -> str:
+        sums = [self._sums[name] for name in self._classes]
+        if self._others:
+            name, chance = self._classes[0], 1 / (1 + exp(-float(self._cut)))
+            remark = f"% where its probability is over about {float(f'{100 * chance:.2g}'):g}%"
+            return f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._others[0]} :- not {name}."
+        rules = [f"{name} :- {self._sums[name]} >= {self._most}." for name in self._classes]
+        return "\n".join([f"value {self._most} = max({', '.join(sums)}).", *rules])
+
+
+def _order(found: tuple[Term, list[Decimal]]) -> tuple[int, int, bool, float]:
+    """Tables from left to right, then windows, then conditions from the largest."""
+    reading, numbers = found[0].reading, found[1]
+    size = abs(float(numbers[0])) if reading.kind == "condition" else 0
+    return _KINDS.index(reading.kind), reading.offset, not reading.name, -size
