@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.cli.aim_options import aim_options
-
 from typing import Any
 
 import click
@@ -11,6 +9,7 @@ import click
 from rulelang.api.loading import FeatureSources
 from rulelang.api.rule_output import rules_file
 from rulelang.api.theory import Extracted
+from rulelang.cli.aim_options import aim_options
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.feature_options import feature_options

@@ -107,7 +107,9 @@ def extract(
     share = 0.05 if model.training.get("hard_rules") else 0.499
     targets = labels.with_model(chances, share, np.ones(len(program.classes), np.float32))
     if program.grammar:
-        mended = _fitted_grammar(judge, seed=seed, threads=threads, progress=stage(progress, 0.1, 0.4))
+        mended = _fitted_grammar(
+            judge, seed=seed, threads=threads, progress=stage(progress, 0.1, 0.4)
+        )
     else:
         weights = model.training.get("schedule", {}).get("class_weights")
         weights = np.array(weights or labels.class_weights(codes, measure), np.float32)
@@ -132,7 +134,9 @@ def extract(
     stage(progress, 0.9, 1)(0, "measuring the changes")
     price = max(_LINE_PRICE, 0.25 / len(targets.at))
     drafts.sort(
-        key=lambda d: price * checks.size(d.theory) - choosing.figure(choosing.codes(d.theory), measure)
+        key=lambda d: (
+            price * checks.size(d.theory) - choosing.figure(choosing.codes(d.theory), measure)
+        )
     )
     if not (best := judge.first_good(drafts)):
         raise _too_few_lines(max_lines, checks.size(original))

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.errors import RulelangError, did_you_mean
-from rulelang.extraction.targets import bare
-from rulelang.syntax import ast
-
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,9 +11,12 @@ from numpy.typing import NDArray
 from rulelang.data.batch import Batch
 from rulelang.engines import evaluate
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.errors import RulelangError, did_you_mean
 from rulelang.extraction import editing
 from rulelang.extraction.editing import Check
+from rulelang.extraction.targets import bare
 from rulelang.program import Program, Property
+from rulelang.syntax import ast
 from rulelang.syntax.printer import keyword
 from rulelang.verify.claims import positions_where
 from rulelang.verify.records import batch_of

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from rulelang.program import LABEL, PATH, Program
-from rulelang.program.reach import dependents
-
 import re
 import textwrap
 from collections import Counter
@@ -13,6 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import TheoryError
+from rulelang.program import LABEL, PATH, Program
+from rulelang.program.reach import dependents
 from rulelang.source import Source, Span
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit, edited

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
-
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction.editing import theory_of, tidied
@@ -46,7 +45,9 @@ def restored(tuned: BaseTheory, flat: BaseTheory, theory: BaseTheory) -> BaseThe
     edits, main = [], theory.sources[0]
     for old, new, place in zip_longest(flat.statements, tuned.statements, _places(flat, theory)):
         if old is None:
-            edits.append((Span(main, len(main.text.rstrip()), len(main.text)), f"\n\n{new.span.text}\n"))
+            edits.append(
+                (Span(main, len(main.text.rstrip()), len(main.text)), f"\n\n{new.span.text}\n")
+            )
         elif old != new:
             if not place:
                 return tuned

@@ -97,7 +97,9 @@ class Judge:
 
     def first_good(self, drafts: Iterable[Draft]) -> Draft | None:
         """The first that is allowed, and no worse than the original."""
-        good = (d for d in drafts if self.figure(d.theory) >= self._written and self.allows(d.theory))
+        good = (
+            d for d in drafts if self.figure(d.theory) >= self._written and self.allows(d.theory)
+        )
         return next(good, None)
 
     def changes(self, draft: Draft) -> list[Change]:

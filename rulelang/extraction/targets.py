@@ -7,8 +7,6 @@ the model says which of them are worth following.
 
 from __future__ import annotations
 
-from rulelang.results.scoring.measures import Measure
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +21,7 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.predictor import anchors
 from rulelang.errors import DataError
 from rulelang.program import LABEL
+from rulelang.results.scoring.measures import Measure
 
 Floats = NDArray[Any]
 Indices = NDArray[np.int64]

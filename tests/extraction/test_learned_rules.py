@@ -6,14 +6,14 @@ from generated import batches, theories
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from planted_faults import labelled_by, letters, quick_model
-
-import rulelang
-from rulelang.extraction import editing
 from rulelang.extraction.distil.learner import Learner
 from rulelang.extraction.distil.means import record_means
 from rulelang.extraction.distil.rounding import Rounding
 from rulelang.extraction.distil.rule_text import Wording
 from rulelang.extraction.distil.student import INSIDE, Student
+
+import rulelang
+from rulelang.extraction import editing
 from rulelang.extraction.repair.search import Repair
 from rulelang.extraction.targets import Targets
 from rulelang.learning.network.network import softmax

@@ -1,7 +1,7 @@
 """Where the user's properties rule a class out, so that evidence cannot break them.
 
-    property "GT": donor => G@0, T@1.       `donor` is barred where `not (G@0, T@1)`
-    property "high": lactate > 4 => sepsis.  every other class is barred where `lactate > 4`
+property "GT": donor => G@0, T@1.       `donor` is barred where `not (G@0, T@1)`
+property "high": lactate > 4 => sepsis.  every other class is barred where `lactate > 4`
 """
 
 from __future__ import annotations
@@ -52,7 +52,9 @@ def _given(node: ast.Expression, name: str, classes: dict[str, set[str]]) -> ast
         case ast.Negation(operand=operand):
             if isinstance(inner := _given(operand, name, classes), bool):
                 return not inner
-            return inner.operand if isinstance(inner, ast.Negation) else ast.Negation(NOWHERE, inner)
+            return (
+                inner.operand if isinstance(inner, ast.Negation) else ast.Negation(NOWHERE, inner)
+            )
         case ast.And(operands=operands) | ast.Or(operands=operands):
             settles = isinstance(node, ast.Or)
             found = [_given(each, name, classes) for each in operands]

@@ -90,7 +90,9 @@ class Learner:
         constants = "".join(f"strength {name} = 0.\n" for name in self._classes)
         draft = editing.theory_of(f"{bare}{text}\ndecode likeliest.\n{constants}", theory)
         sample = labels.sample(_SHAPE_SAMPLE, np.random.default_rng(self._seed))
-        fitted = GrammarNumbers(draft, sample, seed=self._seed, pull=0.1, threads=1).written(places=1)
+        fitted = GrammarNumbers(draft, sample, seed=self._seed, pull=0.1, threads=1).written(
+            places=1
+        )
         self.grammar = fitted.text[len(bare) :].partition("\nstrength ")[0]
         return editing.theory_of(bare + self.grammar, theory)
 
@@ -125,7 +127,10 @@ class Learner:
         offered = [(each, classes + parts * _suits_a_part(each)) for each in readings]
         own = {self._aliases.get(each.name): each for each in classes}
         kept = [(r, own[r.name]) for r in readings if r.name in own and np.ptp(1 * r.cells())]
-        stretch, random = _STRETCH if self.grammar is not None else 1, np.random.default_rng(self._seed)
+        stretch, random = (
+            _STRETCH if self.grammar is not None else 1,
+            np.random.default_rng(self._seed),
+        )
         selection = Selection(self._odds, offered, classes, parts, kept, stretch, random)
 
         def added(terms: Rounded, cut: Decimal) -> int:
@@ -154,7 +159,9 @@ class Learner:
         wording = Wording(terms, self._names, self._parts, classes, self.grammar, bars, cut)
         return editing.finished(wording.added_to(self._with_scales(theory), self._aliases), theory)
 
-    def _shifted(self, terms: Rounded, scores: Floats, classes: list[Owner]) -> tuple[Rounded, Decimal]:
+    def _shifted(
+        self, terms: Rounded, scores: Floats, classes: list[Owner]
+    ) -> tuple[Rounded, Decimal]:
         """With each class made as ready to be the label as suits the measure; and the cut."""
         odds, tenths = self._odds, np.zeros(len(classes), int)
 
@@ -178,7 +185,10 @@ class Learner:
         if len(classes) == 1:
             return terms, 0 - shifts[classes[0].name]
         moved = [
-            (term, [numbers[0] + shifts.get(term.owner.name, 0)] if not term.reading.name else numbers)
+            (
+                term,
+                [numbers[0] + shifts.get(term.owner.name, 0)] if not term.reading.name else numbers,
+            )
             for term, numbers in terms
         ]
         return moved, Decimal(0)

@@ -217,7 +217,12 @@ class Selection:
             read = cells if cells.ndim == 1 else cells[term.columns].astype(np.float32, copy=False)
             rows[:, own] = self._sketch(term, read, noise[term.owner.name])
             pulls += list(self._pulls(term, read))
-        return terms, np.concatenate([[], *(found[k][2] for k in np.sort(order))]), np.array(pulls), rows
+        return (
+            terms,
+            np.concatenate([[], *(found[k][2] for k in np.sort(order))]),
+            np.array(pulls),
+            rows,
+        )
 
     def _take(self, room: float) -> bool:
         """Add the best terms until about so many lines are filled. Whether any was worth it."""
@@ -282,7 +287,9 @@ class Selection:
                     choices.append((lost / 2 / size, size, own))
                     if len(own) > 1:
                         each = numbers[own] ** 2 / inverse[own, own] / 2 / lines[own]
-                        choices.append((each.min(), lines[own[each.argmin()]], own[[each.argmin()]]))
+                        choices.append(
+                            (each.min(), lines[own[each.argmin()]], own[[each.argmin()]])
+                        )
             if not choices:
                 break
             saving, size, own = min(choices, key=lambda choice: choice[0])

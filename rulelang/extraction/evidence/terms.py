@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from math import inf
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from decimal import Decimal
 from functools import cache, partial
 from itertools import permutations
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -82,7 +80,12 @@ class Readings:
     """
 
     def __init__(
-        self, theory: BaseTheory, targets: Targets, ahead: int | None, index: str, names: Mapping[str, str]
+        self,
+        theory: BaseTheory,
+        targets: Targets,
+        ahead: int | None,
+        index: str,
+        names: Mapping[str, str],
     ) -> None:
         self._names = names
         self._theory, self._targets, self._index = theory, targets, index
@@ -158,7 +161,9 @@ class Readings:
                 return scale.values.take(self._codes(scale.source, offset))
 
             def cells() -> Floats:
-                rows = np.array([at(scale, j) + at(scale, -j) if both else at(scale, j) for j in ks])
+                rows = np.array(
+                    [at(scale, j) + at(scale, -j) if both else at(scale, j) for j in ks]
+                )
                 return rows * at(factor, 0) if factor else rows
 
             read = f"{scale.form.format(f'@-{k}')} + " * both + scale.form.format(f"@{k}")

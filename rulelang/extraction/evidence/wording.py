@@ -77,7 +77,9 @@ class Wording:
         for name, condition, title in bars:
             sign, owner = ("-", name) if name in self._classes else ("+", self._classes[0])
             self._addends[owner].append((f"{sign} {_BARRED} * ({condition})", f'so that "{title}"'))
-        self._sums = {name: self._names(f"for-{name}") for name in dict.fromkeys([*classes, *parts])}
+        self._sums = {
+            name: self._names(f"for-{name}") for name in dict.fromkeys([*classes, *parts])
+        }
         self._tables = any(term.reading.kind == "table" for term, _ in terms)
         self._most = self._names("most-evidence")
 
@@ -152,7 +154,9 @@ class Wording:
         if self._others:
             name, chance = self._classes[0], 1 / (1 + exp(-float(self._cut)))
             remark = f"% where its probability is over about {float(f'{100 * chance:.2g}'):g}%"
-            return f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._others[0]} :- not {name}."
+            return (
+                f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._others[0]} :- not {name}."
+            )
         rules = [f"{name} :- {self._sums[name]} >= {self._most}." for name in self._classes]
         return "\n".join([f"value {self._most} = max({', '.join(sums)}).", *rules])
 

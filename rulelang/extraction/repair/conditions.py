@@ -189,7 +189,9 @@ def _windows(theory: BaseTheory, targets: Targets, sole: bool) -> Iterator[Candi
             term = f"{name}({source}@k)" if function == "sum" else f"{name}@k"
             for low, high in spans:
                 cells = partial(total, values, float(meaning(None)), low, high)
-                yield Candidate("number", f"{function}(k in {low}..{high}: {term})", 0, cells, beyond=high)
+                yield Candidate(
+                    "number", f"{function}(k in {low}..{high}: {term})", 0, cells, beyond=high
+                )
 
 
 class Sample:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
-from rulelang.program.nodes import Const
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit
 from rulelang.syntax.printer import one_line

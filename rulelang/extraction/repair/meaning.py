@@ -53,7 +53,10 @@ class Meaning:
     def _reads_more(self, theory: BaseTheory, name: str) -> bool:
         """Whether a rule with none of the predicate's conditions reads an input that it did not."""
         before, program = self._original.program, theory.program
-        read, old = _inputs(before, [before.definitions[name].body]), set().union(*self._shapes[name])
+        read, old = (
+            _inputs(before, [before.definitions[name].body]),
+            set().union(*self._shapes[name]),
+        )
         rules = zip(_shapes(theory)[name], program.definitions[name].body.children, strict=False)
         return any(not (shape & old) and _inputs(program, [rule]) - read for shape, rule in rules)
 

@@ -11,13 +11,10 @@ the measure itself, leave the user's names their meaning, and be allowed by the 
 
 from __future__ import annotations
 
-from functools import lru_cache
-from itertools import dropwhile
-from rulelang.extraction.repair.meaning import Meaning
-from rulelang.results.scoring.measures import Measure
-
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -27,11 +24,12 @@ from rulelang.extraction import editing
 from rulelang.extraction.editing import Proposal
 from rulelang.extraction.repair import conditions, numbers, rules
 from rulelang.extraction.repair.descent import descend
-from rulelang.extraction.repair.diff import Change, differences
+from rulelang.extraction.repair.diff import differences
+from rulelang.extraction.repair.meaning import Meaning
 from rulelang.extraction.repair.sensitivity import flip_gains, named_values, values_of
 from rulelang.extraction.targets import Targets
 from rulelang.learning.network.settings import Schedule
-from rulelang.program.nodes import Const
+from rulelang.results.scoring.measures import Measure
 from rulelang.syntax.edits import Edit
 
 Progress = Callable[[float, str], None]
@@ -166,7 +164,9 @@ class Repair:
             if len(tried) == _PASSES:
                 break
         tried.sort(key=lambda trial: merit(trial[0]), reverse=True)
-        if not (tried := list(dropwhile(lambda trial: not self._may_be(trial[1], trial[0]), tried))):
+        if not (
+            tried := list(dropwhile(lambda trial: not self._may_be(trial[1], trial[0]), tried))
+        ):
             return len(self._refused) > refused
         self._pays_well = tried[0][0].gain >= _PAYS_WELL * self._left
         first, self.theory, self._earned = tried[0]
@@ -179,7 +179,11 @@ class Repair:
                 break
             if _gist(proposal) not in self._refused and not editing.overlap(proposal.edits, taken):
                 trial = self._tried(base, [*taken, *proposal.edits], proposal, merit)
-                if trial and trial[0].gain > 0.75 * proposal.gain and self._may_be(trial[1], proposal):
+                if (
+                    trial
+                    and trial[0].gain > 0.75 * proposal.gain
+                    and self._may_be(trial[1], proposal)
+                ):
                     _, self.theory, self._earned = trial
                     taken += proposal.edits
                 else:
@@ -207,7 +211,9 @@ class Repair:
 
     def _measured(self, theory: BaseTheory) -> float:
         targets = self._targets
-        return self._measure.of_labels(targets.codes(theory), targets.classes, targets.batch.offsets)
+        return self._measure.of_labels(
+            targets.codes(theory), targets.classes, targets.batch.offsets
+        )
 
     def _may_be(self, theory: BaseTheory | None, proposal: Proposal | None = None) -> bool:
         """A proposal that leads to a theory that is not allowed is not made again."""
@@ -263,4 +269,7 @@ class Repair:
 
 def _gist(proposal: Proposal) -> tuple[object, ...]:
     """The same for a proposal after other edits have moved the text a little."""
-    return tuple((span.source.lines[span.line - 1][: span.column][:24], span.column, span.text, text) for span, text in proposal.edits)
+    return tuple(
+        (span.source.lines[span.line - 1][: span.column][:24], span.column, span.text, text)
+        for span, text in proposal.edits
+    )
