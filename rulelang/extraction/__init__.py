@@ -4,7 +4,7 @@
     repair/    the smallest changes to the user's theory, and a list of them
     evidence/  new terms that add up, if they earn their lines
     checks     which of the theory's tests and properties still hold
-    judging    what is given back, and the report on it
+    referee    what is given back, and the report on it
 
 Every candidate is judged as printed text, on the ordinary engine.
 """
@@ -25,7 +25,7 @@ from rulelang.errors import DataError, RulelangError, counted
 from rulelang.extraction import checks, editing, includes
 from rulelang.extraction.evidence.learner import Learned, Learner
 from rulelang.extraction.fitted_grammar import GrammarNumbers, decode_edits
-from rulelang.extraction.judging import Draft, Judge, Step
+from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.repair.diff import Change, differences
 from rulelang.extraction.repair.search import Progress, Repair
 from rulelang.extraction.summary import Report
@@ -54,9 +54,11 @@ _LINE_PRICE = 2e-4
 """What each line must add to the measure, or else a quarter of one label's worth."""
 _WORTH_TRYING = 0.004
 """Evidence is sought if the model is ahead of the repaired theory by this much."""
+_MODEL = 0.499
+"""The share of the say that the model has at each row. Ties go to the label."""
 _FEW_REPAIRS = 10
 """More are no longer mending faults: evidence is then added to the theory as it was written."""
-_ENOUGH, _MOST = 300_000, 600_000
+_ENOUGH, _MOST = 300_000, 500_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
 
 
@@ -86,12 +88,15 @@ def extract(
     if most < min(least, checks.size(original)):
         raise _too_few_lines(max_lines, least)
     measure = measure_for(program, maximise or model.training.get("measure"))
+    if look_ahead is None and "look_ahead" in model.training:
+        look_ahead = "all" if model.look_ahead is None else model.look_ahead
     ahead = allowed_look_ahead(program, look_ahead)
 
     def asked(batch: Batch) -> Floats:
         """The model's probabilities, and in one more column its labels."""
         found = model.predict(batch, threads=threads)
-        return np.column_stack([found.probabilities, found.codes]).astype(np.float32)
+        chances = np.asarray(found.probabilities, np.float32)
+        return np.column_stack([chances, found.class_codes()])
 
     def said(targets: Targets) -> tuple[Floats, Any]:
         found = asked(targets.batch) if targets.probabilities is None else targets.probabilities
@@ -99,23 +104,23 @@ def extract(
 
     stage(progress, 0, 0.1)(0, "running the model")
     whole, keep = labelled(original, data), asked if model.supply else lambda _: None
-    judge = Judge(original, whole, on, measure, ahead, waive, random, keep)
-    labels = judge.fit.shortened(_MOST, original, random)
+    referee = Referee(original, whole, on, measure, ahead, waive, random, keep)
+    labels = referee.fit.shortened(_MOST, original, random)
     chances, codes = said(labels)
-    # A row with no label is worth what the model says alone. Ties go to the label.
+    # A row with no label is worth what the model says alone.
     # A model that kept the rules hard is as sure of their faults as of the rest.
-    share = 0.05 if model.training.get("hard_rules") else 0.499
+    share = 0.05 if model.training.get("hard_rules") else _MODEL
     targets = labels.with_model(chances, share, np.ones(len(program.classes), np.float32))
     if program.grammar:
         mended = _fitted_grammar(
-            judge, seed=seed, threads=threads, progress=stage(progress, 0.1, 0.4)
+            referee, seed=seed, threads=threads, progress=stage(progress, 0.1, 0.4)
         )
     else:
         weights = model.training.get("schedule", {}).get("class_weights")
         weights = np.array(weights or labels.class_weights(codes, measure), np.float32)
         weighted = labels.with_model(chances, share, weights)
-        mended = _repaired(judge, weighted, seed, stage(progress, 0.1, 0.4))
-    drafts = [each for each in (mended, Draft(original, [])) if checks.size(each.theory) <= most]
+        mended = _repaired(referee, weighted, seed, stage(progress, 0.1, 0.4))
+    drafts = [each for each in (mended, Attempt(original, [])) if checks.size(each.theory) <= most]
 
     lead = labels.figure(codes, measure) - labels.figure(labels.codes(mended.theory), measure)
     training = choosing = targets
@@ -127,9 +132,9 @@ def extract(
                 training, choosing = hold_out(targets, random)
         elif missing > 0:
             made = variants(targets, min(missing, 40 * targets.batch.positions), random)
-            training = choosing = targets.joined(Targets(made, asked(made)[:, :-1], targets.anchor))
+            training = choosing = targets.joined(Targets(made, _MODEL * asked(made)[:, :-1], targets.anchor))
         say = stage(progress, 0.4, 0.9)
-        drafts += _with_evidence(judge, mended, training, labels, max_lines, seed, say)
+        drafts += _with_evidence(referee, mended, training, labels, max_lines, seed, say)
 
     stage(progress, 0.9, 1)(0, "measuring the changes")
     price = max(_LINE_PRICE, 0.25 / len(targets.at))
@@ -138,12 +143,12 @@ def extract(
             price * checks.size(d.theory) - choosing.figure(choosing.codes(d.theory), measure)
         )
     )
-    if not (best := judge.first_good(drafts)):
+    if not (best := referee.first_good(drafts)):
         raise _too_few_lines(max_lines, checks.size(original))
-    theory, dropped = checks.keep_passing(best.theory, original, judge.test.batch, max_lines)
-    changes = includes.relined(judge.changes(best), original, model.theory)
+    theory, dropped = checks.keep_passing(best.theory, original, referee.test.batch, max_lines)
+    changes = includes.relined(referee.changes(best), original, model.theory)
     dropped, misfits = [*best.dropped, *dropped], _misfits(original, whole, threads)
-    return theory, judge.report(theory, said(judge.test)[1], changes, dropped, misfits)
+    return theory, referee.report(theory, said(referee.test)[1], changes, dropped, misfits)
 
 
 def tune(
@@ -176,28 +181,28 @@ def tune(
     program, say = original.program, stage(progress, 0, 0.9)
     measure, ahead = measure_for(program, maximise), allowed_look_ahead(program, look_ahead)
     misfits = _misfits(original, whole, threads)
-    judge = Judge(original, whole, on, measure, ahead, waive, np.random.default_rng(seed))
+    referee = Referee(original, whole, on, measure, ahead, waive, np.random.default_rng(seed))
     if program.grammar:
         refuse_with_grammar(rate=rate, class_weights=class_weights)
         settings = {"seed": seed, "steps": epochs, "pull": pull, "threads": threads}
-        drafts = [_fitted_grammar(judge, progress=say, **settings)]
+        drafts = [_fitted_grammar(referee, progress=say, **settings)]
     elif not program.weights:
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
     else:
         given = {"epochs": epochs, "rate": rate, "pull": pull}
-        training = {name: value for name, value in given.items() if value is not None}
-        weights = class_weights_of(class_weights, program, judge.fit.classes)
-        drafts = _tuned(judge, weights, partial(_repaired, seed=seed, say=say, **training))
+        training: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        weights = class_weights_of(class_weights, program, referee.fit.classes)
+        drafts = _tuned(referee, weights, partial(_repaired, seed=seed, say=say, **training))
 
     stage(progress, 0.9, 1)(0, "measuring the changes")
-    if not (best := judge.first_good(drafts)) or not best.steps:
-        return theory, judge.report(original, None, [], [], misfits)
+    if not (best := referee.first_good(drafts)) or not best.steps:
+        return theory, referee.report(original, None, [], [], misfits)
     reason = "kept as they are, but they do not hold"
-    broken = checks.failing(best.theory, original, judge.test.batch)
+    broken = checks.failing(best.theory, original, referee.test.batch)
     failed = [(checks.title_of(each), reason) for each in broken]
-    changes = includes.relined(judge.changes(best), original, filled)
-    report = judge.report(best.theory, None, changes, failed, misfits)
+    changes = includes.relined(referee.changes(best), original, filled)
+    report = referee.report(best.theory, None, changes, failed, misfits)
     return includes.restored(best.theory, original, filled), report
 
 
@@ -211,62 +216,63 @@ def _misfits(theory: BaseTheory, whole: tuple[Batch, Any], threads: int | None) 
 
 
 def _tuned(
-    judge: Judge, given: Sequence[float] | None, repaired: Callable[..., Draft]
-) -> list[Draft]:
+    referee: Referee, given: Sequence[float] | None, repaired: Callable[..., Attempt]
+) -> list[Attempt]:
     """The best first. The classes' weights depend on the outcome, so they may need a second try."""
-    labels, measure, drafts = judge.fit, judge.measure, list[tuple[float, Draft]]()
-    codes, last = labels.codes(judge.original), None
+    labels, measure, drafts = referee.fit, referee.measure, list[tuple[float, Attempt]]()
+    codes, last = labels.codes(referee.original), None
     for _ in range(2):
         weights = np.array(given or labels.class_weights(codes, measure), np.float32)
         if last is not None and np.ptp(np.log(weights / last)) < 0.3:
             break
-        draft = repaired(judge, replace(labels, worth=labels.worth * weights), keep_structure=True)
+        draft = repaired(referee, replace(labels, worth=labels.worth * weights), keep_structure=True)
         codes, last = labels.codes(draft.theory), weights
         drafts.append((labels.figure(codes, measure), draft))
     return [draft for _, draft in sorted(drafts, key=lambda each: -each[0])]
 
 
-def _repaired(judge: Judge, targets: Targets, seed: int, say: Progress, **options: Any) -> Draft:
-    original, limits = judge.original, {"ahead": judge.ahead, "allows": judge.allows}
-    theory = Repair(original, targets, judge.measure, seed, say, **limits, **options).run()
+def _repaired(referee: Referee, targets: Targets, seed: int, say: Progress, **options: Any) -> Attempt:
+    original, measure, ahead = referee.original, referee.measure, referee.ahead
+    repair = Repair(original, targets, measure, seed, say, ahead=ahead, allows=referee.allows, **options)
+    theory = repair.run()
     steps = [
-        Step(each.text, each.line, partial(editing.applied, theory, each.undo))
+        Revision(each.text, each.line, partial(editing.applied, theory, each.undo))
         for each in differences(original, theory)
     ]
     if not options.get("keep_structure"):
         theory = editing.rewrapped(editing.tidied(theory, original), original)
-    return Draft(theory, steps)
+    return Attempt(theory, steps)
 
 
-def _fitted_grammar(judge: Judge, **settings: Any) -> Draft:
-    original = judge.original
-    fit = GrammarNumbers(original, judge.fit, **settings)
+def _fitted_grammar(referee: Referee, **settings: Any) -> Attempt:
+    original = referee.original
+    fit = GrammarNumbers(original, referee.fit, maximise=referee.measure.name, **settings)
 
     def decoded(theory: BaseTheory) -> BaseTheory:
         return editing.edited_theory(theory, decode_edits(theory, fit.is_likeliest))
 
-    chosen = editing.most_of(fit.changed, lambda some: judge.allows(decoded(fit.written(some))))
+    chosen = editing.most_of(fit.changed, lambda some: referee.allows(decoded(fit.written(some))))
     fitted = editing.rewrapped(fit.written(chosen), original)
-    steps = [Step(f"{counted(len(chosen), 'number')} fitted", None, lambda: decoded(original))]
+    steps = [Revision(f"{counted(len(chosen), 'number')} fitted", None, lambda: decoded(original))]
     steps *= bool(chosen)
     for _, text in decode_edits(fitted, fit.is_likeliest):
-        steps.append(Step(text.strip(), None, lambda: fitted))
-    return Draft(decoded(fitted), steps)
+        steps.append(Revision(text.strip(), None, lambda: fitted))
+    return Attempt(decoded(fitted), steps)
 
 
 def _with_evidence(
-    judge: Judge,
-    mended: Draft,
+    referee: Referee,
+    mended: Attempt,
     targets: Targets,
     labels: Targets,
     max_lines: int | None,
     seed: int,
     say: Progress,
-) -> Iterator[Draft]:
+) -> Iterator[Attempt]:
     """Beside the user's rules; or in their place, if they leave less than half of the lines."""
-    original = judge.original
-    base = mended if len(mended.steps) <= _FEW_REPAIRS else Draft(original, [])
-    inner = {each.title for each in judge.properties.of_the_rules_alone(original)}
+    original = referee.original
+    base = mended if len(mended.steps) <= _FEW_REPAIRS else Attempt(original, [])
+    inner = {each.title for each in referee.properties.of_the_rules_alone(original)}
     reason = "dropped, as they are true of your rules for a class, but never were of the label"
     dropped = [(f'property "{title}"', reason) for title in sorted(inner)]
 
@@ -276,7 +282,7 @@ def _with_evidence(
 
     plans = [(base, host)]
     if max_lines and 2 * checks.size(base.theory) > max_lines and not original.program.grammar:
-        plans.append((Draft(original, []), lambda theory: _without_rules(host(theory))))
+        plans.append((Attempt(original, []), lambda theory: _without_rules(host(theory))))
     for done, (base, prepared) in enumerate(plans):
         theory = prepared(base.theory)
         room = min(max_lines - checks.size(theory), _WIDEST) if max_lines else ROOM
@@ -288,21 +294,21 @@ def _with_evidence(
             say((done + share) / len(plans), "learning new rules")
 
         for runs in (labels, None):
-            learner = Learner(theory, targets, judge.measure, judge.ahead, seed, runs)
+            learner = Learner(theory, targets, referee.measure, referee.ahead, seed, runs)
             drafts = [
                 _draft(learned, base, prepared, lost) for learned in learner.learn(room, progress)
             ]
             yield from drafts
-            if not learner.grammar or any(judge.allows(each.theory) for each in drafts):
+            if not learner.grammar or any(referee.allows(each.theory) for each in drafts):
                 break
 
 
 def _draft(
     learned: Learned,
-    base: Draft,
+    base: Attempt,
     prepared: Callable[[BaseTheory], BaseTheory],
     lost: Sequence[tuple[str, str]],
-) -> Draft:
+) -> Attempt:
     """Each earlier change is undone in the finished theory."""
 
     def added(undone: Callable[[], BaseTheory | None]) -> BaseTheory | None:
@@ -318,13 +324,13 @@ def _draft(
     if gone := sorted(written - left):
         text += f"; the rules for {', '.join(gone)} are dropped"
     steps = [each._replace(undone=partial(added, each.undone)) for each in base.steps]
-    return Draft(theory, [Step(text, None, lambda: base.theory), *steps], lost)
+    return Attempt(theory, [Revision(text, None, lambda: base.theory), *steps], lost)
 
 
 def _without_rules(theory: BaseTheory) -> BaseTheory:
     """Its declarations, tables and sets, and the properties that need no more."""
     kinds = ast.Rule | ast.Strength | ast.ValueStatement | ast.Initially | ast.TestStatement
-    gone = [each for each in theory.statements if isinstance(each, kinds)]
+    gone: list[ast.Statement] = [each for each in theory.statements if isinstance(each, kinds)]
     classes = {each.name for each in theory.program.classes}
     names = {*theory.program.predicates, *theory.program.values} - classes
     names = {name.partition("@")[0] for name in names}

@@ -84,6 +84,11 @@ class Targets:
         return np.where(self.labelled, self.worth.argmax(axis=1), -1).astype(np.int16)
 
     @property
+    def observed(self) -> NDArray[np.int16]:
+        """The `classes`, but -1 where only a model speaks, which is worth less than a half."""
+        return np.where(self.worth.sum(axis=1) > 0.5, self.classes, -1).astype(np.int16)
+
+    @property
     def has_long_records(self) -> bool:
         return not self.anchor and bool(self.batch.lengths.max(initial=0) > 4 * _BLOCK)
 

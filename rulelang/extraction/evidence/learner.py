@@ -16,8 +16,8 @@ from rulelang.extraction.evidence.bars import Bar, bars
 from rulelang.extraction.evidence.odds import Odds, PathOdds
 from rulelang.extraction.evidence.runs import proposed_grammar
 from rulelang.extraction.evidence.selection import Owner, Rounded, Selection
-from rulelang.extraction.evidence.terms import PROTEIN_SCALES, Reading, Readings
-from rulelang.extraction.evidence.wording import Names, Wording
+from rulelang.extraction.evidence.signals import PROTEIN_SCALES, Signal, Signals
+from rulelang.extraction.evidence.sentences import Names, Wording
 from rulelang.extraction.fitted_grammar import GrammarNumbers
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL
@@ -29,7 +29,7 @@ _FEW = 16
 """Lines of terms: the size of the second, short draft."""
 _STRETCH = 40
 """Under a grammar, evidence at one position sways about this many labels."""
-_SHAPE_SAMPLE = 100_000
+_SHAPE_SAMPLE = 40_000
 _SHIFTED = 8
 """With more classes than this, the likeliest is always the label."""
 
@@ -66,6 +66,10 @@ class Learner:
         self._aliases = {
             name: self._names(f"{name}-by-rule") for name in self._classes if not program.grammar
         }
+        defaults = [each.name.text for each in theory.statements if isinstance(each, ast.Default)]
+        commonest = int(targets.worth.sum(axis=0).argmax())
+        self._base = self._classes.index(defaults[0]) if defaults else commonest
+        """The class that the others' evidence is measured against."""
         self.grammar = "" if program.grammar else None
         """The text of the grammar that is added, if the result is to have one."""
         if labels and ahead is None and not program.grammar and _may_have_a_grammar(theory):
@@ -74,7 +78,7 @@ class Learner:
         self._parts = dict(
             zip(self._odds.parts, map(self._classes.__getitem__, self._odds.labels), strict=True)
         )
-        self._readings = Readings(self._with_scales(theory), targets, ahead, index, self._aliases)
+        self._signals = Signals(self._with_scales(theory), targets, ahead, self.grammar is not None, index, self._aliases)
         self._bars = list(filter(self._can_stand, bars(theory)))
 
     def _with_scales(self, theory: BaseTheory) -> BaseTheory:
@@ -84,7 +88,7 @@ class Learner:
     def _shaped(self, labels: Targets) -> BaseTheory:
         """A theory of the proposed grammar alone, with its numbers fitted; or the user's, if none."""
         theory = self._theory
-        if not (text := proposed_grammar(theory.program, labels, self._names)):
+        if not (text := proposed_grammar(theory.program, labels, self._base, self._names)):
             return theory
         bare = editing.declarations(theory).text
         constants = "".join(f"strength {name} = 0.\n" for name in self._classes)
@@ -106,11 +110,11 @@ class Learner:
 
     def _owners(self) -> tuple[list[Owner], list[Owner]]:
         """The classes that evidence may be for, and the parts."""
-        labels, rarity = self._odds.labels, np.argsort(self._odds.worth.sum(axis=1))
+        labels, has_all = self._odds.labels, len(self._classes) > 2 and self.grammar is None
         classes = [
             Owner(name, np.flatnonzero(labels == k), name)
             for k, name in enumerate(self._classes)
-            if k in labels and (len(rarity) > 2 or k == rarity[0])
+            if k in labels and (has_all or k != self._base)
         ]
         parts = []
         for row, (part, name) in enumerate(self._parts.items()):
@@ -123,10 +127,10 @@ class Learner:
     def learn(self, room: int, progress: Callable[[float], None]) -> Iterator[Learned]:
         """Evidence in at most `room` more lines: as much as pays, and then only its largest terms."""
         classes, parts = self._owners()
-        readings = list(self._readings)
-        offered = [(each, classes + parts * _suits_a_part(each)) for each in readings]
+        signals = list(self._signals)
+        offered = [(each, self._offer(each, classes, parts)) for each in signals]
         own = {self._aliases.get(each.name): each for each in classes}
-        kept = [(r, own[r.name]) for r in readings if r.name in own and np.ptp(1 * r.cells())]
+        kept = [(r, own[r.name]) for r in signals if r.name in own and np.ptp(1 * r.cells())]
         stretch, random = (
             _STRETCH if self.grammar is not None else 1,
             np.random.default_rng(self._seed),
@@ -152,6 +156,17 @@ class Learner:
                     break
                 most = selection.lines - 0.8 * excess
 
+    def _offer(self, signal: Signal, classes: list[Owner], parts: list[Owner]) -> list[Owner]:
+        """What the signal may be evidence for."""
+        if self.grammar is None:
+            return classes
+        # Along a run, what stands beside one position stands at the next. So its neighbours could
+        # only repeat a class's own table, with numbers that mean nothing alone.
+        if signal.about in ("symbol", "scale"):
+            is_here = signal.about == "symbol" and not signal.offset
+            return classes * is_here + parts
+        return classes + parts * (signal.about in ("pair", "state") and "pad@" not in signal.name)
+
     def _added(
         self, terms: Rounded, bars: Sequence[Bar], cut: Decimal, theory: BaseTheory
     ) -> BaseTheory:
@@ -163,13 +178,13 @@ class Learner:
         self, terms: Rounded, scores: Floats, classes: list[Owner]
     ) -> tuple[Rounded, Decimal]:
         """With each class made as ready to be the label as suits the measure; and the cut."""
-        odds, tenths = self._odds, np.zeros(len(classes), int)
+        tenths = np.zeros(len(classes), int)
 
         def figure(tenths: Floats) -> float:
             shifted = scores.copy()
             for owner, count in zip(classes, tenths, strict=True):
                 shifted[owner.rows] += count / 10
-            codes = odds.by_class(odds.chances(shifted)).argmax(axis=0)
+            codes = shifted.argmax(axis=0)
             return self._targets.figure(codes, self._measure)
 
         is_shifted = self.grammar is None and len(classes) <= _SHIFTED
@@ -187,29 +202,24 @@ class Learner:
         moved = [
             (
                 term,
-                [numbers[0] + shifts.get(term.owner.name, 0)] if not term.reading.name else numbers,
+                [numbers[0] + shifts.get(term.owner.name, 0)] if not term.signal.name else numbers,
             )
             for term, numbers in terms
         ]
         return moved, Decimal(0)
 
     def _said(self, terms: Rounded) -> str:
-        count = sum(bool(term.reading.name) and any(numbers) for term, numbers in terms)
+        count = sum(bool(term.signal.name) and any(numbers) for term, numbers in terms)
         grammar = "a grammar of runs, and " * bool(self.grammar)
         return f"learned and added: {grammar}{counted(count, 'term')} of evidence"
 
 
-def _suits_a_part(reading: Reading) -> bool:
-    """Whether it is near enough to the position to tell a part from its class."""
-    return reading.kind != "condition" or "pad@" not in reading.name
-
-
 def _protein_scales(theory: BaseTheory, names: Names) -> str:
     kinds = [each.kind for each in theory.program.inputs if each.kind != "number"]
-    if kinds != ["protein"] or names.taken & {"hydrophobicity", "charge"}:
+    if kinds != ["protein"] or names.taken & {"burial", "charge"}:
         return ""
-    names.taken |= {"hydrophobicity", "charge"}
-    return PROTEIN_SCALES.rstrip()
+    names.taken |= {"burial", "charge"}
+    return PROTEIN_SCALES
 
 
 def _may_have_a_grammar(theory: BaseTheory) -> bool:

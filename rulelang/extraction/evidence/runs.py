@@ -3,7 +3,7 @@
     helix-run --> (helix-first, helix{1: -0.4, 2..4: 0.3, 5..: 0}, helix-last | earn(-6), helix),
                   (earn(0.2), coil-run | earn(-3), sheet-run | []).
 
-It allows only what the labels show, except that the commonest class may always fill a record. Its
+It allows only what the labels show, except that the base class may always fill a record. Its
 numbers are fitted as those of any grammar are.
 """
 
@@ -18,12 +18,12 @@ from rulelang.extraction.targets import Indices, Targets
 from rulelang.program import Program
 
 _CLASSES, _LEAST_RUNS, _MEAN_LENGTH = 8, 50, 3
-_QUANTILES = (0, 0.1, 0.25, 0.45, 0.65, 0.85)
+_QUANTILES = (0, 0.1, 0.25, 0.45, 0.7)
 _LONGEST = 40
 """Runs of more positions than this all earn alike."""
 
 
-def proposed_grammar(program: Program, targets: Targets, fresh: Callable[[str], str]) -> str:
+def proposed_grammar(program: Program, targets: Targets, base: int, fresh: Callable[[str], str]) -> str:
     """Its text, with every number 0; or none if the labels are not in runs.
 
     `fresh` gives an unused name that is like the one asked for.
@@ -42,7 +42,6 @@ def proposed_grammar(program: Program, targets: Targets, fresh: Callable[[str], 
         return ""
     if len(set(classes[whole].tolist())) < len(names):
         return ""
-    commonest = np.bincount(labels[labels >= 0]).argmax()
     runs = [fresh(f"{name}-run") for name in names]
 
     def choices(seen: Indices, also: int) -> str:
@@ -50,20 +49,22 @@ def proposed_grammar(program: Program, targets: Targets, fresh: Callable[[str], 
         texts = [runs[k] if k < len(runs) else "[]" for k in ways]
         return " | ".join("earn(0), " * (len(ways) > 1 and x != "[]") + x for x in texts)
 
-    parts, phrases = [], [f"record --> {choices(classes[opens], commonest)}."]
+    parts, phrases = [], [f"record --> {choices(classes[opens], base)}."]
     for k, name in enumerate(names):
-        own, first, last = lengths[whole & (classes == k)], *map(fresh, _ends(name))
-        middles = np.minimum(own[own > 1] - 2, _LONGEST) if own.max() > 1 else np.zeros(1, int)
-        edges = np.unique(np.quantile(middles * (k != commonest or 1), _QUANTILES).astype(int))
-        edges = np.union1d(edges, [0]) if k == commonest else edges
-        counts = [f"{a}: 0" if b == a + 1 else f"{a}..{b - 1}: 0" for a, b in pairwise(edges)]
-        body = f"{first}, {name}{{{', '.join([*counts, f'{edges[-1]}..: 0'])}}}, {last}"
-        body += f" | earn(0), {name}" * bool(own.min() == 1 or k == commonest)
-        ways = choices(after[classes == k], len(names) if k == commonest else -1)
-        phrases.append(f"{runs[k]} --> ({body}),\n ({ways}).")
-        parts.append(f"part {first}, {last} : {name}.")
+        own = lengths[whole & (classes == k)]
+        if k == base or own.max() == 1:
+            body = name + _counts(np.append(own, 1))
+        else:
+            first, last = fresh(f"{name}-first"), fresh(f"{name}-last")
+            parts.append(f"part {first}, {last} : {name}.")
+            body = f"{first}, {name}{_counts(own[own > 1] - 2)}, {last}"
+            body = f"({body} | earn(0), {name})" if own.min() == 1 else body
+        ways = choices(after[classes == k], len(names) if k == base else -1)
+        phrases.append(f"{runs[k]} --> {body},\n ({ways}).")
     return "\n".join([*phrases, *parts])
 
 
-def _ends(name: str) -> tuple[str, str]:
-    return f"{name}-first", f"{name}-last"
+def _counts(lengths: Indices) -> str:
+    edges = np.unique(np.quantile(np.minimum(lengths, _LONGEST), _QUANTILES).astype(int))
+    counts = [f"{a}: 0" if b == a + 1 else f"{a}..{b - 1}: 0" for a, b in pairwise(edges)]
+    return f"{{{', '.join([*counts, f'{edges[-1]}..: 0'])}}}"

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.extraction.evidence.odds import Odds
-from rulelang.extraction.evidence.terms import Reading
+from rulelang.extraction.evidence.signals import Signal
 from rulelang.extraction.targets import Floats, Indices
 from rulelang.learning.quasi_newton import Slope, minimum
 
@@ -29,10 +29,10 @@ _ROUNDS = (0.4, 0.9, 1.4)
 """The share of the room that is filled after each survey. The surplus is then pruned."""
 _PRICE = 1.5e-4
 """The share of the loss without evidence that a line must save."""
-_LINES = {"table": (1.9, 1 / 70), "window": (2.0, 1 / 45), "condition": (1.0, 0.0)}
+_LINES = {"table": (1.0, 1 / 70), "window": (2.3, 1 / 50), "condition": (1.0, 0.0)}
 """The lines that a term takes, and that each character of its numbers adds."""
 _STEPS = 12
-_CONSTANT = Reading("condition", "", [""], lambda: np.ones((1, 1), np.float32), "{}")
+_CONSTANT = Signal("condition", "", [""], lambda: np.ones((1, 1), np.float32), "{}")
 
 
 class Owner(NamedTuple):
@@ -44,36 +44,36 @@ class Owner(NamedTuple):
 
 
 class Term(NamedTuple):
-    """`columns` are those of the reading that have a number. One that `stays` is never pruned."""
+    """`columns` are those of the signal that have a number. One that `stays` is never pruned."""
 
     owner: Owner
-    reading: Reading
+    signal: Signal
     columns: Indices
     stays: bool = False
 
     @property
     def lines(self) -> Floats:
         """What each of its numbers adds to the text."""
-        keys = self.reading.keys
-        return np.array([len(keys[k]) + 7.5 for k in self.columns]) * _LINES[self.reading.kind][1]
+        keys = self.signal.keys
+        return np.array([(len(keys[k]) + 7.5) * _LINES[self.signal.kind][1] for k in self.columns])
 
     @property
     def opening_lines(self) -> float:
-        return _LINES[self.reading.kind][0] if self.reading is not _CONSTANT else 0.3
+        return _LINES[self.signal.kind][0] if self.signal is not _CONSTANT else 0.3
 
 
 Rounded = list[tuple[Term, list[Decimal]]]
 
 
-def _sums(reading: Reading, cells: NDArray[Any], slopes: Floats) -> Floats:
+def _sums(signal: Signal, cells: NDArray[Any], slopes: Floats) -> Floats:
     """For each column, the sum over the rows of its cells times the slopes."""
-    if reading.kind == "table":
-        return np.bincount(cells, slopes, len(reading.keys) + 1)[1:]
+    if cells.ndim == 1:
+        return np.bincount(cells, slopes, len(signal.keys) + 1)[1:]
     return np.asarray(cells @ slopes if cells.shape[1] > 1 else cells[:, 0] * slopes.sum())
 
 
 class Selection:
-    """`offered` has the owners that each reading may be evidence for.
+    """`offered` has the owners that each signal may be evidence for.
 
     The `classes` and `parts` each start with a constant, and the `kept` terms are never dropped.
     """
@@ -81,10 +81,10 @@ class Selection:
     def __init__(
         self,
         odds: Odds,
-        offered: Sequence[tuple[Reading, Sequence[Owner]]],
+        offered: Sequence[tuple[Signal, Sequence[Owner]]],
         classes: Sequence[Owner],
         parts: Sequence[Owner],
-        kept: Sequence[tuple[Reading, Owner]],
+        kept: Sequence[tuple[Signal, Owner]],
         stretch: int,
         random: np.random.Generator,
     ) -> None:
@@ -109,8 +109,8 @@ class Selection:
             self._fit()
 
     def _cells(self, term: Term) -> NDArray[Any]:
-        cells = term.reading.cells()
-        return cells if term.reading.kind == "table" else cells[term.columns].astype(np.float32)
+        cells = term.signal.cells()
+        return cells if cells.ndim == 1 else cells[term.columns].astype(np.float32)
 
     def _parts(self, numbers: Floats) -> list[Floats]:
         return np.split(numbers, np.cumsum([len(each.columns) for each in self._terms])[:-1])
@@ -119,8 +119,8 @@ class Selection:
         sums: dict[str, tuple[Owner, Floats]] = {}
         for term, own, read in zip(self._terms, self._parts(numbers), cells, strict=True):
             total = sums.setdefault(term.owner.name, (term.owner, np.zeros(self._count, "f")))[1]
-            if term.reading.kind == "table":
-                entries = np.zeros(len(term.reading.keys) + 1, np.float32)
+            if read.ndim == 1:
+                entries = np.zeros(len(term.signal.keys) + 1, np.float32)
                 entries[term.columns + 1] = own
                 total += entries.take(read)
             else:
@@ -130,12 +130,12 @@ class Selection:
             scores[owner.rows] += total
         return scores
 
-    def _stretch_sums(self, reading: Reading, cells: NDArray[Any], slopes: Floats) -> Floats:
+    def _stretch_sums(self, signal: Signal, cells: NDArray[Any], slopes: Floats) -> Floats:
         """As `_sums`, with a row for each stretch."""
         count, length = self._count // self._stretch, self._stretch
         slopes = slopes[: count * length]
-        if reading.kind == "table":
-            size = len(reading.keys) + 1
+        if cells.ndim == 1:
+            size = len(signal.keys) + 1
             places = np.arange(count * length) // length * size + cells[: count * length]
             return np.bincount(places, slopes, count * size).reshape(count, size)[:, 1:]
         cells = np.broadcast_to(cells, (len(cells), self._count))[:, : count * length]
@@ -145,16 +145,17 @@ class Selection:
 
     def _sketch(self, term: Term, cells: NDArray[Any], noise: Floats) -> Floats:
         """Its columns' random slopes in each stretch. `cells` are as `_cells` gives them."""
-        reading = term.reading
-        if reading.kind == "table":
-            places = np.zeros(len(reading.keys) + 1, np.int16)
+        signal = term.signal
+        if cells.ndim == 1:
+            places = np.zeros(len(signal.keys) + 1, np.int16)
             places[term.columns + 1] = np.arange(1, len(term.columns) + 1)
-            reading, cells = reading._replace(keys=[""] * len(term.columns)), places.take(cells)
-        return self._stretch_sums(reading, cells, noise).astype(np.float32)
+            signal, cells = signal._replace(keys=[""] * len(term.columns)), places.take(cells)
+        return self._stretch_sums(signal, cells, noise).astype(np.float32)
 
     def _pulls(self, term: Term, cells: NDArray[Any]) -> Floats:
         """How hard each of its numbers is drawn to 0: alike for columns of one spread."""
-        spread = np.square(cells[:, ::16]).mean() if term.reading.kind == "window" else 1
+        is_scaled = cells.ndim > 1 and term.signal.kind != "condition"
+        spread = np.square(cells[:, ::7]).mean() if is_scaled else 1
         return np.full(len(term.columns), self._pull * spread + 1e-9)
 
     def _fit(self) -> None:
@@ -178,7 +179,7 @@ class Selection:
         def objective(numbers: Floats) -> Slope:
             loss, slopes = odds.loss(self.scores(numbers, cells))
             sums = [
-                _sums(term.reading, read, own)[term.columns if read.ndim == 1 else slice(None)]
+                _sums(term.signal, read, own)[term.columns if read.ndim == 1 else slice(None)]
                 for term, read, own in zip(terms, cells, by_owner(slopes), strict=True)
             ]
             gradient = np.concatenate(sums) + pulls * numbers
@@ -196,24 +197,24 @@ class Selection:
         noise = {name: self._noise[each.rows].sum(axis=0) for name, each in owners.items()}
         bend = {name: np.square(each) for name, each in noise.items()}
         found = []
-        for reading, some in self._offered:
-            cells = reading.cells()
-            cells = cells.astype(np.intp if reading.kind == "table" else np.float32)
-            squares = np.square(cells) if reading.kind == "window" else cells
+        for signal, some in (each for each in self._offered if each[1]):
+            cells = signal.cells()
+            cells = cells.astype(np.intp if cells.ndim == 1 else np.float32, copy=False)
+            squares = cells if cells.ndim == 1 else np.square(cells)
             for owner in some:
-                if (owner.name, reading.name) not in taken:
-                    sums = _sums(reading, cells, slope[owner.name])
-                    alone = sums**2 / (_sums(reading, squares, bend[owner.name]) + self._pull)
+                if (owner.name, signal.name) not in taken:
+                    sums = _sums(signal, cells, slope[owner.name])
+                    alone = sums**2 / (_sums(signal, squares, bend[owner.name]) + self._pull)
                     best = np.sort(np.argsort(-alone)[:_ENTRIES])
-                    found.append((alone[best].sum(), Term(owner, reading, best), sums[best]))
+                    found.append((alone[best].sum(), Term(owner, signal, best), sums[best]))
         # Where there are too many, those that would gain least alone are left out.
         order = np.argsort([-gain for gain, _, _ in found])
         order = order[np.cumsum([len(found[k][2]) for k in order]) <= _COLUMNS]
         terms, pulls, last = [found[k][1] for k in np.sort(order)], [], None
         rows = np.empty((len(self._rows), sum(len(each.columns) for each in terms)), "f", "F")
         for term, own in zip(terms, _spans(terms), strict=True):
-            if term.reading is not last:
-                last, cells = term.reading, term.reading.cells()
+            if term.signal is not last:
+                last, cells = term.signal, term.signal.cells()
             read = cells if cells.ndim == 1 else cells[term.columns].astype(np.float32, copy=False)
             rows[:, own] = self._sketch(term, read, noise[term.owner.name])
             pulls += list(self._pulls(term, read))
@@ -308,8 +309,8 @@ class Selection:
         for term, span in reversed(list(zip(self._terms, _spans(self._terms), strict=True))):
             # Rounding to a step loses, on average, a 24th of the curvature times its square.
             step = np.sqrt(24 * self._price / 40 / np.diag(self._curvature)[span].mean())
-            places = max(int(np.ceil(-np.log10(step))), 1 if term.reading.kind != "window" else 0)
-            places = min(places, 2) if term.reading.kind == "condition" else places
+            places = max(int(np.ceil(-np.log10(step))), term.signal.about in ("symbol", "state"))
+            places = min(places, 2) if term.signal.kind == "condition" else places
             written = []
             for k in range(span.start, span.stop):
                 written.append(Decimal(f"{numbers[k]:.{places}f}") + 0)
@@ -319,7 +320,7 @@ class Selection:
 
 
 def _key(term: Term) -> tuple[str, str]:
-    return term.owner.name, term.reading.name
+    return term.owner.name, term.signal.name
 
 
 def _spans(terms: Sequence[Term]) -> list[slice]:

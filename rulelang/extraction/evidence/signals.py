@@ -30,26 +30,28 @@ from rulelang.syntax.printer import symbol_text
 _SYMBOLS = 2000
 _NEAR, _WINDOW, _FARTHEST = 4, 8, 64
 """How far off a table may read, a window, and either of them round an anchor."""
-_SCALES = 8
+_BY_A_PART = 2
+"""Under a grammar, tables read this near and windows beyond, so that neither blurs the other."""
+_SCALES, _ALPHABET = 8, 24
+_MANY = 300
+"""Means over a whole record are read only if so many records have labels."""
 _WIDTHS = (4, 16, 64)
 """Of the windows whose means may be compared with a threshold."""
 _QUANTILES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99)
 
 PROTEIN_SCALES = """\
-% How much each residue prefers oil to water, by Fauchère and Pliska (1983).
-fixed table hydrophobicity = {W: 2.25, I: 1.80, F: 1.79, L: 1.70, C: 1.54, M: 1.23, V: 1.22,
-                              Y: 0.96, P: 0.72, A: 0.31, T: 0.26, H: 0.13, S: -0.04, Q: -0.22,
-                              N: -0.60, E: -0.64, D: -0.77, K: -0.99, R: -1.01}.
-
-fixed table charge = {K: 1, R: 1, D: -1, E: -1}.
-"""
+% How much more of each residue than of glycine is buried by folding, in tenths (Rose et al. 1985).
+fixed table burial = {C: 1.9, F: 1.6, I: 1.6, V: 1.4, L: 1.3, M: 1.3, W: 1.3, H: 0.6, Y: 0.4,
+                      A: 0.2, T: -0.2, S: -0.6, P: -0.8, R: -0.8, N: -0.9, D: -1, E: -1, Q: -1,
+                      K: -2}.
+fixed table charge = {K: 1, R: 1, D: -1, E: -1}."""
 """Offered beside the user's tables, in a theory that reads a protein and lacks these names."""
 
 
-class Reading(NamedTuple):
+class Signal(NamedTuple):
     """Some columns, each to be given a number. `form` is its text, with `{}` for the numbers.
 
-    `cells` gives a row for each of the `keys`; for a table, one row of codes into them from 1.
+    `cells` gives a row for each of the `keys`, or else only codes into them, from 1.
     `sentence` says what a number means, with `{}` for what it is evidence of.
     """
 
@@ -60,6 +62,7 @@ class Reading(NamedTuple):
     form: str
     sentence: str = ""
     offset: int = 0
+    about: Literal["symbol", "scale", "pair", "product", "record", "state"] = "state"
 
 
 class _Scale(NamedTuple):
@@ -73,7 +76,7 @@ class _Scale(NamedTuple):
     """For each code of the input, and last for the padding."""
 
 
-class Readings:
+class Signals:
     """All that evidence may read in a theory, at the targets' rows and so far `ahead` of them.
 
     `names` has the new name of each predicate that will be renamed. `index` is a name not in use.
@@ -84,16 +87,19 @@ class Readings:
         theory: BaseTheory,
         targets: Targets,
         ahead: int | None,
+        has_grammar: bool,
         index: str,
         names: Mapping[str, str],
     ) -> None:
-        self._names = names
+        self._has_grammar, self._names = has_grammar, names
         self._theory, self._targets, self._index = theory, targets, index
         self._ahead = inf if ahead is None else ahead
         self._inputs = [each for each in theory.program.inputs if each.kind != "number"]
+        records = np.count_nonzero(targets.totals(targets.observed >= 0))
+        self._has_means = ahead is None and not targets.anchor and records >= _MANY
         self._codes = cache(self._shifted_codes)
 
-    def __iter__(self) -> Iterator[Reading]:
+    def __iter__(self) -> Iterator[Signal]:
         yield from self._tables()
         yield from self._windows()
         yield from self._conditions()
@@ -111,7 +117,7 @@ class Readings:
         codes = column.codes.astype(np.min_scalar_type(-len(column.vocabulary)))
         return np.asarray(targets.shifted(codes, offset, -1, targets.at))
 
-    def _tables(self) -> Iterator[Reading]:
+    def _tables(self) -> Iterator[Signal]:
         for source in self._inputs:
             words, codes = common_symbols(self._targets, source, _SYMBOLS)
             column = self._targets.batch.columns[source.name]
@@ -119,20 +125,40 @@ class Readings:
             places = np.zeros(len(column.vocabulary) + 1, np.int16)
             places[column.codes], places[-1] = codes, len(words) + 1
             keys = [*map(symbol_text, words), "pad"]
-            for offset in self._offsets(_NEAR):
+            for offset in self._offsets(_BY_A_PART if self._has_grammar else _NEAR):
                 side, way = ("before", "minus") if offset < 0 else ("after", "plus")
                 name = f"{way}-{abs(offset)}" if offset else "here"
-                where = f"{abs(offset)} {side} it" if offset else "there"
                 is_sole = len(self._inputs) == 1
-                yield Reading(
+                yield Signal(
                     "table",
                     name if is_sole else f"{source.name}-{name}",
                     keys,
                     partial(lambda p, s, k: p.take(self._codes(s, k)), places, source.name, offset),
                     "{}" + at_text(offset) if is_sole else f"{{}}({source.name}{at_text(offset)})",
-                    f"What each {source.name} adds to {{}} when it stands {where}.",
+                    f"What each {source.name} adds to {{}}, when it stands at the table's offset.",
                     offset,
+                    "symbol",
                 )
+            if self._has_means and len(words) <= _ALPHABET:
+                yield Signal(
+                    "table",
+                    "record" if is_sole else f"{source.name}-record",
+                    keys[:-1],
+                    partial(self._shares, places, source.name, len(words)),
+                    "run(not pad: mean {})" if is_sole else f"run(not pad: mean {{}}({source.name}))",
+                    f"What each {source.name} adds to {{}}, times its share of the whole record.",
+                    _FARTHEST + 1,
+                    "record",
+                )
+
+    def _shares(self, places: NDArray[Any], source: str, count: int) -> Floats:
+        return self._means(places.take(self._codes(source, 0)) == np.arange(1, count + 1)[:, None])
+
+    def _means(self, cells: NDArray[Any]) -> Floats:
+        """Each row's mean over the record, at every position."""
+        lengths = (batch := self._targets.batch).lengths[batch.lengths > 0]
+        sums = np.add.reduceat(cells, np.cumsum(lengths) - lengths, axis=1, dtype=np.float32)
+        return np.repeat(sums / lengths.astype(np.float32), lengths, axis=1)
 
     def _scales(self) -> Iterator[_Scale]:
         program, sole = self._theory.program, self._inputs[0].name if len(self._inputs) == 1 else ""
@@ -149,13 +175,14 @@ class Readings:
                 form = f"{name}{{}}" if sole else f"{name}({source}{{}})"
                 yield _Scale(name, source, form, np.array(values, np.float32))
 
-    def _windows(self) -> Iterator[Reading]:
+    def _windows(self) -> Iterator[Signal]:
         k, offsets = self._index, self._offsets(_WINDOW)
         scales = [each for each in self._scales() if np.ptp(each.values)][-_SCALES:]
 
-        def reading(name: str, factor: _Scale | None, scale: _Scale, sentence: str) -> Reading:
+        def signal(name: str, factor: _Scale | None, scale: _Scale, sentence: str) -> Signal:
             both = factor is scale and offsets[0] == -offsets[-1]
-            ks = [each for each in offsets if not factor or each > 0 or (each < 0 and not both)]
+            ks = [j for j in offsets if not factor or j > 0 or (j < 0 and not both)]
+            ks = [j for j in ks if factor or not self._has_grammar or abs(j) > _BY_A_PART]
 
             def at(scale: _Scale, offset: int) -> Floats:
                 return scale.values.take(self._codes(scale.source, offset))
@@ -166,22 +193,38 @@ class Readings:
                 )
                 return rows * at(factor, 0) if factor else rows
 
-            read = f"{scale.form.format(f'@-{k}')} + " * both + scale.form.format(f"@{k}")
-            form = f"{factor.form.format('')} * " if factor else ""
-            form += f"sum({k} in {{{{{{}}}}}}: {read})"
+            read = scale.form.format(f"@{k}")
+            read = f"({scale.form.format(f'@-{k}')} + {read})" if both else read
+            read = f"{factor.form.format('')} * {read}" if factor else read
+            form = f"sum({k} in {{{{{{}}}}}}: {read})"
             sentence = sentence.format(f"{k} before or after" if both else f"at offset {k}")
-            return Reading("window", name, list(map(str, ks)), cells, form, sentence)
+            about: Any = "pair" if factor is scale else "product" if factor else "scale"
+            return Signal("window", name, list(map(str, ks)), cells, form, sentence, 0, about)
 
         for each in scales:
             said = f"What each unit of {each.name} {{}} adds to {{{{}}}}."
-            yield reading(f"by-{each.name}", None, each, said)
+            yield signal(f"by-{each.name}", None, each, said)
         for first, second in [*((each, each) for each in scales), *permutations(scales, 2)]:
             name = f"{first.name}-{'pairs' if first is second else f'with-{second.name}'}"
             said = f"What {first.name} here times {second.name} {{}} adds to {{{{}}}}."
             if len(offsets) > 1:
-                yield reading(name, first, second, said)
+                yield (local := signal(name, first, second, said))
+            if self._has_means and first is second:
+                read = f"{first.form.format('')} * {first.form.format(f'@{k}')}"
+                yield local._replace(
+                    name=f"record-{first.name}",
+                    cells=partial(self._pair_means, first, len(local.keys)),
+                    form=f"run(not pad: mean sum({k} in {{{{{{}}}}}}: {read}))",
+                    sentence=f"What the record's mean of {first.name} times {first.name} {k} after "
+                    "adds to {}.",
+                    about="record",
+                )
 
-    def _conditions(self) -> Iterator[Reading]:
+    def _pair_means(self, scale: _Scale, count: int) -> Floats:
+        rows = np.array([scale.values.take(self._codes(scale.source, k)) for k in range(count + 1)])
+        return self._means(rows[1:] * rows[0])
+
+    def _conditions(self) -> Iterator[Signal]:
         theory, targets, program = self._theory, self._targets, self._theory.program
         results, reach = editing.results_of(program), reaches(program)
         looped = dependents(program, PATH if program.grammar else LABEL)
@@ -198,8 +241,8 @@ class Readings:
         probes = [f"value {self._index}-probe-{n} = {text}." for n, text in enumerate(quantities)]
         known = named_values(editing.theory_of("\n".join([theory.text, *probes]), theory), targets)
 
-        def condition(text: str, holds: Callable[[], NDArray[Any]]) -> Reading:
-            return Reading("condition", text, [""], lambda: holds()[None], "{} * " + text)
+        def condition(text: str, holds: Callable[[], NDArray[Any]]) -> Signal:
+            return Signal("condition", text, [""], lambda: holds()[None], "{} * " + text)
 
         movable = movable_predicates(theory)
         for name in program.predicates:
@@ -214,8 +257,8 @@ class Readings:
             found = known[f"{self._index}-probe-{n}"][targets.at]
             if text in numbers or text in values:
                 yield condition(f"missing({text})", partial(np.isnan, found))
-            for test, holds in _thresholds(found):
-                yield condition(f"({text} {test})", holds)
+            for test, passes in _thresholds(found):
+                yield condition(f"({text} {test})", passes)
 
     def _quantities(self, numbers: list[str], values: list[str]) -> Iterator[str]:
         """What a threshold may be put on."""
@@ -240,7 +283,7 @@ class Readings:
 def _thresholds(values: Floats) -> Iterator[tuple[str, Callable[[], NDArray[Any]]]]:
     """Round tests that cut off the lowest values, or the highest, and where each holds."""
     given = np.sort(values[~np.isnan(values)])
-    tests = {}
+    tests: dict[str, None] = {}
     for share in _QUANTILES if len(given) else ():
         leeway = 0.15 * min(share, 1 - share)
         low, high = (given[int((share + way) * len(given))] for way in (-leeway, leeway))

@@ -30,7 +30,7 @@ _TRIED = 100_000
 """Properties are tried on about this many of the training positions."""
 
 
-class Step(NamedTuple):
+class Revision(NamedTuple):
     """One change. `undone` gives the new theory without it, unless that has an error."""
 
     text: str
@@ -38,11 +38,11 @@ class Step(NamedTuple):
     undone: Callable[[], BaseTheory | None]
 
 
-class Draft(NamedTuple):
+class Attempt(NamedTuple):
     """A theory that may be the result, how it differs from the user's, and the checks it lost."""
 
     theory: BaseTheory
-    steps: Sequence[Step]
+    steps: Sequence[Revision]
     dropped: Sequence[tuple[str, str]] = ()
 
 
@@ -51,7 +51,7 @@ def _labels(batch: Batch, classes: Any, program: Program) -> Targets:
     return Targets(batch, worth.astype(np.float32), program.anchor)
 
 
-class Judge:
+class Referee:
     """Parts the labels into those to `fit` to and those to `test` on, unless `on` has the latter.
 
     `ask` gives a model's probabilities and labels for whole records, where they must be kept.
@@ -95,14 +95,14 @@ class Judge:
     def _written(self) -> float:
         return self.figure(self.original)
 
-    def first_good(self, drafts: Iterable[Draft]) -> Draft | None:
+    def first_good(self, drafts: Iterable[Attempt]) -> Attempt | None:
         """The first that is allowed, and no worse than the original."""
         good = (
             d for d in drafts if self.figure(d.theory) >= self._written and self.allows(d.theory)
         )
         return next(good, None)
 
-    def changes(self, draft: Draft) -> list[Change]:
+    def changes(self, draft: Attempt) -> list[Change]:
         """Its changes, the largest first."""
         whole, changes = self.figure(draft.theory), []
         for text, line, undone in draft.steps:

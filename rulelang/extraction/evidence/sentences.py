@@ -24,15 +24,15 @@ from rulelang.syntax.formatter import formatted
 
 _BARRED = 1000
 _HEADING = (
-    "Learned evidence, which adds up. Its numbers are log odds: other things being equal, 0.7 "
+    "Learned evidence, which adds up. Its numbers are log odds{}: other things being equal, 0.7 "
     "doubles the odds and -0.7 halves them."
 )
 _TABLES = " A table gives 0 to what it does not list."
 _GRAMMAR = (
-    "Labels come in runs. A count's number is what a run earns for having so many positions "
-    "between its first and its last, and `earn` is what it earns for taking that way on."
+    "Labels come in runs. A count's number is what that many positions earn, and `earn` is what a "
+    "way on earns."
 )
-_KINDS = ("table", "window", "condition")
+_KINDS = ("window", "table", "condition")
 
 
 class Names:
@@ -69,41 +69,42 @@ class Wording:
         self._addends: dict[str, list[tuple[str, str]]] = defaultdict(list)
         """For each class and part, the signed terms of its sum, each with a remark or none."""
         for term, numbers in sorted(terms, key=_order):
-            if any(numbers) or (term.stays and term.reading.name):
+            if any(numbers) or (term.stays and term.signal.name):
                 self._add(term, numbers)
         classes = list(dict.fromkeys(parts.values()))
         self._classes = [name for name in classes if grammar is not None or name in owners]
-        self._others = [name for name in classes if name not in self._classes]
+        self._base = [name for name in classes if name not in owners]
         for name, condition, title in bars:
             sign, owner = ("-", name) if name in self._classes else ("+", self._classes[0])
             self._addends[owner].append((f"{sign} {_BARRED} * ({condition})", f'so that "{title}"'))
         self._sums = {
             name: self._names(f"for-{name}") for name in dict.fromkeys([*classes, *parts])
         }
-        self._tables = any(term.reading.kind == "table" for term, _ in terms)
+        self._tables = any(term.signal.kind == "table" for term, _ in terms)
         self._most = self._names("most-evidence")
 
     def _add(self, term: Term, numbers: list[Decimal]) -> None:
-        reading, owner = term.reading, term.owner
-        if reading.kind == "condition":
+        signal, owner = term.signal, term.owner
+        if signal.kind == "condition":
             (number,) = numbers
-            text = f"{'-' if number < 0 else '+'} {reading.form.format(f'{abs(number):f}')}"
-            factor = f"{Decimal(f'{exp(min(abs(number), 50)):.2g}'):f}"
+            text = f"{'-' if number < 0 else '+'} {signal.form.format(f'{abs(number):f}')}"
+            factor = f"{Decimal(f'{exp(min(abs(float(number)), 50)):.2g}'):f}"
             remark = f"{'divides' if number < 0 else 'multiplies'} the odds by {factor}"
-            self._addends[owner.name].append((text, remark * bool(reading.name)))
+            self._addends[owner.name].append((text, remark * bool(signal.name)))
             return
-        name = self._names(f"{owner.name}-{reading.name}")
-        pairs = [(reading.keys[k], n) for k, n in zip(term.columns, numbers, strict=True) if n]
-        if reading.kind == "table":
+        name = self._names(f"{owner.name}-{signal.name}")
+        pairs = [(signal.keys[k], n) for k, n in zip(term.columns, numbers, strict=True) if n]
+        if signal.kind == "table":
             pairs.sort(key=lambda pair: -pair[1])
         listed = ", ".join(f"{key}: {number:f}" for key, number in pairs)
-        self._statements[owner.name] += [
-            editing.comment(reading.sentence.format(owner.title)),
+        sentence, statements = editing.comment(signal.sentence.format(owner.title)), self._statements[owner.name]
+        statements += [sentence] * (sentence not in statements)
+        statements += [
             f"table {name} = {{{listed}}}."
-            if reading.kind == "table"
-            else f"value {name} = {reading.form.format(listed)}.",
+            if signal.kind == "table"
+            else f"value {name} = {signal.form.format(listed)}.",
         ]
-        read = reading.form.format(name) if reading.kind == "table" else name
+        read = signal.form.format(name) if signal.kind == "table" else name
         self._addends[owner.name].append((f"+ {read}", ""))
 
     def added_to(self, theory: BaseTheory, aliases: dict[str, str]) -> BaseTheory:
@@ -115,8 +116,9 @@ class Wording:
             edits += (e for e in editing.renamed(theory, aliases) if not editing.overlap([e], gone))
             edits += map(editing.removal, written.values())
             written = {}
-        paragraphs = [editing.comment(_GRAMMAR), self._grammar] if self._grammar else []
-        paragraphs.append(editing.comment(_HEADING + _TABLES * self._tables))
+        paragraphs = [f"{editing.comment(_GRAMMAR)}\n{self._grammar}"] if self._grammar else []
+        against = "".join(f" against {name}" for name in self._base)
+        paragraphs.append(editing.comment(_HEADING.format(against) + _TABLES * self._tables))
         for name in self._classes:
             parts = [part for part, owner in self._parts.items() if owner == name]
             shared = [(f"+ {self._sums[name]}", "")] * bool(self._addends[name])
@@ -151,18 +153,19 @@ class Wording:
 
     def _decision(self) -> str:
         sums = [self._sums[name] for name in self._classes]
-        if self._others:
+        if self._base:
             name, chance = self._classes[0], 1 / (1 + exp(-float(self._cut)))
             remark = f"% where its probability is over about {float(f'{100 * chance:.2g}'):g}%"
             return (
-                f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._others[0]} :- not {name}."
+                f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._base[0]} :- not {name}."
             )
         rules = [f"{name} :- {self._sums[name]} >= {self._most}." for name in self._classes]
         return "\n".join([f"value {self._most} = max({', '.join(sums)}).", *rules])
 
 
-def _order(found: tuple[Term, list[Decimal]]) -> tuple[int, int, bool, float]:
-    """Tables from left to right, then windows, then conditions from the largest."""
-    reading, numbers = found[0].reading, found[1]
-    size = abs(float(numbers[0])) if reading.kind == "condition" else 0
-    return _KINDS.index(reading.kind), reading.offset, not reading.name, -size
+def _order(found: tuple[Term, list[Decimal]]) -> tuple[object, ...]:
+    """Windows, then each input's tables from left to right, then conditions from the largest."""
+    signal, numbers = found[0].signal, found[1]
+    size = abs(numbers[0]) if signal.kind == "condition" else 0
+    kind, sentence = _KINDS.index(signal.kind), signal.sentence * (signal.kind == "table")
+    return kind, signal.about == "record", sentence, signal.offset, not signal.name, -size
