@@ -23,7 +23,7 @@ from rulelang.data import Batch
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import DataError, RulelangError, counted
 from rulelang.extraction import checks, editing, includes
-from rulelang.extraction.evidence.learner import Learned, Learner
+from rulelang.extraction.evidence.learner import Learner
 from rulelang.extraction.fitted_grammar import GrammarNumbers, decode_edits
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.repair.diff import Change, differences
@@ -52,12 +52,10 @@ ROOM = 100
 _WIDEST = 300
 _LINE_PRICE = 2e-4
 """What each line must add to the measure, or else a quarter of one label's worth."""
-_WORTH_TRYING = 0.004
-"""Evidence is sought if the model is ahead of the repaired theory by this much."""
+_WORTH_TRYING, _GOOD = 0.004, 0.9
+"""Evidence is sought if the repaired theory is so far behind the model, or is not so good."""
 _MODEL = 0.499
 """The share of the say that the model has at each row. Ties go to the label."""
-_FEW_REPAIRS = 10
-"""More are no longer mending faults: evidence is then added to the theory as it was written."""
 _ENOUGH, _MOST = 300_000, 500_000
 """Fewer positions than the first are made up with variants; more than the second are sampled."""
 
@@ -122,19 +120,23 @@ def extract(
         mended = _repaired(referee, weighted, seed, stage(progress, 0.1, 0.4))
     drafts = [each for each in (mended, Attempt(original, [])) if checks.size(each.theory) <= most]
 
-    lead = labels.figure(codes, measure) - labels.figure(labels.codes(mended.theory), measure)
+    reached = labels.figure(labels.codes(mended.theory), measure)
+    lead = labels.figure(codes, measure) - reached
     training = choosing = targets
-    if not drafts or lead > _WORTH_TRYING:
+    if not drafts or lead > _WORTH_TRYING or reached < _GOOD:
         missing = _ENOUGH - int(targets.batch.positions)
-        if model.supply or any(each.kind == "number" for each in program.inputs):
-            # Such records cannot be made up, so only real ones can show up a fit by luck.
+        has_numbers = any(each.kind == "number" for each in program.inputs)
+        if model.supply or has_numbers or lead <= _WORTH_TRYING:
+            # Records cannot be made up and labelled, so only real ones can show up a fit by luck.
             with suppress(DataError):
                 training, choosing = hold_out(targets, random)
         elif missing > 0:
             made = variants(targets, min(missing, 40 * targets.batch.positions), random)
-            training = choosing = targets.joined(Targets(made, _MODEL * asked(made)[:, :-1], targets.anchor))
+            training = choosing = targets.joined(
+                Targets(made, _MODEL * asked(made)[:, :-1], targets.anchor)
+            )
         say = stage(progress, 0.4, 0.9)
-        drafts += _with_evidence(referee, mended, training, labels, max_lines, seed, say)
+        drafts += _with_evidence(referee, training, labels, max_lines, seed, say)
 
     stage(progress, 0.9, 1)(0, "measuring the changes")
     price = max(_LINE_PRICE, 0.25 / len(targets.at))
@@ -191,7 +193,9 @@ def tune(
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
     else:
         given = {"epochs": epochs, "rate": rate, "pull": pull}
-        training: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        training: dict[str, Any] = {
+            name: value for name, value in given.items() if value is not None
+        }
         weights = class_weights_of(class_weights, program, referee.fit.classes)
         drafts = _tuned(referee, weights, partial(_repaired, seed=seed, say=say, **training))
 
@@ -225,15 +229,21 @@ def _tuned(
         weights = np.array(given or labels.class_weights(codes, measure), np.float32)
         if last is not None and np.ptp(np.log(weights / last)) < 0.3:
             break
-        draft = repaired(referee, replace(labels, worth=labels.worth * weights), keep_structure=True)
+        draft = repaired(
+            referee, replace(labels, worth=labels.worth * weights), keep_structure=True
+        )
         codes, last = labels.codes(draft.theory), weights
         drafts.append((labels.figure(codes, measure), draft))
     return [draft for _, draft in sorted(drafts, key=lambda each: -each[0])]
 
 
-def _repaired(referee: Referee, targets: Targets, seed: int, say: Progress, **options: Any) -> Attempt:
+def _repaired(
+    referee: Referee, targets: Targets, seed: int, say: Progress, **options: Any
+) -> Attempt:
     original, measure, ahead = referee.original, referee.measure, referee.ahead
-    repair = Repair(original, targets, measure, seed, say, ahead=ahead, allows=referee.allows, **options)
+    repair = Repair(
+        original, targets, measure, seed, say, ahead=ahead, allows=referee.allows, **options
+    )
     theory = repair.run()
     steps = [
         Revision(each.text, each.line, partial(editing.applied, theory, each.undo))
@@ -262,69 +272,51 @@ def _fitted_grammar(referee: Referee, **settings: Any) -> Attempt:
 
 def _with_evidence(
     referee: Referee,
-    mended: Attempt,
     targets: Targets,
     labels: Targets,
     max_lines: int | None,
     seed: int,
     say: Progress,
 ) -> Iterator[Attempt]:
-    """Beside the user's rules; or in their place, if they leave less than half of the lines."""
-    original = referee.original
-    base = mended if len(mended.steps) <= _FEW_REPAIRS else Attempt(original, [])
-    inner = {each.title for each in referee.properties.of_the_rules_alone(original)}
+    """Beside the rules as they were written; or in their place, if they leave too few lines."""
+    original, properties = referee.original, referee.properties
+    inner = properties.of_the_rules_alone(original)
     reason = "dropped, as they are true of your rules for a class, but never were of the label"
-    dropped = [(f'property "{title}"', reason) for title in sorted(inner)]
-
-    def host(theory: BaseTheory) -> BaseTheory:
-        gone = [each for each in checks.checks_of(theory) if each.title in inner]
-        return checks.without(theory, gone, theory)
-
-    plans = [(base, host)]
-    if max_lines and 2 * checks.size(base.theory) > max_lines and not original.program.grammar:
-        plans.append((Attempt(original, []), lambda theory: _without_rules(host(theory))))
-    for done, (base, prepared) in enumerate(plans):
-        theory = prepared(base.theory)
-        room = min(max_lines - checks.size(theory), _WIDEST) if max_lines else ROOM
-        kept = {checks.title_of(each) for each in checks.checks_of(theory)} | dict(dropped).keys()
+    reasons = {checks.title_of(each): reason for each in inner}
+    hosts = [checks.without(original, inner, original)]
+    if max_lines and 3 * checks.size(original) > max_lines and not original.program.grammar:
+        hosts.append(_without_rules(hosts[0]))
+    for done, host in enumerate(hosts):
+        room = min(max_lines - checks.size(host), _WIDEST) if max_lines else ROOM
+        kept = set(map(checks.title_of, checks.checks_of(host)))
         titles = map(checks.title_of, checks.checks_of(original))
-        lost = [*dropped, *((title, checks.NO_ROOM) for title in titles if title not in kept)]
-
-        def progress(share: float, done: int = done) -> None:
-            say((done + share) / len(plans), "learning new rules")
-
+        lost = [(each, reasons.get(each, checks.NO_ROOM)) for each in titles if each not in kept]
+        progress = stage(say, done / len(hosts), (done + 1) / len(hosts))
         for runs in (labels, None):
-            learner = Learner(theory, targets, referee.measure, referee.ahead, seed, runs)
-            drafts = [
-                _draft(learned, base, prepared, lost) for learned in learner.learn(room, progress)
-            ]
-            yield from drafts
-            if not learner.grammar or any(referee.allows(each.theory) for each in drafts):
+            learner = Learner(
+                host, targets, referee.measure, referee.ahead, properties.titles, seed, runs
+            )
+            found = list(learner.learn(room, progress))
+            for theory, text, unbarred in found:
+                steps = [Revision(text + _fate(original, theory), None, lambda: original)]
+                steps += (
+                    Revision(f'the evidence is held to property "{title}"', None, undone)
+                    for title, undone in unbarred.items()
+                )
+                yield Attempt(theory, steps, lost)
+            # A proposed grammar cannot be made to obey every property, as plain evidence can.
+            if not learner.grammar or any(referee.allows(each.theory) for each in found):
                 break
 
 
-def _draft(
-    learned: Learned,
-    base: Attempt,
-    prepared: Callable[[BaseTheory], BaseTheory],
-    lost: Sequence[tuple[str, str]],
-) -> Attempt:
-    """Each earlier change is undone in the finished theory."""
-
-    def added(undone: Callable[[], BaseTheory | None]) -> BaseTheory | None:
-        with suppress(RulelangError):
-            return (theory := undone()) and learned.added_to(prepared(theory))
-        return None
-
-    theory, text = learned.added_to(prepared(base.theory)), learned.text
-    written = {s.head.predicate for s in base.theory.statements if isinstance(s, ast.Rule)}
-    left = {name.removesuffix("-by-rule") for name in theory.program.predicates}
-    if names := [name for name in theory.program.predicates if name.endswith("-by-rule")]:
-        text += f"; your rules for the classes now define {', '.join(names)}"
-    if gone := sorted(written - left):
-        text += f"; the rules for {', '.join(gone)} are dropped"
-    steps = [each._replace(undone=partial(added, each.undone)) for each in base.steps]
-    return Attempt(theory, [Revision(text, None, lambda: base.theory), *steps], lost)
+def _fate(original: BaseTheory, theory: BaseTheory) -> str:
+    """What has become of the user's rules."""
+    before, now = set(original.program.predicates), set(theory.program.predicates)
+    classes = {each.name for each in original.program.classes}
+    renamed = sorted(now - before - classes)
+    gone = sorted(before - now - classes)
+    said = f"; your rules for the classes now define {', '.join(renamed)}" * bool(renamed)
+    return said + f"; the rules for {', '.join(gone)} are dropped" * bool(gone)
 
 
 def _without_rules(theory: BaseTheory) -> BaseTheory:

@@ -210,8 +210,8 @@ def rewrapped(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
 
 
 def finished(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
-    """Tidied and rewrapped; and if `fmt` would leave the original alone, it will leave this too."""
-    theory = rewrapped(tidied(theory, original), original)
+    """Tidied; and if `fmt` would leave the original alone, it will leave this too."""
+    theory = tidied(theory, original)
     if formatted(original.sources[0]) != original.text:
         return theory
     text = formatted(theory.sources[0])

@@ -66,7 +66,7 @@ class Report:
         if more := len(self.changes) - len(rows):
             rows.append(["", "", f"and {counted(more, 'smaller change')}"])
         heading = f"what changed, with the {measure.title} that is lost there by undoing each:\n"
-        parts += [heading + _table("><<", rows)] * bool(rows)
+        parts += [heading + _table("><<", rows)] if rows else []
         if self.figures["rules"] <= self.figures["original"]:
             said = " on these labels" if rows else ", so the theory is written as it was"
             parts.append(f"nothing was gained{said}")

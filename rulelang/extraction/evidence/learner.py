@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rulelang.extraction.repair.search import Progress
+
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
@@ -30,19 +35,23 @@ _FEW = 16
 _STRETCH = 40
 """Under a grammar, evidence at one position sways about this many labels."""
 _SHAPE_SAMPLE = 40_000
+_TRIES = 8
+_AGAINST = 4
+"""With up to so many classes, one has no evidence of its own, and the rest are against it."""
 _SHIFTED = 8
 """With more classes than this, the likeliest is always the label."""
 
 
 class Learned(NamedTuple):
-    """`added_to` writes the evidence into a theory: the one it was learned for, or one like it."""
-
-    added_to: Callable[[BaseTheory], BaseTheory]
+    theory: BaseTheory
     text: str
+    """What was added."""
+    unbarred: dict[str, Callable[[], BaseTheory]]
+    """For each property that overrules the evidence, the theory in which it does not."""
 
 
 class Learner:
-    """Learns evidence for a theory that reads so far `ahead`.
+    """Learns evidence for a theory that reads so far `ahead`, and keeps the properties `obeyed`.
 
     If `labels` are given, a grammar is proposed where they come in runs.
     """
@@ -53,6 +62,7 @@ class Learner:
         targets: Targets,
         measure: Measure,
         ahead: int | None,
+        obeyed: Collection[str],
         seed: int,
         labels: Targets | None = None,
     ) -> None:
@@ -60,7 +70,10 @@ class Learner:
         program, nodes = theory.program, [n for s in theory.statements for n in s.descendants()]
         indices = {node.index.text for node in nodes if isinstance(node, ast.Aggregate)}
         self._names = Names({node.text for node in nodes if isinstance(node, ast.Name)} - indices)
-        self._scales = _protein_scales(theory, self._names)
+        scales = _protein_scales(theory, self._names)
+        self._host = editing.edited_theory(
+            theory, [editing.before_checks(theory, f"\n{scales}")] * bool(scales)
+        )
         index = self._names("k")
         self._classes = [each.name for each in program.classes]
         self._aliases = {
@@ -78,12 +91,15 @@ class Learner:
         self._parts = dict(
             zip(self._odds.parts, map(self._classes.__getitem__, self._odds.labels), strict=True)
         )
-        self._signals = Signals(self._with_scales(theory), targets, ahead, self.grammar is not None, index, self._aliases)
-        self._bars = list(filter(self._can_stand, bars(theory)))
-
-    def _with_scales(self, theory: BaseTheory) -> BaseTheory:
-        edits = [editing.before_checks(theory, f"\n{self._scales}")] if self._scales else []
-        return editing.edited_theory(theory, edits)
+        self._signals = Signals(
+            self._host,
+            targets,
+            ahead,
+            self.grammar is not None,
+            index,
+            self._aliases,
+        )
+        self._bars = [bar for bar in bars(theory) if bar.title in obeyed and self._can_stand(bar)]
 
     def _shaped(self, labels: Targets) -> BaseTheory:
         """A theory of the proposed grammar alone, with its numbers fitted; or the user's, if none."""
@@ -103,14 +119,14 @@ class Learner:
     def _can_stand(self, bar: Bar) -> bool:
         """One that reads the label here, or any label under a grammar, would make a cycle."""
         try:
-            self._added([], [bar], Decimal(0), self._theory)
+            self._added([], [bar], Decimal(0))
         except TheoryError:
             return False
         return True
 
     def _owners(self) -> tuple[list[Owner], list[Owner]]:
         """The classes that evidence may be for, and the parts."""
-        labels, has_all = self._odds.labels, len(self._classes) > 2 and self.grammar is None
+        labels, has_all = self._odds.labels, len(self._classes) > _AGAINST and self.grammar is None
         classes = [
             Owner(name, np.flatnonzero(labels == k), name)
             for k, name in enumerate(self._classes)
@@ -124,8 +140,11 @@ class Learner:
                 parts.append(Owner(part, np.array([row]), title))
         return classes, parts
 
-    def learn(self, room: int, progress: Callable[[float], None]) -> Iterator[Learned]:
-        """Evidence in at most `room` more lines: as much as pays, and then only its largest terms."""
+    def learn(self, room: int, progress: Progress) -> Iterator[Learned]:
+        """The theory with at most `room` more lines.
+
+        First with as many terms as pay, and then with only the largest.
+        """
         classes, parts = self._owners()
         signals = list(self._signals)
         offered = [(each, self._offer(each, classes, parts)) for each in signals]
@@ -137,24 +156,25 @@ class Learner:
         )
         selection = Selection(self._odds, offered, classes, parts, kept, stretch, random)
 
-        def added(terms: Rounded, cut: Decimal) -> int:
-            found = self._added(terms, self._bars, cut, self._theory)
-            return checks.size(found) - checks.size(self._theory)
-
-        spare = room - added(selection.rounded()[0], Decimal(0)) + selection.lines
-        if spare <= selection.lines:
+        size = checks.size(self._theory)
+        bare = self._added(selection.rounded()[0], self._bars, Decimal(0))
+        if (spare := room + size - checks.size(bare)) <= 0:
             return
-        selection.grow(spare, progress)
-        for most in (spare, _FEW + len(kept)):
+        spare += round(selection.lines)
+        selection.grow(spare, lambda done: progress(done, "learning new rules"))
+        for most in (float(spare), _FEW + len(kept)):
             if most != spare and most > 0.7 * selection.lines:
                 break
-            for _ in range(6):
+            for _ in range(_TRIES):
                 selection.prune(most)
                 terms, cut = self._shifted(*selection.rounded(), classes)
-                if (excess := added(terms, cut) - room) <= 0:
-                    yield Learned(partial(self._added, terms, self._bars, cut), self._said(terms))
+                theory = self._added(terms, self._bars, cut)
+                if (excess := checks.size(theory) - size - room) <= 0:
+                    others = {a.title: [b for b in self._bars if b.title != a.title] for a in self._bars}
+                    unbarred = {t: partial(self._added, terms, x, cut) for t, x in others.items()}
+                    yield Learned(theory, self._said(terms), dict(unbarred))
                     break
-                most = selection.lines - 0.8 * excess
+                most = selection.lines - 0.7 * excess
 
     def _offer(self, signal: Signal, classes: list[Owner], parts: list[Owner]) -> list[Owner]:
         """What the signal may be evidence for."""
@@ -167,12 +187,10 @@ class Learner:
             return classes * is_here + parts
         return classes + parts * (signal.about in ("pair", "state") and "pad@" not in signal.name)
 
-    def _added(
-        self, terms: Rounded, bars: Sequence[Bar], cut: Decimal, theory: BaseTheory
-    ) -> BaseTheory:
+    def _added(self, terms: Rounded, bars: Sequence[Bar], cut: Decimal) -> BaseTheory:
         classes = [each.name for each in self._owners()[0]]
         wording = Wording(terms, self._names, self._parts, classes, self.grammar, bars, cut)
-        return editing.finished(wording.added_to(self._with_scales(theory), self._aliases), theory)
+        return editing.finished(wording.added_to(self._host, self._aliases), self._theory)
 
     def _shifted(
         self, terms: Rounded, scores: Floats, classes: list[Owner]
@@ -197,7 +215,7 @@ class Learner:
                     if (found := figure(tried)) > best + 2e-4:
                         best, tenths = found, tried
         shifts = {o.name: Decimal(int(n)).scaleb(-1) for o, n in zip(classes, tenths, strict=True)}
-        if len(classes) == 1:
+        if len(self._classes) == 2 and self.grammar is None:
             return terms, 0 - shifts[classes[0].name]
         moved = [
             (

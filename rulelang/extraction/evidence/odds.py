@@ -102,8 +102,17 @@ class PathOdds(Odds):
             moved = self._paths.expected(nudged).columns[:, :count].T - chances
             slopes[:, here] = np.where(fits, moved, 0) * (_EACH / _NUDGE)
             if (self._observed[here] >= 0).any():
-                held = self._paths.expected(labelled(self._automaton, lattice, self._observed[here]))
-                loss += float(np.subtract(free.totals, held.totals, where=free.totals > -np.inf, out=np.zeros(stop - first)).sum())
+                held = self._paths.expected(
+                    labelled(self._automaton, lattice, self._observed[here])
+                )
+                loss += float(
+                    np.subtract(
+                        free.totals,
+                        held.totals,
+                        where=free.totals > -np.inf,
+                        out=np.zeros(stop - first),
+                    ).sum()
+                )
                 whole[:, here] = np.where(fits, chances - held.columns[:, :count].T, 0)
         return loss, slopes, whole
 

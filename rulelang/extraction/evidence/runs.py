@@ -23,7 +23,9 @@ _LONGEST = 40
 """Runs of more positions than this all earn alike."""
 
 
-def proposed_grammar(program: Program, targets: Targets, base: int, fresh: Callable[[str], str]) -> str:
+def proposed_grammar(
+    program: Program, targets: Targets, base: int, fresh: Callable[[str], str]
+) -> str:
     """Its text, with every number 0; or none if the labels are not in runs.
 
     `fresh` gives an unused name that is like the one asked for.

@@ -7,6 +7,8 @@ and the rules that follow from the label keep their words.
 
 from __future__ import annotations
 
+from rulelang.syntax.layout import WIDTH
+
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -50,7 +52,7 @@ class Names:
 class Wording:
     """`grammar` is the text of a proposed one. `parts` has the class of each row of the scores.
 
-    `owners` are the classes that have a sum. `cut` is the evidence above which the rarer of two classes is the label.
+    `owners` are the classes that have a sum. `cut` is the evidence above which the one class that has any is the label.
     """
 
     def __init__(
@@ -75,8 +77,9 @@ class Wording:
         self._classes = [name for name in classes if grammar is not None or name in owners]
         self._base = [name for name in classes if name not in owners]
         for name, condition, title in bars:
-            sign, owner = ("-", name) if name in self._classes else ("+", self._classes[0])
-            self._addends[owner].append((f"{sign} {_BARRED} * ({condition})", f'so that "{title}"'))
+            for owner in [name] if name in self._classes else self._classes:
+                text = f"{'-' if owner == name else '+'} {_BARRED} * ({condition})"
+                self._addends[owner].append((text, f'so that "{title}"'))
         self._sums = {
             name: self._names(f"for-{name}") for name in dict.fromkeys([*classes, *parts])
         }
@@ -97,7 +100,10 @@ class Wording:
         if signal.kind == "table":
             pairs.sort(key=lambda pair: -pair[1])
         listed = ", ".join(f"{key}: {number:f}" for key, number in pairs)
-        sentence, statements = editing.comment(signal.sentence.format(owner.title)), self._statements[owner.name]
+        sentence, statements = (
+            editing.comment(signal.sentence.format(owner.title)),
+            self._statements[owner.name],
+        )
         statements += [sentence] * (sentence not in statements)
         statements += [
             f"table {name} = {{{listed}}}."
@@ -109,13 +115,13 @@ class Wording:
 
     def added_to(self, theory: BaseTheory, aliases: dict[str, str]) -> BaseTheory:
         """The theory with the evidence, which goes before its tests."""
-        written = {s.name.text: s for s in theory.statements if isinstance(s, ast.Strength)}
         edits: list[Edit] = []
         if not theory.program.grammar:
-            gone = [(each.span, "") for each in written.values()]
-            edits += (e for e in editing.renamed(theory, aliases) if not editing.overlap([e], gone))
-            edits += map(editing.removal, written.values())
-            written = {}
+            old = [each for each in theory.statements if isinstance(each, ast.Strength)]
+            gone = list(map(editing.removal, old))
+            names = [e for e in editing.renamed(theory, aliases) if not editing.overlap([e], gone)]
+            theory = editing.rewrapped(editing.edited_theory(theory, [*names, *gone]), theory)
+        written = {s.name.text: s for s in theory.statements if isinstance(s, ast.Strength)}
         paragraphs = [f"{editing.comment(_GRAMMAR)}\n{self._grammar}"] if self._grammar else []
         against = "".join(f" against {name}" for name in self._base)
         paragraphs.append(editing.comment(_HEADING.format(against) + _TABLES * self._tables))
@@ -131,7 +137,8 @@ class Wording:
                     paragraphs += [self._paragraph(part, f"value {self._sums[part]}", [])] * own
                     more = [text for text, _ in shared] + [f"+ {self._sums[part]}"] * own
                     end = written[part].body.span._replace(start=written[part].span.end - 1)
-                    edits.append((end._replace(end=end.start), "".join(f" {x}" for x in more)))
+                    gap = "\n" + " " * (written[part].body.span.column - 1)
+                    edits += [(end._replace(end=end.start), gap + " ".join(more))] * bool(more)
                 elif own:
                     paragraphs.append(self._paragraph(part, f"strength {part}", shared))
                 elif shared:
@@ -142,24 +149,25 @@ class Wording:
         return editing.edited_theory(theory, edits)
 
     def _paragraph(self, owner: str, opening: str, first: list[tuple[str, str]]) -> str:
-        """A term with a remark has a line to itself."""
-        addends = sorted([*first, *self._addends[owner]], key=lambda each: bool(each[1]))
-        text = ""
-        for k, (addend, remark) in enumerate(addends := addends or [("+ 0", "")]):
-            addend = addend if k else addend.removeprefix("+ ").replace("- ", "-", addend[0] == "-")
-            text += ("\n" if remark and k and not text.endswith("\n") else " ") + addend
-            text += "." * (k == len(addends) - 1) + (f"  % {remark}\n" if remark else "")
-        return "\n".join([*self._statements[owner], f"{opening} ={text.rstrip()}"])
+        """A term with a remark has a line to itself, and the remark goes above if it is long."""
+        addends = [*first, *self._addends[owner]]
+        plain = " ".join(text for text, remark in addends if not remark) or "+ 0"
+        lines = [[f"{opening} = {plain[2:] if plain[0] == '+' else '-' + plain[2:]}", ""]]
+        for text, remark in (each for each in addends if each[1]):
+            fits = len(opening + text + remark) + 8 <= WIDTH
+            lines += [[text, f"  % {remark}"]] if fits else [[f"% {remark}", ""], [text, ""]]
+        lines[-1][0] += "."
+        return "\n".join([*self._statements[owner], *map("".join, lines)])
 
     def _decision(self) -> str:
         sums = [self._sums[name] for name in self._classes]
-        if self._base:
+        if len(sums) == 1:
             name, chance = self._classes[0], 1 / (1 + exp(-float(self._cut)))
             remark = f"% where its probability is over about {float(f'{100 * chance:.2g}'):g}%"
-            return (
-                f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._base[0]} :- not {name}."
-            )
+            return f"{name} :- {sums[0]} > {self._cut:f}.  {remark}\n{self._base[0]} :- not {name}."
         rules = [f"{name} :- {self._sums[name]} >= {self._most}." for name in self._classes]
+        rules += [f"{name} :- not ({' or '.join(self._classes)})." for name in self._base]
+        sums += ["0"] * len(self._base)
         return "\n".join([f"value {self._most} = max({', '.join(sums)}).", *rules])
 
 

@@ -145,7 +145,9 @@ class Signals:
                     "record" if is_sole else f"{source.name}-record",
                     keys[:-1],
                     partial(self._shares, places, source.name, len(words)),
-                    "run(not pad: mean {})" if is_sole else f"run(not pad: mean {{}}({source.name}))",
+                    "run(not pad: mean {})"
+                    if is_sole
+                    else f"run(not pad: mean {{}}({source.name}))",
                     f"What each {source.name} adds to {{}}, times its share of the whole record.",
                     _FARTHEST + 1,
                     "record",
@@ -266,7 +268,7 @@ class Signals:
         yield from values
         for name in numbers:
             yield from (name, f"{name} - {name}@-1")
-            yield from (name + at_text(offset) for offset in (-1, 1) if offset <= self._ahead)
+            yield from [f"{name}@-1", f"{name}@1"] * (self._ahead > 0)
         # A quotient cannot stand in a window.
         looped = dependents(program, LABEL)
         plain = [n for n in values if not program.values[n].denominator and n not in looped]
