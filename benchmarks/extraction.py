@@ -175,6 +175,8 @@ DOMAINS = {
     "occupancy": ("occupancy:train", "occupancy:test"),
     "chunking": ("conll2000:train", "conll2000:test"),
 }
+UNTRUE = ["a junction has a G on each side"]
+"""Properties that hold of a theory's consensus, but not of the records."""
 
 
 def domains(args):
@@ -189,7 +191,9 @@ def domains(args):
         else:
             part = deal(families(train), np.ones(len(train)), 3, np.random.default_rng(args.seed))
             train, test = (train.take(np.flatnonzero(side)) for side in (part > 0, part == 0))
-        rules = theory.refine(train, seed=args.seed).extract(train, on=test, seed=args.seed)
+        model = theory.refine(train, seed=args.seed)
+        waived = [each.title for each in theory.program.properties if each.title in UNTRUE]
+        rules = model.extract(train, on=test, waive=waived, seed=args.seed)
         print(f"{name}: {len(rules.text.splitlines())} lines\n{rules.report.text(5)}\n", flush=True)
 
 

@@ -146,10 +146,6 @@ def threads(data, _):
     os.sched_setaffinity(0, CORES)
     rules, chromosome, *_ = generated.CASES["many rules, one chromosome"](data.positions)
     cases = {
-        "chou_fasman_refined": (
-            rulelang.load("chou_fasman_refined"),
-            data.records(0, len(data) // 5),
-        ),
         "1,000 rules on one record": (rulelang.parse(rules), chromosome),
         "chou_fasman": (rulelang.load("chou_fasman"), data),
     }

@@ -10,7 +10,7 @@ import rulelang
 from rulelang.program.alphabets import LETTERS
 
 TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
-LONGEST = {"chou_fasman_refined": 40_000, "tidy_structure": 40_000, "chunking": 1_000}
+LONGEST = {"tidy_structure": 40_000, "chunking": 1_000}
 """The loops with work space of a fixed size."""
 
 
@@ -45,13 +45,6 @@ def chou_fasman(theory, batch):
     function, out = c_function("chou_fasman", batch), np.ones(batch.positions, np.uint8)
     run = partial(function, padded, values, breakers(), out)
     return lambda: run() or out
-
-
-def chou_fasman_refined(theory, batch):
-    learned = ["dws", "gns", "ivl", "ker", "pdt", "pgs", "tcv", "tns"]
-    scales = [table(theory, name, 1, np.int16) for name in learned]
-    scales += [table(theory, name, 1000, np.int16) for name in TABLE_1]
-    return c_loop(theory.name, batch, codes(batch), np.array(scales), breakers())
 
 
 def anchored(theory, batch):
@@ -109,7 +102,6 @@ def vocabulary(theory, batch):
 
 LOOPS = {
     "chou_fasman": chou_fasman,
-    "chou_fasman_refined": chou_fasman_refined,
     "promoters": anchored,
     "splice": anchored,
     "membrane": membrane,

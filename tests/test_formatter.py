@@ -91,7 +91,7 @@ def test_so_does_the_rest_of_the_grammar(random, density):
 def test_so_do_the_bundled_theories(path):
     text = path.read_text(encoding="utf-8")
     assert_kept(text, [])
-    assert fmt(text) == text or path.stem == "chou_fasman_refined"
+    assert fmt(text) == text
     assert re.findall("%.*", fmt(text)) == re.findall("%.*", text)
     assert max(map(len, fmt(text).split("\n"))) <= max(100, *map(len, text.split("\n")))
 

@@ -80,7 +80,6 @@ def test_the_flagship_on_records_of_every_size(method, tmp_path):
 @pytest.mark.parametrize(
     ("name", "data"),
     [
-        ("chou_fasman_refined", "proteins.fasta"),
         ("membrane", "proteins.fasta"),
         ("cpg_islands", "island.fasta"),
         ("occupancy", "office.csv"),

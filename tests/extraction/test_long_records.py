@@ -53,7 +53,7 @@ def test_no_label_is_both_fitted_to_and_held_out():
 def test_a_sample_of_a_long_record_keeps_the_rules_right(text, records):
     theory, batch = labelled(text, [200_000])
     sample = targets_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
-    assert sample.merit(theory) == 1 and len(sample.batch) == records
+    assert (sample.codes(theory) == sample.classes)[sample.labelled].all() and len(sample.batch) == records
     assert 19_000 < sample.worth.sum() <= sample.batch.positions <= 40_000
 
 
@@ -82,10 +82,10 @@ def partly(batch, start, stop):
 def test_the_fault_is_found_wherever_the_labels_are(span):
     theory, data = labelled(GATED, [120_000])
     wrong = rulelang.parse(GATED.replace("most = 3", "most = 7"))
-    tuned = wrong.tune(data := partly(data, *span))
+    tuned = wrong.tune(data := partly(data, *span), on=data, maximise="accuracy")
     assert np.array_equal(tuned.predict(data).codes, theory.predict(data).codes)
     before = rulelang.crossval(wrong, data, methods=["rules"]).pooled["rules"].accuracy
-    assert tuned.changes[0].effect == pytest.approx(1 - before, abs=0.05)
+    assert tuned.changes[0].effect == pytest.approx(1 - before)
 
 
 def test_cuts_are_judged_by_the_state_and_not_by_the_label_alone():

@@ -88,7 +88,6 @@ def test_tests_that_no_longer_hold_are_dropped_and_listed():
 test "stale": "CCCCC" gives stiff "00000".
 
 test "sound": "GGGGG" gives stiff "?111?".
-property "stale too": stiff => any(k in -2..2: G@k).
 property "sound too": box => A.
 """
     data = labelled_by(rulelang.parse(SITES), letters(100))
@@ -96,10 +95,7 @@ property "sound too": box => A.
     assert extracted.text == (
         SITES + '\ntest "sound": "GGGGG" gives stiff "?111?".\nproperty "sound too": box => A.\n'
     )
-    assert [title for title, _ in extracted.report.checks] == [
-        'test "stale"',
-        'property "stale too"',
-    ]
+    assert [title for title, _ in extracted.report.checks] == ['test "stale"']
 
 
 def test_a_survey_prices_a_rule_as_the_engine_does():

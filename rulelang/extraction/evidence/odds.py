@@ -21,7 +21,7 @@ from rulelang.engines.paths.sweeps import NativePaths
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.learning.network.network import softmax
 from rulelang.learning.network.path_loss import lattice_of
-from rulelang.program import PATH, Program
+from rulelang.program import Program
 
 _DOUBT = 1e-4
 """Added to each probability, so that one label that seems impossible cannot decide the fit."""
@@ -65,7 +65,7 @@ class PathOdds(Odds):
         self.parts, self.labels = list(automaton.parts), np.array(automaton.part_labels)
         self._members = 1.0 * np.equal.outer(np.arange(automaton.labels), self.labels)
         self._paths = NativePaths(automaton)
-        lattice = Engines(program).grammar.earnings[PATH].lattice(targets.batch, "auto")
+        lattice = Engines(program).lattice(targets.batch, "auto")
         units = np.array(lattice.columns(0, lattice.positions))
         self._earned = np.where(units == BARRED, -np.inf, units / lattice.unit).astype(np.float32)
         self._offsets, self._fixed = lattice.offsets, np.array(lattice.fixed) / lattice.unit

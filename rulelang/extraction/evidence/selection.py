@@ -156,6 +156,7 @@ class Selection:
         """How hard each of its numbers is drawn to 0: alike for columns of one spread."""
         is_scaled = cells.ndim > 1 and term.signal.kind != "condition"
         spread = np.square(cells[:, ::7]).mean() if is_scaled else 1
+        spread = 0.01 if term.signal is _CONSTANT else spread
         return np.full(len(term.columns), self._pull * spread + 1e-9)
 
     def _fit(self) -> None:
