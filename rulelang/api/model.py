@@ -71,6 +71,7 @@ class Model(BaseModel, Labeller):
         max_lines: the most lines that the new theory may have.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
         look_ahead, maximise: as for `Theory.refine`. By default, as the model was trained.
+        waive: the titles of properties that a change may break.
         seed, threads, progress: as for `Theory.refine`.
         """
         from rulelang.extraction import extract

@@ -83,6 +83,7 @@ class Theory(BaseTheory, Labeller):
 
         data: labelled records, in any form that `predict` takes.
         on: other labelled records to report on. Without them, a tenth of `data` is held out.
+        waive: the titles of properties that a change may break.
         look_ahead, maximise, seed, epochs, rate, pull, class_weights, threads, progress: as for
             `refine`.
         """

@@ -65,8 +65,8 @@ def extract(
     """Write what a model has learned as rules, and say what changed.
 
     Your theory is repaired where that is enough. Terms of evidence, each with a sentence that
-    explains it, are added only where they earn their lines. DATA are labelled records, usually those that the model was
-    trained on.
+    explains it, are added only where they earn their lines. DATA are labelled records, usually
+    those that the model was trained on.
     """
     from rulelang.api.model import load_model
 

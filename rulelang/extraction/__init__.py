@@ -11,6 +11,8 @@ Every candidate is judged as printed text, on the ordinary engine.
 
 from __future__ import annotations
 
+from rulelang.runtime.threads import one_blas_thread
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -296,7 +298,8 @@ def _with_evidence(
             learner = Learner(
                 host, targets, referee.measure, referee.ahead, properties.titles, seed, runs
             )
-            found = list(learner.learn(room, progress))
+            with one_blas_thread:
+                found = list(learner.learn(room, progress))
             for theory, text, unbarred in found:
                 steps = [Revision(text + _fate(original, theory), None, lambda: original)]
                 steps += (

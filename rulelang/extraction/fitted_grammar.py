@@ -39,7 +39,7 @@ class GrammarNumbers:
         """The places of the numbers that differ from the written ones."""
 
     def written(self, chosen: Collection[Span] | None = None, places: int = 0) -> BaseTheory:
-        """The theory with the new numbers, or the `chosen` ones; and if given, to so many `places`."""
+        """The theory with the new numbers, or only the `chosen`. `places` rounds them further."""
         values = {span: self._values[span] for span in (self.changed if chosen is None else chosen)}
         if places:
             values = {span: round(each, places).normalize() + 0 for span, each in values.items()}

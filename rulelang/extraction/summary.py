@@ -17,9 +17,9 @@ from rulelang.results.scoring.tables import TextTable, as_text, percent
 class Report:
     """`figures` and `accuracy` are by name, `original`, `model` and `rules`, on `rows` labels.
 
-    Those labels were not fitted to. `figures` are by the `measure`, and so are the changes' effects.
-    `agreement` is how often the rules give the model's label there. `checks` has the title of
-    each test and property that was dropped, that now fails or that barred a change, with the reason.
+    Those labels were not fitted to. `figures`, and the changes' effects, are by the `measure`.
+    `agreement` is how often the rules give the model's label there. `checks` has the title of each
+    test and property that was dropped, that now fails or that barred a change, with the reason.
     """
 
     measure: Measure

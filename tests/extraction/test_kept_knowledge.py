@@ -1,13 +1,10 @@
 """What the user knows survives: rare alarms, properties, names, and rules that were right."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from planted_faults import SITES, labelled_by, letters, quick_model, spoiled
 
 import rulelang
-from rulelang.data.batch import Symbols
 
 WARD = """\
 input pulse : number.
@@ -78,7 +75,9 @@ def test_a_change_that_breaks_a_property_is_made_only_if_that_is_waived():
         theory.tune(data, waive=["needs C"])
 
 
-@pytest.mark.parametrize("claim", ["on => pad@-1 or on@-1", "label = on => pad@-1 or label@-1 = on"])
+@pytest.mark.parametrize(
+    "claim", ["on => pad@-1 or on@-1", "label = on => pad@-1 or label@-1 = on"]
+)
 def test_a_property_of_a_class_holds_of_the_new_labels(claim):
     head = "input s : dna. class on = 1. class off = 0. default off.\n"
     theory = rulelang.parse(f'{head}on :- pad@-1, A.\nproperty "prefix": {claim}.\n')

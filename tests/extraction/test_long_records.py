@@ -53,7 +53,9 @@ def test_no_label_is_both_fitted_to_and_held_out():
 def test_a_sample_of_a_long_record_keeps_the_rules_right(text, records):
     theory, batch = labelled(text, [200_000])
     sample = targets_of(theory, batch).shortened(20_000, theory, np.random.default_rng(0))
-    assert (sample.codes(theory) == sample.classes)[sample.labelled].all() and len(sample.batch) == records
+    assert (sample.codes(theory) == sample.classes)[sample.labelled].all() and len(
+        sample.batch
+    ) == records
     assert 19_000 < sample.worth.sum() <= sample.batch.positions <= 40_000
 
 

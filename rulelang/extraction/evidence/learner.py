@@ -1,11 +1,6 @@
-"""Evidence for what the model knows and no repair can say, in as many lines as there is room for."""
+"""Evidence for what no repair can say, in as many lines as there is room for."""
 
 from __future__ import annotations
-
-from functools import partial
-from typing import NamedTuple
-
-from rulelang.extraction.repair.search import Progress
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
@@ -21,9 +16,10 @@ from rulelang.extraction.evidence.bars import Bar, bars
 from rulelang.extraction.evidence.odds import Odds, PathOdds
 from rulelang.extraction.evidence.runs import proposed_grammar
 from rulelang.extraction.evidence.selection import Owner, Rounded, Selection
-from rulelang.extraction.evidence.signals import PROTEIN_SCALES, Signal, Signals
 from rulelang.extraction.evidence.sentences import Names, Wording
+from rulelang.extraction.evidence.signals import PROTEIN_SCALES, Signal, Signals
 from rulelang.extraction.fitted_grammar import GrammarNumbers
+from rulelang.extraction.repair.search import Progress
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL
 from rulelang.program.reach import dependents
@@ -102,7 +98,7 @@ class Learner:
         self._bars = [bar for bar in bars(theory) if bar.title in obeyed and self._can_stand(bar)]
 
     def _shaped(self, labels: Targets) -> BaseTheory:
-        """A theory of the proposed grammar alone, with its numbers fitted; or the user's, if none."""
+        """A theory of the proposed grammar alone, fitted; or the user's, if none is proposed."""
         theory = self._theory
         if not (text := proposed_grammar(theory.program, labels, self._base, self._names)):
             return theory
@@ -170,7 +166,9 @@ class Learner:
                 terms, cut = self._shifted(*selection.rounded(), classes)
                 theory = self._added(terms, self._bars, cut)
                 if (excess := checks.size(theory) - size - room) <= 0:
-                    others = {a.title: [b for b in self._bars if b.title != a.title] for a in self._bars}
+                    others = {
+                        a.title: [b for b in self._bars if b.title != a.title] for a in self._bars
+                    }
                     unbarred = {t: partial(self._added, terms, x, cut) for t, x in others.items()}
                     yield Learned(theory, self._said(terms), dict(unbarred))
                     break

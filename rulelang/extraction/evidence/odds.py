@@ -7,20 +7,19 @@ worth. So, unlike a grammar's own fit, it can follow a model's probabilities as 
 
 from __future__ import annotations
 
-from functools import partial
-from rulelang.engines.paths.decoding import labelled
-from rulelang.learning.usable_labels import usable_labels
-
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rulelang.engines import Engines
+from rulelang.engines.paths.decoding import labelled
 from rulelang.engines.paths.lattice import BARRED, STRETCH, runs
 from rulelang.engines.paths.sweeps import NativePaths
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.learning.network.network import softmax
 from rulelang.learning.network.path_loss import lattice_of
+from rulelang.learning.usable_labels import usable_labels
 from rulelang.program import Program
 
 _DOUBT = 1e-4

@@ -276,7 +276,7 @@ class Selection:
         return sum(each.opening_lines + each.lines.sum() for each in self._terms)
 
     def prune(self, room: float) -> None:
-        """Drop what saves least for its length, down to so many lines and while any does not pay."""
+        """Drop what saves least for its length, until so many lines are left and all pay."""
         inverse, numbers, terms = np.linalg.inv(self._curvature), self._numbers, self._terms
         lines, spans = np.concatenate([each.lines for each in terms]), _spans(terms)
         left, used = np.ones(len(numbers), np.bool_), self.lines

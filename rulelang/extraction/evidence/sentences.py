@@ -7,8 +7,6 @@ and the rules that follow from the label keep their words.
 
 from __future__ import annotations
 
-from rulelang.syntax.layout import WIDTH
-
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -23,6 +21,7 @@ from rulelang.source import Source
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit
 from rulelang.syntax.formatter import formatted
+from rulelang.syntax.layout import WIDTH
 
 _BARRED = 1000
 _HEADING = (
@@ -38,7 +37,7 @@ _KINDS = ("window", "table", "condition")
 
 
 class Names:
-    """The names that are in use. Calling it takes a new one, as like the one asked for as it can."""
+    """The names that are in use. Calling it takes a new one, like the one asked for."""
 
     def __init__(self, taken: set[str]) -> None:
         self.taken = set(taken)
@@ -52,7 +51,8 @@ class Names:
 class Wording:
     """`grammar` is the text of a proposed one. `parts` has the class of each row of the scores.
 
-    `owners` are the classes that have a sum. `cut` is the evidence above which the one class that has any is the label.
+    `owners` are the classes that have a sum. `cut` is the evidence above which
+    the one class that has any is the label.
     """
 
     def __init__(

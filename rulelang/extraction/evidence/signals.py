@@ -126,7 +126,7 @@ class Signals:
             places[column.codes], places[-1] = codes, len(words) + 1
             keys = [*map(symbol_text, words), "pad"]
             for offset in self._offsets(_BY_A_PART if self._has_grammar else _NEAR):
-                side, way = ("before", "minus") if offset < 0 else ("after", "plus")
+                way = "minus" if offset < 0 else "plus"
                 name = f"{way}-{abs(offset)}" if offset else "here"
                 is_sole = len(self._inputs) == 1
                 yield Signal(

@@ -45,9 +45,10 @@ class Meaning:
                 continue
             if not now.any() or now.all():
                 return False
-            if name not in self._classes and shapes[name] != self._shapes[name]:
-                if np.corrcoef(was, now)[0, 1] < _ALIKE or self._reads_more(theory, name):
-                    return False
+            if name in self._classes or shapes[name] == self._shapes[name]:
+                continue
+            if np.corrcoef(was, now)[0, 1] < _ALIKE or self._reads_more(theory, name):
+                return False
         return True
 
     def _reads_more(self, theory: BaseTheory, name: str) -> bool:

@@ -204,10 +204,9 @@ class Repair:
         found = asked._replace(gain=float((earned - self._earned).sum()))
         # A few long runs of errors are little evidence, but not if they are much of all there is.
         telling = found.gain >= min(self._left - 1e-6, max(_PAYS_WELL * self._left, _FEW))
-        if merit(found) > 0 and (telling or self._targets.beats_chance(earned - self._earned)):
-            if self._figure(theory) > self._figure(self.theory):
-                return found, theory, earned
-        return None
+        if merit(found) <= 0 or not (telling or self._targets.beats_chance(earned - self._earned)):
+            return None
+        return (found, theory, earned) if self._figure(theory) > self._figure(self.theory) else None
 
     def _measured(self, theory: BaseTheory) -> float:
         targets = self._targets
@@ -268,8 +267,8 @@ class Repair:
 
 
 def _gist(proposal: Proposal) -> tuple[object, ...]:
-    """The same for a proposal after other edits have moved the text a little."""
+    """The same for a proposal after other edits have moved it to another line."""
     return tuple(
-        (span.source.lines[span.line - 1][: span.column][:24], span.column, span.text, text)
+        (span.source.text[span.start - span.column + 1 : span.end], text)
         for span, text in proposal.edits
     )
