@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from rulelang.analysis import cases, define, grammar, lints, order, slips
+from rulelang.analysis import cases, define, feature_statements, grammar, lints, order, slips
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
 from rulelang.analysis.source_map import SourceMap
 from rulelang.program import Program
+from rulelang.program.nodes import Table
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax.files import Loaded
@@ -60,7 +61,9 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
     define.label(context)
     properties = define.properties(context, statements)
     tests = cases.tests(context, statements)
+    context.asked |= feature_statements.named_phrases(context, statements)
     grammar.define(context)
+    features = feature_statements.feature_rules(context, statements)
     sets = define.unread(context)
     define.widths(context)
     groups = order.groups(context)
@@ -74,7 +77,7 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         groups=groups,
         predicates=tuple(name for name in scope.rules if not scope.is_only_a_label(name)),
         values=context.values,
-        tables={name: table for (name, _), table in context.tables.items()},
+        tables={name: t for (name, _), t in context.tables.items() if isinstance(t, Table)},
         sets=sets,
         outputs=define.outputs(context),
         weights={},
@@ -82,6 +85,9 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         properties=properties,
         tests=tests,
         unlabelled=tuple(scope.unlabelled),
+        features=features,
+        both_strands=scope.both_strands,
+        default=list(scope.classes).index(scope.default) if scope.default else None,
         blurs=scope.blurs,
     )
     context.freeze(*(definition.body for definition in program.constraints.values()))

@@ -18,13 +18,14 @@ _KINDS: dict[type, str] = {
     ast.SetStatement: "set",
     ast.TableStatement: "table",
     ast.Entry: "table",
+    ast.MatrixStatement: "matrix",
     ast.ConstStatement: "const",
     ast.ValueStatement: "value",
     ast.Rule: "predicate",
     ast.PartStatement: "part",
     ast.Phrase: "phrase",
 }
-_BUILT_IN = ("abs", "missing", "motif", "prosite")
+_BUILT_IN = ("abs", "missing", "motif", "prosite", "best", "pvalue")
 _STATES = ("input", "output")
 
 
@@ -76,8 +77,11 @@ class Names:
         match statement:
             case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
                 return
-            case ast.DecodeStatement():
+            case ast.DecodeStatement() | ast.Strands():
                 return
+            case ast.FeatureStatement(kind=kind):
+                for child in statement.children():
+                    yield from self._in(child, {}) if child is not kind else ()
             case ast.TestStatement():
                 yield from self._in_test(statement)
             case _:
@@ -113,7 +117,7 @@ class Names:
             ):
                 children = [name]
             case ast.Call(name=name, arguments=arguments) if name.text in _BUILT_IN:
-                if self.kind(name.text) not in ("table", "set"):
+                if self.kind(name.text) not in ("table", "set", "matrix"):
                     children = list(arguments)
             case ast.Aggregate(index=index, ranges=ranges, body=body):
                 thing = Thing(index.text, node.span)

@@ -24,8 +24,9 @@ def kinds(program: Program) -> dict[str, str]:
     return {
         **dict.fromkeys((each.name for each in program.inputs), "input"),
         **dict.fromkeys(program.predicates, "predicate"),
-        **dict.fromkeys(program.values, "value"),
+        **{name: "value" for name in program.values if name not in program.feature_columns},
         **dict.fromkeys((c.name for c in program.classes if c.name in program.predicates), "class"),
+        **dict.fromkeys((f"feature {rule.kind}" for rule in program.features), "label"),
         **dict.fromkeys([LABEL] if program.classes else [], "label"),
     }
 
@@ -37,17 +38,24 @@ def edges(program: Program) -> list[Arrow]:
         if not is_from_path and definition.role not in (
             "label test",
             "running",
+            "table",
             "property",
             "premise",
+            "opening",
         ):
+            is_part = definition.role in ("known", "denominator")
+            whole = program.definitions[definition.owner] if is_part else definition
             for read, negated, way in _reads(program, definition.body):
-                ways.setdefault((read, _drawn_as(definition), negated), set()).add(way)
-    return [Arrow(*key, _how(each)) for key, each in ways.items()]
+                ways.setdefault((read, _drawn_as(whole), negated), set()).add(way)
+    own = {f"feature {rule.kind}" for rule in program.features}
+    return [Arrow(*key, _how(each)) for key, each in ways.items() if key[0] not in own]
 
 
 def _drawn_as(definition: Definition) -> str:
-    if definition.role in ("label test", "path"):
+    if definition.role in ("label test", "path", "opening"):
         return LABEL
+    if definition.role == "feature":
+        return f"feature {definition.owner}"
     return definition.name if definition.role == "strength" else definition.owner
 
 
@@ -62,6 +70,10 @@ def _reads(program: Program, body: Node) -> Iterator[tuple[str, bool, int | str]
         if isinstance(node, Ref):
             if (read := program.definitions[node.name]).role == "running":
                 stack.append((read.body, negated, read.owner))
+            elif read.role == "table":
+                for leaf in read.leaves:
+                    if source := input_of(leaf):
+                        yield source, negated, scan or node.offset + leaf.offset
             else:
                 yield _drawn_as(read), negated, scan or node.offset
         elif isinstance(node, Leaf) and (source := input_of(node)):

@@ -11,8 +11,6 @@ Every candidate is judged as printed text, on the ordinary engine.
 
 from __future__ import annotations
 
-from rulelang.runtime.threads import one_blas_thread
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -45,6 +43,7 @@ from rulelang.learning.refining import (
 )
 from rulelang.learning.usable_labels import Misfit, usable_labels
 from rulelang.results.scoring.measures import measure_for
+from rulelang.runtime.threads import one_blas_thread
 from rulelang.syntax import ast
 
 __all__ = ["Change", "Report", "extract", "tune"]

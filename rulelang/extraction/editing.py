@@ -23,7 +23,14 @@ from rulelang.syntax.printer import one_line, statement_text
 Check = ast.TestStatement | ast.PropertyStatement
 _Change = TypeVar("_Change")
 
-_DECLARATIONS = (ast.InputStatement, ast.ClassStatement, ast.Unlabelled, ast.Default, ast.Anchor)
+_DECLARATIONS = (
+    ast.InputStatement,
+    ast.ClassStatement,
+    ast.Unlabelled,
+    ast.Default,
+    ast.Anchor,
+    ast.Strands,
+)
 _REST_OF_LINE = re.compile(r"[ \t]*(%[^\n]*)?(\n|\Z)")
 _GONE, _CHECK_GONE = "\0", "\1"
 """Stand for a removed line until the text is closed up."""
@@ -39,7 +46,7 @@ class Proposal(NamedTuple):
 
 def theory_of(text: str, like: BaseTheory) -> BaseTheory:
     """The theory with this text, under the name of another."""
-    return BaseTheory.from_sources([Source(like.sources[0].name, text)])
+    return BaseTheory.from_sources([Source(like.sources[0].name, text), *like.loaded.data_files])
 
 
 def edited_theory(theory: BaseTheory, edits: Iterable[Edit]) -> BaseTheory:

@@ -25,6 +25,7 @@ from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.usable_labels import Misfit
 from rulelang.program import Program
 from rulelang.results.scoring.measures import Measure
+from rulelang.results.strands import labelled_strands
 
 _TRIED = 100_000
 """Properties are tried on about this many of the training positions."""
@@ -74,7 +75,7 @@ class Referee:
         if on is None:
             self.fit, self.test = hold_out(self.fit, random)
         else:
-            others = bind(on, program.inputs, theory=original)
+            others = labelled_strands(bind(on, program.inputs, theory=original), program)
             if (known := observed(others, program)) is None or not (known >= 0).any():
                 where = others.source or "`on`"
                 raise DataError(f"no labels were found in {where} to score against")

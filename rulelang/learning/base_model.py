@@ -14,9 +14,11 @@ import numpy as np
 
 from rulelang.data import Batch, bind
 from rulelang.data.batch import whole_records
+from rulelang.engines import Engines
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.contract import PROBABILITIES, Past, Results
 from rulelang.engines.paths.decoding import Asked
+from rulelang.engines.paths.earnings import as_inputs
 from rulelang.engines.predictor import Predictor, Request
 from rulelang.engines.stream import Stream
 from rulelang.errors import RulelangError, TheoryError
@@ -30,6 +32,7 @@ from rulelang.learning.network.influence import Influence, influence
 from rulelang.learning.network.streaming import NetworkStream
 from rulelang.learning.network.training import probabilities
 from rulelang.program import LABEL
+from rulelang.program.passes import with_label_given
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
 
@@ -174,6 +177,25 @@ class BaseModel(Predictor):
             codes = decided(chances, network.class_factors)
             yield Prediction(self.program, batch, codes, shown, chances)
 
+    def feature_blocks(
+        self, blocks: Iterable[Batch], show: Sequence[str], **running: Any
+    ) -> Iterator[Prediction]:
+        """Features that read the labels read the model's, and not those of the written rules."""
+        request = Request(program := self.program, program.feature_columns)
+        if program.grammar or LABEL not in program.pruned(request.parts).definitions:
+            yield from super().feature_blocks(blocks, show, **running)
+            return
+        relabelled = with_label_given(program)
+        engines, engine = Engines(relabelled), running.get("engine", "auto")
+        for result in self.predict_blocks(whole_records(blocks), show=show, **running):
+            columns = {
+                **result.batch.columns,
+                **as_inputs(relabelled, {LABEL: result.class_codes()}),
+            }
+            found = engines.run(Batch(result.offsets, columns), request.parts, None, engine)
+            shown = {**result.shown, **request.prediction(result.batch, found).shown}
+            yield replace(result, shown=shown)
+
     @property
     def look_ahead(self) -> int | None:
         """How many later positions a label can depend on, or None if any of its record can."""
@@ -240,7 +262,7 @@ class BaseModel(Predictor):
         for part, vectors in self._with_vectors([batch], threads):
             examples = Examples(self.ensemble.network, part, None, PIECE, vectors)
             decode = partial(decoded, self.ensemble, examples, part.offsets, threads=threads)
-            parts.append(self.theory.engines.grammar.run(part, names, "auto", threads, decode))
+            parts.append(self.theory.engines.run(part, names, None, "auto", threads, decode))
         return {name: np.concatenate([each[name] for each in parts]) for name in names}
 
     def _with_vectors(

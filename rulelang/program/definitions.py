@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
+from rulelang.program.feature_rules import FeatureRule
 from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
@@ -62,6 +63,9 @@ Role = Literal[
     "label test",  # whether the label is one class, or the path is in one part or phrase
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
+    "table",  # what a matrix, or a table on several symbols, gives the word that starts here
+    "opening",  # where a use of a phrase starts, if one can follow straight on another
+    "feature",  # where a feature begins or ends, or its score
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it
@@ -166,6 +170,10 @@ class Program:
     tests: tuple[Test, ...] = ()
     unlabelled: tuple[str, ...] = ()
     """The observed labels that mean, as `?` does, that a position has none."""
+    features: tuple[FeatureRule, ...] = ()
+    both_strands: bool = False
+    default: int | None = None
+    """The class that a `default` statement names."""
     blurs: Mapping[str, int] = field(default_factory=dict)
     """For a class, by how many positions the observed ends of its runs may be wrong."""
 
@@ -196,6 +204,30 @@ class Program:
         """The definition of `label = x` for each part and phrase, and any class that is tested."""
         return {d.owner: d.name for d in self.definitions.values() if d.role == "label test"}
 
+    @cached_property
+    def openings(self) -> dict[str, str]:
+        """For each phrase whose uses can touch, the definition of where one starts."""
+        return {d.owner: d.name for d in self.definitions.values() if d.role == "opening"}
+
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """What a predictor must show for the features to be found."""
+        return list(dict.fromkeys(name for rule in self.features for name in rule.columns))
+
+    @cached_property
+    def needs_ends(self) -> bool:
+        """Whether it reads `position`, `length` or `best`, which mean nothing on a circle."""
+        steps = (d for d in self.definitions.values() if d.role == "running")
+        return any(d.owner in ("position", "length", "best") for d in steps)
+
+    @property
+    def has_labelled_features(self) -> bool:
+        """Whether some features are stretches of labels.
+
+        They are right or wrong as wholes, so training leaves the way to decode as it is written.
+        """
+        return any(rule.classes for rule in self.features)
+
     def pruned(self, wanted: Iterable[str]) -> Program:
         """This program with only the groups that the wanted definitions need."""
         needed, kept = set(wanted), []
@@ -214,8 +246,10 @@ class Program:
 
     @cached_property
     def lookback(self) -> int:
-        """How far back any one leaf reads: at least 1, for a Scan's last value."""
-        return max([1, *(-leaf.offset for d in self.definitions.values() for leaf in d.leaves)])
+        """How far back any one leaf or Scan reads: at least 1."""
+        offsets = [leaf.offset for d in self.definitions.values() for leaf in d.leaves]
+        offsets += (d.body.back for d in self.cyclic if isinstance(d.body, Scan))
+        return -min([-1, *offsets])
 
     @cached_property
     def cyclic(self) -> list[Definition]:

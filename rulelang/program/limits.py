@@ -6,6 +6,9 @@ OFFSET = 100_000
 WINDOW = 100_000
 """The most terms in one window."""
 
+STEP = 100
+"""The largest `by` of a scan or a feature."""
+
 TERMS = 1_000_000
 """The most terms in a theory, once its windows are written out."""
 
@@ -15,9 +18,18 @@ NESTING = 100
 INCLUDE_DEPTH = 32
 
 THEORY_BYTES = 16 << 20
-"""The largest rule file."""
+"""The largest rule file, or file that a statement reads."""
 
 CLASSES = 255
+
+WORD = 16
+"""The most symbols in a table's key."""
+
+WORDS = 1 << 16
+"""The most words that the letters of a table's keys may make."""
+
+MATRIX = 200
+"""The most places in a weight matrix."""
 
 DIGITS = 30
 """The most digits on either side of a written number's decimal point."""

@@ -12,8 +12,8 @@ It is translated to LLVM at its first call, and runs without the GIL. Given arra
 objects it runs as it is written, which is how the network computes with exact fractions.
 
 A kernel may use numbers, C-contiguous arrays, their rows and shapes, `for` over a `range`, `if`,
-`min`, `max`, `sqrt`, its module's constants, and functions of its module that keep to the same and
-return only in their last line. Indices are not checked, and negative ones do not wrap.
+`min`, `max`, `sqrt`, `int`, its module's constants, and functions of its module that keep to the
+same and return only in their last line. Indices are not checked, and negative ones do not wrap.
 """
 
 from __future__ import annotations
@@ -37,7 +37,8 @@ Integers = NDArray[np.integer[Any]]
 _P = ParamSpec("_P")
 
 _INT = ir.IntType(64)
-_ELEMENTS = {"f4": ir.FloatType(), "f8": ir.DoubleType(), "i4": ir.IntType(32), "i8": _INT}
+_ELEMENTS = {"f4": ir.FloatType(), "f8": ir.DoubleType()}
+_ELEMENTS |= {f"i{size}": ir.IntType(8 * size) for size in (1, 2, 4, 8)}
 _FLAGS = ("reassoc", "contract", "nsz", "arcp")
 _ARITHMETIC = {
     ast.Add: ("add", "fadd"),
@@ -240,6 +241,8 @@ class _Translator:
                 return code.select(self.compare(">" if name == "min" else "<", a, b), b, a)
             case ast.Call(ast.Name("len"), [array]):
                 return self.value(array).shape[0]
+            case ast.Call(ast.Name("int"), [operand]):
+                return code.fptosi(self.value(operand), _INT)
             case ast.Call(ast.Name("sqrt"), [operand]):
                 root = self.target.module.declare_intrinsic("llvm.sqrt", [self.real])
                 return code.call(root, [self.value(operand)])

@@ -23,6 +23,19 @@ _TELLING = {
 _BOUND = re.compile(r"([a-z][\w-]*)\s*=\s*(-?[0-9]+)")
 
 
+def checked_number(span: Span, text: str) -> ast.Number:
+    try:
+        value = Decimal(text)
+        _, digits, exponent = value.as_tuple()
+        fits = max(len(digits) + int(exponent), -int(exponent)) <= limits.DIGITS
+    except InvalidOperation:
+        fits = False
+    if not fits:
+        message = f"a number may have {limits.DIGITS} digits on either side of its point"
+        raise TheoryError(Diagnostic(message, span))
+    return ast.Number(span, value)
+
+
 class Builder:
     """Builds the statements of a tree that was parsed from `source.text[base:]`."""
 
@@ -52,7 +65,7 @@ class Builder:
         while isinstance(first, Tree):
             first = first.children[0] or first.children[1]
         while isinstance(last, Tree):
-            last = last.children[-1] or last.children[-2]
+            last = next(filter(None, reversed(last.children)))
         return Span(self._source, self._base + first.start_pos, self._base + last.end_pos)
 
     def _named(self, token: Token) -> ast.Name:
@@ -68,16 +81,7 @@ class Builder:
         return ast.Symbol(self.span(token), re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]))
 
     def _number(self, span: Span, text: str) -> ast.Number:
-        try:
-            value = Decimal(text)
-            _, digits, exponent = value.as_tuple()
-            fits = max(len(digits) + int(exponent), -int(exponent)) <= limits.DIGITS
-        except InvalidOperation:
-            fits = False
-        if not fits:
-            message = f"a number may have {limits.DIGITS} digits on either side of its point"
-            raise TheoryError(Diagnostic(message, span))
-        return ast.Number(span, value)
+        return checked_number(span, text)
 
     def _signed(self, span: Span, sign: Token | None, digits: Token) -> ast.Number:
         return self._number(span, (sign or "") + digits)
@@ -186,10 +190,13 @@ class Builder:
         span: Span,
         kind: Token,
         trigger: ast.Expression,
+        step: ast.Expression | None,
         function: Token,
         body: ast.Expression | None,
     ) -> ast.RunningAggregate:
-        return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body)
+        return ast.RunningAggregate(span, str(kind), trigger, self._named(function), body, step)
+
+    _stride = _brackets
 
     def _input(
         self, span: Span, name: Token, kind: Any, places: Token | None = None
@@ -226,9 +233,33 @@ class Builder:
         return ast.Pair(span, key, value)
 
     def _table(
-        self, span: Span, fixed: Token | None, name: Token, *pairs: ast.Pair
+        self,
+        span: Span,
+        fixed: Token | None,
+        name: Token,
+        width: ast.Number | None,
+        *pairs: ast.Pair,
     ) -> ast.TableStatement:
-        return ast.TableStatement(span, self._named(name), pairs, bool(fixed))
+        return ast.TableStatement(span, self._named(name), pairs, bool(fixed), width)
+
+    def _table_in_file(
+        self, span: Span, fixed: Token | None, name: Token, width: ast.Number | None, *read: Any
+    ) -> ast.TableStatement:
+        return replace(self._table(span, fixed, name, width), file=read[0], settings=read[1:])
+
+    def _matrix(
+        self, span: Span, name: Token, file: ast.NamedFile, *settings: ast.Pair
+    ) -> ast.MatrixStatement:
+        return ast.MatrixStatement(span, self._named(name), file, settings)
+
+    def _file(self, span: Span, path: Token) -> ast.NamedFile:
+        return ast.NamedFile(span, self._quoted(None, path))
+
+    def _setting(self, span: Span, name: Token, value: ast.Expression) -> ast.Pair:
+        return ast.Pair(span, self._named(name), value)
+
+    def _width(self, _: Span, digits: Token) -> ast.Number:
+        return self._number(self.span(digits), digits)
 
     def _entry(self, span: Span, name: Token, key: ast.Word, value: ast.Expression) -> ast.Entry:
         return ast.Entry(span, self._named(name), ast.Pair(span, key, value))
@@ -288,6 +319,13 @@ class Builder:
 
     def _decode(self, span: Span, name: Token) -> ast.DecodeStatement:
         return ast.DecodeStatement(span, self._named(name))
+
+    def _strands(self, span: Span, name: Token) -> ast.Strands:
+        return ast.Strands(span, self._named(name))
+
+    def _feature(self, span: Span, kind: ast.Word, *parts: Any) -> ast.FeatureStatement:
+        source, end, step, *rest = parts
+        return ast.FeatureStatement(span, kind, source, end, step, tuple(filter(None, rest)))
 
     def _phrase(self, span: Span, name: Token, body: ast.Item) -> ast.Phrase:
         return ast.Phrase(span, self._named(name), body)

@@ -10,7 +10,9 @@ from rulelang.source import Diagnostic, Span
 
 KEYWORDS = (
     *("anchor", "blur", "class", "const", "decode", "default", "fixed", "include", "initially"),
+    *("feature", "strands"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
+    "matrix",
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.

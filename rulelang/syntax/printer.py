@@ -63,13 +63,16 @@ def opening(statement: ast.Statement) -> str:
             return f"{keyword(statement)} {quoted(title)}:"
         case ast.Initially(names=names):
             return f"initially {', '.join(name.text for name in names)}"
+        case ast.FeatureStatement(kind=kind):
+            return f"feature {one_line(kind)}"
         case ast.Unlabelled():
             return "unlabelled"
         case ast.Anchor(position=subject) | ast.Include(path=subject):
             text = quoted(subject.text) if isinstance(subject, ast.Symbol) else one_line(subject)
             return f"{keyword(statement)} {text}"
     fixed = "fixed " * getattr(statement, "fixed", False)
-    return f"{fixed}{keyword(statement)} {vars(statement)['name'].text}"
+    width = f"({one_line(stated)})" if (stated := getattr(statement, "width", None)) else ""
+    return f"{fixed}{keyword(statement)} {vars(statement)['name'].text}{width}"
 
 
 def keyword(statement: ast.Statement) -> str:
@@ -91,6 +94,8 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [opening(statement).ljust(columns[0] - frozen), neck, _doc(body), "."]
         case ast.Phrase(body=item):
             return [start, " --> ", _item(item), "."]
+        case ast.FeatureStatement():
+            return [start, " = ", _feature(statement), "."]
         case ast.Blur(positions=positions):
             return [start, f" {one_line(positions)}."]
         case ast.PartStatement(owner=owner):
@@ -101,6 +106,11 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             return [start, " ", _words(labels), "."]
         case ast.ClassStatement(labels=labels) if labels:
             return [start, " = ", _words(labels), "."]
+        case (
+            ast.MatrixStatement(file=file, settings=settings)
+            | ast.TableStatement(file=ast.NamedFile() as file, settings=settings)
+        ):
+            return [start, " = ", _with([file], [quoted(file.path.text)], [], settings), "."]
         case ast.TableStatement(pairs=pairs):
             entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
             return [start, " = {", _chain(pairs, entries, fills=True), "}."]
@@ -125,6 +135,25 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
             gaps = [(statement.span.start, sides[0].span.start)]
             return Chain([start, [claimed, "."]], [""], gaps, indent=INDENT)
     return f"{opening(statement)}."
+
+
+def _feature(feature: ast.FeatureStatement) -> Doc:
+    nodes: list[ast.Syntax] = [feature.source]
+    docs, joints = [_doc(feature.source)], list[str]()
+    for joint, part, place in (("to", feature.end, _BODY), ("by", feature.step, _SUM)):
+        if part:
+            nodes, docs, joints = [*nodes, part], [*docs, _doc(part, place)], [*joints, joint]
+    return _with(nodes, docs, joints, feature.settings)
+
+
+def _with(
+    nodes: list[ast.Syntax], docs: list[Doc], joints: list[str], settings: Sequence[ast.Pair]
+) -> Doc:
+    for number, pair in enumerate(settings):
+        nodes.append(pair)
+        docs.append([_doc(pair.key), " = ", _doc(pair.value, _SUM)])
+        joints.append("," if number else "with")
+    return _chain(nodes, docs, joints, fills=True)
 
 
 def _item(item: ast.Item, *bracketed: type) -> Doc:
@@ -246,7 +275,8 @@ def _bare(expression: ast.Expression) -> Doc:
                 window = ["{", window, "}"]
             return [f"{function}({index.text} in ", window, ": ", _doc(body), ")"]
         case ast.RunningAggregate(kind=kind, trigger=trigger, function=function, body=term):
-            start = _doc(trigger)
+            step = expression.step
+            start = [_doc(trigger), [" by ", _doc(step, _SUM)] if step else ""]
             return [f"{kind}(", start, f": {function.text}", [" ", _doc(term)] if term else "", ")"]
     raise TypeError(expression)
 

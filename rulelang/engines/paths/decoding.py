@@ -35,7 +35,7 @@ class Asked(NamedTuple):
 class Decoded(NamedTuple):
     labels: NDArray[np.uint8]
     """Past the last class where no path fits."""
-    places: NDArray[np.int32] | None
+    places: NDArray[np.int64] | None
     scores: Units | None
     """For each record: 0 if it is empty, and `BARRED` if no path fits."""
     probabilities: NDArray[np.float32] | None
@@ -72,7 +72,7 @@ class Decoder:
         finder = self._native if is_native else PlainPaths(self._automaton)
         result = Decoded(
             np.empty(positions, np.uint8),
-            np.empty(positions, np.int32) if asked.places else None,
+            np.empty(positions, np.int64) if asked.places else None,
             np.zeros(records, np.int64) if asked.places else None,
             np.empty((positions, self._automaton.labels), np.float32)
             if asked.probabilities

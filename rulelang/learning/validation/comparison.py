@@ -132,6 +132,14 @@ class CrossValidation(_Tabled):
             TextTable("<", (), [[self.description]]),
             TextTable("<" + ">" * (len(heading) - 1), heading, rows),
         ]
+        if kinds := first.features:
+            ways = [(kind, way) for kind, scores in kinds.items() for way in scores.titled]
+            rows = [
+                [_title(method), *(percent(each.features[k].titled[way].f1) for k, way in ways)]
+                for method, each in self.pooled.items()
+            ]
+            heading = ["F1 of features", *(f"{kind}, {way}" for kind, way in ways)]
+            tables.append(TextTable("<" + ">" * len(ways), heading, rows))
         if pairs := list(combinations(self.pooled, 2)):
             titles = {each.name: each.title for each in measures} | {"accuracy": "accuracy"}
             rows = [
