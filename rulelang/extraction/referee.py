@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from math import isnan, nan
 from typing import Any, NamedTuple
 
@@ -92,16 +91,19 @@ class Referee:
     def figure(self, theory: BaseTheory) -> float:
         return self.test.figure(self.test.codes(theory), self.measure)
 
-    @cached_property
-    def _written(self) -> float:
-        return self.figure(self.original)
+    def _figures(self, theory: BaseTheory) -> Floats:
+        return np.array(
+            [self.figure(theory), self.fit.figure(self.fit.codes(theory), self.measure)]
+        )
 
     def first_good(self, drafts: Iterable[Attempt]) -> Attempt | None:
-        """The first that is allowed, and no worse than the original."""
-        good = (
-            d for d in drafts if self.figure(d.theory) >= self._written and self.allows(d.theory)
-        )
-        return next(good, None)
+        """The first that is allowed, and no worse than the original on either part of the labels.
+
+        A likelihood may rise while the labels that it was fitted to get worse.
+        """
+        written = self._figures(self.original)
+        good = (d for d in drafts if all(self._figures(d.theory) >= written))
+        return next((d for d in good if self.allows(d.theory)), None)
 
     def changes(self, draft: Attempt) -> list[Change]:
         """Its changes, the largest first."""

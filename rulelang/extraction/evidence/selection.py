@@ -310,7 +310,8 @@ class Selection:
         for term, span in reversed(list(zip(self._terms, _spans(self._terms), strict=True))):
             # Rounding to a step loses, on average, a 24th of the curvature times its square.
             step = np.sqrt(24 * self._price / 40 / np.diag(self._curvature)[span].mean())
-            places = max(int(np.ceil(-np.log10(step))), term.signal.about in ("symbol", "state"))
+            least = 1 if term.signal.about in ("symbol", "state") else 0
+            places = max(int(np.ceil(-np.log10(step))), least)
             places = min(places, 2) if term.signal.kind == "condition" else places
             written = []
             for k in range(span.start, span.stop):

@@ -1,7 +1,8 @@
 """Whether the user's names still mean what they did, after a repair.
 
 `sirs :- iculos > 62` may well put labels right, but it is not SIRS. Such a rule can still be added
-for the class, whose meaning is its labels.
+for the class, whose meaning is its labels. Nor is `qsofa :- resp >= 49` a better threshold: it
+only switches the rule off.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulelang.engines import evaluate
 from rulelang.engines.base_theory import BaseTheory
@@ -23,11 +25,13 @@ from rulelang.syntax import ast
 
 _ALIKE = 0.5
 """A predicate whose rules have changed must keep this correlation with what it was."""
+_RARER = 0.1
+"""One that now holds, or fails, less than so often as it did must tell more of the labels."""
 
 
 class Meaning:
     def __init__(self, original: BaseTheory, targets: Targets) -> None:
-        self._original, self._batch = original, targets.batch
+        self._original, self._batch, self._targets = original, targets.batch, targets
         program = original.program
         self._truths = evaluate(program, targets.batch, program.predicates)
         self._shapes = _shapes(original)
@@ -45,11 +49,21 @@ class Meaning:
                 continue
             if not now.any() or now.all():
                 return False
+            is_rare = now.mean() < _RARER * was.mean() or (~now).mean() < _RARER * (~was).mean()
+            if is_rare and self._telling(now) <= self._telling(was):
+                return False
             if name in self._classes or shapes[name] == self._shapes[name]:
                 continue
             if np.corrcoef(was, now)[0, 1] < _ALIKE or self._reads_more(theory, name):
                 return False
         return True
+
+    def _telling(self, holds: NDArray[np.bool_]) -> float:
+        """In proportion to its greatest covariance with a class, for its spread."""
+        known = self._targets.labelled
+        holds, classes = holds[self._targets.at][known], self._targets.classes[known]
+        sums = np.bincount(classes, holds - holds.mean())
+        return float(np.abs(sums).max() / (holds.std() + 1e-9))
 
     def _reads_more(self, theory: BaseTheory, name: str) -> bool:
         """Whether a rule with none of the predicate's conditions reads an input that it did not."""
