@@ -38,11 +38,9 @@ class GrammarNumbers:
         self.changed = list(self._values)
         """The places of the numbers that differ from the written ones."""
 
-    def written(self, chosen: Collection[Span] | None = None, places: int = 0) -> BaseTheory:
-        """The theory with the new numbers, or only the `chosen`. `places` rounds them further."""
-        values = {span: self._values[span] for span in (self.changed if chosen is None else chosen)}
-        if places:
-            values = {span: round(each, places).normalize() + 0 for span, each in values.items()}
+    def written(self, chosen: Collection[Span]) -> BaseTheory:
+        """The theory with the new numbers at these places."""
+        values = {span: self._values[span] for span in chosen}
         return editing.edited_theory(self._theory, _number_edits(self._theory, values))
 
 

@@ -18,7 +18,6 @@ from rulelang.extraction.evidence.runs import proposed_grammar
 from rulelang.extraction.evidence.selection import Owner, Rounded, Selection
 from rulelang.extraction.evidence.sentences import Names, Wording
 from rulelang.extraction.evidence.signals import PROTEIN_SCALES, Signal, Signals
-from rulelang.extraction.fitted_grammar import GrammarNumbers
 from rulelang.extraction.repair.search import Progress
 from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL
@@ -30,7 +29,6 @@ _FEW = 16
 """Lines of terms: the size of the second, short draft."""
 _STRETCH = 40
 """Under a grammar, evidence at one position sways about this many labels."""
-_SHAPE_SAMPLE = 40_000
 _TRIES = 8
 _AGAINST = 4
 """With up to so many classes, one has no evidence of its own, and the rest are against it."""
@@ -81,8 +79,11 @@ class Learner:
         """The class that the others' evidence is measured against."""
         self.grammar = "" if program.grammar else None
         """The text of the grammar that is added, if the result is to have one."""
-        if labels and ahead is None and not program.grammar and _may_have_a_grammar(theory):
-            program = self._shaped(labels).program
+        may = ahead is None and not program.grammar and _may_have_a_grammar(theory)
+        if labels and may and (text := proposed_grammar(program, labels, self._base, self._names)):
+            self.grammar = f"{text}\ndecode likeliest."
+            bare = editing.declarations(theory).text
+            program = editing.theory_of(bare + self.grammar, theory).program
         self._odds = (PathOdds if program.grammar else Odds)(program, targets)
         self._parts = dict(
             zip(self._odds.parts, map(self._classes.__getitem__, self._odds.labels), strict=True)
@@ -96,21 +97,6 @@ class Learner:
             self._aliases,
         )
         self._bars = [bar for bar in bars(theory) if bar.title in obeyed and self._can_stand(bar)]
-
-    def _shaped(self, labels: Targets) -> BaseTheory:
-        """A theory of the proposed grammar alone, fitted; or the user's, if none is proposed."""
-        theory = self._theory
-        if not (text := proposed_grammar(theory.program, labels, self._base, self._names)):
-            return theory
-        bare = editing.declarations(theory).text
-        constants = "".join(f"strength {name} = 0.\n" for name in self._classes)
-        draft = editing.theory_of(f"{bare}{text}\ndecode likeliest.\n{constants}", theory)
-        sample = labels.sample(_SHAPE_SAMPLE, np.random.default_rng(self._seed))
-        fitted = GrammarNumbers(draft, sample, seed=self._seed, pull=0.1, threads=1).written(
-            places=1
-        )
-        self.grammar = fitted.text[len(bare) :].partition("\nstrength ")[0]
-        return editing.theory_of(bare + self.grammar, theory)
 
     def _can_stand(self, bar: Bar) -> bool:
         """One that reads the label here, or any label under a grammar, would make a cycle."""

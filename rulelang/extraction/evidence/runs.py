@@ -1,16 +1,18 @@
 """A grammar for labels that come in runs: which run may follow which, and for how long.
 
-    helix-run --> (helix-first, helix{1: -0.4, 2..4: 0.3, 5..: 0}, helix-last | earn(-6), helix),
-                  (earn(0.2), coil-run | earn(-3), sheet-run | []).
+    helix-run --> (helix-first, helix{1..4: -2.3, 5..: -1.6}, helix-last | earn(-6), helix),
+                  (earn(-3), sheet-run | coil-run | earn(-5)).
 
 It allows only what the labels show, except that the base class may always fill a record. Its
-numbers are fitted as those of any grammar are.
+numbers are logarithms of shares, which are counted. Long runs grow rarer by a constant factor for
+each position; that factor is left out, for the class's own constant to supply.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
+from math import inf, log
 
 import numpy as np
 
@@ -26,7 +28,7 @@ _LONGEST = 40
 def proposed_grammar(
     program: Program, targets: Targets, base: int, fresh: Callable[[str], str]
 ) -> str:
-    """Its text, with every number 0; or none if the labels are not in runs.
+    """Its text, or none if the labels are not in runs.
 
     `fresh` gives an unused name that is like the one asked for.
     """
@@ -47,26 +49,50 @@ def proposed_grammar(
     runs = [fresh(f"{name}-run") for name in names]
 
     def choices(seen: Indices, also: int) -> str:
-        ways = [k for k in np.unique(np.append(seen, also)).tolist() if k >= 0]
-        texts = [runs[k] if k < len(runs) else "[]" for k in ways]
-        return " | ".join("earn(0), " * (len(ways) > 1 and x != "[]") + x for x in texts)
+        ways, counts = np.unique(
+            np.append(seen[seen >= 0], [also] * (also >= 0)), return_counts=True
+        )
+        texts = []
+        for k, share in zip(ways.astype(int), counts / counts.sum(), strict=True):
+            items = [f"earn({_log(share)})"] * (_log(share) != "0") + runs[k : k + 1]
+            texts.append(", ".join(items) or "[]")
+        return " | ".join(texts)
 
     parts, phrases = [], [f"record --> {choices(classes[opens], base)}."]
     for k, name in enumerate(names):
         own = lengths[whole & (classes == k)]
         if k == base or own.max() == 1:
-            body = name + _counts(np.append(own, 1))
+            body = name + _counts(np.append(own, 1), 0)
         else:
             first, last = fresh(f"{name}-first"), fresh(f"{name}-last")
             parts.append(f"part {first}, {last} : {name}.")
-            body = f"{first}, {name}{_counts(own[own > 1] - 2)}, {last}"
-            body = f"({body} | earn(0), {name})" if own.min() == 1 else body
+            body = f"{first}, {name}{_counts(own, 2)}, {last}"
+            if own.min() == 1:
+                body = f"({body} | earn({_log((own == 1).mean() / _going_on(own))}), {name})"
         ways = choices(after[classes == k], len(names) if k == base else -1)
         phrases.append(f"{runs[k]} --> {body},\n ({ways}).")
     return "\n".join([*phrases, *parts])
 
 
-def _counts(lengths: Indices) -> str:
-    edges = np.unique(np.quantile(np.minimum(lengths, _LONGEST), _QUANTILES).astype(int))
-    counts = [f"{a}: 0" if b == a + 1 else f"{a}..{b - 1}: 0" for a, b in pairwise(edges)]
-    return f"{{{', '.join([*counts, f'{edges[-1]}..: 0'])}}}"
+def _log(share: float) -> str:
+    return f"{round(log(share), 1) + 0:g}"
+
+
+def _edges(lengths: Indices) -> Indices:
+    return np.unique(np.quantile(np.minimum(lengths, _LONGEST), _QUANTILES).astype(int))
+
+
+def _going_on(lengths: Indices) -> float:
+    """The chance that a long run takes one more position."""
+    last = _edges(lengths)[-1]
+    return float(1 - 1 / (max((lengths[lengths >= last] - last).mean(), 1) + 1))
+
+
+def _counts(lengths: Indices, ends: int) -> str:
+    """For runs of these lengths, of which so many positions are taken by the parts at the ends."""
+    counts, rate, edges = [], _going_on(lengths), _edges(lengths[lengths >= ends])
+    for low, stop in pairwise([*edges.tolist(), inf]):
+        share = max(((lengths >= low) & (lengths < stop)).sum(), 0.5) / len(lengths)
+        upto = ".." if stop == inf else f"..{stop - 1 - ends}" * (stop > low + 1)
+        counts.append(f"{low - ends}{upto}: {_log(share * (1 - rate) / (rate**low - rate**stop))}")
+    return f"{{{', '.join(counts)}}}"

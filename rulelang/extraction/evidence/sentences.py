@@ -30,8 +30,8 @@ _HEADING = (
 )
 _TABLES = " A table gives 0 to what it does not list."
 _GRAMMAR = (
-    "Labels come in runs. A count's number is what that many positions earn, and `earn` is what a "
-    "way on earns."
+    "Labels come in runs. A count's number is the log odds of a run of that length, apart from "
+    "what its positions add. Each `earn` is the log of the share of runs that go on that way."
 )
 _KINDS = ("window", "table", "condition")
 

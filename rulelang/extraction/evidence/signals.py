@@ -165,7 +165,7 @@ class Signals:
     def _scales(self) -> Iterator[_Scale]:
         program, sole = self._theory.program, self._inputs[0].name if len(self._inputs) == 1 else ""
         leaves = [leaf for each in program.definitions.values() for leaf in each.leaves]
-        readers = {leaf.table.name: leaf.input for leaf in leaves if isinstance(leaf, Lookup)}
+        readers = {x.table.name: x.input for x in leaves if isinstance(x, Lookup)}
         for name in [*program.tables, *program.sets]:
             source = readers.get(name, sole)
             if isinstance(column := self._targets.batch.columns.get(source), Symbols):
@@ -196,9 +196,9 @@ class Signals:
                 return rows * at(factor, 0) if factor else rows
 
             read = scale.form.format(f"@{k}")
-            read = f"({scale.form.format(f'@-{k}')} + {read})" if both else read
-            read = f"{factor.form.format('')} * {read}" if factor else read
+            read = f"{scale.form.format(f'@-{k}')} + {read}" if both else read
             form = f"sum({k} in {{{{{{}}}}}}: {read})"
+            form = f"{form} * {factor.form.format('')}" if factor else form
             sentence = sentence.format(f"{k} before or after" if both else f"at offset {k}")
             about: Any = "pair" if factor is scale else "product" if factor else "scale"
             return Signal("window", name, list(map(str, ks)), cells, form, sentence, 0, about)
