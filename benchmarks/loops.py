@@ -59,7 +59,7 @@ def cpg_islands(theory, batch):
     return c_loop(theory.name, batch, codes(batch))
 
 
-def occupancy(theory, batch):
+def lamps(theory, batch):
     return c_loop(theory.name, batch, batch.columns["light"].units, batch.columns["light"].known)
 
 
@@ -106,7 +106,7 @@ LOOPS = {
     "splice": anchored,
     "membrane": membrane,
     "cpg_islands": cpg_islands,
-    "occupancy": occupancy,
+    "lamps": lamps,
     "chunking": chunking,
     "tidy_structure": tidy_structure,
     **dict.fromkeys(VOCABULARIES, vocabulary),

@@ -90,25 +90,33 @@ class Context:
             self.problems.add(Mistake(message, span, hint))
             self.problems.stop()
 
-    def define(self, name: str, body: Node, role: Role, owner: str, span: Span) -> Ref:
-        self.definitions[name] = Definition(name, body, role, span, owner)
+    def define(
+        self, name: str, body: Node, role: Role, owner: str, span: Span, limit: int | None = None
+    ) -> Ref:
+        self.definitions[name] = Definition(name, body, role, span, owner, limit=limit)
         return Ref(name, body.extent, span=span)
 
-    def running_steps(self, keyword: str, span: Span) -> Define:
-        """What adds the definitions of one `since`, `until` or `run`."""
+    def steps(self, keyword: str, span: Span, role: Role, limit: int | None = None) -> Define:
+        """What adds the definitions of one `since`, `within`, `sqrt` or the like."""
 
         def define(body: Node | Callable[[str], Node]) -> Ref:
             name = f"{keyword} {len(self.definitions)}"
             node = body if isinstance(body, Node) else body(name)
-            return self.define(name, node, "running", keyword, span)
+            return self.define(name, node, role, keyword, span, limit)
 
         return define
 
     def define_value(
-        self, name: str, amount: Amount, span: Span, owner: str = "", role: Role = "value"
+        self,
+        name: str,
+        amount: Amount,
+        span: Span,
+        owner: str = "",
+        role: Role = "value",
+        limit: int | None = None,
     ) -> None:
         """A value; or by its `role`, the strength or the score of its `owner`."""
-        self.define(name, amount.numerator, role, owner or name, span)
+        self.define(name, amount.numerator, role, owner or name, span, limit)
         denominator = known = None
         if amount.denominator:
             denominator = self.define(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from rulelang.api.labeller import Labeller
 from rulelang.engines.base_theory import BaseTheory
@@ -16,6 +16,7 @@ from rulelang.syntax.edits import Consts, with_consts
 
 if TYPE_CHECKING:
     from rulelang.api.live import Live
+    from rulelang.api.live_fleet import LiveFleet
     from rulelang.api.model import Model
     from rulelang.extraction import Change, Report
 
@@ -30,15 +31,30 @@ class Theory(BaseTheory, Labeller):
         protect(source.name for source in theory.sources)
         return theory
 
-    def stream(self, **options: Any) -> Live:
-        """A stream to `feed` a record to, piece by piece.
+    @overload
+    def stream(self, *, group: str, **options: Any) -> LiveFleet: ...
+    @overload
+    def stream(self, *, state: str | os.PathLike[str], **options: Any) -> LiveFleet: ...
+    @overload
+    def stream(self, *, episodes: bool | Sequence[str], **options: Any) -> LiveFleet: ...
+    @overload
+    def stream(self, **options: Any) -> Live: ...
 
+    def stream(self, **options: Any) -> Live | LiveFleet:
+        """A stream to `feed` a record to, piece by piece, or the rows of many entities.
+
+        group: the column that names each row's entity. Each has a state of its own.
+        state: the file that `save` writes. If it is there, the stream goes on from it.
+        episodes: the classes or predicates whose episodes to keep, or True for the usual ones.
         show, engine, threads: as for `predict`.
         trust_alphabet: read a sequence as protein even if it looks like DNA.
+
+        With any of the first three, the options of `read` for a table may be given too.
         """
         from rulelang.api.live import Live
+        from rulelang.api.live_fleet import FLEET_OPTIONS, LiveFleet
 
-        return Live(self, **options)
+        return (LiveFleet if options.keys() & FLEET_OPTIONS else Live)(self, **options)
 
     def refine(self, data: Any, **options: Any) -> Model:
         """Compile the theory to a network, and train that. After Ctrl-C, the best model so far.
@@ -49,8 +65,8 @@ class Theory(BaseTheory, Labeller):
         method: "default", or one of the published methods in `docs/refining.md`.
         look_ahead: how many later positions a label may depend on, or "all". By default, a model
             of a log or other live data looks no further ahead than its theory.
-        maximise: "mcc", "span-f1", "accuracy", "balanced-accuracy" or "f1". By default the first,
-            or the second for BIO labels.
+        maximise: "mcc", "span-f1", "events", "accuracy", "balanced-accuracy" or "f1". By default
+            the first, or the second for BIO labels.
         seed: fixes every random choice.
         epochs: the most passes over the data.
         members: how many networks are trained and averaged.
@@ -69,7 +85,7 @@ class Theory(BaseTheory, Labeller):
         from rulelang.learning.features.supply import Supply
         from rulelang.learning.refining import labelled, refine
 
-        batch = labelled(self, data)[0]
+        batch = labelled(self, data, options.get("features"))[0]
         supply = Supply.of(options.pop("features", None), options.pop("embed", None), batch)
         model = Model.of(refine(self, batch, features=supply, **options))
         if not model.training["interrupted"]:

@@ -143,4 +143,4 @@ def _without_margins(result: Prediction) -> Prediction:
     kept[ranges(batch.offsets[:-1], margins)] = False
     kept[ranges(batch.offsets[1:] - margins, margins)] = False
     inner = batch._select(slice(None), kept, offsets_of(lengths))
-    return result._select(with_annotations(inner, (replace(a, margin=0) for a in known)), kept)
+    return result.picked(with_annotations(inner, (replace(a, margin=0) for a in known)), kept)

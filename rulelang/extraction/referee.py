@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.data import Batch, bind, observed
+from rulelang.data.timeline import in_time_order
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import DataError
 from rulelang.extraction.checks import Properties
@@ -74,7 +75,8 @@ class Referee:
         if on is None:
             self.fit, self.test = hold_out(self.fit, random)
         else:
-            others = labelled_strands(bind(on, program.inputs, theory=original), program)
+            others = in_time_order(bind(on, program.inputs, theory=original), program)
+            others = labelled_strands(others, program)
             if (known := observed(others, program)) is None or not (known >= 0).any():
                 where = others.source or "`on`"
                 raise DataError(f"no labels were found in {where} to score against")

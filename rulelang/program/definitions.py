@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 from rulelang.program.feature_rules import FeatureRule
-from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Scan, Table
+from rulelang.program.limits import BITS
+from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Rounded, Scan, Table, Window
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
 from rulelang.source import Span
@@ -19,6 +20,8 @@ LABEL = "label"
 """The name of the definition that is each position's class. Only a theory with classes has it."""
 PATH = "the path"
 """The name of the definition whose body is the `Decode` node, in a theory with a grammar."""
+TIME_STEP = "the time since the last row"
+"""The name of that definition, in a theory that needs it."""
 CHANCES, RECORD_SCORE = "probabilities", "record-score"
 """What a grammar's figures are shown by. A theory with one cannot declare these names."""
 
@@ -37,11 +40,25 @@ class Input:
     """The symbols that the rules name, if it is an open `symbol`."""
     keeps_digits: bool = field(default=False, compare=False)
     """Whether it is a `number` with no declared places, so that digits past `places` count."""
+    is_time: bool = False
+    """Whether it is the `time` input: a `number` of seconds that is never missing."""
+    gap: int | None = None
+    """The units of time between two rows past which the second starts afresh, as a record does."""
+
+    @property
+    def is_decimal(self) -> bool:
+        """Whether it is a `number`, and no time."""
+        return self.kind == "number" and not self.is_time
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """The vocabulary of this input's column in a bound Batch, where the alphabet is closed."""
         return LETTERS if self.kind in ALPHABETS else self.alphabet
+
+
+def zone_of(source: Input) -> str:
+    """The name of the column that has, for each time, its clock's seconds ahead of UTC."""
+    return f"{source.name} zone"
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,8 @@ Role = Literal[
     "table",  # what a matrix, or a table on several symbols, gives the word that starts here
     "opening",  # where a use of a phrase starts, if one can follow straight on another
     "feature",  # where a feature begins or ends, or its score
+    "memory",  # a step of a `within`, `for` or `last`
+    "rounded",  # the result of a function such as `sqrt`
     "property",
     "premise",  # the left side of a property's `=>`
     "probe",  # something that a back end has added, to evaluate it
@@ -88,6 +107,8 @@ class Definition:
     """The predicate, value or class that it belongs to; for a running step, its keyword."""
     round: int | None = None
     """A cycle at one position is unrolled. This counts, from 1, the rounds before the last."""
+    limit: int | None = None
+    """It is an error for its value to be this many units from 0."""
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -97,13 +118,24 @@ class Definition:
     def refs(self) -> list[Ref]:
         return [leaf for leaf in self.leaves if isinstance(leaf, Ref)]
 
+    @property
+    def most_bits(self) -> int:
+        """How wide its arithmetic may be. The squares within a `std` are no concern of a user's."""
+        return BITS * (3 if self.is_stepwise else 1)
+
+    @cached_property
+    def is_stepwise(self) -> bool:
+        """Whether it is worked out a position at a time, and never for many at once."""
+        nodes = walk(self.body)
+        return self.role == "memory" or any(isinstance(each, Window | Rounded) for each in nodes)
+
 
 class Group(NamedTuple):
     """Definitions that are evaluated together, in order, at each position in turn.
 
     `direction` is 0 for a lone definition that does not read itself. Otherwise the group is a
-    cycle, or a Scan, and runs forward (1) or backward (-1): it reads its own definitions only at
-    positions already passed, or earlier in the group at this position.
+    cycle, a Scan or a Window, and runs forward (1) or backward (-1): it reads its own definitions
+    only at positions already passed, or earlier in the group at this position.
     """
 
     direction: int
@@ -173,7 +205,7 @@ class Program:
     features: tuple[FeatureRule, ...] = ()
     both_strands: bool = False
     default: int | None = None
-    """The class that a `default` statement names."""
+    """The class that stands where no other holds. Under a grammar, only `default` names one."""
     blurs: Mapping[str, int] = field(default_factory=dict)
     """For a class, by how many positions the observed ends of its runs may be wrong."""
 
@@ -181,6 +213,20 @@ class Program:
     def definitions(self) -> dict[str, Definition]:
         """All definitions by name, in the order of the groups."""
         return {d.name: d for group in self.groups for d in group.definitions}
+
+    @cached_property
+    def time(self) -> Input | None:
+        """The input that orders each record, if there is one."""
+        return next((each for each in self.inputs if each.is_time), None)
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        return [d.body for d in self.definitions.values() if isinstance(d.body, Window)]
+
+    @cached_property
+    def exact(self) -> list[str]:
+        """The definitions that a network is given as they are, since it has no units for them."""
+        return [n for n, d in self.definitions.items() if isinstance(d.body, Window | Rounded)]
 
     @cached_property
     def strengths(self) -> dict[str, str]:
@@ -260,6 +306,7 @@ class Program:
     def remembered(self) -> tuple[str, ...]:
         """The definitions that are read at earlier positions: the state of a forward run."""
         read = {ref.name for d in self.definitions.values() for ref in d.refs if ref.offset < 0}
+        read |= {node.name for node in walk(*self.windows) if isinstance(node, Ref)}
         return tuple(
             name for name, d in self.definitions.items() if name in read or isinstance(d.body, Scan)
         )

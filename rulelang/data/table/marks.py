@@ -19,11 +19,11 @@ def marked(
     heading: Heading, chunks: Iterable[Chunk], first_row: Sequence[str], options: Options
 ) -> tuple[Heading, Iterable[Chunk]]:
     """The heading with the mark that results are printed with, and the chunks with their own."""
-    if options.decimal:
+    if options.decimal or options.names_only:
         return heading, chunks
     cells = zip(heading.names, first_row, strict=False)
     shown = decimal_mark(c for n, c in cells if not (TIME.search(n) and re.match(r"\d\d?\.", c)))
-    columns = [heading.roles.inputs[e.name] for e in options.inputs or () if e.kind == "number"]
+    columns = [heading.roles.inputs[e.name] for e in options.inputs or () if e.is_decimal]
     # Semicolons mostly go with decimal commas.
     usual = shown or ("," if heading.delimiter == ";" else ".")
     if columns:

@@ -211,7 +211,8 @@ class Signals:
             said = f"What {first.name} here times {second.name} {{}} adds to {{{{}}}}."
             if len(offsets) > 1:
                 yield (local := signal(name, first, second, said))
-            if self._has_means and first is second:
+            # Pairs of a scale with one sign would only say again what the record is made of.
+            if self._has_means and first is second and first.values.min() < 0 < first.values.max():
                 read = f"{first.form.format('')} * {first.form.format(f'@{k}')}"
                 yield local._replace(
                     name=f"record-{first.name}",

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rulelang.learning.network import units as kernels
+from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.units import (
     DIRECTION,
     END_LINK,
@@ -38,7 +39,7 @@ EVERYWHERE = 1 << 60
 HOLDS, AMOUNT = range(2)
 
 
-class Feature(NamedTuple):
+class NamedUnit(NamedTuple):
     """A unit that means something to the user, and that added units may read.
 
     `kind` is label, predicate, value, table, comparison (by how much it holds) or rule. The
@@ -119,13 +120,15 @@ class Circuit:
     """And those that hold a running number."""
     givens: list[NumberInput]
     gathers: list[Gather]
-    features: list[Feature]
+    features: list[NamedUnit]
     named: dict[str, int]
     """The slot of each number that training may change, by its name in the theory."""
     earnings: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each of a grammar's columns and then each fixed `earn`: the rows `HOLDS` and `AMOUNT`."""
     entries: dict[int, list[int]] = field(default_factory=dict)
     """For the row of each table on several symbols, the slot of each word's entry."""
+    exact: ExactInputs | None = None
+    """What an engine works out for it, if anything."""
 
     # These refer to the Program that was compiled, so a stored circuit lacks them.
     slots: Mapping[Const, int] = field(default_factory=dict)
@@ -162,7 +165,9 @@ class Circuit:
 
     @cached_property
     def given_rows(self) -> Integers:
-        return np.array([given.row for given in self.givens], np.int64)
+        """Those of the number inputs, and then of what is worked out exactly."""
+        exact = self.exact.rows.values() if self.exact else ()
+        return np.array([*(given.row for given in self.givens), *exact], np.int64)
 
     @cached_property
     def tables(self) -> dict[int, list[int]]:

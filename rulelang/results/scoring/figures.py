@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulelang.results.path_names import NO_PATH
+from rulelang.results.scoring.events import EventScore
 from rulelang.results.scoring.measures import Measure, checked
 from rulelang.results.scoring.ranking import Ranking
 
@@ -95,6 +96,8 @@ class Score:
     is_protein: bool = False
     features: Mapping[str, FeatureScore] = field(default_factory=dict)
     """By kind, where the records have known features. There may then be no labels."""
+    events: Mapping[str, EventScore] = field(default_factory=dict)
+    """For a log: the counts of each class but the theory's default."""
 
     @property
     def shows_sov(self) -> bool:
@@ -128,6 +131,8 @@ class Score:
         """The figure by one of the measures that `refine` can maximise."""
         if measure == "span-f1" and self.spans:
             return self.spans.f1
+        if measure == "events" and self.events:
+            return EventScore.of_all(self.events.values()).figure
         return float(
             Measure(checked(measure, bool(self.spans)), len(self.names)).of_confusion(
                 self.confusion
@@ -142,7 +147,10 @@ class Score:
             name: ChunkScore(*np.subtract(each, part.chunk_types[name]).tolist())
             for name, each in self.chunk_types.items()
         }
-        return Score(self.names, confusion, self.unit, (), chunks)
+        events = {
+            n: each.plus(part.events.get(n, EventScore()), -1) for n, each in self.events.items()
+        }
+        return Score(self.names, confusion, self.unit, (), chunks, events=events)
 
     @property
     def commonest(self) -> str:
@@ -201,6 +209,8 @@ class Score:
         }
         if self.rankings:
             plain["rankings"] = {name: each.to_dict() for name, each in self.rankings.items()}
+        if self.events:
+            plain["events"] = {name: each.to_dict() for name, each in self.events.items()}
         if self.spans:
             types = {name: each.to_dict() for name, each in self.chunk_types.items()}
             plain["spans"] = self.spans.to_dict() | {"types": types}

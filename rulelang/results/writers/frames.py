@@ -16,7 +16,7 @@ from rulelang.results.writers.paging import Page
 
 
 def frame(result: Prediction, library: str) -> Any:
-    return frame_of(row_columns(Page(result), result.shown), library)
+    return frame_of(row_columns(Page(result), result.shown, result.order), library)
 
 
 def frame_of(named: Sequence[Column], library: str) -> Any:

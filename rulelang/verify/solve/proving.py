@@ -282,9 +282,14 @@ class _Prover:
         for digits in FURTHER if is_possible else ():
             short = unrolling.within(digits)
             if short == TRUE or unrolling.formulas.solve(*wanted, unrolling.real, short):
-                self._found = unrolling.record(longest)
+                record = unrolling.record(longest)
+                # Of a logarithm, for one, the solver knows too little to be believed.
+                if self._claim.program.exact and not self._claim.failures([record]):
+                    break
+                self._found = record
                 return
         self._cleared = longest
         exact = not any(letters.opaque for letters in self._claim.letters.values())
+        exact &= not self._claim.program.time
         if not is_possible and (exact or not unrolling.formulas.solve(*wanted)):
             self._searched = longest
