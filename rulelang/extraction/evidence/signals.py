@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Symbols
+from rulelang.data.batch import Numbers, Symbols
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
 from rulelang.extraction.repair.conditions import (
@@ -25,6 +25,7 @@ from rulelang.extraction.targets import Floats, Targets
 from rulelang.program import LABEL, PATH
 from rulelang.program.nodes import Lookup, Match
 from rulelang.program.reach import dependents, reaches
+from rulelang.syntax.durations import SECONDS
 from rulelang.syntax.printer import symbol_text
 
 _SYMBOLS = 2000
@@ -237,7 +238,7 @@ class Signals:
             is_near = (inf if ahead is None else ahead) + offset <= self._ahead
             return is_near and name not in results and not (offset and name in looped)
 
-        numbers = [each.name for each in program.inputs if each.kind == "number"]
+        numbers = [each.name for each in program.inputs if each.is_decimal]
         values = [name for name in program.values if name in reach and is_readable(name, 0)]
         values = [name for name in values if program.definitions[name].role == "value"]
         quantities = list(self._quantities(numbers, values))
@@ -268,19 +269,36 @@ class Signals:
         k, program = self._index, self._theory.program
         yield from values
         for name in numbers:
-            yield from (name, f"{name} - {name}@-1")
+            yield from (name, f"last({name})", f"{name} - {name}@-1")
             yield from [f"{name}@-1", f"{name}@1"] * (self._ahead > 0)
         # A quotient cannot stand in a window.
         looped = dependents(program, LABEL)
         plain = [n for n in values if not program.values[n].denominator and n not in looped]
+        recent = self._recent_means()
         for name in [*numbers, *plain[:_SCALES]]:
-            for width in _WIDTHS:
-                yield f"mean({k} in {1 - width}..0: {name}@{k})"
-                if width <= self._ahead:
-                    yield f"mean({k} in 0..{width - 1}: {name}@{k})"
-            yield f"{name} - mean({k} in {-_WIDTHS[-1]}..-1: {name}@{k})"
+            yield from (each.format(name) for each in recent)
+            yield f"{name} - {recent[-1].format(name)}"
+            for width in (each for each in _WIDTHS if each <= self._ahead):
+                yield f"mean({k} in 0..{width - 1}: {name}@{k})"
         if not numbers and not self._targets.anchor:
             yield "since(pad@-1: count)"
+
+    def _recent_means(self) -> list[str]:
+        """Each with `{}` for a name. Where rows have times, the widths are round durations."""
+        k, batch = self._index, self._targets.batch
+        if not (time := self._theory.program.time):
+            return [f"mean({k} in {1 - width}..0: {{}}@{k})" for width in _WIDTHS]
+        column = batch.columns[time.name]
+        assert isinstance(column, Numbers)
+        steps = np.diff(column.units)[self._targets.places[1:] > 0] / 10**column.places
+        step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
+        return [f"mean(within {_duration(width * step)}: {{}})" for width in _WIDTHS]
+
+
+def _duration(seconds: float) -> str:
+    """To one digit, in the largest unit that suits."""
+    unit = max((u for u in SECONDS if SECONDS[u] <= seconds), key=SECONDS.__getitem__, default="ms")
+    return f"{max(float(f'{seconds / float(SECONDS[unit]):.1g}'), 1):.0f}{unit}"
 
 
 def _thresholds(values: Floats) -> Iterator[tuple[str, Callable[[], NDArray[Any]]]]:
