@@ -28,6 +28,7 @@ from rulelang.extraction.fitted_grammar import GrammarNumbers, decode_edits
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.repair.diff import Change, differences
 from rulelang.extraction.repair.search import Progress, Repair
+from rulelang.extraction.repair.trials import exact_consts
 from rulelang.extraction.summary import Report
 from rulelang.extraction.targets import Floats, Targets, hold_out, variants
 from rulelang.learning.base_model import BaseModel
@@ -189,7 +190,7 @@ def tune(
         refuse_with_grammar(rate=rate, class_weights=class_weights)
         settings = {"seed": seed, "steps": epochs, "pull": pull, "threads": threads}
         drafts = [_fitted_grammar(referee, progress=say, **settings)]
-    elif not program.weights:
+    elif not program.weights and not exact_consts(original):
         hint = "refine it to a model, and `rulelang extract` can repair its rules"
         raise RulelangError(f"{theory.name} has no numbers that training may change: {hint}")
     else:

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
-
-from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
 from rulelang.engines import evaluate
@@ -14,7 +11,6 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError, did_you_mean
 from rulelang.extraction import editing
 from rulelang.extraction.editing import Check
-from rulelang.extraction.targets import bare
 from rulelang.program import Program, Property
 from rulelang.syntax import ast
 from rulelang.syntax.printer import keyword
@@ -62,8 +58,8 @@ class Properties:
             hint = did_you_mean(title, titles) or "name one by its title"
             raise RulelangError(f'{original.name} has no property "{title}" to waive: {hint}')
         asked = [each for each in program.properties if each.title not in waived]
-        self._batch = Batch.concat([bare(batch), _drawn(program, asked)]) if asked else batch
-        holding, vacuous = _holding(program, asked, self._batch)
+        self._batches = [_drawn(program, asked), batch]
+        holding, vacuous = _holding(program, asked, *self._batches)
         self.titles = {each.title for each in holding}
         self._vacuous = {each.title for each in vacuous}
         self.barring: dict[str, None] = {}
@@ -73,11 +69,12 @@ class Properties:
         """On the data, and on the records that `rulelang test` would draw."""
         program = theory.program
         asked = [each for each in program.properties if each.title in self.titles]
-        left, _ = _holding(program, asked, self._batch)
+        left, _ = _holding(program, asked, *self._batches)
         if asked and left == asked:
-            both = Batch.concat([self._batch, _drawn(program, asked)])
-            left, vacuous = _holding(program, asked, both)
-            self._batch = self._batch if left == asked else both
+            tried = [_drawn(program, asked), *self._batches]
+            left, vacuous = _holding(program, asked, *tried)
+            # Drawing is slow, so records that broke a property are kept for the next change.
+            self._batches = self._batches if left == asked else tried
             left = [each for each in left if each not in vacuous or each.title in self._vacuous]
         self.barring.update(dict.fromkeys(each.title for each in asked if each not in left))
         return left == asked
@@ -93,7 +90,7 @@ class Properties:
             return []
         if not (read := editing.applied(theory, [*edits, editing.before_checks(theory, rules)])):
             return []
-        holding = _holding(read.program, read.program.properties, self._batch)[0]
+        holding = _holding(read.program, read.program.properties, *self._batches)[0]
         untrue = self.titles - {each.title for each in holding}
         return [each for each in stated if each.title in untrue]
 
@@ -108,16 +105,16 @@ def _drawn(program: Program, properties: Sequence[Property]) -> Batch:
 
 
 def _holding(
-    program: Program, properties: Sequence[Property], batch: Batch
+    program: Program, properties: Sequence[Property], *batches: Batch
 ) -> tuple[list[Property], list[Property]]:
     """Those that no record breaks, and of them those whose premise no record meets."""
-    found = evaluate(program, batch, _names(properties)) if properties else {}
+    found = [(each, evaluate(program, each, _names(properties))) for each in batches if properties]
 
-    def ever(truths: NDArray[Any]) -> bool:
-        return bool(len(positions_where(batch, truths, program.anchor)))
+    def ever(name: str, truth: bool) -> bool:
+        return any(len(positions_where(b, x[name] == truth, program.anchor)) for b, x in found)
 
-    holding = [each for each in properties if not ever(~found[each.holds])]
-    return holding, [each for each in holding if each.premise and not ever(found[each.premise])]
+    holding = [each for each in properties if not ever(each.holds, False)]
+    return holding, [each for each in holding if each.premise and not ever(each.premise, True)]
 
 
 def without(theory: BaseTheory, checks: Sequence[Check], original: BaseTheory) -> BaseTheory:

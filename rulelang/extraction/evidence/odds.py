@@ -25,6 +25,7 @@ from rulelang.program import Program
 _DOUBT = 1e-4
 """Added to each probability, so that one label that seems impossible cannot decide the fit."""
 _NUDGE = 1e-3
+_RUN = 32
 _EACH = 1.5
 """Under a grammar, the weight of the positions' loss beside that of the whole labellings."""
 
@@ -37,6 +38,7 @@ class Odds:
         self.labels = np.arange(len(self.parts))
         """The class of each part."""
         self.worth = np.ascontiguousarray(targets.worth.T, np.float32)
+        self._starts = np.arange(0, len(targets.at), 1 if targets.anchor else _RUN)
 
     def loss(self, scores: Floats) -> tuple[float, Floats]:
         """The loss, and its slope in each score."""
@@ -48,6 +50,15 @@ class Odds:
         """Random slopes, whose covariance is the loss's curvature."""
         chances = softmax(scores)
         return _slopes(chances, _random_amounts(random, chances + _DOUBT, self.worth))
+
+    def clumping(self, scores: Floats) -> float:
+        """How much more the errors of neighbouring rows add up to than independent ones would.
+
+        One patient's hours are ill together, and so are one piece of evidence and not twenty.
+        """
+        chances, sums = softmax(scores), np.add.reduceat(self.loss(scores)[1], self._starts, axis=1)
+        expected = (chances * (1 - chances) * self.worth.sum(axis=0)).sum()
+        return float(np.square(sums).sum() / (expected + 1e-9))
 
 
 class PathOdds(Odds):
@@ -77,6 +88,10 @@ class PathOdds(Odds):
     def noise(self, scores: Floats, random: np.random.Generator) -> Floats:
         _, slopes, whole = self._both(scores, partial(_random_amounts, random))
         return np.asarray(slopes / np.sqrt(_EACH) + whole)
+
+    def clumping(self, scores: Floats) -> float:
+        """The grammar itself allows for runs."""
+        return 0
 
     def _both(
         self, scores: Floats, amounts: Callable[[Floats, Floats], Floats]

@@ -29,6 +29,8 @@ _ROUNDS = (0.4, 0.9, 1.4)
 """The share of the room that is filled after each survey. The surplus is then pruned."""
 _PRICE = 1.5e-4
 """The share of the loss without evidence that a line must save."""
+_BY_CHANCE = 4
+"""About what the best of many idle terms would save, if each row's error were independent."""
 _LINES = {"table": (1.0, 1 / 70), "window": (2.3, 1 / 50), "condition": (1.0, 0.0)}
 """The lines that a term takes, and that each character of its numbers adds."""
 _STEPS = 12
@@ -96,7 +98,8 @@ class Selection:
         self._terms += [Term(owner, _CONSTANT, np.arange(1)) for owner in parts]
         self._numbers = np.zeros(len(self._terms))
         totals = odds.worth.sum(axis=1, dtype=np.float64) + 1e-9
-        self._price = max(_PRICE * float(totals @ np.log(totals.sum() / totals)), 2.0)
+        self._least_price = max(_PRICE * float(totals @ np.log(totals.sum() / totals)), 2.0)
+        self._price = self._least_price
         self._pull = 1 + 1e-5 * totals.sum()
         self._fit()
 
@@ -189,6 +192,7 @@ class Selection:
         inverse = np.linalg.inv(curvature())
         self._numbers = minimum(objective, self._numbers, _STEPS, self._price / 2)
         self._curvature = curvature()
+        self._price = max(self._least_price, _BY_CHANCE * odds.clumping(self._scores))
 
     def _survey(self) -> tuple[list[Term], Floats, Floats, Floats]:
         """The candidates, and their columns' slopes, pulls and random slopes by stretch."""

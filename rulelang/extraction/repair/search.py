@@ -20,9 +20,10 @@ from typing import Any
 import numpy as np
 
 from rulelang.engines.base_theory import BaseTheory
+from rulelang.errors import RulelangError
 from rulelang.extraction import editing
 from rulelang.extraction.editing import Proposal
-from rulelang.extraction.repair import conditions, numbers, rules
+from rulelang.extraction.repair import conditions, numbers, rules, trials
 from rulelang.extraction.repair.descent import descend
 from rulelang.extraction.repair.diff import differences
 from rulelang.extraction.repair.meaning import Meaning
@@ -138,7 +139,7 @@ class Repair:
         values = values_of(program, targets, watched)
         gains = flip_gains(program, targets, sites, values)
         profiles = numbers.NumberRepairs(theory, targets, values, gains)
-        proposals = list(profiles.proposals(self._structure))
+        proposals = [*profiles.proposals(self._structure), *trials.proposals(theory, targets)]
         if self._structure:
             columns = conditions.columns(theory, targets, named_values(theory, targets))
             columns = [c for c in columns if self._ahead is None or c.ahead <= self._ahead]
@@ -232,13 +233,18 @@ class Repair:
         schedule = Schedule(
             epochs=16, batch=step, piece=max(step // 2, 64), rate=0.02, pull=0.02, sharpness=(1, 4)
         )
-        trained = descend(
-            base.program,
-            targets,
-            replace(schedule, **self._training),
-            self._seed,
-            lambda done: self._progress(start + (stop - start) * done, "tuning the numbers"),
-        )
+        try:
+            trained = descend(
+                base.program,
+                targets,
+                replace(schedule, **self._training),
+                self._seed,
+                lambda done: self._progress(start + (stop - start) * done, "tuning the numbers"),
+            )
+        except RulelangError:
+            if "rate" in self._training:
+                raise
+            return False  # Training diverged, at a rate that is not the user's to lower.
         edits = editing.most_of(
             profiles.rounded(trained), lambda some: self._may_be(editing.applied(base, some))
         )
