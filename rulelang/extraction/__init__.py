@@ -287,7 +287,7 @@ def _with_evidence(
     reasons = {checks.title_of(each): reason for each in inner}
     hosts = [checks.without(original, inner, original)]
     if max_lines and 3 * checks.size(original) > max_lines and not original.program.grammar:
-        hosts.append(_without_rules(hosts[0]))
+        hosts += filter(None, [_without_rules(hosts[0])])
     for done, host in enumerate(hosts):
         room = min(max_lines - checks.size(host), _WIDEST) if max_lines else ROOM
         kept = set(map(checks.title_of, checks.checks_of(host)))
@@ -322,12 +322,15 @@ def _fate(original: BaseTheory, theory: BaseTheory) -> str:
     return said + f"; the rules for {', '.join(gone)} are dropped" * bool(gone)
 
 
-def _without_rules(theory: BaseTheory) -> BaseTheory:
-    """Its declarations, tables and sets, and the properties that need no more."""
+def _without_rules(theory: BaseTheory) -> BaseTheory | None:
+    """Its declarations, tables and sets, and the properties that need no more.
+
+    None if something else, such as a feature, cannot do without the rules.
+    """
     kinds = ast.Rule | ast.Strength | ast.ValueStatement | ast.Initially | ast.TestStatement
     gone: list[ast.Statement] = [each for each in theory.statements if isinstance(each, kinds)]
     classes = {each.name for each in theory.program.classes}
     names = {*theory.program.predicates, *theory.program.values} - classes
     names = {name.partition("@")[0] for name in names}
     gone += [each for each in checks.checks_of(theory) if editing.predicates_named(each, names)]
-    return editing.edited_theory(theory, {editing.removal(each) for each in gone})
+    return editing.applied(theory, {editing.removal(each) for each in gone})

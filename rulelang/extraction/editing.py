@@ -171,12 +171,12 @@ def results_of(program: Program) -> set[str]:
 
 
 def speaking_of_the_label(theory: BaseTheory) -> list[ast.Statement]:
-    """The statements in which a class means the theory's output: checks, and its results."""
+    """The statements in which a class means the theory's output: checks, features, results."""
     results = results_of(theory.program)
     return [
         each
         for each in theory.statements
-        if isinstance(each, Check)
+        if isinstance(each, Check | ast.FeatureStatement)
         or (isinstance(each, ast.Rule) and each.head.predicate in results)
         or (isinstance(each, ast.ValueStatement) and each.name.text in results)
     ]
@@ -232,6 +232,8 @@ def _not_predicates(node: ast.Syntax) -> Iterable[ast.Syntax]:
             return [word]
         case ast.RunningAggregate(function=word):
             return [word]
+        case ast.FeatureStatement(kind=kind, source=source, end=end):
+            return [kind] if end else [kind, source]
         case ast.SymbolSet(members=words) | ast.CellList(cells=words):
             return words
         case ast.Comparison(left=left, right=right):

@@ -1,5 +1,8 @@
 """What the user knows survives: rare alarms, properties, names, and rules that were right."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from planted_faults import SITES, labelled_by, letters, quick_model, spoiled
@@ -63,6 +66,13 @@ def test_a_name_is_not_given_another_meaning():
     assert not any(line.startswith("unwell") and "hour" in line for line in lines)
 
 
+def test_a_threshold_is_not_moved_to_where_it_switches_its_rule_off():
+    theory = rulelang.parse(f"{WARD}hot :- heat > 38.\nill :- hot.\n")
+    data = ward(0, lambda pulse, heat, hour: (pulse > 90) & (np.roll(pulse, 1) > 90))
+    shares = [x.predict(data, show=["hot"])["hot"].mean() for x in (theory, theory.tune(data))]
+    assert shares[1] >= 0.1 * shares[0]
+
+
 def test_a_change_that_breaks_a_property_is_made_only_if_that_is_waived():
     stated = 'property "needs G": stiff => any(k in -2..2: G@k).\n'
     theory = spoiled(SITES + stated, "C: 1.0", "C: 0.2")
@@ -96,6 +106,16 @@ def test_fitting_a_grammar_keeps_its_properties():
     truth = rulelang.parse("input s : dna. class on = 1. class off = 0. default off. on :- {A, C}.")
     found = rulelang.parse(text).tune(labelled_by(truth, letters(40)))
     assert found.predict("ACGT").labels == ["0100"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fitting_a_grammar_to_few_records_never_makes_it_worse_on_them(seed):
+    root = Path(__file__).parents[2]
+    guide = (root / "docs" / "grammars.md").read_text()
+    theory = rulelang.parse(re.search("% sorting.rules.*?(?=```)", guide, re.DOTALL)[0])
+    data = rulelang.read(root / "examples" / "topology.fasta", theory=theory)
+    before, after = (x.predict(data).score() for x in (theory, theory.tune(data, seed=seed)))
+    assert after.accuracy >= before.accuracy
 
 
 def test_what_is_worse_on_other_labels_is_not_given_back():

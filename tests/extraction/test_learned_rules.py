@@ -61,9 +61,9 @@ def test_every_learned_table_and_window_stands_under_a_sentence(task):
     assert learned.startswith("% What each s adds to up") and learned.count("\ntable ") >= 6
 
 
-def test_a_rule_that_reads_the_label_keeps_its_words(task):
+def test_rules_and_features_that_read_the_label_keep_their_words(task):
     _, data, fresh = task
-    rule = "ordered :- label != down, up."
+    rule = "ordered :- label != down, up.\nfeature rise = up."
     extracted = quick_model(rulelang.parse(f"{WRITTEN}{rule}\n"), data, epochs=15).extract(data)
     found = extracted.predict(fresh, show=["ordered"])
     assert rule in extracted.text and "for-up" in extracted.text
@@ -151,6 +151,7 @@ def test_a_grammar_is_proposed_for_runs_and_finds_their_cap():
     cap = extracted.program.tables["up-first-minus-1"].entries
     assert max(cap, key=lambda symbol: cap[symbol].value) == "F" and not extracted.warnings
     assert extracted.report.accuracy["rules"] > 0.85 and "up-run" in extracted.text
+    assert "earn(-1.4)" in extracted.text  # One in four runs of `up` ends its record.
 
 
 def test_a_grammar_of_the_users_gains_terms():
