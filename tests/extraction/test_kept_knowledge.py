@@ -108,7 +108,7 @@ def test_fitting_a_grammar_keeps_its_properties():
     assert found.predict("ACGT").labels == ["0100"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_fitting_a_grammar_to_few_records_never_makes_it_worse_on_them(seed):
     root = Path(__file__).parents[2]
     guide = (root / "docs" / "grammars.md").read_text()

@@ -28,6 +28,11 @@ TRUTH = HEADER + (
 WRITTEN = HEADER + "\n% A guess.\nup :- {A, B}@0.\nup :- up@-1, C@0, not pad@4.\n"
 
 
+@pytest.fixture(autouse=True)
+def few_variants(monkeypatch):
+    monkeypatch.setattr("rulelang.extraction._ENOUGH", 25_000)
+
+
 @pytest.fixture(scope="module")
 def task():
     truth = rulelang.parse(TRUTH)

@@ -1,7 +1,6 @@
 """Theories with a time input."""
 
 import numpy as np
-import pandas as pd
 from planted_faults import quick_model
 
 import rulelang
@@ -22,10 +21,9 @@ property "heat is needed": hot => excess > 0.
 def log(truth, seed):
     """A row a minute from each of 30 boilers, with the latest row first."""
     random = np.random.default_rng(seed)
-    rows = pd.DataFrame({"boiler": np.arange(30).repeat(80), "at": 60 * np.tile(range(80), 30)})
-    rows["heat"] = random.normal(24, 5, len(rows)).round(1)
-    codes = rulelang.parse(truth).predict(rows, group="boiler").codes
-    return [each[::-1] for _, each in rows.assign(label=1 - codes).groupby("boiler")]
+    times, theory = 60 * np.arange(80)[::-1], rulelang.parse(truth)
+    records = [{"at": times, "heat": each} for each in random.normal(24, 5, (30, 80)).round(1)]
+    return [{**each, "label": 1 - theory.predict([each]).codes} for each in records]
 
 
 def test_a_const_that_a_carried_number_reads_is_tuned():
