@@ -1,15 +1,15 @@
 """A Program as loops along each record, each of which works out many definitions at one position.
 
 A definition stays in a register, and so does its last value. It has an array only if it is wanted,
-or is read by another loop, from farther away, or by a window that loses a row.
+or is read by another loop, from farther away, or by a window.
 
-Intervals come from the data's own sizes, and state is supposed to stay within so many bits, so that
+Intervals come from the data's own sizes, and state is assumed to stay within so many bits, so that
 most arithmetic is on one word. The loops check both, and say if they were wrong.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -31,17 +31,17 @@ from rulelang.program.fold import Fold
 from rulelang.program.walk import walk
 
 OFFSETS, STATUS, CALLBACK, ARGUMENTS = "offsets", "status", "callback", "arguments"
-WAS_WRONG, CALLS = range(2)
-"""The cells of `STATUS`."""
+TOO_LARGE, CALLS = range(2)
+"""The cells of `STATUS`: whether a number was larger than assumed, and unanswered callbacks."""
 ARGUMENT_BITS = 4 * limits.BITS
 
 _LARGEST_LOOP = 400
-_AT_ONCE = 3
-"""A window loses up to this many rows with no branch."""
+_AT_ONCE = 4
+"""How many of a window's oldest rows are tested with no branch."""
 _ONE_WORD = WORD - 2
 
 
-class Supposed(NamedTuple):
+class Assumptions(NamedTuple):
     """Bounds as powers of 2: on some inputs' units, a record's length, and numeric state."""
 
     numbers: tuple[tuple[str, int], ...]
@@ -49,7 +49,7 @@ class Supposed(NamedTuple):
     state: int | None
 
 
-class Held(NamedTuple):
+class Storage(NamedTuple):
     """An array's interval, and the bits in each of its cells."""
 
     low: int
@@ -66,9 +66,9 @@ class Loops:
     words          a table on several symbols
     """
 
-    def __init__(self, program: Program, wanted: Collection[str], supposed: Supposed) -> None:
-        self.program, self.supposed = program, supposed
-        self.held: dict[str, Held] = {}
+    def __init__(self, program: Program, wanted: Collection[str], assumed: Assumptions) -> None:
+        self.program, self.assumed = program, assumed
+        self.storage: dict[str, Storage] = {}
         self.functions: list[n.Rounded] = []
         """Those that are handed to Python, by the number that the call gives."""
         parts = _fused(program)
@@ -77,13 +77,16 @@ class Loops:
             own = {each.name for each in definitions}
             refs = (ref for each in definitions for ref in each.refs)
             self.stored |= {r.name for r in refs if r.name not in own or r.offset not in (0, -way)}
+            self.stored |= {
+                d.name for d in definitions if isinstance(d.body, n.Scan) and d.body.stride > 1
+            }
         self.codes = [_Loop(self, part).code for part in parts]
 
-    def hold(self, definition: Definition, number: Whole | None) -> Held:
+    def storage_of(self, definition: Definition, number: Whole | None) -> Storage:
         """The interval of a definition, given its value; or without, if it is read before that."""
-        if definition.name not in self.held:
+        if definition.name not in self.storage:
             low, high, *_ = definition.body.extent
-            bits = self.supposed.state
+            bits = self.assumed.state
             if number:
                 low, high = max(low, number.low), min(high, number.high)
                 bits = bits and _ONE_WORD if isinstance(definition.body, n.Rounded) else None
@@ -91,8 +94,10 @@ class Loops:
                 low, high = max(low, -(1 << bits)), min(high, 1 << bits)
             low, high = min(low, 0), max(high, 0)
             is_byte = dtype_of(definition).itemsize == 1
-            self.held[definition.name] = Held(low, high, 8 if is_byte else width_of(low, high))
-        return self.held[definition.name]
+            self.storage[definition.name] = Storage(
+                low, high, 8 if is_byte else width_of(low, high)
+            )
+        return self.storage[definition.name]
 
 
 def _fused(program: Program) -> list[Group]:
@@ -114,15 +119,6 @@ def _fused(program: Program) -> list[Group]:
     return loops
 
 
-class _Ruler(NamedTuple):
-    """Windows of one length along one clock, and the first step that they cover."""
-
-    clock: n.Node
-    length: int
-    first: Variable
-    windows: list[sliding.Sliding]
-
-
 class _Loop:
     def __init__(self, loops: Loops, group: Group) -> None:
         self.loops, self.way = loops, group.direction
@@ -130,10 +126,11 @@ class _Loop:
         self.own = {each.name for each in group.definitions}
         self.made: dict[str, Whole] = {}
         self._carried: dict[str, Variable] = {}
-        self._rulers: dict[Hashable, _Ruler] = {}
-        self._moves: list[tuple[_Ruler, Callable[[Callable[[], None]], None]]] = []
-        self._was_wrong = code.variable(0, 1)
-        self._was_wrong.set(0)
+        self._firsts: dict[Hashable, Variable] = {}
+        """For each clock and length of window, the first step that is covered."""
+        self._windows: list[sliding.Sliding] = []
+        self._is_too_large = code.variable(0, 1)
+        self._is_too_large.set(0)
         first, end, given = code.arguments
         offsets = code.array(OFFSETS, *INDEX)
         with code.counting(first, end) as record:
@@ -146,26 +143,25 @@ class _Loop:
                     self._define(definition, row)
                 for name, variable in self._carried.items():
                     variable.set(self.made[name])
-                for ruler, fill in self._moves:
-                    fill(partial(self._move, ruler))
             begin(partial(self._begin, done))
-        with code.when(self._was_wrong.get()):
-            code.array(STATUS, *INDEX).at(WAS_WRONG).set(1)
+        with code.when(self._is_too_large.get()):
+            code.array(STATUS, *INDEX).at(TOO_LARGE).set(1)
 
     def position(self, step: Whole) -> Whole:
         return self.start + step if self.way > 0 else self.stop - 1 - step
 
     def narrowed(self, number: Whole, low: int, high: int) -> Whole:
-        self._was_wrong.set(self._was_wrong.get() | (number < low) | (number > high))
+        """The number in a smaller interval. If it is not in that, the run is marked as failed."""
+        self._is_too_large.set(self._is_too_large.get() | (number < low) | (number > high))
         return number.taken_as(low, high)
 
     def values(self, name: str) -> Places:
-        held = self.loops.hold(self.loops.program.definitions[name], None)
-        return self.code.array(("values", name), *held)
+        storage = self.loops.storage_of(self.loops.program.definitions[name], None)
+        return self.code.array(("values", name), *storage)
 
     def _define(self, definition: Definition, row: _Row) -> None:
         name, number = definition.name, row.fold(definition)
-        low, high, _ = self.loops.hold(definition, number)
+        low, high, _ = self.loops.storage_of(definition, number)
         least, most, *_ = definition.body.extent
         if low > least or high < most:
             number = self.narrowed(number, low, high)
@@ -176,7 +172,7 @@ class _Loop:
     def before(self, name: str) -> Whole:
         """A definition of this loop, one step back."""
         if name not in self._carried:
-            low, high, _ = self.loops.hold(self.loops.program.definitions[name], None)
+            low, high, _ = self.loops.storage_of(self.loops.program.definitions[name], None)
             self._carried[name] = self.code.variable(low, high)
         return self._carried[name].get()
 
@@ -187,12 +183,12 @@ class _Loop:
             if name in self.loops.stored:
                 with self.code.when(done > 0):
                     variable.set(self.values(name).at(self.position(done - 1)).get())
-        for ruler in self._rulers.values():
-            ruler.first.set(0)
-            for window in ruler.windows:
-                window.clear()
-                with self.code.counting(0, done) as step:
-                    window.recall(step)
+        for first in self._firsts.values():
+            first.set(0)
+        for window in self._windows:
+            window.clear()
+            with self.code.counting(0, done) as step:
+                window.recall(step)
 
     def _at(self, nodes: Sequence[n.Node], step: Whole) -> list[Whole]:
         row = _Row(self, step, is_current=False)
@@ -208,35 +204,30 @@ class _Loop:
                 ("scratch", len(self.code.slots), width_of(low, high)), low, high
             )
 
-        if (key := (node.clock, node.length)) not in self._rulers:
-            first = self.code.variable(*INDEX)
-            self._rulers[key] = _Ruler(node.operands[0], node.length, first, [])
-            self._moves.append((self._rulers[key], self.code.later()))
-        ruler, rows = self._rulers[key], 1 << self.loops.supposed.length
+        if (key := (node.clock, node.length)) not in self._firsts:
+            self._firsts[key] = self.code.variable(*INDEX)
+            self._first_covered(node.operands[0], node.length, self._firsts[key])
+        rows = 1 << self.loops.assumed.length
         window = sliding.KINDS[node.kind](self.code, term_at, term[0], scratch, rows)
-        ruler.windows.append(window)
+        self._windows.append(window)
         window.gain(self.step, term)
-        return window.value(ruler.first.get(), self.step)
+        return window.value(self._firsts[key].get(), self.step)
 
-    def _move(self, ruler: _Ruler) -> None:
-        """Takes the rows that have become too old out of the windows. This row never is."""
-        clock, length, first, windows = ruler
-        oldest = self._at([clock], self.step)[0] - length
-        if all(window.is_branchless for window in windows):
-            # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
-            start = first.get()
-            for ahead in range(_AT_ONCE):
-                step = (start + ahead).extreme("min", self.step)
-                is_old = self._at([clock], step)[0] <= oldest
-                for window in windows:
-                    window.lose(step, is_old)
-                first.set(first.get() + is_old)
-        with self.code.loop(lambda: self._at([clock], first.get())[0] <= oldest):
-            for window in windows:
-                window.lose(first.get(), self.code.whole(1))
+    def _first_covered(self, clock: n.Node, length: int, first: Variable) -> None:
+        """Moves `first` past the steps that have become too old. This one never is."""
+        oldest, start = self._at([clock], self.step)[0] - length, first.get()
+
+        def is_old(step: Whole) -> Whole:
+            return self._at([clock], step)[0] <= oldest
+
+        # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
+        passed = [is_old((start + ahead).extreme("min", self.step)) for ahead in range(_AT_ONCE)]
+        first.set(start + reduce(Whole.__add__, passed))
+        with self.code.when(passed[-1], rarely=True), self.code.loop(lambda: is_old(first.get())):
             first.set(first.get() + 1)
 
     def exactly(self, node: n.Rounded, a: Whole, b: Whole) -> Whole:
+        """The node's value, as Python works it out."""
         code, functions = self.code, self.loops.functions
         arguments = code.array(ARGUMENTS, *node.extent[:2], ARGUMENT_BITS)
         calls = code.array(STATUS, *INDEX).at(CALLS)
@@ -298,7 +289,7 @@ class _Row(Fold[Whole]):
         if (key := ("units", node.input, node.offset)) not in self._cells:
             most = 10**limits.INPUT_DIGITS
             number = self._read(self._code.array(key[:2], -most, most), node.offset)
-            if bits := dict(self._loop.loops.supposed.numbers).get(node.input):
+            if bits := dict(self._loop.loops.assumed.numbers).get(node.input):
                 narrow = self._loop.narrowed if self._is_current else Whole.taken_as
                 number = narrow(number, -(1 << bits), 1 << bits)
             self._cells[key] = number
