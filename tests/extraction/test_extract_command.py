@@ -40,7 +40,12 @@ def folder(made, tmp_path, monkeypatch):
 def test_extract_writes_rules_and_says_what_changed():
     code, output = run("extract m.safetensors d.csv -o new.rules")
     assert code == 0 and Path("new.rules").read_text() == SITES
-    for words in ("original", "model", "The rules agree with the model", "line 7  stacking(C) 0.2 → 1.0"):
+    for words in (
+        "original",
+        "model",
+        "The rules agree with the model",
+        "line 7  stacking(C) 0.2 → 1.0",
+    ):
         assert words in output
 
 

@@ -36,6 +36,8 @@ _BY_A_PART = 2
 _SCALES, _ALPHABET = 8, 24
 _MANY = 300
 """Means over a whole record are read only if so many records have labels."""
+_LONG = 2_000
+"""Longer records may be blocks that were cut from one, so nothing is learned from their ends."""
 _WIDTHS = (4, 16, 64)
 """Of the windows whose means may be compared with a threshold."""
 _QUANTILES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99)
@@ -97,7 +99,8 @@ class Signals:
         self._ahead = inf if ahead is None else ahead
         self._inputs = [each for each in theory.program.inputs if each.kind != "number"]
         records = np.count_nonzero(targets.totals(targets.observed >= 0))
-        self._has_means = ahead is None and not targets.anchor and records >= _MANY
+        self._has_ends = not targets.anchor and np.median(targets.batch.lengths) <= _LONG
+        self._has_means = ahead is None and self._has_ends and records >= _MANY
         self._codes = cache(self._shifted_codes)
 
     def __iter__(self) -> Iterator[Signal]:
@@ -255,7 +258,7 @@ class Signals:
                     holds = partial(targets.shifted, known[name], offset, False, targets.at)
                     yield condition(self._names.get(name, name) + at_text(offset), holds)
         inside = np.zeros(targets.batch.positions, np.bool_)
-        for offset in self._offsets(_WINDOW) if not targets.anchor else ():
+        for offset in self._offsets(_WINDOW) if self._has_ends else ():
             yield condition(f"pad@{offset}", partial(targets.shifted, inside, offset, True))
         for n, text in enumerate(quantities):
             found = known[f"{self._index}-probe-{n}"][targets.at]
@@ -280,7 +283,7 @@ class Signals:
             yield f"{name} - {recent[-1].format(name)}"
             for width in (each for each in _WIDTHS if each <= self._ahead):
                 yield f"mean({k} in 0..{width - 1}: {name}@{k})"
-        if not numbers and not self._targets.anchor:
+        if not numbers and self._has_ends:
             yield "since(pad@-1: count)"
 
     def _recent_means(self) -> list[str]:

@@ -19,7 +19,7 @@ from rulelang.extraction import editing
 from rulelang.extraction.repair.diff import shape_of
 from rulelang.extraction.targets import Targets
 from rulelang.program import Program
-from rulelang.program.nodes import Node, Ref
+from rulelang.program.nodes import Match, Node, Ref
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 
@@ -56,6 +56,8 @@ class Meaning:
                 continue
             if np.corrcoef(was, now)[0, 1] < _ALIKE or self._reads_more(theory, name):
                 return False
+            if _is_a_set(self._original.program, name) and not _is_a_set(program, name):
+                return False
         return True
 
     def _telling(self, holds: NDArray[np.bool_]) -> float:
@@ -82,6 +84,13 @@ def _shapes(theory: BaseTheory) -> dict[str, list[frozenset[str]]]:
     for rule in (each for each in theory.statements if isinstance(each, ast.Rule)):
         found[rule.head.predicate].append(frozenset(map(shape_of, editing.conditions_of(rule))))
     return found
+
+
+def _is_a_set(program: Program, name: str) -> bool:
+    """Whether the predicate reads nothing but one symbol, as a name for some symbols does."""
+    leaves = program.definitions[name].leaves
+    places = {(each.input, each.offset) if isinstance(each, Match) else None for each in leaves}
+    return len(places) == 1 and None not in places
 
 
 def _inputs(program: Program, nodes: Iterable[Node]) -> set[str]:

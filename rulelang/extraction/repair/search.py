@@ -3,7 +3,7 @@
 Each round surveys the theory, prices every single repair, and runs the most promising on the
 engine. One is taken if it gains more than its price, and more than chance would. Where single
 repairs leave much unexplained, all the numbers are trained together. Last, each change is undone
-in turn, and stays undone if later ones have made it needless.
+in turn, and stays undone if later ones, or one shorter change, make it needless.
 
 Gains are sums of weighted worth, which only stands in for the measure. So a repair must also raise
 the measure itself, leave the user's names their meaning, and be allowed by the caller.
@@ -47,6 +47,8 @@ _PAYS_WELL = 0.15
 _FEW = 4
 _PRICE = 0.008
 """A repair must gain this share of what is left to gain, for itself and for each term it adds."""
+_LONG = 12
+"""A change is long if it adds more pieces of syntax than this."""
 _UNDONE = 10
 """With more changed numbers than this, they were trained together, and none is undone alone."""
 
@@ -108,6 +110,7 @@ class Repair:
                 if self._left > 0 and self.theory is not self._original:
                     self._train(self.theory, self._survey()[0], 0.8, 0.9)
         self._undo_the_needless()
+        self._shorten()
         return self.theory
 
     @property
@@ -270,6 +273,23 @@ class Repair:
                         break
             else:
                 return
+
+    def _shorten(self) -> None:
+        """Take back each long change if a shorter does as well: it may have been a way round."""
+        texts = [each.text for each in differences(self._original, self.theory)]
+        for text in texts if len(texts) <= 2 * _FEW else ():
+            theory, earned = self.theory, self._earned
+            undo = (each.undo for each in differences(self._original, theory) if each.text == text)
+            undone = editing.applied(theory, next(undo, []))
+            if undone and _size(theory) - _size(undone) > _LONG and self._may_be(undone):
+                self.theory, self._earned = undone, self._targets.earned_by(undone)
+                self._round()
+                if self._earned.sum() < earned.sum() - 1e-6 or _size(self.theory) >= _size(theory):
+                    self.theory, self._earned = theory, earned
+
+
+def _size(theory: BaseTheory) -> int:
+    return sum(1 for statement in theory.statements for _ in statement.descendants())
 
 
 def _gist(proposal: Proposal) -> tuple[object, ...]:
