@@ -149,8 +149,9 @@ def qian_sejnowski(args):
     rules, tuned = model.extract(train, seed=args.seed), theory.tune(train, seed=args.seed)
     test = rulelang.read("qian-sejnowski:test")
     found = {"original": theory, "--keep-structure": tuned, "model": model, "extracted": rules}
+    found["tuned for accuracy"] = theory.tune(train, maximise="accuracy", seed=args.seed)
     for name, each in found.items():
-        print(f"{name:17} {each.predict(test).score().accuracy:.1%}")
+        print(f"{name:18} {each.predict(test).score().accuracy:.1%}")
 
 
 def flagship(args):
@@ -175,7 +176,7 @@ DOMAINS = {
     "occupancy": ("occupancy:train", "occupancy:test"),
     "chunking": ("conll2000:train", "conll2000:test"),
 }
-UNTRUE = ["a junction has a G on each side"]
+UNTRUE = ["a junction has a G on each side", "a promoter has TTG at -36"]
 """Properties that hold of a theory's consensus, but not of the records."""
 
 
@@ -192,9 +193,11 @@ def domains(args):
             part = deal(families(train), np.ones(len(train)), 3, np.random.default_rng(args.seed))
             train, test = (train.take(np.flatnonzero(side)) for side in (part > 0, part == 0))
         model = theory.refine(train, seed=args.seed)
-        waived = [each.title for each in theory.program.properties if each.title in UNTRUE]
-        rules = model.extract(train, on=test, waive=waived, seed=args.seed)
-        print(f"{name}: {len(rules.text.splitlines())} lines\n{rules.report.text(5)}\n", flush=True)
+        untrue = [each.title for each in theory.program.properties if each.title in UNTRUE]
+        for waived in [untrue, []] if untrue else [[]]:
+            rules = model.extract(train, on=test, waive=waived, seed=args.seed)
+            lines = len(rules.text.splitlines())
+            print(f"{name}, waiving {waived}: {lines} lines\n{rules.report.text(5)}\n", flush=True)
 
 
 def main():

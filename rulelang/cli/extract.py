@@ -22,6 +22,12 @@ _LISTED = 20
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Let the output replace the theory that it came from."
 )
+waive_option = click.option(
+    "--waive",
+    multiple=True,
+    metavar="TITLE",
+    help="Allow changes to the rules that break the property with this title.",
+)
 
 
 @command(
@@ -39,12 +45,7 @@ overwrite_option = click.option(
     help="Labelled records to report accuracy on.  [default: a part of DATA, held out]",
 )
 @click.option("--all-changes", is_flag=True, help=f"List more than the largest {_LISTED}.")
-@click.option(
-    "--waive",
-    multiple=True,
-    metavar="TITLE",
-    help="Allow changes that break the property with this title.",
-)
+@waive_option
 @aim_options
 @overwrite_option
 @seed_option

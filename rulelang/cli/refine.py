@@ -15,7 +15,7 @@ from rulelang.cli import INTERRUPTED
 from rulelang.cli.aim_options import aim_options
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
-from rulelang.cli.extract import announce, overwrite_option
+from rulelang.cli.extract import announce, overwrite_option, waive_option
 from rulelang.cli.feature_options import training_feature_options
 from rulelang.cli.options import seed_option, set_option, threads_option, together
 from rulelang.cli.terminal import ProgressBar, note
@@ -84,6 +84,7 @@ training_options = together(
     metavar="FILE",
     help="With a grammar, list here the records whose labels no path gives.",
 )
+@waive_option
 @overwrite_option
 @training_feature_options
 @training_options
@@ -113,6 +114,8 @@ def refine(
         if features:
             raise click.UsageError("rules read no features, so --keep-structure takes none")
         return _tune(theory, data, output, misfits, overwrite, reading, options)
+    if options.pop("waive"):
+        raise click.UsageError("a model is not bound by properties: --waive needs --keep-structure")
     check_name(output)
     # Opened first, so that a path that cannot be written fails before the training.
     with replacing(output) as file:
