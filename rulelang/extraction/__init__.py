@@ -26,9 +26,9 @@ from rulelang.extraction import checks, editing, includes
 from rulelang.extraction.evidence.learner import Learner
 from rulelang.extraction.fitted_grammar import GrammarNumbers, decode_edits
 from rulelang.extraction.referee import Attempt, Referee, Revision
+from rulelang.extraction.repair.const_trials import exact_consts
 from rulelang.extraction.repair.diff import Change, differences
 from rulelang.extraction.repair.search import Progress, Repair
-from rulelang.extraction.repair.trials import exact_consts
 from rulelang.extraction.summary import Report
 from rulelang.extraction.targets import Floats, Targets, hold_out, variants
 from rulelang.learning.base_model import BaseModel

@@ -15,8 +15,8 @@ from rulelang.extraction import checks, editing
 from rulelang.extraction.evidence.bars import Bar, bars
 from rulelang.extraction.evidence.odds import Odds, PathOdds
 from rulelang.extraction.evidence.runs import proposed_grammar
-from rulelang.extraction.evidence.selection import Owner, Rounded, Selection
-from rulelang.extraction.evidence.sentences import Names, Wording
+from rulelang.extraction.evidence.selection import Owner, RoundedTerms, Selection
+from rulelang.extraction.evidence.sentences import FreshNames, Wording
 from rulelang.extraction.evidence.signals import PROTEIN_SCALES, Signal, Signals
 from rulelang.extraction.repair.search import Progress
 from rulelang.extraction.targets import Floats, Targets
@@ -63,7 +63,9 @@ class Learner:
         self._theory, self._targets, self._measure, self._seed = theory, targets, measure, seed
         program, nodes = theory.program, [n for s in theory.statements for n in s.descendants()]
         indices = {node.index.text for node in nodes if isinstance(node, ast.Aggregate)}
-        self._names = Names({node.text for node in nodes if isinstance(node, ast.Name)} - indices)
+        self._names = FreshNames(
+            {node.text for node in nodes if isinstance(node, ast.Name)} - indices
+        )
         scales = _protein_scales(theory, self._names)
         self._host = editing.edited_theory(
             theory, [editing.before_checks(theory, f"\n{scales}")] * bool(scales)
@@ -171,14 +173,14 @@ class Learner:
             return classes * is_here + parts
         return classes + parts * (signal.about in ("pair", "state") and "pad@" not in signal.name)
 
-    def _added(self, terms: Rounded, bars: Sequence[Bar], cut: Decimal) -> BaseTheory:
+    def _added(self, terms: RoundedTerms, bars: Sequence[Bar], cut: Decimal) -> BaseTheory:
         classes = [each.name for each in self._owners()[0]]
         wording = Wording(terms, self._names, self._parts, classes, self.grammar, bars, cut)
         return editing.finished(wording.added_to(self._host, self._aliases), self._theory)
 
     def _shifted(
-        self, terms: Rounded, scores: Floats, classes: list[Owner]
-    ) -> tuple[Rounded, Decimal]:
+        self, terms: RoundedTerms, scores: Floats, classes: list[Owner]
+    ) -> tuple[RoundedTerms, Decimal]:
         """With each class made as ready to be the label as suits the measure; and the cut."""
         tenths = np.zeros(len(classes), int)
 
@@ -210,13 +212,13 @@ class Learner:
         ]
         return moved, Decimal(0)
 
-    def _said(self, terms: Rounded) -> str:
+    def _said(self, terms: RoundedTerms) -> str:
         count = sum(bool(term.signal.name) and any(numbers) for term, numbers in terms)
         grammar = "a grammar of runs, and " * bool(self.grammar)
         return f"learned and added: {grammar}{counted(count, 'term')} of evidence"
 
 
-def _protein_scales(theory: BaseTheory, names: Names) -> str:
+def _protein_scales(theory: BaseTheory, names: FreshNames) -> str:
     kinds = [each.kind for each in theory.program.inputs if each.kind != "number"]
     if kinds != ["protein"] or names.taken & {"burial", "charge"}:
         return ""

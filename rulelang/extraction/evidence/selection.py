@@ -45,7 +45,7 @@ class Owner(NamedTuple):
     title: str
 
 
-class Term(NamedTuple):
+class EvidenceTerm(NamedTuple):
     """`columns` are those of the signal that have a number. One that `stays` is never pruned."""
 
     owner: Owner
@@ -64,7 +64,7 @@ class Term(NamedTuple):
         return _LINES[self.signal.kind][0] if self.signal is not _CONSTANT else 0.3
 
 
-Rounded = list[tuple[Term, list[Decimal]]]
+RoundedTerms = list[tuple[EvidenceTerm, list[Decimal]]]
 
 
 def _sums(signal: Signal, cells: NDArray[Any], slopes: Floats) -> Floats:
@@ -94,8 +94,8 @@ class Selection:
         self._count = odds.worth.shape[1]
         self._stretch = max(stretch, self._count // _STRETCHES)
         staying = [*((_CONSTANT, owner) for owner in classes), *kept]
-        self._terms = [Term(owner, each, np.arange(1), True) for each, owner in staying]
-        self._terms += [Term(owner, _CONSTANT, np.arange(1)) for owner in parts]
+        self._terms = [EvidenceTerm(owner, each, np.arange(1), True) for each, owner in staying]
+        self._terms += [EvidenceTerm(owner, _CONSTANT, np.arange(1)) for owner in parts]
         self._numbers = np.zeros(len(self._terms))
         totals = odds.worth.sum(axis=1, dtype=np.float64) + 1e-9
         self._least_price = max(_PRICE * float(totals @ np.log(totals.sum() / totals)), 2.0)
@@ -111,7 +111,7 @@ class Selection:
                 break
             self._fit()
 
-    def _cells(self, term: Term) -> NDArray[Any]:
+    def _cells(self, term: EvidenceTerm) -> NDArray[Any]:
         cells = term.signal.cells()
         return cells if cells.ndim == 1 else cells[term.columns].astype(np.float32)
 
@@ -146,7 +146,7 @@ class Selection:
             np.einsum("csl,sl->sc", cells.reshape(-1, count, length), slopes.reshape(count, length))
         )
 
-    def _sketch(self, term: Term, cells: NDArray[Any], noise: Floats) -> Floats:
+    def _sketch(self, term: EvidenceTerm, cells: NDArray[Any], noise: Floats) -> Floats:
         """Its columns' random slopes in each stretch. `cells` are as `_cells` gives them."""
         signal = term.signal
         if cells.ndim == 1:
@@ -155,7 +155,7 @@ class Selection:
             signal, cells = signal._replace(keys=[""] * len(term.columns)), places.take(cells)
         return self._stretch_sums(signal, cells, noise).astype(np.float32)
 
-    def _pulls(self, term: Term, cells: NDArray[Any]) -> Floats:
+    def _pulls(self, term: EvidenceTerm, cells: NDArray[Any]) -> Floats:
         """How hard each of its numbers is drawn to 0: alike for columns of one spread."""
         is_scaled = cells.ndim > 1 and term.signal.kind != "condition"
         spread = np.square(cells[:, ::7]).mean() if is_scaled else 1
@@ -194,7 +194,7 @@ class Selection:
         self._curvature = curvature()
         self._price = max(self._least_price, _BY_CHANCE * odds.clumping(self._scores))
 
-    def _survey(self) -> tuple[list[Term], Floats, Floats, Floats]:
+    def _survey(self) -> tuple[list[EvidenceTerm], Floats, Floats, Floats]:
         """The candidates, and their columns' slopes, pulls and random slopes by stretch."""
         slopes, taken = self._odds.loss(self._scores)[1], {_key(each) for each in self._terms}
         owners = {each.name: each for _, some in self._offered for each in some}
@@ -211,7 +211,7 @@ class Selection:
                     sums = _sums(signal, cells, slope[owner.name])
                     alone = sums**2 / (_sums(signal, squares, bend[owner.name]) + self._pull)
                     best = np.sort(np.argsort(-alone)[:_ENTRIES])
-                    found.append((alone[best].sum(), Term(owner, signal, best), sums[best]))
+                    found.append((alone[best].sum(), EvidenceTerm(owner, signal, best), sums[best]))
         # Where there are too many, those that would gain least alone are left out.
         order = np.argsort([-gain for gain, _, _ in found])
         order = order[np.cumsum([len(found[k][2]) for k in order]) <= _COLUMNS]
@@ -308,7 +308,7 @@ class Selection:
         self._terms, self._numbers = [each for each in kept if len(each.columns)], numbers[left]
         self._fit()
 
-    def rounded(self) -> tuple[Rounded, Floats]:
+    def rounded(self) -> tuple[RoundedTerms, Floats]:
         """Each term's numbers, with only the digits that pay; and the scores that they give."""
         inverse, numbers, found = np.linalg.inv(self._curvature), self._numbers.copy(), []
         for term, span in reversed(list(zip(self._terms, _spans(self._terms), strict=True))):
@@ -325,11 +325,11 @@ class Selection:
         return found[::-1], self.scores(numbers, list(map(self._cells, self._terms)))
 
 
-def _key(term: Term) -> tuple[str, str]:
+def _key(term: EvidenceTerm) -> tuple[str, str]:
     return term.owner.name, term.signal.name
 
 
-def _spans(terms: Sequence[Term]) -> list[slice]:
+def _spans(terms: Sequence[EvidenceTerm]) -> list[slice]:
     """Where each term's numbers stand among them all."""
     stops = np.cumsum([len(each.columns) for each in terms], dtype=int).tolist()
     return [slice(stop - len(each.columns), stop) for each, stop in zip(terms, stops, strict=True)]

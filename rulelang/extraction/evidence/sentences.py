@@ -16,7 +16,7 @@ from math import exp
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.extraction import editing
 from rulelang.extraction.evidence.bars import Bar
-from rulelang.extraction.evidence.selection import Rounded, Term
+from rulelang.extraction.evidence.selection import EvidenceTerm, RoundedTerms
 from rulelang.source import Source
 from rulelang.syntax import ast
 from rulelang.syntax.edits import Edit
@@ -36,7 +36,7 @@ _GRAMMAR = (
 _KINDS = ("window", "table", "condition")
 
 
-class Names:
+class FreshNames:
     """The names that are in use. Calling it takes a new one, like the one asked for."""
 
     def __init__(self, taken: set[str]) -> None:
@@ -57,15 +57,15 @@ class Wording:
 
     def __init__(
         self,
-        terms: Rounded,
-        names: Names,
+        terms: RoundedTerms,
+        names: FreshNames,
         parts: dict[str, str],
         owners: Sequence[str],
         grammar: str | None,
         bars: Sequence[Bar],
         cut: Decimal,
     ) -> None:
-        self._names, self._parts, self._grammar = Names(names.taken), parts, grammar
+        self._names, self._parts, self._grammar = FreshNames(names.taken), parts, grammar
         self._cut = cut
         self._statements: dict[str, list[str]] = defaultdict(list)
         self._addends: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -86,7 +86,7 @@ class Wording:
         self._tables = any(term.signal.kind == "table" for term, _ in terms)
         self._most = self._names("most-evidence")
 
-    def _add(self, term: Term, numbers: list[Decimal]) -> None:
+    def _add(self, term: EvidenceTerm, numbers: list[Decimal]) -> None:
         signal, owner = term.signal, term.owner
         if signal.kind == "condition":
             (number,) = numbers
@@ -171,7 +171,7 @@ class Wording:
         return "\n".join([f"value {self._most} = max({', '.join(sums)}).", *rules])
 
 
-def _order(found: tuple[Term, list[Decimal]]) -> tuple[object, ...]:
+def _order(found: tuple[EvidenceTerm, list[Decimal]]) -> tuple[object, ...]:
     """Windows, then each input's tables from left to right, then conditions from the largest."""
     signal, numbers = found[0].signal, found[1]
     size = abs(numbers[0]) if signal.kind == "condition" else 0

@@ -23,7 +23,7 @@ from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
 from rulelang.extraction import editing
 from rulelang.extraction.editing import Proposal
-from rulelang.extraction.repair import conditions, numbers, rules, trials
+from rulelang.extraction.repair import conditions, const_trials, numbers, rules
 from rulelang.extraction.repair.descent import descend
 from rulelang.extraction.repair.diff import differences
 from rulelang.extraction.repair.meaning import Meaning
@@ -142,7 +142,7 @@ class Repair:
         values = values_of(program, targets, watched)
         gains = flip_gains(program, targets, sites, values)
         profiles = numbers.NumberRepairs(theory, targets, values, gains)
-        proposals = [*profiles.proposals(self._structure), *trials.proposals(theory, targets)]
+        proposals = [*profiles.proposals(self._structure), *const_trials.proposals(theory, targets)]
         if self._structure:
             columns = conditions.columns(theory, targets, named_values(theory, targets))
             columns = [c for c in columns if self._ahead is None or c.ahead <= self._ahead]
