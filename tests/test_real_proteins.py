@@ -35,7 +35,7 @@ def test_refine(model, accuracy):
 
 
 def test_tune(theory, train, accuracy):
-    assert accuracy(theory.tune(train.records(0, 20), epochs=2)) > 0.55
+    assert accuracy(theory.tune(train.records(0, 20), epochs=2, maximise="accuracy")) > 0.55
 
 
 def test_extract(model, train, accuracy):

@@ -128,7 +128,8 @@ def extract(
     if not drafts or lead > _WORTH_TRYING or reached < _GOOD:
         missing = _ENOUGH - int(targets.batch.positions)
         has_numbers = any(each.kind == "number" for each in program.inputs)
-        if model.supply or has_numbers or lead <= _WORTH_TRYING:
+        can_teach = lead > _WORTH_TRYING or _may_be_better(labels, codes, referee, mended.theory)
+        if model.supply or has_numbers or not can_teach:
             # Records cannot be made up and labelled, so only real ones can show up a fit by luck.
             with suppress(DataError):
                 training, choosing = hold_out(targets, random)
@@ -210,6 +211,17 @@ def tune(
     changes = includes.relined(referee.changes(best), original, filled)
     report = referee.report(best.theory, None, changes, failed, misfits)
     return includes.restored(best.theory, original, filled), report
+
+
+def _may_be_better(labels: Targets, codes: Any, referee: Referee, mended: BaseTheory) -> bool:
+    """Whether the model's `codes` beat the original, and the repairs lead them only by chance.
+
+    Repairs are fitted to these very labels, so with few of them they seem better than they are.
+    """
+    weighted = replace(labels, worth=labels.worth * labels.class_weights(codes, referee.measure))
+    earned = weighted.earned(codes)
+    is_ahead = earned.sum() > weighted.earned_by(referee.original).sum()
+    return is_ahead and not weighted.beats_chance(weighted.earned_by(mended) - earned)
 
 
 def _too_few_lines(most: int | None, least: int) -> RulelangError:
