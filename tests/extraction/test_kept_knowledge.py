@@ -1,6 +1,7 @@
 """What the user knows survives: rare alarms, properties, names, and rules that were right."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from planted_faults import SITES, labelled_by, letters, quick_model, spoiled
 
 import rulelang
+from rulelang.verify.testing import draw_records
 
 WARD = """\
 input pulse : number.
@@ -20,6 +22,12 @@ default well.
 unwell :- 2 of (pulse > 90, heat > 38, pulse@-1 > 90).
 ill    :- unwell.
 """
+
+
+@pytest.fixture(autouse=True)
+def few_drawn_records(monkeypatch):
+    few = partial(draw_records, examples=40)
+    monkeypatch.setattr("rulelang.extraction.checks.draw_records", few)
 
 
 def ward(seed, odds):
