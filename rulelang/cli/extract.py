@@ -9,6 +9,7 @@ import click
 from rulelang.api.loading import FeatureSources
 from rulelang.api.rule_output import rules_file
 from rulelang.api.theory import Extracted
+from rulelang.cli.aim_options import aim_options
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options, read_data
 from rulelang.cli.feature_options import feature_options
@@ -20,6 +21,12 @@ _LISTED = 20
 
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Let the output replace the theory that it came from."
+)
+waive_option = click.option(
+    "--waive",
+    multiple=True,
+    metavar="TITLE",
+    help="Allow changes to the rules that break the property with this title.",
 )
 
 
@@ -38,6 +45,8 @@ overwrite_option = click.option(
     help="Labelled records to report accuracy on.  [default: a part of DATA, held out]",
 )
 @click.option("--all-changes", is_flag=True, help=f"List more than the largest {_LISTED}.")
+@waive_option
+@aim_options
 @overwrite_option
 @seed_option
 @threads_option("Threads to run the model on")
@@ -56,9 +65,9 @@ def extract(
 ) -> None:
     """Write what a model has learned as rules, and say what changed.
 
-    Your theory is repaired where that is enough. New tables, windows and rules are added only
-    where they earn their lines. DATA are labelled records, usually those that the model was
-    trained on.
+    Your theory is repaired where that is enough. Terms of evidence, each with a sentence that
+    explains it, are added only where they earn their lines. DATA are labelled records, usually
+    those that the model was trained on.
     """
     from rulelang.api.model import load_model
     from rulelang.syntax.edits import text_at

@@ -113,6 +113,6 @@ def _unbroken(docs: Sequence[Doc], tail: int) -> int:
     length = 0
     for doc in docs:
         if next(chains(doc), None) and len(flat(doc)) > WIDTH // 4:
-            return length
+            return length + _unbroken(doc.items[:1] if isinstance(doc, Chain) else doc, 0)
         length += len(flat(doc))
     return length + tail
