@@ -27,6 +27,7 @@ from rulelang.program.nodes import (
 )
 from rulelang.program.walk import walk
 from rulelang.program.weight_matrix import WeightMatrix
+from rulelang.program.word_list import WordList
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -42,10 +43,12 @@ class Context:
     consts: dict[str, Amount] = field(default_factory=dict)
     values: dict[str, Quantity] = field(default_factory=dict)
     tables: dict[tuple[str, str], Table | WordTable] = field(default_factory=dict)
-    """By the table's name and the input's."""
+    """By the table's name, and the input's with its view."""
     word_lookups: dict[str, WordTable] = field(default_factory=dict)
     """The table that each definition of the role `table` looks up."""
     matrices: dict[str, list[WeightMatrix]] = field(default_factory=dict)
+    lists: dict[str, tuple[WordList, bool] | None] = field(default_factory=dict)
+    """Each list and whether it is for any letter case, or None if it has an error."""
     matched: dict[tuple[Span, str], frozenset[str]] = field(default_factory=dict)
     """What each written symbol or set matches, by its span and the input's name."""
     names: dict[Const, str] = field(default_factory=dict)

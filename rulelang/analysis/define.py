@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-from rulelang.analysis import amounts, declared, leaves, matrices, word_tables
+from rulelang.analysis import amounts, declared, leaves, matrices, word_lists, word_tables
 from rulelang.analysis.amounts import Amount
 from rulelang.analysis.context import Context, overflow
 from rulelang.analysis.lower import Lowering
@@ -19,11 +18,13 @@ from rulelang.program.nodes import (
     Choose,
     Const,
     Gate,
+    Longest,
     Lookup,
     Match,
     Not,
     Ref,
     Table,
+    Viewed,
 )
 from rulelang.program.walk import components, walk
 from rulelang.syntax import ast
@@ -87,7 +88,7 @@ def _names_in(expression: ast.Syntax, tables: Container[str]) -> dict[str, ast.N
 
 def _const(context: Context, statement: ast.ConstStatement, uses: Iterable[str]) -> None:
     name, errors = statement.name.text, context.problems.count
-    varies = any(context.scope.kinds.get(used) in ("value", "matrix") for used in uses)
+    varies = any(context.scope.kinds.get(used) in ("value", "matrix", "list") for used in uses)
     amount = amounts.MISSING if varies else Lowering(context, name).amount(statement.body)
     if context.problems.count > errors:
         return
@@ -192,7 +193,7 @@ def properties(context: Context, statements: Sequence[ast.Statement]) -> tuple[P
 
 
 def unread(context: Context) -> dict[str, frozenset[str]]:
-    """Check the tables, matrices and sets that no rule reads. Returns what each set matches."""
+    """Check the tables, matrices, lists and sets that no rule reads. Gives each set's symbols."""
     scope = context.scope
     sources = [each for each in scope.inputs.values() if each.kind != "number"]
     source = sources[0] if len(sources) == 1 else Input("", "symbol")
@@ -203,6 +204,9 @@ def unread(context: Context) -> dict[str, frozenset[str]]:
     for name in scope.matrices:
         with context.problems:
             matrices.matrices_of(context, name, Lowering(context, name).amount)
+    for name in scope.lists:
+        with context.problems:
+            word_lists.entries_of(context, name)
     return {name: leaves.matched(context, each, source) for name, each in scope.sets.items()}
 
 
@@ -211,15 +215,19 @@ def inputs(context: Context) -> tuple[Input, ...]:
     scope = context.scope
     named = {name: set[str]() for name, each in scope.inputs.items() if each.kind == "symbol"}
     leaves = (leaf for each in context.definitions.values() for leaf in each.leaves)
+    worded = {d.body.input for d in context.definitions.values() if isinstance(d.body, Longest)}
     tests = (leaf for leaf in leaves if isinstance(leaf, Match | Lookup) and leaf.input in named)
     for name, test in {(t.input, t.table if isinstance(t, Lookup) else t.symbols) for t in tests}:
-        if not isinstance(test, re.Pattern):
+        if isinstance(test, Viewed | Table) and test.view:
+            worded.add(name)
+        elif isinstance(test, frozenset | Table):
             named[name].update(test.entries if isinstance(test, Table) else test)
             named[name].discard("")
     return tuple(
         replace(
             each,
-            has_words=sum(1 if len(symbol) > 1 else -1 for symbol in named.get(name, ())) > 0,
+            has_words=name in worded
+            or sum(1 if len(symbol) > 1 else -1 for symbol in named.get(name, ())) > 0,
             named=frozenset(named.get(name, ())),
         )
         for name, each in scope.inputs.items()

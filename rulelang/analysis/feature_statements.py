@@ -21,7 +21,7 @@ from rulelang.analysis.scope import settings_of, text_of
 from rulelang.program import LABEL, limits
 from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.feature_rules import FeatureRule, Site
-from rulelang.program.nodes import ZERO, Const, Extreme, Gate, Leaf, Node, Not, Ref, Select
+from rulelang.program.nodes import ZERO, Const, Extreme, Gate, Leaf, Node, Not, Ref, Select, Sum
 from rulelang.program.walk import rewrite
 from rulelang.syntax import ast
 
@@ -208,6 +208,9 @@ class _Feature:
     def _hit(self, expression: ast.Expression, shift: int, depth: int) -> Hit | None:
         """What a condition's patterns cover when it is read `shift` on, if it needs a match."""
         scope = self._context.scope
+        if read := self._lowering.list_read(expression):
+            first = shift + read.longest.offset
+            return Hit(Const(first), Sum((replace(read.longest, offset=first), Const(first - 1))))
         match expression:
             case ast.At(subject=subject, offset=offset):
                 return self._hit(subject, shift + self._lowering.offset(offset), depth)

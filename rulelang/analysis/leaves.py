@@ -11,7 +11,18 @@ from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake
 from rulelang.analysis.scope import class_named, text_of
 from rulelang.program import Input, limits
-from rulelang.program.nodes import ZERO, Column, Const, Extent, Gate, Known, Match, Node, Table
+from rulelang.program.nodes import (
+    ZERO,
+    Accepted,
+    Column,
+    Const,
+    Extent,
+    Gate,
+    Known,
+    Node,
+    Table,
+    Viewed,
+)
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -24,9 +35,12 @@ def column(context: Context, source: Input, offset: int, span: Span) -> Amount:
     return Amount(number, known=Known(source.name, offset=offset, span=span), zeroed=True)
 
 
-def or_empty(test: Match) -> frozenset[str]:
-    assert isinstance(test.symbols, frozenset)
-    return test.symbols | {""}
+def or_empty(accepted: Accepted) -> Accepted:
+    if isinstance(accepted, Viewed):
+        assert isinstance(accepted.symbols, frozenset)
+        return accepted._replace(symbols=accepted.symbols | {""})
+    assert isinstance(accepted, frozenset)
+    return accepted | {""}
 
 
 def members(context: Context, written: ast.Expression) -> tuple[ast.Word, ...]:
@@ -42,7 +56,7 @@ def members(context: Context, written: ast.Expression) -> tuple[ast.Word, ...]:
 
 
 def matched(context: Context, written: ast.Expression, source: Input) -> frozenset[str]:
-    key = (written.span, source.name)
+    key = (written.span, symbols.title_of(source))
     if key not in context.matched:
         listed = []
         for word in members(context, written):
@@ -55,7 +69,7 @@ def matched(context: Context, written: ast.Expression, source: Input) -> frozens
 def match(
     context: Context, written: ast.Expression, source: Input, offset: int, span: Span
 ) -> Node:
-    return Match(source.name, matched(context, written, source), offset=offset, span=span)
+    return symbols.test(source, matched(context, written, source), offset, span)
 
 
 def label(context: Context, written: ast.Expression, offset: int, span: Span) -> Node:
@@ -92,8 +106,8 @@ def table(
 ) -> Table:
     """A table of single symbols, as one input reads it."""
     listed, others, pad = entries(context, name, lambda key: symbols.symbol_of(key, source), number)
-    built = Table(name, symbols.widened(listed, source), others, pad)
-    context.tables[name, source.name] = built
+    built = Table(name, symbols.widened(listed, source), others, pad, view=symbols.view_of(source))
+    context.tables[name, symbols.title_of(source)] = built
     return built
 
 

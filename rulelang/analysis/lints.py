@@ -75,7 +75,7 @@ def _unused(scope: Scope, program: Program) -> Iterator[Diagnostic]:
     # With no rules, the file is a library or a vocabulary, and its tables are its content.
     for name, kind in scope.kinds.items():
         if (
-            kind in ("set", "table", "const", "matrix")
+            kind in ("set", "table", "const", "matrix", "list")
             and name not in scope.used
             and (scope.has_grammar or any(scope.rules.values()))
         ):

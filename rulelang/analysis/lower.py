@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 
@@ -17,6 +17,7 @@ from rulelang.analysis import (
     positions,
     rounded,
     symbols,
+    word_lists,
     word_tables,
 )
 from rulelang.analysis.amounts import Amount, Lowered
@@ -24,7 +25,7 @@ from rulelang.analysis.context import Context, fitted
 from rulelang.analysis.declared import places_of
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import a
-from rulelang.analysis.source_map import MatrixScore, Occurrence
+from rulelang.analysis.source_map import ListPlace, MatrixScore, Occurrence
 from rulelang.errors import counted, did_you_mean
 from rulelang.program import LABEL, Input, limits
 from rulelang.program.functions import FunctionName
@@ -42,6 +43,7 @@ from rulelang.program.nodes import (
     Ref,
     WordTable,
 )
+from rulelang.program.views import VIEWS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -51,8 +53,9 @@ _BUILT_IN |= {"last": (1, 2), "mod": (2, 2), "hour": (1, 1), "weekday": (1, 1)}
 _ROUNDED: dict[str, FunctionName] = {"sqrt": "sqrt", "log": "log", "exp": "exp"}
 _BUILT_IN |= dict.fromkeys(_ROUNDED, (1, 1))
 _BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
+_BUILT_IN |= {"continues": (1, 1), "size": (1, 1)} | dict.fromkeys(VIEWS, (1, 2))
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_CALLED = ("table", "set", "matrix")
+_CALLED = ("table", "set", "matrix", "list")
 """The kinds of name that take an input in brackets, and so hide a built-in."""
 
 
@@ -101,6 +104,8 @@ class Lowering:
     def _lower(self, expression: ast.Expression, span: Span) -> Lowered:
         if read := self.matrix_read(expression):
             return matrices.best_score(self._scores(expression, read), span)
+        if listed := self.list_read(expression):
+            return self._of_list(expression, listed).begins
         match expression:
             case ast.At(subject=subject, offset=offset):
                 return self._at(subject, self.offset(offset), span)
@@ -116,11 +121,20 @@ class Lowering:
             case ast.AtLeast(count=count, operands=operands):
                 held = amounts.add([Amount(self.truth(operand)) for operand in operands], span)
                 return amounts.compare(held, ">=", self.amount(count), span)
+            case ast.Membership(subject=subject, members=ast.Name(text=name)) if (
+                name in self.context.scope.lists
+            ):
+                source, at = self._symbol_input(subject)
+                if source_map := self.context.source_map:
+                    source_map.lists[self._occurrence(expression)] = ListPlace(
+                        name, source.name, at
+                    )
+                return word_lists.has_word(self.context, name, source, at, span)
             case ast.Membership(subject=subject, members=members):
                 return self._symbol_test(subject, members, span)
             case ast.Matches(subject=subject, pattern=pattern):
                 source, at = self._symbol_input(subject)
-                return Match(source.name, symbols.fitting(pattern, source), offset=at, span=span)
+                return symbols.test(source, symbols.fitting(pattern, source), at, span)
             case ast.Negative(operand=operand):
                 return amounts.negative(self.amount(operand), span)
             case ast.Arithmetic(operators=operators):
@@ -213,10 +227,33 @@ class Lowering:
 
     def matrix_read(self, expression: ast.Expression) -> matrices.MatrixRead | None:
         """The matrices that `m`, `m@2` or `m(base@2)` scores. None for any other expression."""
+        if not (found := self._laid(expression, self.context.scope.matrices)):
+            return None
+        number = Lowering(self.context, found[0]).amount
+        return matrices.laid(self.context, *found, expression.span, number)
+
+    def list_read(self, expression: ast.Expression) -> word_lists.ListRead | None:
+        """The matches that `l`, `l@2` or `l(word@2)` reads. None for any other expression."""
+        found = self._laid(expression, self.context.scope.lists)
+        return found and word_lists.matches(self.context, *found, expression.span)
+
+    def _of_list(
+        self, expression: ast.Expression, read: word_lists.ListRead
+    ) -> word_lists.ListRead:
+        if source_map := self.context.source_map:
+            source_map.lists[self._occurrence(expression)] = ListPlace(
+                read.name, read.source.name, read.begins.offset, read.size, read.longest.extent.high
+            )
+        return read
+
+    def _laid(
+        self, expression: ast.Expression, names: Container[str]
+    ) -> tuple[str, Input, int] | None:
+        """If it is one of the names, perhaps with an input: that name, the input and the offset."""
         scope, span = self.context.scope, expression.span
         subject = expression.subject if isinstance(expression, ast.At) else expression
         name = subject.name if isinstance(subject, ast.Call) else subject
-        if not isinstance(name, ast.Name) or name.text not in scope.matrices:
+        if not isinstance(name, ast.Name) or name.text not in names:
             return None
         if name.text in self.indices:
             return None
@@ -227,8 +264,7 @@ class Lowering:
             source, at = self._symbol_input(subject.arguments[0])
         else:
             raise Mistake(f"`{name.text}` takes one input", span)
-        at, number = at + self._split(expression)[1], Lowering(self.context, name.text).amount
-        return matrices.laid(self.context, name.text, source, at, span, number)
+        return name.text, source, leaves.within_reach(at + self._split(expression)[1], span)
 
     def p_value_test(
         self, comparison: ast.Comparison
@@ -295,11 +331,21 @@ class Lowering:
         if function in ("motif", "prosite"):
             pattern, at = self.pattern(call)
             return leaves.pattern(self.context, pattern, offset + at, span)
+        if function in VIEWS:
+            hint = f'test it, as in `{call.span.text} = "a"`, or look it up in a table'
+            raise Mistake("a view is a symbol, not a condition or a number", span, hint)
         if span != call.span:
             raise Mistake("an offset cannot follow a bracket", span, "put `@` on each name inside")
         if function == "pvalue":
             hint = "write `pvalue(m) < 1e-4`; the score itself is `m`"
             raise Mistake("a p-value can only be tested for being below a fixed number", span, hint)
+        if function in ("continues", "size"):
+            if not (read := self.list_read(arguments[0])):
+                if isinstance(arguments[0], ast.Name):
+                    self.context.scope.kind(arguments[0])
+                raise Mistake("expected a list here", arguments[0].span)
+            self._of_list(call, read)
+            return Amount(read.size) if function == "size" else read.continues
         if function == "best":
             record = aggregates.ScannedPositions(
                 "run", TRUE, self.context.steps("best", span, "running"), span
@@ -400,10 +446,32 @@ class Lowering:
     def _names_symbols(self, expression: ast.Expression) -> bool:
         """Whether this is a symbol input or the label, perhaps at an offset."""
         name = expression.subject if isinstance(expression, ast.At) else expression
+        if self._is_view(name):
+            return True
         if not isinstance(name, ast.Name) or name.text in self.indices:
             return False
         source = self.context.scope.inputs.get(name.text)
         return source.kind != "number" if source else name.text == LABEL
+
+    def _is_view(self, expression: ast.Expression) -> bool:
+        match expression:
+            case ast.Call(name=ast.Name(text=name), arguments=(argument, *_)) if name in VIEWS:
+                is_state = isinstance(argument, ast.Name) and argument.text in ("input", "output")
+                declared = self.context.scope.kinds.get(name)
+                return declared not in _CALLED and not (declared and is_state)
+        return False
+
+    def _viewed(self, call: ast.Call) -> tuple[Input, int]:
+        name, (argument, *more) = call.name.text, call.arguments
+        source, offset = self._symbol_input(argument)
+        symbols.require_open(source, f"`{name}`", call.span)
+        if len(more) not in {None: (0,), 0: (1,)}.get(usual := VIEWS[name], (0, 1)):
+            example = f"{name}({source.name}{', 3' * (usual is not None)})"
+            raise Mistake(f"`{name}` is written as in `{example}`", call.span)
+        length = self.integer(more[0]) if more else usual or 0
+        if more and not 1 <= length <= limits.VIEW:
+            raise Mistake(f"this must be from 1 to {limits.VIEW}", more[0].span)
+        return symbols.seen_as(source, name, length), offset
 
     def _split(self, expression: ast.Expression) -> tuple[ast.Expression, int]:
         if isinstance(expression, ast.At):
@@ -412,6 +480,9 @@ class Lowering:
 
     def _symbol_input(self, expression: ast.Expression) -> tuple[Input, int]:
         scope, (name, offset) = self.context.scope, self._split(expression)
+        if isinstance(name, ast.Call) and self._is_view(name):
+            source, at = self._viewed(name)
+            return source, leaves.within_reach(at + offset, expression.span)
         if isinstance(name, ast.Name) and name.text not in scope.kinds and name.text != LABEL:
             if name.text in scope.excused or not scope.inputs:
                 raise Reported
@@ -442,7 +513,9 @@ class Lowering:
                 return test
             if isinstance(test, Match) and self.context.scope.inputs[test.input].kind == "symbol":
                 # An empty cell is missing, and so differs from nothing.
-                test = Match(test.input, leaves.or_empty(test), offset=test.offset, span=span)
+                test = Match(
+                    test.input, leaves.or_empty(test.symbols), offset=test.offset, span=span
+                )
             return Not((test,), span=span)
         sides = self.amount(comparison.left), self.amount(comparison.right)
         return amounts.compare(sides[0], comparison.relation, sides[1], span)

@@ -14,7 +14,7 @@ from rulelang.analysis import symbols
 from rulelang.analysis.problems import Mistake
 from rulelang.program import Input, limits
 from rulelang.program.alphabets import ALPHABETS
-from rulelang.program.nodes import Const, Extreme, Gate, Match, Node, Not, Pad, Select
+from rulelang.program.nodes import Const, Extreme, Gate, Node, Not, Pad, Select
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -109,7 +109,7 @@ class Pattern(NamedTuple):
     def _test(self, element: _Element, at: int, span: Span) -> Node:
         if element.accepted is None:
             return Not((Pad(offset=at),), span=span)
-        match = Match(self.source.name, element.accepted, offset=at, span=span)
+        match = symbols.test(self.source, element.accepted, at, span)
         return Gate((match, Pad(offset=at)), "any", span=span) if element.or_end else match
 
 
@@ -129,10 +129,12 @@ def motif(written: ast.Symbol, source: Input) -> Pattern:
     text = written.text.upper() if source.kind in ALPHABETS else written.text
     if not text:
         raise Mistake("a motif cannot be empty", written.span)
+    has_words = not source.alphabet or any(len(each) > 1 for each in source.alphabet)
+    parts = text.split() if has_words and " " in text.strip() else list(text)
     accepted = {
-        c: symbols.matched([symbols.checked(c, source, written.span)], source) for c in text
+        c: symbols.matched([symbols.checked(c, source, written.span)], source) for c in parts
     }
-    return Pattern(source, [_Element(accepted[letter]) for letter in text])
+    return Pattern(source, [_Element(accepted[part]) for part in parts])
 
 
 def prosite(written: ast.Symbol, source: Input) -> Pattern:

@@ -14,7 +14,7 @@ from rulelang.program.alphabets import ALPHABETS
 from rulelang.source import Span
 from rulelang.syntax import ast
 
-Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase", "matrix"]
+Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase", "matrix", "list"]
 
 RESERVED = ("label", "not", "others", "pad")
 _DEFAULT_PLACES = 6
@@ -64,6 +64,7 @@ class Scope:
     widths: dict[str, int] = field(default_factory=dict)
     """The symbols in a key, for each table that states it."""
     matrices: dict[str, ast.MatrixStatement] = field(default_factory=dict)
+    lists: dict[str, ast.ListStatement] = field(default_factory=dict)
     opened: set[str] = field(default_factory=set)
     """The predicates whose conditions a `feature` statement reads in their place."""
     fixed: set[str] = field(default_factory=set)
@@ -225,6 +226,9 @@ def _declare(scope: Scope, statement: ast.Statement, labels: dict[str, Span]) ->
         case ast.MatrixStatement(name=name):
             scope.declare(name, "matrix")
             scope.matrices[name.text] = statement
+        case ast.ListStatement(name=name):
+            scope.declare(name, "list")
+            scope.lists[name.text] = statement
         case ast.Entry(name=name):
             scope.declare(name, "table", again=True)
             scope.tables.setdefault(name.text, []).append(statement.pair)

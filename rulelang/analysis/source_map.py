@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rulelang.analysis.amounts import Amount, Lowered
 from rulelang.analysis.scope import Scope
+from rulelang.program.nodes import Node
 from rulelang.program.weight_matrix import WeightMatrix
 
 Indices = tuple[tuple[str, int], ...]
@@ -25,6 +26,19 @@ class MatrixScore(NamedTuple):
     least: int | None
 
 
+class ListPlace(NamedTuple):
+    """A list that is read in an input at an offset. `size` is that of a match which begins there.
+
+    It is None where the word alone is looked for.
+    """
+
+    name: str
+    input: str
+    offset: int
+    size: Node | None = None
+    width: int = 1
+
+
 @dataclass
 class SourceMap:
     scope: Scope
@@ -39,5 +53,6 @@ class SourceMap:
     """For the same, how far apart the positions that it covers are."""
     matrices: dict[Occurrence, list[MatrixScore]] = field(default_factory=dict)
     """For a matrix's score or a test of its p-value, the matrices of its statement."""
+    lists: dict[Occurrence, ListPlace] = field(default_factory=dict)
     values: dict[str, Amount] = field(default_factory=dict)
     """Each value and strength, as a rule reads it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import TypeVar
 
 from rulelang.analysis.problems import Mistake
@@ -11,14 +12,55 @@ from rulelang.analysis.scope import symbol_text
 from rulelang.errors import DataError, did_you_mean
 from rulelang.program import Input
 from rulelang.program.alphabets import BASES_OF
+from rulelang.program.nodes import Match, Viewed
 from rulelang.program.searching import searcher
+from rulelang.program.views import PLAIN, View
 from rulelang.source import Span
 from rulelang.syntax import ast
 
 _Entry = TypeVar("_Entry")
 
 
+@dataclass(frozen=True)
+class ViewedInput(Input):
+    """An open input as a rule reads it through a view, such as `lower(word)`."""
+
+    view: View = PLAIN
+
+
+def view_of(source: Input) -> View:
+    return source.view if isinstance(source, ViewedInput) else PLAIN
+
+
+def title_of(source: Input) -> str:
+    return view_of(source).written(source.name)
+
+
+def seen_as(source: Input, view: str, length: int = 0) -> Input:
+    return ViewedInput(source.name, source.kind, view=view_of(source).then(view, length))
+
+
+def require_open(source: Input, reader: str, span: Span) -> None:
+    if source.alphabet:
+        hint = f"declare it as `input {source.name} : symbol.`"
+        raise Mistake(f"{reader} reads words, but `{source.name}` has an alphabet", span, hint)
+
+
+def test(
+    source: Input, accepted: frozenset[str] | re.Pattern[str], offset: int, span: Span | None = None
+) -> Match:
+    """That the input, through its view if it has one, is accepted."""
+    view = view_of(source)
+    return Match(
+        source.name, Viewed(view, accepted) if view else accepted, offset=offset, span=span
+    )
+
+
 def checked(symbol: str, source: Input, span: Span) -> str:
+    last = View(view_of(source).steps[-1:])
+    if (seen := last.of(last.sample(symbol))) != symbol:
+        message = f"`{title_of(source)}` can never be `{symbol}`"
+        raise Mistake(message, span, f'did you mean `"{seen}"`?')
     if not source.alphabet or symbol in source.alphabet:
         return "T" if source.kind == "dna" and symbol == "U" else symbol
     if all(letter in source.alphabet for letter in symbol.upper()):

@@ -60,7 +60,7 @@ def read(
 ) -> Amount:
     """The entry for the word that starts `offset` on. That position may be known to be inside."""
     leaves.within_reach(offset + table.width - 1, span)
-    if (name := f"table {table.name} of {source.name}") not in context.definitions:
+    if (name := f"table {table.name} of {symbols.title_of(source)}") not in context.definitions:
         place = context.scope.places[table.name]
         context.define(name, _lookup(table, source), "table", table.name, place)
         context.word_lookups[name] = table
@@ -73,7 +73,14 @@ def read(
 def _lookup(table: WordTable, source: Input) -> Node:
     numbers = {letter: Const(number) for number, letter in enumerate(table.letters)}
     neither = Const(table.size)
-    digits = Table(table.name, symbols.widened(numbers, source), neither, neither, False)
+    digits = Table(
+        table.name,
+        symbols.widened(numbers, source),
+        neither,
+        neither,
+        False,
+        symbols.view_of(source),
+    )
     found = WordLookup(
         tuple(Lookup(source.name, digits, offset=at) for at in range(table.width)), table
     )
@@ -84,7 +91,7 @@ def _lookup(table: WordTable, source: Input) -> Node:
 
 def table(context: Context, name: str, source: Input, number: _Number) -> Table | WordTable:
     """A table of any width, as one input reads it. `number` gives what an entry stands for."""
-    if found := context.tables.get((name, source.name)):
+    if found := context.tables.get((name, symbols.title_of(source))):
         return found
     if (width := width_of(context.scope, name, source)) == 1:
         return leaves.table(context, name, source, number)
@@ -100,7 +107,7 @@ def table(context: Context, name: str, source: Input, number: _Number) -> Table 
         raise Mistake(message, place, f"this has {width} in a row, each one of {len(letters)}")
     entries = _spelt_out(context, written, place) if source.kind == "dna" else written
     built = WordTable(name, width, tuple(letters), entries, others, pad)
-    context.tables[name, source.name] = built
+    context.tables[name, symbols.title_of(source)] = built
     return built
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.gathering import gather
 from rulelang.program import Input
+from rulelang.program.views import View
 
 Index = slice | NDArray[Any]
 Place = Callable[[int], str]
@@ -79,6 +80,13 @@ class Symbols:
     @property
     def is_wide(self) -> bool:
         return self.codes.dtype != np.uint8
+
+    def viewed(self, view: View) -> Symbols:
+        """Each symbol as it is seen through a view."""
+        if not view:
+            return self
+        seen = Symbols.of(view.of_all(self.vocabulary))
+        return seen[self.codes]
 
     def compacted(self) -> Symbols:
         """The same symbols, with only those that occur in the vocabulary."""

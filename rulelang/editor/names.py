@@ -19,6 +19,7 @@ _KINDS: dict[type, str] = {
     ast.TableStatement: "table",
     ast.Entry: "table",
     ast.MatrixStatement: "matrix",
+    ast.ListStatement: "list",
     ast.ConstStatement: "const",
     ast.ValueStatement: "value",
     ast.Rule: "predicate",
@@ -27,6 +28,7 @@ _KINDS: dict[type, str] = {
 }
 _BUILT_IN: tuple[str, ...] = ("abs", "missing", "motif", "prosite", "best", "pvalue")
 _BUILT_IN += ("last", "sqrt", "log", "exp", "mod", "hour", "weekday")
+_BUILT_IN += ("lower", "shape", "prefix", "suffix", "continues", "size")
 _STATES = ("input", "output")
 
 
@@ -78,7 +80,7 @@ class Names:
         match statement:
             case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
                 return
-            case ast.DecodeStatement() | ast.Strands():
+            case ast.DecodeStatement() | ast.Strands() | ast.ListStatement():
                 return
             case ast.FeatureStatement(kind=kind):
                 for child in statement.children():
@@ -118,7 +120,7 @@ class Names:
             ):
                 children = [name]
             case ast.Call(name=name, arguments=arguments) if name.text in _BUILT_IN:
-                if self.kind(name.text) not in ("table", "set", "matrix"):
+                if self.kind(name.text) not in ("table", "set", "matrix", "list"):
                     children = list(arguments)
             case ast.Aggregate(index=index, ranges=ranges, body=body):
                 thing = Thing(index.text, node.span)

@@ -13,6 +13,7 @@ from rulelang.analysis.phrases import RECORD
 from rulelang.analysis.scope import RESERVED
 from rulelang.editor.names import Names, Thing
 from rulelang.errors import RulelangError, TheoryError
+from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import files
 from rulelang.syntax.edits import edited
@@ -32,9 +33,9 @@ class _OpenFiles(files.Files):
         super().__init__()
         self._buffers = buffers
 
-    def _read(self, name: str, path: Path) -> Source:
+    def _read(self, name: str, path: Path, most: int = limits.THEORY_BYTES) -> Source:
         if (text := self._buffers.get(path.resolve())) is None:
-            return super()._read(name, path)
+            return super()._read(name, path, most)
         source = files.source_of(name, text)
         if text.startswith("\ufeff"):
             source = MarkedSource(name, source.text)

@@ -13,6 +13,7 @@ from rulelang.data import timeline
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import overflow
 from rulelang.engines.contract import SCORE, Past, Results
+from rulelang.engines.list_engine import ListEngine
 from rulelang.engines.recall import since_gap
 from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import PATH, Program
@@ -60,14 +61,9 @@ class Engines:
         self._exact: dict[tuple[str, ...], Exact] = {}
 
     @cached_property
-    def _native(self) -> NativeEngine | StepwiseEngine:
-        if any(each.is_stepwise for each in self._program.definitions.values()):
-            from rulelang.engines.stepwise import StepwiseEngine
-
-            return StepwiseEngine(self._program)
-        from rulelang.engines.native import NativeEngine
-
-        return NativeEngine(self._program)
+    def _native(self) -> NativeEngine | StepwiseEngine | ListEngine:
+        program = self._program
+        return ListEngine(program, _compiling) if program.searches else _compiling(program)
 
     @cached_property
     def _paths(self) -> dict[str, Decode]:
@@ -191,6 +187,16 @@ class Engines:
         if _work(batch) > self._left[key]:
             self._left[key] = 0
         return not self._left[key]
+
+
+def _compiling(program: Program) -> NativeEngine | StepwiseEngine:
+    if any(each.is_stepwise for each in program.definitions.values()):
+        from rulelang.engines.stepwise import StepwiseEngine
+
+        return StepwiseEngine(program)
+    from rulelang.engines.native import NativeEngine
+
+    return NativeEngine(program)
 
 
 def _check(engine: str, threads: int | None) -> None:

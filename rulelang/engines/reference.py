@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -122,6 +122,16 @@ class _Evaluators(Fold[Evaluator]):
     def word_lookup(self, node: n.WordLookup, letters: Sequence[Evaluator]) -> Evaluator:
         number, table = self.value(node.word_number()), node.table
         return lambda i: table.units[min(number(i), table.size)]
+
+    def longest(self, node: n.Longest) -> Evaluator:
+        cells = [self._record.at(node.input, at, None) for at in range(node.listed.width)]
+        seen = cache(node.view.of)
+
+        def size(i: int) -> int:
+            words = takewhile(lambda word: word is not None, (cell(i) for cell in cells))
+            return node.listed.longest_of(list(map(seen, words)))
+
+        return size
 
     def column(self, node: n.Column) -> Evaluator:
         cell = self._record.at(node.input, node.offset, None)

@@ -17,7 +17,7 @@ from rulelang.explain.facts import Facts, input_of
 from rulelang.explain.state import streak
 from rulelang.explain.steps import Proof, Step, Term
 from rulelang.program import LABEL
-from rulelang.program.nodes import Leaf, Lookup, Match, Node, Not, Pad, Ref
+from rulelang.program.nodes import Leaf, Lookup, Match, Node, Not, Pad, Ref, Table, Viewed
 from rulelang.program.walk import walk
 from rulelang.program.weight_matrix import PLACES
 from rulelang.syntax import ast
@@ -129,8 +129,8 @@ class Expressions(ABC):
         lowered, plain = self.mapped.lowered(expression, where.indices), where.unbounded
         if not isinstance(lowered, Node):
             return Evidence("condition", "", lambda: self.numbers(expression, plain))
-        if matrix := self._matrix(expression, plain):
-            return matrix
+        if found := self._matrix(expression, plain) or self._listed(expression, plain):
+            return found
         match expression:
             case ast.Call(arguments=(term,)) if self._role(lowered) == "running":
                 return self._best(term, lowered, plain)
@@ -175,10 +175,31 @@ class Expressions(ABC):
     def _each(self, parts: Sequence[ast.Expression], where: Where) -> list[Proof]:
         return [self.condition(each, where) for each in parts]
 
-    def _cell_remark(self, source: str, at: int, where: Where) -> str:
+    def _cell_remark(self, source: str, at: int, where: Where, leaf: Node | None = None) -> str:
+        """If the `leaf` that reads the cell has a view, it says what that sees too."""
         if not self.facts.inside(at, where.at):
             return f"position {at + 1} is {self.facts.outside(at)}"
-        return f"{source} is {wording.cell(self.facts.cell(source, at))} at {at + 1}"
+        cell = self.facts.cell(source, at)
+        remark = f"{source} is {wording.cell(cell)} at {at + 1}"
+        read = leaf.table if isinstance(leaf, Lookup) else isinstance(leaf, Match) and leaf.symbols
+        if isinstance(read, Table | Viewed) and read.view:
+            remark += f", so {read.view.written(source)} is {wording.cell(read.view.of(str(cell)))}"
+        return remark
+
+    def _listed(self, expression: ast.Expression, where: Where) -> Evidence | None:
+        """For a list: the match that covers the word, if there is one."""
+        if not (read := self.mapped.source_map.lists.get((id(expression), where.indices))):
+            return None
+        name, source, offset, size, width = read
+        remark = self._cell_remark(source, at := where.at + offset, where)
+        if size is None or not self.facts.inside(at, where.at):
+            return Evidence("test", remark)
+        for first in filter(self.facts.inside, range(at, at - width, -1)):
+            if (last := first + int(self.facts.of(size, first - offset)) - 1) >= at:
+                words = " ".join(str(self.facts.cell(source, k)) for k in range(first, last + 1))
+                place = f"{first + 1}" + f"-{last + 1}" * (last > first)
+                return Evidence("test", f"{name} matches {wording.cell(words)} at {place}")
+        return Evidence("test", f"{remark}, and in no match of {name}")
 
     def _input_test(self, expression: ast.Expression, where: Where) -> Evidence | None:
         """What a test of one input, or of `pad`, sees. None if the expression is no such test."""
@@ -188,7 +209,7 @@ class Expressions(ABC):
             return None
         at = where.at + test.offset
         if source := input_of(test):
-            return Evidence("test", self._cell_remark(source, at, where))
+            return Evidence("test", self._cell_remark(source, at, where, test))
         if isinstance(lowered, Pad):
             place = (
                 "inside the record" if self.facts.inside(at, where.at) else self.facts.outside(at)
@@ -240,8 +261,8 @@ class Expressions(ABC):
         lowered = self.mapped.lowered(expression, where.indices)
         if isinstance(lowered, Node):
             return [self.condition(expression, where)]
-        if matrix := self._matrix(expression, where):
-            return [self._proof(expression, where, matrix)]
+        if found := self._matrix(expression, where) or self._listed(expression, where):
+            return [self._proof(expression, where, found)]
         match expression:
             case ast.Aggregate():
                 return [self._proof(expression, where, self._window(expression, where))]
@@ -375,7 +396,9 @@ class Expressions(ABC):
             return self.named(leaf.name, at) if inside else self._proof(expression, where, outside)
         if isinstance(leaf, Lookup):
             return self._proof(
-                expression, where, Evidence("number", self._cell_remark(leaf.input, at, where))
+                expression,
+                where,
+                Evidence("number", self._cell_remark(leaf.input, at, where, leaf)),
             )
         proof = self._proof(expression, where, Evidence("number"))
         proof.step.says += f" at {at + 1}" if inside else f" {self.facts.outside(at)}"

@@ -23,6 +23,14 @@ def to_onnx(ensemble: Ensemble, name: str, piece: int) -> bytes:
             f"{name} cannot be exported: its labels are a path through its grammar, which the "
             "ONNX file could not choose; run it with `rulelang eval` or from Python"
         )
+    circuit = ensemble.network.circuit
+    if any(each.view for each in circuit.gathers) or (
+        circuit.exact and circuit.exact.program.searches
+    ):
+        raise RulelangError(
+            f"{name} cannot be exported: its theory reads a list or a view of a word, which the "
+            "ONNX file could not do; run it with `rulelang eval` or from Python"
+        )
     if ensemble.network.program.time or ensemble.network.circuit.exact:
         raise RulelangError(
             f"{name} cannot be exported: its theory reads a time or rounds a number, which the "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import product
 from typing import TypeVar
 
@@ -27,7 +28,7 @@ def with_tables_filled(theory: _Theory, batch: Batch) -> _Theory:
     """The same theory, in which each empty table lists the bound batch's symbols at 0."""
     program, edits = theory.program, []
     lookups = [x for d in program.definitions.values() for x in d.leaves if isinstance(x, Lookup)]
-    readers = {lookup.table.name: lookup.input for lookup in lookups}
+    readers = {lookup.table.name: lookup for lookup in lookups}
     tables = [
         each for each in theory.statements if isinstance(each, ast.TableStatement | ast.Entry)
     ]
@@ -42,8 +43,10 @@ def with_tables_filled(theory: _Theory, batch: Batch) -> _Theory:
     }
     for table in {each.name.text: each for each in tables}.values():
         if (name := table.name.text) in readers and name not in written:
-            source, width = inputs[readers[name]], widths.get(name, 1)
-            keys = _symbols(source, batch) if width == 1 else _words(source, batch, width)
+            source, width = inputs[readers[name].input], widths.get(name, 1)
+            column = symbols_of(batch, source.name).viewed(readers[name].table.view)
+            seen = replace(batch, columns={source.name: column})
+            keys = _symbols(source, seen) if width == 1 else _words(source, seen, width)
             entries = "".join(f"{symbol_text(key)}: 0, " for key in keys)
             stated = f"({width})" * (name in widths)
             after_name = table.span._replace(start=table.name.span.end)

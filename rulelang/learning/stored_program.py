@@ -6,9 +6,12 @@ is a kind, its fields, and the numbers of its operands, which come before it.
 
 from __future__ import annotations
 
+import base64
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, get_args
 
 from rulelang.learning.network.exact_inputs import ExactInputs
@@ -17,7 +20,9 @@ from rulelang.program import Definition, Group, Program, Role, limits
 from rulelang.program import nodes as n
 from rulelang.program.definitions import zone_of
 from rulelang.program.functions import FunctionName
+from rulelang.program.views import View
 from rulelang.program.walk import walk
+from rulelang.program.word_list import WordList
 
 _WIDEST = 3 * limits.BITS
 _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
@@ -35,10 +40,12 @@ _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
     "extreme": (n.Extreme, ("kind",), range(1, limits.TERMS)),
     "compare": (n.Compare, ("relation",), range(2, 4)),
     "select": (n.Select, (), range(3, 4)),
-    "scan": (n.Scan, ("kind", "direction", "steps"), range(2, 3)),
+    "scan": (n.Scan, ("kind", "direction", "steps", "stride"), range(2, 3)),
     "choose": (n.Choose, ("default",), range(3, 3 * limits.CLASSES + 1, 3)),
     "window": (n.Window, ("kind", "length", "direction"), range(3, 4)),
     "rounded": (n.Rounded, ("kind", "places", "most"), range(2, 3)),
+    "words": (n.WordLookup, ("table",), range(1, limits.WORD + 1)),
+    "longest": (n.Longest, ("view", "listed"), range(1, limits.PHRASE + 1)),
 }
 """For each stored name: the class, its fields, and how many operands it may have."""
 _ALLOWED: dict[str, Any] = {
@@ -53,6 +60,7 @@ _ALLOWED: dict[str, Any] = {
     "offset": range(-limits.OFFSET, limits.OFFSET + 1),
     "length": range(1, 10**limits.INPUT_DIGITS + 1),
     "steps": range(1, limits.RECORD_LENGTH + 1),
+    "stride": range(1, limits.STEP + 1),
     "default": range(limits.CLASSES),
     "units": range(-(1 << _WIDEST), 1 << _WIDEST),
     "most": range(1 << _WIDEST),
@@ -81,9 +89,17 @@ def to_stored(exact: ExactInputs) -> dict[str, Any]:
 
 def _plain(field: Any) -> Any:
     if isinstance(field, n.Table):
-        symbols = [*field.entries, None]
-        others = field.others.extent.at(field.extent.scale).low
-        return [field.extent.scale, others, [[each, field.units(each)] for each in symbols]]
+        scale, entries = field.extent.scale, [*field.entries.items(), (None, field.pad)]
+        pairs = [[symbol, entry.extent.at(scale).low] for symbol, entry in entries]
+        return [scale, field.others.extent.at(scale).low, pairs, *field.view.steps]
+    if isinstance(field, n.WordTable):
+        return [field.extent.scale, field.width, field.letters, field.units]
+    if isinstance(field, n.Viewed):
+        return {"view": field.view.steps, "symbols": _plain(field.symbols)}
+    if isinstance(field, View):
+        return field.steps
+    if isinstance(field, WordList):
+        return base64.b64encode(zlib.compress("\n".join(field.entries).encode(), 1)).decode()
     if isinstance(field, re.Pattern):
         return field.pattern
     return sorted(field) if isinstance(field, frozenset) else field
@@ -94,13 +110,36 @@ def _field(kind: str, name: str, plain: Any) -> Any:
         low, high, scale, truth = plain
         low, high = (_field(kind, "units", each) for each in (low, high))
         return n.Extent(low, high, _field(kind, "scale", scale), bool(truth))
+    if name == "view":
+        return View.from_plain(plain)
+    if name == "listed":
+        packed = zlib.decompressobj()
+        text = packed.decompress(base64.b64decode(plain), 4 * limits.LIST_BYTES).decode()
+        require(packed.eof, "a list")
+        return WordList(filter(None, text.split("\n")))
+    if name == "symbols" and isinstance(plain, dict):
+        require(not isinstance(plain["symbols"], dict), "a view")
+        return n.Viewed(View.from_plain(plain["view"]), _field(kind, name, plain["symbols"]))
+    if kind == "words":
+        scale, width, letters, units = plain
+        require(
+            are_below([width], limits.WORD + 1) and len(letters) ** width + 1 == len(units),
+            "a table",
+        )
+        *listed, others = (
+            n.Const(_field("", "units", k), _field("", "scale", scale)) for k in units
+        )
+        entries = dict(zip(product(letters, repeat=width), listed, strict=True))
+        return n.WordTable("", width, tuple(letters), entries, others, others)
     if name == "symbols":
         return re.compile(plain) if isinstance(plain, str) else frozenset(map(str, plain))
     if name == "table":
-        scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:]
-        entries = {symbol: n.Const(_field(kind, "units", units), scale) for symbol, units in pairs}
-        pad = entries.pop(None)
-        return n.Table("", entries, n.Const(_field(kind, "units", others), scale), pad)
+        scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:3]
+        by_symbol = {
+            symbol: n.Const(_field(kind, "units", units), scale) for symbol, units in pairs
+        }
+        pad, view = by_symbol.pop(None), View.from_plain(plain[3:])
+        return n.Table("", by_symbol, n.Const(_field(kind, "units", others), scale), pad, view=view)
     if name in ("input", "name"):
         return str(plain)
     allowed = _ALLOWED.get(name) or _ALLOWED[f"{kind} {name}"]
@@ -114,6 +153,7 @@ def from_stored(plain: Mapping[str, Any], declared: Program) -> ExactInputs:
     for name, values, operands in plain["nodes"]:
         kind, fields, counts = _KINDS[name]
         require(are_below(operands, len(nodes)) and len(operands) in counts, "a node's operands")
+        values = [*values, 1] if name == "scan" and len(values) == 3 else values  # No stride.
         given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=True)}
         if issubclass(kind, n.Operation):
             given["operands"] = tuple(nodes[each] for each in operands)
@@ -145,6 +185,15 @@ def _check_node(node: n.Node, declared: Program) -> None:
         require(node.input in (*numbers, *zones), "a number input's name")
     elif isinstance(node, n.Match | n.Lookup):
         require(node.input in {each.name for each in declared.inputs} - numbers, "an input's name")
+    elif isinstance(node, n.Longest):
+        read = [(x.input, x.offset) for x in node.operands if isinstance(x, n.Match)]
+        require(read and read == [(read[0][0], k) for k in range(node.listed.width)], "a list")
+        require(len(read) == len(node.operands), "a list")
+    elif isinstance(node, n.WordLookup):
+        digits = (
+            isinstance(x, n.Lookup) and x.extent.low >= 0 == x.extent.scale for x in node.operands
+        )
+        require(all(digits) and len(node.operands) == node.table.width, "a table's word")
     elif isinstance(node, n.Window):
         leaves = (each for each in walk(node) if isinstance(each, n.Leaf))
         is_leaf = isinstance(node.operands[0], n.Column | n.Ref)
@@ -152,7 +201,9 @@ def _check_node(node: n.Node, declared: Program) -> None:
     truths: Sequence[n.Node] = node.children if isinstance(node, n.Gate | n.Not) else ()
     truths = node.children[:1] if isinstance(node, n.Select) else truths
     require(all(each.extent.truth for each in truths), "a condition")
-    require(not any(isinstance(each, n.Scan | n.Window) for each in node.children), "a scan")
+    require(
+        not any(isinstance(each, n.Scan | n.Window | n.Longest) for each in node.children), "a scan"
+    )
 
 
 def _check_order(program: Program) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
@@ -36,8 +37,14 @@ class FileFormat(NamedTuple):
         from safetensors.numpy import save
 
         header = {"version": self.version, "sha256": _digest(contents, tensors), **contents}
+        text = json.dumps(header)
+        if len(text) + text.count("\\") + text.count('"') > _LONGEST_HEADER - 1_000_000:
+            raise RulelangError(
+                f"a {self.noun} file has room for {_LONGEST_HEADER // 10**6} MB of text, and this "
+                "one's lists and words take more: shorten the lists"
+            )
         # One entry, since safetensors writes several in a different order each time.
-        return bytes(save(dict(tensors), {self.key: json.dumps(header)}))
+        return bytes(save(dict(tensors), {self.key: text}))
 
     @contextmanager
     def reading(self, file: BinaryIO, name: str) -> Iterator[tuple[int, dict[str, Any], Tensors]]:
@@ -63,7 +70,7 @@ class FileFormat(NamedTuple):
             if header.pop("sha256") != _digest(header, tensors):
                 raise ValueError("its checksum is wrong")
             yield version, header, tensors
-        except (re.error, *_DAMAGE) as error:
+        except (re.error, zlib.error, *_DAMAGE) as error:
             raise RulelangError(f"{name} is damaged: {error}") from None
 
     def _header(self, metadata: Mapping[str, str], name: str) -> Any:

@@ -11,7 +11,18 @@ from typing import Literal, NamedTuple
 from rulelang.program.alphabets import ALPHABETS, LETTERS
 from rulelang.program.feature_rules import FeatureRule
 from rulelang.program.limits import BITS
-from rulelang.program.nodes import Const, Decode, Leaf, Node, Ref, Rounded, Scan, Table, Window
+from rulelang.program.nodes import (
+    Const,
+    Decode,
+    Leaf,
+    Longest,
+    Node,
+    Ref,
+    Rounded,
+    Scan,
+    Table,
+    Window,
+)
 from rulelang.program.reach import reaches
 from rulelang.program.walk import walk
 from rulelang.source import Span
@@ -81,6 +92,7 @@ Role = Literal[
     "path",  # the place on the path that a grammar chooses
     "running",  # a step of a `since`, `until` or `run`
     "table",  # what a matrix, or a table on several symbols, gives the word that starts here
+    "list",  # a step in finding the matches of a list
     "opening",  # where a use of a phrase starts, if one can follow straight on another
     "feature",  # where a feature begins or ends, or its score
     "memory",  # a step of a `within`, `for` or `last`
@@ -226,7 +238,16 @@ class Program:
     @cached_property
     def exact(self) -> list[str]:
         """The definitions that a network is given as they are, since it has no units for them."""
-        return [n for n, d in self.definitions.items() if isinstance(d.body, Window | Rounded)]
+        return [
+            name
+            for name, each in self.definitions.items()
+            if each.role == "list" or isinstance(each.body, Window | Rounded)
+        ]
+
+    @cached_property
+    def searches(self) -> dict[str, Longest]:
+        """The definitions that search a list."""
+        return {n: d.body for n, d in self.definitions.items() if isinstance(d.body, Longest)}
 
     @cached_property
     def strengths(self) -> dict[str, str]:

@@ -53,6 +53,8 @@ class Fold(ABC, Generic[Value]):
                 return self.lookup(kind)
             case n.WordLookup():
                 return self.word_lookup(kind, parts)
+            case n.Longest():
+                return self.longest(kind)
             case n.Const():
                 return self.const(kind)
             case n.Pad():
@@ -115,6 +117,9 @@ class Fold(ABC, Generic[Value]):
 
     @abstractmethod
     def word_lookup(self, node: n.WordLookup, letters: Sequence[Value]) -> Value: ...
+
+    @abstractmethod
+    def longest(self, node: n.Longest) -> Value: ...
 
     @abstractmethod
     def column(self, node: n.Column) -> Value: ...

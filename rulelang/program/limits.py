@@ -18,7 +18,16 @@ NESTING = 100
 INCLUDE_DEPTH = 32
 
 THEORY_BYTES = 16 << 20
-"""The largest rule file, or file that a statement reads."""
+"""The largest rule file, or file of a table or a matrix."""
+
+LIST_BYTES = 64 << 20
+"""The largest file of a `list`."""
+
+PHRASE = 100
+"""The most words in an entry of a list."""
+
+VIEW = 100
+"""The longest prefix or suffix, and the longest run in a shape."""
 
 CLASSES = 255
 

@@ -28,6 +28,8 @@ from rulelang.program import limits
 from rulelang.program.automaton import Automaton
 from rulelang.program.functions import FunctionName, rounded_units
 from rulelang.program.searching import searcher
+from rulelang.program.views import PLAIN, View
+from rulelang.program.word_list import WordList
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -125,6 +127,8 @@ class Table:
     pad: Const
     is_written: bool = True
     """False for one that analysis made, which no rule can name."""
+    view: View = PLAIN
+    """What of a symbol its keys are."""
 
     @cached_property
     def extent(self) -> Extent:
@@ -132,7 +136,7 @@ class Table:
 
     def entry(self, symbol: str | None) -> Const:
         """The entry for a symbol, or for padding (None)."""
-        return self.pad if symbol is None else self.entries.get(symbol, self.others)
+        return self.pad if symbol is None else self.entries.get(self.view.of(symbol), self.others)
 
     def units(self, symbol: str | None) -> int:
         """That entry at the table's scale."""
@@ -188,19 +192,33 @@ class Pad(Leaf):
     """True past the ends of the record."""
 
 
-@dataclass(frozen=True, eq=False)
-class Match(Leaf):
-    """True where the input's symbol is in the set, or (open inputs only) fits the pattern."""
+class Viewed(NamedTuple):
+    """The symbols whose view is in a set, or fits a pattern."""
 
-    input: str
+    view: View
     symbols: frozenset[str] | re.Pattern[str]
 
+
+Accepted = frozenset[str] | re.Pattern[str] | Viewed
+
+
+def acceptance(accepted: Accepted, symbols: Sequence[str]) -> list[bool]:
+    """Whether each of the symbols is accepted."""
+    if isinstance(accepted, Viewed):
+        return acceptance(accepted.symbols, accepted.view.of_all(symbols))
+    test = accepted.__contains__ if isinstance(accepted, frozenset) else searcher(accepted)
+    return list(map(test, symbols))
+
+
+@dataclass(frozen=True, eq=False)
+class Match(Leaf):
+    """True where the input's symbol is accepted. Only an open input has patterns and views."""
+
+    input: str
+    symbols: Accepted
+
     def accepts(self, symbol: str | None) -> bool:
-        if symbol is None:
-            return False
-        if isinstance(self.symbols, frozenset):
-            return symbol in self.symbols
-        return searcher(self.symbols)(symbol)
+        return symbol is not None and acceptance(self.symbols, (symbol,))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -337,6 +355,35 @@ class WordLookup(Operation):
         """The entry's place in `table.listed`, or else a number past the last."""
         terms = zip(self.table.place_values, self.operands, strict=True)
         return Sum(tuple(Product((Const(value), letter)) for value, letter in terms))
+
+
+ANYTHING = re.compile("")
+
+
+@dataclass(frozen=True, eq=False)
+class Longest(Operation):
+    """How many words the longest entry of a list has that starts here, or 0.
+
+    Its operands only say what it reads: a `Match` of anything, for each word of the longest entry.
+    It is always a definition's whole body.
+    """
+
+    view: View
+    listed: WordList
+
+    @classmethod
+    def of(cls, source: str, view: View, listed: WordList) -> Longest:
+        read = (Match(source, ANYTHING, offset=at) for at in range(listed.width))
+        return cls(tuple(read), view, listed)
+
+    def _extent(self) -> Extent:
+        return Extent(0, self.listed.width)
+
+    @property
+    def input(self) -> str:
+        first = self.operands[0]
+        assert isinstance(first, Match)
+        return first.input
 
 
 @dataclass(frozen=True, eq=False)
@@ -499,7 +546,7 @@ class Decode(Operation):
 Kind = (
     Const | Pad | Match | Lookup | Column | Known | Ref | WordLookup
     | Not | Gate | Sum | Product | Extreme | Compare | Select | Scan | Choose | Decode
-    | Window | Rounded
+    | Window | Rounded | Longest
 )  # fmt: skip
 """Every kind of node. `fold.py` must have a case for each."""
 

@@ -254,6 +254,7 @@ class NamedFile(Syntax):
 
     path: Symbol
     source: Source | None = field(default=None, compare=False)
+    is_list: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -262,6 +263,16 @@ class MatrixStatement(Statement):
 
     name: Name
     file: NamedFile
+    settings: tuple[Pair, ...]
+
+
+@dataclass(frozen=True)
+class ListStatement(Statement):
+    """`list name = "file" with case = any`, or with the entries as `symbols` in braces."""
+
+    name: Name
+    file: NamedFile | None
+    symbols: SymbolSet | None
     settings: tuple[Pair, ...]
 
 

@@ -293,6 +293,15 @@ class Builder:
     ) -> ast.MatrixStatement:
         return ast.MatrixStatement(span, self._named(name), file, settings)
 
+    def _word_list(
+        self, span: Span, name: Token, entries: ast.NamedFile | ast.SymbolSet, *settings: ast.Pair
+    ) -> ast.ListStatement:
+        if isinstance(entries, ast.NamedFile):
+            return ast.ListStatement(
+                span, self._named(name), replace(entries, is_list=True), None, settings
+            )
+        return ast.ListStatement(span, self._named(name), None, entries, settings)
+
     def _file(self, span: Span, path: Token) -> ast.NamedFile:
         return ast.NamedFile(span, self._quoted(None, path))
 

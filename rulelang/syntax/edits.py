@@ -114,7 +114,7 @@ def _kept_for(folder: str, source: Source) -> str:
             with replacing(name, "wb") as file:
                 file.write(source.text.encode())
         with suppress(TheoryError):
-            if os.path.isfile(name) and Files().open(name).text == source.text:
+            if os.path.isfile(name) and Files().has(name, source.text):
                 break
     return _path_from(folder, name) if name is source.name else os.path.basename(name)
 

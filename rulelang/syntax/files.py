@@ -77,6 +77,10 @@ class Files:
         hint = hint or f"the bundled theories are {', '.join(names)}"
         raise TheoryError(Diagnostic(f"there is no theory `{name}`", hint=hint))
 
+    def has(self, name: str, text: str) -> bool:
+        """Whether a file that some statement could read has this text."""
+        return self._read(name, Path(name), limits.LIST_BYTES).text == text
+
     def given(self, name: str, text: str) -> Source:
         """A text that is taken to be the file at a path."""
         source = source_of(name, text)
@@ -104,17 +108,20 @@ class Files:
             hint = f"it was looked for beside this file, as {name}"
             raise TheoryError(Diagnostic(f"there is no file `{file.path.text}`", file.span, hint))
         try:
-            return self._data.setdefault(name, self._read(name, path))
+            most = limits.LIST_BYTES if file.is_list else limits.THEORY_BYTES
+            return self._data.setdefault(name, self._read(name, path, most))
         except TheoryError as error:
             raise TheoryError(replace(error.diagnostics[0], span=file.span)) from None
 
-    def _read(self, name: str, path: Path) -> Source:
+    def _read(self, name: str, path: Path, most: int = limits.THEORY_BYTES) -> Source:
         try:
             with path.open("rb") as file:
-                content = file.read(limits.THEORY_BYTES + 1)
-            if len(content) > limits.THEORY_BYTES:
-                size = limits.THEORY_BYTES >> 20
-                raise TheoryError(Diagnostic(f"{name} is over the {size} MB limit for a rule file"))
+                content = file.read(most + 1)
+            if len(content) > most:
+                kind = "rule file" if most == limits.THEORY_BYTES else "list"
+                raise TheoryError(
+                    Diagnostic(f"{name} is over the {most >> 20} MB limit for a {kind}")
+                )
             source = source_of(name, content.decode())
         except OSError as error:
             raise TheoryError(Diagnostic(f"cannot read {name}: {error.strerror}")) from None

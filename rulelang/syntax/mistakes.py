@@ -12,7 +12,7 @@ KEYWORDS = (
     *("anchor", "blur", "class", "const", "decode", "default", "fixed", "include", "initially"),
     *("feature", "strands"),
     *("input", "part", "property", "set", "strength", "table", "test", "unlabelled", "value"),
-    "matrix",
+    *("list", "matrix"),
 )
 
 # Comments and strings: text in which a full stop or a bracket means nothing.

@@ -114,8 +114,11 @@ def statement_doc(statement: ast.Statement, columns: Sequence[int] = (0, 0)) -> 
         case (
             ast.MatrixStatement(file=file, settings=settings)
             | ast.TableStatement(file=ast.NamedFile() as file, settings=settings)
+            | ast.ListStatement(file=ast.NamedFile() as file, settings=settings)
         ):
             return [start, " = ", _with([file], [quoted(file.path.text)], [], settings), "."]
+        case ast.ListStatement(symbols=ast.SymbolSet() as listed, settings=settings):
+            return [start, " = ", _with([listed], [_doc(listed)], [], settings), "."]
         case ast.TableStatement(pairs=pairs):
             entries = [[_doc(pair.key), ": ", _doc(pair.value, _SUM)] for pair in pairs]
             return [start, " = {", _chain(pairs, entries, fills=True), "}."]

@@ -221,9 +221,9 @@ def _shape(definition: Definition) -> list[Hashable]:
         numbers[node] = len(numbers)
         fields = {key: x for key, x in vars(node).items() if key not in ("span", "operands")}
         if isinstance(node, n.Lookup):
-            symbols = (None, *node.table.entries)
-            entries = frozenset((symbol, node.table.entry(symbol).value) for symbol in symbols)
-            fields["table"] = entries, node.table.others.value
+            table = node.table
+            entries = frozenset((symbol, entry.value) for symbol, entry in table.entries.items())
+            fields["table"] = entries, table.others.value, table.pad.value, table.view
         if isinstance(node, n.WordLookup):
             fields["table"] = node.table.letters, *(each.value for each in node.table.listed)
         if isinstance(node, n.Decode):

@@ -7,9 +7,11 @@ number is known. A code is its cell plus 1, and a cell of padding is -1, so code
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,8 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Column, Numbers, Symbols, code_type
 from rulelang.program import Program
-from rulelang.program.nodes import TRUTH, Extent, Leaf, Lookup, Match
-from rulelang.program.searching import searcher
+from rulelang.program.nodes import TRUTH, Extent, Leaf, Lookup, Match, Viewed, acceptance
+from rulelang.program.views import PLAIN, View
 
 PAD = 0
 
@@ -38,13 +40,16 @@ class Channel:
     whole: Channel | None = None
     """For a theory with an anchor: the channel of which this has one `place` in each record."""
     place: int = 0
+    view: View = PLAIN
+    """What of each symbol is coded."""
     _recoding: tuple[object, Any] = field(default=(None, None), repr=False)
 
     @property
     def name(self) -> str:
         if self.whole:
             return f"{self.whole.name}{self.place}"
-        return f"<{self.input} {self.holds}{f' {self.pattern.pattern}' if self.pattern else ''}>"
+        read = self.view.written(self.input)
+        return f"<{read} {self.holds}{f' {self.pattern.pattern}' if self.pattern else ''}>"
 
     @property
     def blank(self) -> int:
@@ -85,11 +90,11 @@ class Channel:
         column, (vocabulary, table) = columns[self.input], self._recoding
         assert isinstance(column, Symbols)
         if vocabulary is not column.vocabulary:
-            if self.pattern:
-                codes = list(map(searcher(self.pattern), column.vocabulary))
-            else:
-                codes = [self.index.get(each, len(self.symbols)) for each in column.vocabulary]  # type: ignore[misc]
-            table = np.array(codes, self.dtype)
+            seen, other = self.view.of_all(column.vocabulary), repeat(len(self.symbols))
+            codes = (
+                acceptance(self.pattern, seen) if self.pattern else map(self.index.get, seen, other)
+            )
+            table = np.fromiter(codes, self.dtype, len(seen))
             self._recoding = column.vocabulary, table
         return table  # type: ignore[no-any-return]
 
@@ -126,21 +131,23 @@ class Channels:
         self._channels: dict[object, Channel] = {}
         self._entries: dict[object, Entries] = {}
         self._meanings: dict[object, tuple[Channel, Entries]] = {}
-        self._named: dict[str, set[str]] = {name: set() for name in self._inputs}
+        self._named = defaultdict[tuple[str, View], set[str]](set)
         leaves = [leaf for d in program.definitions.values() for leaf in d.leaves]
-        for name, what in dict.fromkeys(map(_reads, _symbolic(leaves))):
+        for name, view, what in dict.fromkeys(map(_reads, _symbolic(leaves))):
             if not isinstance(what, re.Pattern):
-                self._named[name].update(what if isinstance(what, frozenset) else what.entries)
+                self._named[name, view].update(
+                    what if isinstance(what, frozenset) else what.entries
+                )
         self._first = next((leaf.input for leaf in leaves if hasattr(leaf, "input")), "")
 
-    def channel(self, name: str, holds: str = "symbols", pattern: Any = None) -> Channel:
-        if (name, holds, pattern) not in self._channels:
+    def channel(
+        self, name: str, holds: str = "symbols", pattern: Any = None, view: View = PLAIN
+    ) -> Channel:
+        if (key := (name, holds, pattern, view)) not in self._channels:
             closed = self._inputs[name].vocabulary
-            symbols = closed or tuple(sorted(self._named[name]))
-            self._channels[name, holds, pattern] = Channel(
-                name, symbols, bool(closed), pattern, holds
-            )
-        return self._channels[name, holds, pattern]
+            symbols = closed or tuple(sorted(self._named[name, view]))
+            self._channels[key] = Channel(name, symbols, bool(closed), pattern, holds, view=view)
+        return self._channels[key]
 
     def at(self, channel: Channel, offset: int) -> tuple[Channel, int]:
         """What to read for a channel at an offset. From an anchor, that is a channel of its own."""
@@ -176,14 +183,17 @@ class Channels:
             self._meanings[key] = self._meaning(*key)
         return self._coded(*self._meanings[key], leaf.offset)
 
-    def _meaning(self, name: str, what: Any) -> tuple[Channel, Entries]:
+    def _meaning(self, name: str, view: View, what: Any) -> tuple[Channel, Entries]:
         if isinstance(what, re.Pattern):
-            return self.channel(name, pattern=what), self.entries({2: 1}, 0, True)
-        channel = self.channel(name)
+            return self.channel(name, pattern=what, view=view), self.entries({2: 1}, 0, True)
+        channel = self.channel(name, view=view)
         if isinstance(what, frozenset):
             return channel, self.entries({channel.index[each] + 1: 1 for each in what}, 0, True)
-        values = {channel.index[symbol] + 1: what.units(symbol) for symbol in what.entries}
-        others = what.others.extent.at(what.extent.scale).low
+        scale = what.extent.scale
+        values = {
+            channel.index[k] + 1: each.extent.at(scale).low for k, each in what.entries.items()
+        }
+        others = what.others.extent.at(scale).low
         return channel, self.entries({**values, PAD: what.units(None)}, others, False)
 
 
@@ -191,5 +201,9 @@ def _symbolic(leaves: Iterable[Leaf]) -> Iterable[Match | Lookup]:
     return (leaf for leaf in leaves if isinstance(leaf, Match | Lookup))
 
 
-def _reads(leaf: Match | Lookup) -> tuple[str, Any]:
-    return leaf.input, leaf.symbols if isinstance(leaf, Match) else leaf.table
+def _reads(leaf: Match | Lookup) -> tuple[str, View, Any]:
+    if isinstance(leaf, Lookup):
+        return leaf.input, leaf.table.view, leaf.table
+    if isinstance(leaf.symbols, Viewed):
+        return leaf.input, *leaf.symbols
+    return leaf.input, PLAIN, leaf.symbols

@@ -135,6 +135,9 @@ class Simplifier(Fold[n.Node]):
     def rounded(self, node: n.Rounded, a: n.Node, b: n.Node) -> n.Node:
         raise AssertionError("a number is rounded by `StepwiseEngine`, and given to this one")
 
+    def longest(self, node: n.Longest) -> n.Node:
+        raise AssertionError("a list is searched by `ListEngine`, and given to this one")
+
     def decode(self, node: n.Decode, parts: Sequence[n.Node]) -> n.Node:
         raise AssertionError("a path is chosen by `GrammarEngine`, and given to this one")
 

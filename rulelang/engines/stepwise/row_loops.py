@@ -289,6 +289,9 @@ class _Row(Fold[Whole]):
         entries = self._code.array(("words", table), *node.extent[:2])
         return entries.at(number.extreme("min", self._code.whole(table.size))).get()
 
+    def longest(self, node: n.Longest) -> Whole:
+        raise AssertionError("a list is searched by `ListEngine`, and given to this engine")
+
     def known(self, node: n.Known) -> Whole:
         if (key := ("known", node.input, node.offset)) not in self._cells:
             self._cells[key] = self._read(self._code.array(key[:2], 0, 1, 8), node.offset)

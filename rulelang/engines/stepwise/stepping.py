@@ -189,8 +189,7 @@ def _read(slot: tuple[Any, ...], column: Column) -> NDArray[Any]:
     if isinstance(table := slot[2], n.Table):
         entries = np.array([table.units(each) for each in column.vocabulary], object)
         return _encoded(entries, width_of(*table.extent[:2])).take(column.codes)
-    accepts = n.Match(slot[1], slot[2]).accepts
-    return np.array(list(map(accepts, column.vocabulary)), np.uint8).take(column.codes)
+    return np.array(n.acceptance(slot[2], column.vocabulary), np.uint8).take(column.codes)
 
 
 def _empty(size: int, bits: int) -> NDArray[Any]:

@@ -198,7 +198,7 @@ class NumberRepairs:
                     stack += [(x, at, factor * (which == k)) for k, x in enumerate(operands)]
                 case n.Pad() | n.Match() | n.Known() | n.Not() | n.Gate() | n.Compare():
                     pass  # A truth has no slope.
-                case n.Window() | n.Rounded():
+                case n.Window() | n.Rounded() | n.Longest():
                     pass  # All the numbers that these read are fixed.
                 case n.Column() | n.Choose() | n.Decode() | n.Scan():
                     pass  # Nor has an input or a class number. Scans are left to training.
@@ -208,8 +208,9 @@ class NumberRepairs:
     def _entries(self, lookup: n.Lookup, at: Any) -> Iterator[tuple[Number, NDArray[np.bool_]]]:
         column, table = self._targets.batch.columns[lookup.input], lookup.table
         assert isinstance(column, Symbols)
+        column = column.viewed(table.view)
         codes = self._targets.shifted(column.codes, lookup.offset, np.int64(-1), at)
-        entries = [*map(table.entry, column.vocabulary), table.pad]
+        entries = [*(table.entries.get(s, table.others) for s in column.vocabulary), table.pad]
         numbers = {entry: k for k, entry in enumerate(dict.fromkeys(entries))}
         used = np.array([numbers[entry] for entry in entries])[codes]
         yield from ((e, used == k) for e, k in numbers.items() if e in self._program.weights)

@@ -32,6 +32,7 @@ from rulelang.learning.network.units import (
 from rulelang.learning.network.wiring import ONE_SLOT, ONES, ZERO_SLOT
 from rulelang.program.nodes import Const
 from rulelang.program.searching import searcher
+from rulelang.program.views import PLAIN, View
 from rulelang.runtime.translator import Floats, Integers
 from rulelang.source import Span
 
@@ -71,8 +72,10 @@ class Gather(NamedTuple):
     pad: int = ZERO_SLOT
     pattern: re.Pattern[str] | None = None
     """The unit is 1 for a symbol that fits it."""
+    view: View = PLAIN
 
     def slot(self, symbol: str) -> int:
+        symbol = self.view.of(symbol)
         fits = self.pattern and searcher(self.pattern)(symbol)
         return ONE_SLOT if fits else self.slots.get(symbol, self.others)
 

@@ -39,6 +39,7 @@ from rulelang.program.fold import Fold
 from rulelang.program.nodes import Const, Gate, Node, Ref
 from rulelang.program.passes import input_for, mirror
 from rulelang.program.reach import dependents, reaches
+from rulelang.program.views import PLAIN
 from rulelang.program.walk import walk
 from rulelang.runtime.translator import Integers
 from rulelang.source import Span
@@ -280,10 +281,12 @@ class _Compiler(Fold[Form]):
     def match(self, node: nodes.Match) -> Form:
         if (key := (node.input, node.symbols)) not in self.gathers:
             unit = self.gather(node.input, crisp=True)
+            test = node.symbols
+            view, symbols = test if isinstance(test, nodes.Viewed) else (PLAIN, test)
             self.gathers[key] = (
-                Gather(unit, node.input, dict.fromkeys(sorted(node.symbols), ONE_SLOT))
-                if isinstance(node.symbols, frozenset)
-                else Gather(unit, node.input, {}, pattern=node.symbols)
+                Gather(unit, node.input, dict.fromkeys(sorted(symbols), ONE_SLOT), view=view)
+                if isinstance(symbols, frozenset)
+                else Gather(unit, node.input, {}, pattern=symbols, view=view)
             )
         return read(self.gathers[key].row, node.offset)
 
@@ -293,7 +296,7 @@ class _Compiler(Fold[Form]):
             others, pad = self.slot(table.others), self.slot(table.pad)
             crisp = not any(self.wires.trainable[slot] for slot in (*slots.values(), others))
             unit = self.gather(node.input, crisp)
-            self.gathers[key] = Gather(unit, node.input, slots, others, pad)
+            self.gathers[key] = Gather(unit, node.input, slots, others, pad, view=table.view)
             if table.is_written:
                 self.feature(read(unit), "table", table.name, None)
         return read(self.gathers[key].row, node.offset, self.gathers[key].pad)
@@ -306,6 +309,9 @@ class _Compiler(Fold[Form]):
         self.entries[unit] = slots
         self.feature(read(unit), "table", node.table.name, None)
         return read(unit)
+
+    def longest(self, node: nodes.Longest) -> Form:
+        raise AssertionError("a list is searched by an engine, and given to the circuit")
 
     def gather(self, name: str, crisp: bool) -> int:
         return self.wires.add(Unit(GATHER, [], crisp, self.symbol_inputs.index(name)))

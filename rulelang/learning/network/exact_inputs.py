@@ -1,4 +1,4 @@
-"""What a circuit is given exactly: windows in time, rounded numbers, and the time itself.
+"""What a circuit is given exactly: windows in time, rounded numbers, lists' matches, and the time.
 
 A window of a day may cover any number of rows, and floats would round ties differently. So an
 engine works these out as the theory has them, and the circuit reads each like a number input.
@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import Engines
@@ -52,7 +54,9 @@ class ExactInputs:
     def _with(self, batch: Batch, results: Results) -> Batch:
         known, definitions = np.broadcast_to(True, batch.positions), self.program.definitions
         added = {
-            input_for(name): Numbers(results[name], known, definitions[name].body.extent.scale)
+            input_for(name): Numbers(
+                _units(results[name]), known, definitions[name].body.extent.scale
+            )
             for name in self.rows
         }
         return replace(batch, columns={**batch.columns, **added})
@@ -60,6 +64,10 @@ class ExactInputs:
     def removed_from(self, batch: Batch) -> Batch:
         own = set(map(input_for, self.rows))
         return replace(batch, columns={k: c for k, c in batch.columns.items() if k not in own})
+
+
+def _units(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(np.int64) if values.dtype == bool else values
 
 
 def split_off(program: Program, wanted: Sequence[str]) -> tuple[Program, Program, list[str]]:

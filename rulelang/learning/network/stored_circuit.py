@@ -17,6 +17,7 @@ from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.wiring import ONE_SLOT, ONES
 from rulelang.learning.tensor_file import Tensors
 from rulelang.program import Program
+from rulelang.program.views import View
 from rulelang.runtime.translator import Integers
 from rulelang.source import Source, Span
 
@@ -31,7 +32,10 @@ def to_stored(circuit: Circuit, sources: Sequence[Source]) -> tuple[dict[str, An
     numbers = {source.name: k for k, source in enumerate(sources)}
     plain: dict[str, Any] = {
         "givens": circuit.givens,
-        "gathers": [(*rest, pattern and pattern.pattern) for *rest, pattern in circuit.gathers],
+        "gathers": [
+            (*rest, pattern and pattern.pattern, *view.steps)
+            for *rest, pattern, view in circuit.gathers
+        ],
         "features": [
             (row, kind, name, span and (numbers[span.source.name], span.start, span.end), mirrored)
             for row, kind, name, span, mirrored in circuit.features
@@ -69,8 +73,16 @@ def from_stored(
         symbol_inputs=[each.name for each in program.inputs if each.kind != "number"],
         givens=[NumberInput(*each) for each in plain["givens"]],
         gathers=[
-            Gather(row, name, slots, others, pad, None if pattern is None else re.compile(pattern))
-            for row, name, slots, others, pad, pattern in plain["gathers"]
+            Gather(
+                row,
+                name,
+                slots,
+                others,
+                pad,
+                None if pattern is None else re.compile(pattern),
+                View.from_plain(steps),
+            )
+            for row, name, slots, others, pad, pattern, *steps in plain["gathers"]
         ],
         features=[
             NamedUnit(row, str(kind), str(name), span and span_of(*span), bool(mirrored))
@@ -163,7 +175,7 @@ def _check_inputs(circuit: Circuit, program: Program) -> None:
     numbers = {each.name for each in program.inputs if each.kind == "number"}
     require(numbers >= {each.input for each in circuit.givens}, "a number input's name")
     columns = dict(enumerate(circuit.symbol_inputs))
-    for row, name, slots, others, pad, _ in gathers:
+    for row, name, slots, others, pad, *_ in gathers:
         require(columns.get(circuit.units[row, u.SLOT]) == str(name), "a symbol input's name")
         require(
             are_below([*slots.values(), others, pad], len(circuit.written)), "a symbol's weight"

@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 from math import inf
-from operator import mul
+from operator import contains, mul
 from random import Random
 from typing import Any, NamedTuple, assert_never, cast
 
 from rulelang.program import Input, Program
 from rulelang.program import nodes as n
 from rulelang.program.reach import state_of
-from rulelang.verify.letters import Letters
+from rulelang.verify.letters import Letters, sampled_entries
 from rulelang.verify.records import LARGEST, Cell
 
 _DEEPEST = 100
@@ -160,7 +160,7 @@ class Sketch:
                 return self._gate(kind, truth, at)
             case n.Const() | n.Lookup() | n.Column() | n.Choose() | n.Decode():
                 return True  # A number is steered only by the comparison that reads it.
-            case n.Window() | n.Rounded():
+            case n.Window() | n.Rounded() | n.Longest():
                 return True
             case n.Sum() | n.Product() | n.Extreme() | n.Select() | n.Scan() | n.WordLookup():
                 return True
@@ -279,6 +279,26 @@ class Sketch:
         scores = self._plan.levels(self._allowed(*key), reads)[0]
         return _Term(scores[0], scores[-1], choose)
 
+    def _entry_term(self, node: n.Longest, at: int, weight: int) -> _Term:
+        """An entry of the list is laid here, or else a word that starts none."""
+        entries = [words for words in sampled_entries(node) if at + len(words) <= self.length]
+
+        def choose(low: float, high: float, side: int) -> int:
+            cells = [self._allowed(node.input, at + k) for k in range(node.listed.width)]
+            fitting = [e for e in entries if all(map(contains, cells, e))]
+            options = {weight * len(e): e for e in self.random.sample(fitting, len(fitting))}
+            firsts = {words[0] for words in entries}
+            others = frozenset(word for word in cells[0] if node.view.of(word) not in firsts)
+            score = self._ranked([*options, *[0] * bool(others or not options)], low, high, side)[0]
+            for k, word in enumerate(options.get(score, ())):
+                self._set((node.input, at + k), frozenset([word]))
+            if not score and others:
+                self._set((node.input, at), others)
+            return score
+
+        bounds = sorted((0, weight * node.listed.width))
+        return _Term(bounds[0], bounds[1], choose)
+
     def _word_term(self, node: n.WordLookup, at: int, weight: int) -> _Term:
         table, letters = node.table, cast(Sequence[n.Lookup], node.operands)
 
@@ -375,6 +395,8 @@ class Sketch:
                 self._cell(kind, at + kind.offset, weight, total)
             case n.WordLookup():
                 total.terms.append(self._word_term(kind, at, weight))
+            case n.Longest():
+                total.terms.append(self._entry_term(kind, at, weight))
             case n.Product():
                 a, b = sorted(kind.operands, key=lambda side: side.extent.high - side.extent.low)
                 yield weight * self._settled(a, at), b, at

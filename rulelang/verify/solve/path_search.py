@@ -289,6 +289,9 @@ class _Writing(Fold[Formula]):
     def word_lookup(self, node: n.WordLookup, letters: Sequence[Formula]) -> Formula:
         return self._terms.read(Read(_Measure(("word", self.current.name)), 0), *node.extent[:2])
 
+    def longest(self, node: n.Longest) -> Formula:
+        return self._terms.read(Read(_Measure(("list", self.current.name)), 0), *node.extent[:2])
+
     def column(self, node: n.Column) -> Formula:
         return self._terms.read(
             Read(_Measure(("number", node.input)), node.offset), *node.extent[:2]

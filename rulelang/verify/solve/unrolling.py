@@ -83,6 +83,7 @@ class Unrolling:
         self._untied: dict[tuple[str, int], None] = {}
         self._symbols: dict[tuple[str, int], dict[str, Truth]] = {}
         self._numbers: dict[tuple[str, int], tuple[Truth, Linear]] = {}
+        self._entries: dict[object, Linear] = {}
         self._matches: dict[tuple[str, object, int], Truth] = {}
         self._paths: dict[n.Decode, tuple[Steps, dict[int, list[Truth]]]] = {}
 
@@ -228,11 +229,49 @@ class Unrolling:
             options = self.symbol(node.input, at).items()
             holds = formulas.any(chosen for symbol, chosen in options if node.accepts(symbol))
             if node.symbols in letters.opaque:
-                unnamed = formulas.any(c for symbol, c in options if symbol not in letters.named)
-                free = formulas.all([unnamed, negated(self.real)])
-                holds = formulas.either(free, formulas.truth(), holds)
+                holds = formulas.either(self._is_free(node.input, at), formulas.truth(), holds)
             self._matches[key] = holds
         return self._matches[key]
+
+    def _is_free(self, name: str, at: int) -> Truth:
+        """That the symbol chosen stands for others, of which what is opaque may be anything."""
+        options, named = self.symbol(name, at).items(), self._letters[name].named
+        unnamed = self.formulas.any(chosen for symbol, chosen in options if symbol not in named)
+        return self.formulas.all([unnamed, negated(self.real)])
+
+    def entry(self, node: n.Lookup, at: int) -> Linear:
+        """The table's entry for the symbol at a position."""
+        table, formulas, pad = node.table, self.formulas, node.table.units(None)
+        options = self.symbol(node.input, at).items()
+        entry = total([(pad, TRUE), *((table.units(s) - pad, chosen) for s, chosen in options)])
+        if table not in self._letters[node.input].opaque:
+            return entry
+        if (key := (node.input, table, at)) not in self._entries:
+            entries = (*table.entries.values(), table.others)
+            units = sorted({each.extent.at(table.extent.scale).low for each in entries})
+            self._entries[key] = total(zip(units, formulas.choice(len(units), TRUE), strict=True))
+        return formulas.select(self._is_free(node.input, at), self._entries[key], entry)
+
+    def longest(self, node: n.Longest, at: int) -> Linear:
+        """The words in the longest entry that starts at a position."""
+        formulas, letters, width = self.formulas, self._letters[node.input], node.listed.width
+        seen = dict(zip(letters.distinct, node.view.of_all(letters.distinct), strict=True))
+
+        def spelt(word: str, place: int) -> Truth:
+            return formulas.any(
+                c for s, c in self.symbol(node.input, place).items() if seen[s] == word
+            )
+
+        size = Linear(0)
+        for words in node.listed.made_of(seen.values()):
+            there = formulas.all(spelt(word, at + k) for k, word in enumerate(words))
+            size = formulas.select(there, Linear(len(words)), size)
+        if node not in letters.opaque:
+            return size
+        sizes = formulas.choice(width + 1, TRUE)
+        for k, chosen in enumerate(sizes[1:]):
+            formulas.require(negated(chosen), formulas.all([self.inside(at), self.inside(at + k)]))
+        return formulas.select(self.real, size, total(enumerate(sizes)))
 
     def symbol(self, name: str, at: int) -> dict[str, Truth]:
         """For each kind of symbol, that an input holds it at a position."""
@@ -345,9 +384,10 @@ class _Encoding(Fold[Value]):
         return self._unrolling.matches(node, self._at + node.offset)
 
     def lookup(self, node: n.Lookup) -> Value:
-        pad, units = node.table.units(None), node.table.units
-        options = self._unrolling.symbol(node.input, self._at + node.offset).items()
-        return total([(pad, TRUE), *((units(symbol) - pad, chosen) for symbol, chosen in options)])
+        return self._unrolling.entry(node, self._at + node.offset)
+
+    def longest(self, node: n.Longest) -> Value:
+        return self._unrolling.longest(node, self._at)
 
     def word_lookup(self, node: n.WordLookup, letters: Sequence[Value]) -> Value:
         formulas, table, words = self._formulas, node.table, [TRUE]
