@@ -41,10 +41,10 @@ _KINDS: dict[str, tuple[type[n.Node], tuple[str, ...], range]] = {
     "compare": (n.Compare, ("relation",), range(2, 4)),
     "select": (n.Select, (), range(3, 4)),
     "scan": (n.Scan, ("kind", "direction", "steps", "stride"), range(2, 3)),
+    "word": (n.WordLookup, ("table",), range(2, limits.WORD + 1)),
     "choose": (n.Choose, ("default",), range(3, 3 * limits.CLASSES + 1, 3)),
     "window": (n.Window, ("kind", "length", "direction"), range(3, 4)),
     "rounded": (n.Rounded, ("kind", "places", "most"), range(2, 3)),
-    "words": (n.WordLookup, ("table",), range(1, limits.WORD + 1)),
     "longest": (n.Longest, ("view", "listed"), range(1, limits.PHRASE + 1)),
 }
 """For each stored name: the class, its fields, and how many operands it may have."""
@@ -120,19 +120,16 @@ def _field(kind: str, name: str, plain: Any) -> Any:
     if name == "symbols" and isinstance(plain, dict):
         require(not isinstance(plain["symbols"], dict), "a view")
         return n.Viewed(View.from_plain(plain["view"]), _field(kind, name, plain["symbols"]))
-    if kind == "words":
-        scale, width, letters, units = plain
-        require(
-            are_below([width], limits.WORD + 1) and len(letters) ** width + 1 == len(units),
-            "a table",
-        )
-        *listed, others = (
-            n.Const(_field("", "units", k), _field("", "scale", scale)) for k in units
-        )
-        entries = dict(zip(product(letters, repeat=width), listed, strict=True))
-        return n.WordTable("", width, tuple(letters), entries, others, others)
     if name == "symbols":
         return re.compile(plain) if isinstance(plain, str) else frozenset(map(str, plain))
+    if name == "table" and kind == "word":
+        scale, width, letters = _field(kind, "scale", plain[0]), plain[1], tuple(map(str, plain[2]))
+        *listed, others = (n.Const(_field(kind, "units", units), scale) for units in plain[3])
+        require(
+            are_below([width], limits.WORD + 1) and len(letters) ** width == len(listed), "a word"
+        )
+        words = dict(zip(product(letters, repeat=width), listed, strict=True))
+        return n.WordTable("", width, letters, words, others, others)
     if name == "table":
         scale, (others, pairs) = _field(kind, "scale", plain[0]), plain[1:3]
         by_symbol = {
@@ -153,7 +150,6 @@ def from_stored(plain: Mapping[str, Any], declared: Program) -> ExactInputs:
     for name, values, operands in plain["nodes"]:
         kind, fields, counts = _KINDS[name]
         require(are_below(operands, len(nodes)) and len(operands) in counts, "a node's operands")
-        values = [*values, 1] if name == "scan" and len(values) == 3 else values  # No stride.
         given = {f: _field(name, f, value) for f, value in zip(fields, values, strict=True)}
         if issubclass(kind, n.Operation):
             given["operands"] = tuple(nodes[each] for each in operands)
@@ -190,10 +186,8 @@ def _check_node(node: n.Node, declared: Program) -> None:
         require(read and read == [(read[0][0], k) for k in range(node.listed.width)], "a list")
         require(len(read) == len(node.operands), "a list")
     elif isinstance(node, n.WordLookup):
-        digits = (
-            isinstance(x, n.Lookup) and x.extent.low >= 0 == x.extent.scale for x in node.operands
-        )
-        require(all(digits) and len(node.operands) == node.table.width, "a table's word")
+        are_numbers = (each.extent.low >= 0 and not each.extent.scale for each in node.operands)
+        require(len(node.operands) == node.table.width and all(are_numbers), "a word")
     elif isinstance(node, n.Window):
         leaves = (each for each in walk(node) if isinstance(each, n.Leaf))
         is_leaf = isinstance(node.operands[0], n.Column | n.Ref)
