@@ -103,6 +103,8 @@ class ChunkFinder:
     """
 
     def __init__(self, tags: Sequence[tuple[str, str]]) -> None:
+        self.tags = tuple(tags)
+        """For each class: B, I, E, S or O, and its type of chunk."""
         self.types = tuple(dict.fromkeys(kind for tag, kind in tags if tag != "O"))
         tags = [*tags, ("O", "")]  # for -1, unlabelled, and for the number that means no path
         self._type = np.array([-1 if tag == "O" else self.types.index(kind) for tag, kind in tags])

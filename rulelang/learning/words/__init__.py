@@ -1,0 +1,9 @@
+"""Refining on words: sparse weights for words, their views and the rules, under a grammar.
+
+chain          the grammar that BIO labels imply, and observed labels as its states
+cues           what is read round each position, and which row of weights that selects
+tagger         the weights, and labelling by them
+tagger_fit     training
+stored_tagger  the model file's section
+word_model     all that as a model
+"""
