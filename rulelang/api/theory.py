@@ -62,7 +62,8 @@ class Theory(BaseTheory, Labeller):
         data: labelled records, in any form that `predict` takes.
         features: a vector for each position: a file's path, or arrays by record name.
         embed: an ESM-2 model, by size ("35M"), Hub name or folder, whose embeddings are read too.
-        method: "default", or one of the published methods in `docs/refining.md`.
+        method: "default", or another in `docs/refining.md`. For BIO labels on words the default
+            trains weights for the words, and no network.
         look_ahead: how many later positions a label may depend on, or "all". By default, a model
             of a log or other live data looks no further ahead than its theory.
         maximise: "mcc", "span-f1", "events", "accuracy", "balanced-accuracy" or "f1". By default
@@ -91,7 +92,7 @@ class Theory(BaseTheory, Labeller):
         if not model.training["interrupted"]:
             supplied = model.with_features(supply.given) if supply else model
             broken = broken_properties(supplied, batch, options.get("threads"))
-            model.ensemble.report["properties"] = broken
+            model.trained.report["properties"] = broken
         return model
 
     def tune(self, data: Any, **options: Any) -> Extracted:

@@ -69,10 +69,10 @@ training_options = together(
 @click.option("-o", "--output", required=True, metavar="MODEL", help="A .safetensors file.")
 @click.option(
     "--method",
-    type=click.Choice(["default", "fskbann", "ann", "no-rules"]),
+    type=click.Choice(["default", "words", "network", "fskbann", "ann", "no-rules"]),
     default="default",
-    help="`fskbann` is the paper's recipe and `ann` its plain network; "
-    "`no-rules` is the default network without the theory.",
+    help="The default is `words` for BIO labels on words, and else `network`. `fskbann` is the "
+    "paper's recipe and `ann` its plain network; `no-rules` is the default without the theory.",
 )
 @click.option(
     "--keep-structure",

@@ -32,7 +32,8 @@ from rulelang.learning.network.examples import PIECE, Examples
 from rulelang.learning.network.influence import Influence, influence
 from rulelang.learning.network.streaming import NetworkStream
 from rulelang.learning.network.training import probabilities
-from rulelang.program import LABEL
+from rulelang.learning.words.tagger import Tagger
+from rulelang.program import LABEL, Program
 from rulelang.program.passes import with_label_given
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
@@ -50,9 +51,7 @@ class BaseModel(Predictor):
         self, theory: BaseTheory | Sequence[Source], ensemble: Ensemble, name: str
     ) -> None:
         self.ensemble, self.name = ensemble, name
-        self.sources = theory.sources if isinstance(theory, BaseTheory) else theory
-        self._theory = theory if isinstance(theory, BaseTheory) else self._read_theory()
-        self.program = (ensemble.network if isinstance(self._theory, str) else self._theory).program
+        self._hold(theory, ensemble.network.program)
         self.supply: Supply | None = None
         """Where its features come from, if it was trained with any."""
         if width := ensemble.network.design.vectors:
@@ -61,16 +60,27 @@ class BaseModel(Predictor):
             except (KeyError, TypeError, ValueError) as error:
                 raise RulelangError(f"{name} is a damaged model file: {error}") from None
 
-    def _read_theory(self) -> BaseTheory | str:
+    def _hold(self, theory: BaseTheory | Sequence[Source], stored: Program) -> None:
+        """`stored` has the inputs, the classes and the grammar that it was trained with."""
+        self.sources = theory.sources if isinstance(theory, BaseTheory) else theory
+        self._theory = theory if isinstance(theory, BaseTheory) else self._read_theory(stored)
+        self.program = stored if isinstance(self._theory, str) else self._theory.program
+
+    @property
+    def trained(self) -> Ensemble | Tagger:
+        """What training made."""
+        return self.ensemble
+
+    def _read_theory(self, then: Program) -> BaseTheory | str:
         """The stored theory, or why it cannot be used. The model's labels do not need it."""
         try:
             theory = self.theory_type.from_sources(self.sources)
         except TheoryError as error:
             return f"this rulelang does not accept it:\n{error}"
-        now, then = theory.program, self.ensemble.network.program
+        now = theory.program
         if (now.inputs, now.classes, now.anchor) != (then.inputs, then.classes, then.anchor):
             return "this rulelang finds other inputs or classes in it, or another anchor"
-        ours = self.ensemble.network.grammar
+        ours = then.grammar
         if ours and not (now.grammar and now.grammar.automaton.places == ours.automaton.places):
             return "this rulelang finds other parts or phrases in it"
         return theory
@@ -86,16 +96,20 @@ class BaseModel(Predictor):
 
     @classmethod
     def _read(cls, file: BinaryIO, path: str, name: str) -> Self:
-        return cls(*model_file.load(file, path, cls.theory_type), name)
+        return cls._holding(*model_file.load(file, path, cls.theory_type), name)
+
+    @classmethod
+    def _holding(cls, theory: BaseTheory | Sequence[Source], trained: Any, name: str) -> Self:
+        return cls(theory, trained, name)
 
     def to_bytes(self) -> bytes:
         """The contents of its file."""
-        return model_file.dumps(self.ensemble, self.sources)
+        return model_file.dumps(self.trained, self.sources)
 
     @classmethod
     def of(cls, other: BaseModel) -> Self:
         """The same model as one of this class."""
-        model = cls(other.theory, other.ensemble, other.name)
+        model = cls._holding(other.theory, other.trained, other.name)
         model.supply = other.supply
         return model
 
@@ -131,7 +145,7 @@ class BaseModel(Predictor):
     @property
     def training(self) -> Mapping[str, Any]:
         """The settings that it was trained with, and how that went."""
-        return self.ensemble.report
+        return self.trained.report
 
     def __repr__(self) -> str:
         network, members, _ = self.ensemble

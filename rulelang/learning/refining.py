@@ -24,12 +24,15 @@ from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead, describe
 from rulelang.learning.network.ensemble import Written, train
 from rulelang.learning.network.recipes import recipe
 from rulelang.learning.usable_labels import Misfit, usable_labels
+from rulelang.learning.words.word_model import WordModel
+from rulelang.learning.words.word_refining import is_on_words, trained_tagger
 from rulelang.program import Program
 from rulelang.program.nodes import Const
 from rulelang.results.scoring.measures import measure_for
 from rulelang.results.strands import labelled_strands
 from rulelang.runtime.translator import Integers
 
+_NAMES = {"default": "refined"}
 Progress = Callable[[float, str], None]
 ClassWeights = str | Mapping[str, float] | None
 
@@ -81,16 +84,38 @@ def refine(
 ) -> BaseModel:
     """Train a model from the theory and labelled records. `Theory.refine` explains the options."""
     batch, targets = labelled(theory, data, features)
+    check_setting("seed", seed, 0, 2**63, whole=True)
+    check_setting("epochs", epochs, 1, 100_000, whole=True)
+    check_setting("rate", rate, 1e-9, 1e9)
+    rows, name = int((targets >= 0).sum()), f"{theory.name} ({_NAMES.get(method, method)})"
+    about = {"method": method, "seed": int(seed), "records": len(batch), "labels": rows}
+    of_networks = {"members": members, "hidden": hidden, "pull": pull, "features": features}
+    of_networks |= {"embed": embed or None, "class_weights": class_weights}
+    of_networks["look_ahead"] = None if look_ahead == "all" else look_ahead
+    if is_on_words(theory.program, method, **of_networks):
+        running: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress}
+        measure, has_rules = measure_for(theory.program, maximise), method != "no-rules"
+        tagger = trained_tagger(
+            theory,
+            batch,
+            targets,
+            measure,
+            has_rules=has_rules,
+            epochs=epochs,
+            rate=rate,
+            **running,
+        )
+        tagger.report.update(about, look_ahead=None)
+        _warn_if_interrupted(tagger.report)
+        return WordModel(theory, tagger, name)
+
     theory = with_tables_filled(theory, batch)
-    program, rows = theory.program, int((targets >= 0).sum())
+    program, method = theory.program, "default" if method == "network" else method
     ahead = allowed_look_ahead(program, look_ahead)
     measure = measure_for(program, maximise or ("accuracy" if class_weights else None))
     design, schedule = recipe(method, program, batch, rows, look_ahead=ahead)
-    check_setting("seed", seed, 0, 2**63, whole=True)
-    check_setting("epochs", epochs, 1, 100_000, whole=True)
     check_setting("members", members, 1, 1000, whole=True)
     check_setting("hidden", hidden, 1, 4096, whole=True)
-    check_setting("rate", rate, 1e-9, 1e9)
     check_setting("pull", pull, 0, 100)
     given: dict[str, Any] = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
     given["class_weights"] = class_weights_of(class_weights, program, targets)
@@ -133,21 +158,21 @@ def refine(
         threads=threads,
         progress=progress,
     )
-    ensemble.report.update(
-        method=method, seed=int(seed), records=len(batch), labels=rows, schedule=asdict(schedule)
-    )
+    ensemble.report.update(about, schedule=asdict(schedule))
     ensemble.report["look_ahead"] = ahead
     if misfits:
         ensemble.report["misfits"] = misfits
     if supply:
         ensemble.report["features"] = supply.needs(design.vectors)
-    if ensemble.report["interrupted"]:
-        warnings.warn("training was interrupted: the model is the best so far", stacklevel=3)
-    model = BaseModel(
-        theory, ensemble, f"{theory.name} ({'refined' if method == 'default' else method})"
-    )
+    _warn_if_interrupted(ensemble.report)
+    model = BaseModel(theory, ensemble, name)
     # The given features were those of the training records, so the model does not keep them.
     return model.with_features(embed=supply.embedder) if supply else model
+
+
+def _warn_if_interrupted(report: Mapping[str, Any]) -> None:
+    if report["interrupted"]:
+        warnings.warn("training was interrupted: the model is the best so far", stacklevel=4)
 
 
 def stage(progress: Progress | None, start: float, stop: float) -> Progress:

@@ -13,7 +13,7 @@ from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.settings import WIDE, Design, Schedule
 from rulelang.program import Program
 
-METHODS = ("default", "fskbann", "ann", "no-rules")
+METHODS = ("default", "words", "network", "fskbann", "ann", "no-rules")
 _PLENTY = 100_000
 """Labels enough for a deep network."""
 _SCARCE = 500

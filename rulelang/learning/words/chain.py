@@ -100,6 +100,20 @@ class Chain:
         keys = [[getattr(state, name) for name in aspects] for state in self.states]
         return np.array([[a == b for b in keys] for a in keys], np.float32)
 
+    def agreement(self, chunks: ChunkFinder | None) -> Floats:
+        """For each class and state: 1 if the state gives it, and a half if only the type is its."""
+        kinds = [kind for _, kind in chunks.tags] if chunks else [""] * self.classes
+        rows = [
+            [1 if s.label == label else 0.5 * (s.kind == kind != "") for s in self.states]
+            for label, kind in enumerate(kinds)
+        ]
+        return np.array(rows, np.float32)
+
+    def reopened(self, labels: NDArray[Any], fitting: NDArray[np.bool_]) -> int:
+        """How many observed labels are not as their state is printed, such as an opening `I-`."""
+        is_printed = (fitting & (self.labels == labels[:, None])).any(axis=1)
+        return int((~is_printed & (labels >= 0)).sum())
+
     def fitting(
         self, labels: NDArray[Any], offsets: Integers, chunks: ChunkFinder | None
     ) -> NDArray[np.bool_]:
@@ -115,11 +129,15 @@ class Chain:
         edges[chunks.within(labels, offsets).starts], inner[offsets] = True, False
         # Between two positions, whether a chunk may end and whether it may go on.
         unseen = np.append(labels < 0, False) | np.append(False, labels < 0)
-        is_marked = np.append(np.isin(tags, [*"BSO"]), True) | np.append(True, np.isin(tags, [*"ESO"]))
+        is_marked = np.append(np.isin(tags, [*"BSO"]), True) | np.append(
+            True, np.isin(tags, [*"ESO"])
+        )
         parted, joined = edges | ~inner | unseen | is_marked, inner & ~is_marked & (unseen | ~edges)
         columns = []
         for state in self.states:
             fits = (kinds == state.kind)[labels] & (tags != "O")
-            fits &= (parted if state.opens else joined)[:-1] & (parted if state.closes else joined)[1:]
+            fits &= (parted if state.opens else joined)[:-1] & (parted if state.closes else joined)[
+                1:
+            ]
             columns.append((labels == state.label if state.place == "O" else fits) | (labels < 0))
         return np.column_stack(columns)

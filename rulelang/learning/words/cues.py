@@ -12,12 +12,12 @@ weights, one for each state:
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +26,19 @@ from rulelang.data.batch import Batch, Symbols, offsets_of
 from rulelang.engines.contract import Results
 from rulelang.program.views import PLAIN, View
 from rulelang.runtime.translator import Floats, Integers, kernel
+from rulelang.syntax.printer import symbol_text
 
 UNKNOWN, PAD, FIRST = range(3)
-"""A track's codes: a symbol that has no weights, or a false predicate; padding; the first symbol."""
-REACH = 4
+"""A track's codes: a symbol with no weights, or a false predicate; padding; the first symbol."""
+REACH = 2
 """The farthest offset."""
+_BLOCK = 4096
 _LARGEST_TABLE = 1 << 18
 """A template with more combinations finds its cues by binary search."""
 
 
 class Track(NamedTuple):
-    """`source` names an input, or else a definition. `title` is how a rule would read it."""
+    """`source` names an input, or else a definition. `title` has an `@` where its offset goes."""
 
     source: str
     is_input: bool
@@ -44,10 +46,16 @@ class Track(NamedTuple):
     view: View = PLAIN
     symbols: tuple[str, ...] = ()
     """Those that have codes. The label's are the classes, and a truth value has none."""
+    is_last: bool = False
+    """Whether each position has the symbol of its record's last."""
 
     @property
     def size(self) -> int:
         return FIRST + max(len(self.symbols), 1)
+
+    def at(self, offset: int) -> str:
+        before, mark, after = self.title.rpartition("@")
+        return f"{before}{f'{mark}{offset}' * bool(offset)}{after}"
 
 
 class Template(NamedTuple):
@@ -103,6 +111,22 @@ class Cues:
         return offsets_of(len(each.keys) for each in self.templates)
 
     @cached_property
+    def keys(self) -> NDArray[np.int64]:
+        """Each row's."""
+        return np.concatenate([np.zeros(0, np.int64), *(each.keys for each in self.templates)])
+
+    @cached_property
+    def definitions(self) -> list[str]:
+        """Those of the theory that the tracks read."""
+        return list(dict.fromkeys(each.source for each in self.tracks if not each.is_input))
+
+    def only(self, is_kept: NDArray[np.bool_]) -> Cues:
+        """With only some of the rows."""
+        parts = zip(self.templates, np.split(is_kept, self.firsts[1:-1]), strict=True)
+        kept = (Template(reads, keys[own]) for (reads, keys), own in parts if own.any())
+        return Cues(self.tracks, tuple(kept))
+
+    @cached_property
     def _indexes(self) -> list[dict[str, int]]:
         return [{s: FIRST + k for k, s in enumerate(each.symbols)} for each in self.tracks]
 
@@ -120,11 +144,12 @@ class Cues:
             assert isinstance(column, Symbols)
             words = viewed(column.vocabulary, track.source, track.view, seen)
             table = np.fromiter(map(index.get, words, repeat(UNKNOWN)), np.int32, len(words))
-            found.append(table.take(column.codes))
+            ends = np.repeat(batch.offsets[1:] - 1, batch.lengths) if track.is_last else slice(None)
+            found.append(table.take(column.codes[ends]))
         return found
 
     @cached_property
-    def _layout(self) -> tuple[Integers, ...]:
+    def _layout(self) -> tuple[Integers, Integers, Integers, Integers]:
         """For `_find`: the templates, their reads, their tables of rows, and all keys by row."""
         heads, reads, tables, taken = [], list[tuple[int, int, int]](), [np.zeros(0, np.int32)], 0
         for (own, keys), first in zip(self.templates, self.firsts.tolist(), strict=False):
@@ -136,17 +161,40 @@ class Cues:
             if has_table:
                 tables.append(np.full(size, -1, np.int32))
                 tables[-1][keys], taken = np.arange(first, first + len(keys)), taken + size
-        every = np.concatenate([np.zeros(0, np.int64), *(each.keys for each in self.templates)])
         shaped = np.array(heads, np.int64).reshape(-1, 5), np.array(reads, np.int64).reshape(-1, 3)
-        return *shaped, np.concatenate(tables), every
+        return *shaped, np.concatenate(tables), self.keys
+
+    def _blocks(self, laid: Laid, start: int, stop: int | None) -> Iterator[Found]:
+        places = laid.places[start:stop]
+        for first in range(0, max(len(places), 1), _BLOCK):
+            some = places[first : first + _BLOCK]
+            starts = np.zeros(len(some) + 1, np.int64)
+            rows = np.empty(len(some) * len(self.templates) + 1, np.int32)
+            _find(laid.codes, some, *self._layout, starts, rows)
+            yield Found(starts, rows[: starts[-1]])
 
     def found(self, laid: Laid, start: int = 0, stop: int | None = None) -> Found:
         """The cues at some of the positions."""
-        places = laid.places[start:stop]
-        starts = np.zeros(len(places) + 1, np.int64)
-        rows = np.empty(len(places) * len(self.templates) + 1, np.int32)
-        _find(laid.codes, places, *self._layout, starts, rows)
-        return Found(starts, rows[: starts[-1]].copy())
+        blocks = [(np.diff(at), rows.copy()) for at, rows in self._blocks(laid, start, stop)]
+        counts, rows = map(np.concatenate, zip(*blocks, strict=True))
+        return Found(offsets_of(counts), rows)
+
+    def scores(self, laid: Laid, weights: Floats, start: int, stop: int) -> Floats:
+        """What each state earns at some of the positions."""
+        return np.concatenate([each.scores(weights) for each in self._blocks(laid, start, stop)])
+
+    def title(self, row: int) -> str:
+        """A cue in the words of a rule, such as `lower(word@-1) = "in", name`."""
+        conditions = []
+        for track, offset, code in self.read(row):
+            text = track.at(offset)
+            if code == PAD:
+                text = f"pad@{offset}"
+            elif track.symbols:
+                symbol = track.symbols[code - FIRST]
+                text += f" = {symbol_text(symbol) if track.is_input else symbol}"
+            conditions.append(text)
+        return ", ".join(dict.fromkeys(reversed(conditions)))
 
     def read(self, row: int) -> Iterator[tuple[Track, int, int]]:
         """A cue as its tracks, each with an offset and a code, from the last to the first."""

@@ -1,4 +1,8 @@
-"""Which tracks and templates a model of words has, from its theory and its training data."""
+"""Which tracks and templates a model of words has, from its theory and its training data.
+
+A template's *pace* is how fast its weights learn. A list is trusted most, and what a rule already
+reads least, since the rules' own label speaks for it.
+"""
 
 from __future__ import annotations
 
@@ -10,29 +14,37 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.data import Batch
-from rulelang.data.batch import Symbols
 from rulelang.engines.base_theory import BaseTheory
 from rulelang.engines.contract import Results
 from rulelang.learning.network.examples import symbols_of
-from rulelang.learning.words.cues import Cues, Laid, Template, Track
+from rulelang.learning.words.cues import FIRST, Cues, Laid, Template, Track
 from rulelang.program import LABEL, Program
-from rulelang.program.nodes import Lookup, Match, Viewed
-from rulelang.program.passes import extended, rules_of
+from rulelang.program.nodes import Lookup, Match, Table, Viewed
 from rulelang.program.views import LOWER, PLAIN, View
 from rulelang.syntax import ast
 from rulelang.syntax.edits import edited
-from rulelang.syntax.printer import statement_text, NOWHERE
+from rulelang.syntax.printer import NOWHERE, statement_text
 
-S = dict(fold=1, gates=1, pairs=1, wide=2, word=1., affix=1., ctx=1., shape=1., tag=1., pair=1., pred=1., lst=1., label=1., predctx=1., least=1)
 SHAPE = PLAIN.then("shape", 2)
+_OUTLINE = PLAIN.then("shape", 1)
+_ANY_CASE = ast.Pair(NOWHERE, ast.Name(NOWHERE, "case"), ast.Name(NOWHERE, "any"))
+_PLENTY = 50_000
+"""With more positions, a cue of several reads must be met twice."""
 
 
-class Planned(NamedTuple):
-    """A template's reads; how fast its weights learn; and how often a cue must be met."""
+class Plan(NamedTuple):
+    """A template's reads, and its pace."""
 
     reads: tuple[tuple[Track, int], ...]
     pace: float
-    least: int = 1
+
+
+class Probed(NamedTuple):
+    """A theory's program, with a predicate added for where each list's matches begin and go on."""
+
+    program: Program
+    predicates: list[Track]
+    lists: list[Track]
 
 
 def word_input(program: Program, batch: Batch) -> str:
@@ -41,107 +53,119 @@ def word_input(program: Program, batch: Batch) -> str:
     return max(names, key=lambda name: len(np.unique(symbols_of(batch, name).codes)))
 
 
-def probed(theory: BaseTheory, word: str) -> tuple[Program, list[Track]]:
-    """A program with all that is read of the theory, and the tracks for its truth values."""
-    lists = [each for each in theory.statements if isinstance(each, ast.ListStatement)]
+def probed(theory: BaseTheory, word: str) -> Probed:
+    """Each list is also read in any case, as it may stand in a headline."""
     text = "".join(source.text for source in theory.loaded.rule_files)
     fresh = (f"probe{k}" for k in count() if f"probe{k}" not in text)
-    titles, edits = dict[str, str](), []
-    for each in lists:
-        added, names = "", {each.name.text: ""}
-        if S["fold"] and not each.settings:
-            names[folded := next(fresh)] = " in any case"
-            case = ast.Pair(NOWHERE, ast.Name(NOWHERE, "case"), ast.Name(NOWHERE, "any"))
-            added = statement_text(replace(each, name=ast.Name(NOWHERE, folded), settings=(case,)))
-        for name, remark in names.items():
-            for form in (f"{{}}({word})", f"continues({{}}({word}))"):
-                probe = next(fresh); titles[probe] = form.format(each.name.text) + remark
-                added += f" {probe} :- {form.format(name)}."
+    lists, edits = list[Track](), []
+    for each in (s for s in theory.statements if isinstance(s, ast.ListStatement)):
+        added, remarks = "", {each.name.text: ""}
+        if each.settings != (_ANY_CASE,):
+            folded = replace(each, name=ast.Name(NOWHERE, next(fresh)), settings=(_ANY_CASE,))
+            added, remarks[folded.name.text] = statement_text(folded), " in any case"
+        for name, remark in remarks.items():
+            for form in (f"{{}}({word}@)", f"continues({{}}({word}@))"):
+                lists.append(Track(next(fresh), False, form.format(each.name.text) + remark))
+                added += f" {lists[-1].source} :- {form.format(name).replace('@', '')}."
         edits.append((each.span._replace(start=each.span.end), f" {added}"))
-    program = theory.from_sources(edited(theory.sources, edits)).program if edits else theory.program
-    tracks = [Track(name, False, titles.get(name, name)) for name in program.predicates if program.definitions[name].body.children]
-    rules = [each for each in rules_of(program) if len(program.definitions[each.head].body.children) > 1] * S["gates"]
-    program = extended(program, {f"rule {k}": each.gates[-1] for k, each in enumerate(rules)})
-    tracks += (Track(f"rule {k}", False, each.text) for k, each in enumerate(rules))
-    return program, tracks
+    own = theory.program
+    program = theory.from_sources(edited(theory.sources, edits)).program if edits else own
+    ruled = (name for name in own.predicates if own.definitions[name].body.children)
+    tracks = [Track(name, False, f"{name}@" if "@" not in name else f"({name})@") for name in ruled]
+    return Probed(program, tracks, lists)
 
 
-def _views_in(program: Program) -> Iterator[tuple[str, View]]:
-    for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
-        if isinstance(leaf, Lookup):
-            yield leaf.input, leaf.table.view
-        elif isinstance(leaf, Match) and isinstance(leaf.symbols, Viewed):
-            yield leaf.input, leaf.symbols.view
+def label_track(program: Program) -> Track:
+    return Track(LABEL, False, f"{LABEL}@", symbols=tuple(each.name for each in program.classes))
 
 
-def planned(program: Program, word: str, truths: Sequence[Track] | None) -> list[Planned]:
-    def seen(view: View, source: str = word) -> Track:
-        return Track(source, True, view.written(source), view)
+def seen(source: str, view: View = PLAIN) -> Track:
+    return Track(source, True, view.written(f"{source}@"), view)
 
-    def each(track: Track, pace: float, *offsets: int) -> list[Planned]:
-        return [Planned(((track, at),), pace) for at in offsets]
 
-    def joint(pace: float, *reads: tuple[Track, int]) -> list[Planned]:
-        return [Planned(reads, pace, S["least"])]
+def _each(track: Track, pace: float, *offsets: int) -> Iterator[Plan]:
+    return (Plan(((track, at),), pace) for at in offsets)
 
-    lower, shape, plain = seen(LOWER), seen(SHAPE), seen(PLAIN)
-    plans = each(plain, S["word"], 0) + each(lower, S["word"], 0) + each(lower, S["ctx"], -1, 1) + each(lower, S["ctx"] / 2, -2, 2)
-    for n in (1, 2, 3, 4):
-        plans += each(seen(LOWER.then("suffix", n)), S["affix"], 0)
-    for n in (2, 3, 4):
-        plans += each(seen(LOWER.then("prefix", n)), S["affix"], 0)
-    plans += each(seen(LOWER.then("suffix", 3)), S["affix"] / 2, -1, 1)
-    plans += each(shape, S["shape"], -1, 0, 1) + each(shape, S["shape"] / 2, -2, 2)
-    plans += each(seen(PLAIN.then("shape", 1).then("prefix", 1)), S["shape"], -1, 0, 1)
-    for a, b in ((-1, 0), (0, 1)):
-        plans += joint(S["pair"], (lower, a), (lower, b)) + joint(S["shape"], (shape, a), (shape, b))
-    plans += joint(S["shape"], (shape, -1), (shape, 0), (shape, 1))
-    plans += joint(S["pair"], (lower, -1), (shape, 0)) + joint(S["pair"], (shape, 0), (lower, 1))
+
+def _runs(track: Track, pace: float, size: int, *starts: int) -> Iterator[Plan]:
+    return (Plan(tuple((track, at + k) for k in range(size)), pace) for at in starts)
+
+
+def of_inputs(program: Program, word: str) -> Iterator[Plan]:
+    lower, shape = seen(word, LOWER), seen(word, SHAPE)
+    initial = seen(word, _OUTLINE.then("prefix", 1))
+    yield from (*_each(seen(word), 2, 0), *_each(lower, 2, 0))
+    yield from (
+        *_each(lower, 1.1, -1, 1),
+        *_each(lower, 0.55, -2, 2),
+        *_runs(lower, 0.65, 2, -1, 0),
+    )
+    for end, lengths in (("suffix", (1, 2, 3, 4)), ("prefix", (2, 3, 4))):
+        for length in lengths:
+            yield from _each(seen(word, LOWER.then(end, length)), 2.2, 0)
+    yield from _each(seen(word, LOWER.then("suffix", 3)), 1, -1, 1)
+    yield from (*_each(shape, 0.9, -1, 0, 1), *_each(shape, 0.45, -2, 2))
+    yield from (
+        *_runs(shape, 0.9, 2, -1, 0),
+        *_runs(shape, 0.9, 3, -1),
+        *_each(initial, 0.9, -1, 0, 1),
+    )
+    yield from (Plan(((lower, at), (shape, 0)), 0.65) for at in (-1, 1))
+    # How a record ends tells prose from a headline or a row of a table.
+    last = Track(word, True, f"the last {_OUTLINE.written(word)}", _OUTLINE, is_last=True)
+    yield Plan(((last, 0), (initial, 0)), 1.5)
     for source in program.inputs:
         if source.kind != "number" and source.name != word:
-            tag = seen(PLAIN, source.name)
-            plans += each(tag, S["tag"], -1, 0, 1) + each(tag, S["tag"] / 2, -2, 2)
-            for at in (-2, -1, 0, 1):
-                plans += joint(S["tag"] / 2, (tag, at), (tag, at + 1))
-            for at in (-2, -1, 0):
-                plans += joint(S["tag"] / 2, (tag, at), (tag, at + 1), (tag, at + 2))
-            for at in (-1, 0, 1):
-                plans += joint(S["pair"], (lower, 0), (tag, at))
-    if truths is not None:
-        known = {read for plan in plans for read in plan.reads}
-        for source, view in dict.fromkeys(_views_in(program)):
-            plans += each(seen(view, source), S["affix"], 0) * ((seen(view, source), 0) not in known)
-        label = Track(LABEL, False, LABEL, symbols=tuple(c.name for c in program.classes))
-        plans += each(label, S["label"], 0) + each(label, S["label"] / 2, -1, 1)
-        plans += joint(S["label"] / 2, (label, -1), (label, 0)) + joint(S["label"] / 2, (label, 0), (label, 1))
-        for track in truths:
-            pace = S["lst"] if track.title.endswith((")", "case")) else S["pred"]
-            plans += each(track, pace, 0)
-            if not track.source.startswith("rule "):
-                plans += each(track, pace * S["predctx"], -1, 1)
-            if track.title.endswith((")", "case")):
-                plans += joint(pace, (track, 0), (shape, 0))
-    return plans
+            tag = seen(source.name)
+            yield from (*_each(tag, 0.55, -1, 0, 1), *_each(tag, 0.3, -2, 2))
+            yield from (*_runs(tag, 0.3, 2, -2, -1, 0, 1), *_runs(tag, 0.3, 3, -2, -1, 0))
+            yield from (Plan(((lower, 0), (tag, at)), 0.65) for at in (-1, 0, 1))
 
 
-def cues_of(plans: Sequence[Planned], batch: Batch, results: Results) -> tuple[Cues, Laid, list[float]]:
-    """The cues that occur in a bound batch, its tracks, and the pace of each template."""
-    numbers = {t: k for k, t in enumerate(dict.fromkeys(t for p in plans for t, _ in p.reads))}
-    tracks = []
-    for track in numbers:
-        if track.is_input:
-            column: Symbols = symbols_of(batch, track.source).compacted()
-            track = track._replace(symbols=tuple(sorted(set(track.view.of_all(column.vocabulary)))))
-        tracks.append(track)
-    laid = Laid(Cues(tuple(tracks), ()).codes(batch, results), batch.offsets)
+def of_rules(probes: Probed, word: str) -> Iterator[Plan]:
+    """The first is the rules' own label."""
+    program, shape = probes.program, seen(word, SHAPE)
+    label = label_track(program)
+    yield from (*_each(label, 0.45, 0), *_each(label, 0.2, -1, 1), *_runs(label, 0.2, 2, -1, 0))
+    for source in program.inputs:
+        if source.kind != "number":
+            yield Plan(((label, 0), (shape if source.name == word else seen(source.name), 0)), 0.5)
+    for track in probes.predicates:
+        yield from _each(track, 0.45, -1, 0, 1)
+    for track in probes.lists:
+        yield from (*_each(track, 3, -1, 0, 1), Plan(((track, 0), (shape, 0)), 3))
+    for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
+        read = leaf.table if isinstance(leaf, Lookup) else isinstance(leaf, Match) and leaf.symbols
+        if isinstance(leaf, Lookup | Match) and isinstance(read, Table | Viewed) and read.view:
+            yield from _each(seen(leaf.input, read.view), 1, 0)
+
+
+def cues_of(
+    plans: Sequence[Plan], batch: Batch, results: Results
+) -> tuple[Cues, Laid, list[float]]:
+    """The cues that occur in a bound batch; its tracks; and each template's pace.
+
+    Each class of the rules' label is a cue, whether or not it occurs.
+    """
+    by_reads = dict(reversed(plans))
+    order = list(dict.fromkeys(plan.reads for plan in plans))
+    numbers = {t: k for k, t in enumerate(dict.fromkeys(t for reads in order for t, _ in reads))}
+    words = {
+        t.source: symbols_of(batch, t.source).compacted().vocabulary for t in numbers if t.is_input
+    }
+    tracks = tuple(
+        t._replace(symbols=tuple(sorted(set(t.view.of_all(words[t.source]))))) if t.is_input else t
+        for t in numbers
+    )
+    laid = Laid(Cues(tracks, ()).codes(batch, results), batch.offsets)
     templates, paces = [], []
-    for plan in plans:
-        reads = tuple((numbers[track], at) for track, at in plan.reads)
+    for planned in order:
+        reads = tuple((numbers[track], at) for track, at in planned)
         keys, counts = np.unique(laid.keys(reads, tracks), return_counts=True)
-        keys = keys[(keys >= 0) & (counts >= plan.least)]
-        if plan.reads[0][0].source == LABEL and plan.reads[1:] == () and plan.reads[0][1] == 0:
-            keys = np.arange(2, tracks[reads[0][0]].size)
+        keys = keys[(keys >= 0) & (counts > (len(reads) > 1 and batch.positions > _PLENTY))]
+        if [(track.source, at) for track, at in planned] == [(LABEL, 0)]:
+            keys = np.arange(FIRST, planned[0][0].size)
         if len(keys):
             templates.append(Template(reads, keys))
-            paces.append(plan.pace)
-    return Cues(tuple(tracks), tuple(templates)), laid, paces
+            paces.append(by_reads[planned])
+    return Cues(tracks, tuple(templates)), laid, paces
