@@ -11,7 +11,7 @@ last of a person's name speaks for a person anywhere. And wrong states get a hea
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import log, sqrt
+from math import exp, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ _PIECE = 64
 """A record of twice as many positions is trained on in pieces of about so many."""
 _DAMPING = 30
 """AdaGrad's first sum of squares. It keeps a cue that is met once from taking a full step."""
-_STEP_RATE, _DROPPED = 0.06, 0.1
+_STEP_RATE = 0.06
 _SHARED = {"kind": 1.3, "place": 0.8, "own": 0.45}
 """How much of a step a state takes with those of its type, of its place in a chunk, and alone."""
 
@@ -36,6 +36,8 @@ _SHARED = {"kind": 1.3, "place": 0.8, "own": 0.45}
 class Course(NamedTuple):
     """The settings of training. `course_for` chooses them."""
 
+    learned: float
+    """The share of the say that the data have beside the rules."""
     trust: float
     """What the rules' own label earns at the start."""
     caution: float
@@ -43,6 +45,8 @@ class Course(NamedTuple):
     margin: float
     miss: float
     """The head start of a wrong state, and the further one of no chunk where there is one."""
+    dropped: float
+    """The share of the cues that each step does not see."""
     rate: float
     epochs: int
     minibatch: int
@@ -51,13 +55,15 @@ class Course(NamedTuple):
 def course_for(labels: int, quality: float) -> Course:
     """For so many labels, on which the rules reach this share of a perfect figure."""
     odds = (quality + 1 / labels) / (1 - quality + 1 / labels)
-    learned = labels / (labels + 1100 * odds**1.25)
+    learned = max(labels / (labels + 1100 * odds**1.25), 0.03)
     lead = (1 - learned) * max(log(odds), 0)
     return Course(
-        trust=5 - 4.5 * learned + lead,
+        learned=learned,
+        trust=4 - 3.5 * learned + 1.5 * lead,
         caution=lead,
         margin=4.5 * learned + lead,
-        miss=2.5 - 1.2 * learned,
+        miss=(2.5 - 1.2 * learned) * exp(-lead),
+        dropped=0.1 * exp(-lead),
         rate=0.35 + 0.45 * learned,
         epochs=int(np.clip(15 * (10_000 / labels) ** 0.2, 6, 15)),
         minibatch=int(np.clip(labels / 500, 96, 384)),
@@ -136,7 +142,7 @@ class Fitter:
         try:
             for some in self._minibatches(chosen, random):
                 positions, offsets, found = self.pieces.take(some)
-                kept = random.random(len(found.rows), np.float32) >= _DROPPED
+                kept = random.random(len(found.rows), np.float32) >= self._course.dropped
                 found = Found(offsets_of(kept)[found.starts], found.rows[kept])
                 of_states, of_steps = self._gradient(
                     found.scores(now.cues), now.steps, positions, offsets

@@ -33,10 +33,21 @@ _PLENTY = 50_000
 
 
 class Plan(NamedTuple):
-    """A template's reads, and its pace."""
+    """A template's reads, and its pace where the labels are many."""
 
     reads: tuple[tuple[Track, int], ...]
     pace: float
+
+    def pace_at(self, learned: float) -> float:
+        """`learned` is the share of the say that the data have beside the rules.
+
+        Where that is small, narrow cues learn faster and broad ones slower: a few labels can show
+        a rule's exceptions, but should not overturn it.
+        """
+        track, offset = self.reads[0]
+        if track.is_input and track.view == LOWER and (not offset or self.reads[1:]):
+            return float(self.pace * learned**-0.7)
+        return float(self.pace * learned ** (-0.4 if self.reads[1:] else 0.5))
 
 
 class Probed(NamedTuple):
@@ -133,21 +144,19 @@ def of_rules(probes: Probed, word: str) -> Iterator[Plan]:
     for track in probes.predicates:
         yield from _each(track, 0.45, -1, 0, 1)
     for track in probes.lists:
-        yield from (*_each(track, 3, -1, 0, 1), Plan(((track, 0), (shape, 0)), 3))
+        yield from (*_each(track, 3.5, -1, 0, 1), Plan(((track, 0), (shape, 0)), 3))
     for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
         read = leaf.table if isinstance(leaf, Lookup) else isinstance(leaf, Match) and leaf.symbols
         if isinstance(leaf, Lookup | Match) and isinstance(read, Table | Viewed) and read.view:
             yield from _each(seen(leaf.input, read.view), 1, 0)
 
 
-def cues_of(
-    plans: Sequence[Plan], batch: Batch, results: Results
-) -> tuple[Cues, Laid, list[float]]:
-    """The cues that occur in a bound batch; its tracks; and each template's pace.
+def cues_of(plans: Sequence[Plan], batch: Batch, results: Results) -> tuple[Cues, Laid, list[Plan]]:
+    """The cues that occur in a bound batch; its tracks; and each template's plan.
 
     Each class of the rules' label is a cue, whether or not it occurs.
     """
-    by_reads = dict(reversed(plans))
+    by_reads = {plan.reads: plan for plan in reversed(plans)}
     order = list(dict.fromkeys(plan.reads for plan in plans))
     numbers = {t: k for k, t in enumerate(dict.fromkeys(t for reads in order for t, _ in reads))}
     words = {
@@ -158,7 +167,7 @@ def cues_of(
         for t in numbers
     )
     laid = Laid(Cues(tracks, ()).codes(batch, results), batch.offsets)
-    templates, paces = [], []
+    templates, used = [], []
     for planned in order:
         reads = tuple((numbers[track], at) for track, at in planned)
         keys, counts = np.unique(laid.keys(reads, tracks), return_counts=True)
@@ -167,5 +176,5 @@ def cues_of(
             keys = np.arange(FIRST, planned[0][0].size)
         if len(keys):
             templates.append(Template(reads, keys))
-            paces.append(by_reads[planned])
-    return Cues(tracks, tuple(templates)), laid, paces
+            used.append(by_reads[planned])
+    return Cues(tracks, tuple(templates)), laid, used
