@@ -3,6 +3,7 @@
     targets    what the rules are fitted to: labels, and the model's probabilities
     repair/    the smallest changes to the user's theory, and a list of them
     evidence/  new terms that add up, if they earn their lines
+    words/     the same from a model of words, with the words as lists
     checks     which of the theory's tests and properties still hold
     referee    what is given back, and the report on it
 
@@ -31,6 +32,7 @@ from rulelang.extraction.repair.search import Progress, Repair
 from rulelang.extraction.repair.trials import exact_consts
 from rulelang.extraction.summary import Report
 from rulelang.extraction.targets import Floats, Targets, hold_out, variants
+from rulelang.extraction.words.word_rules import WordRules
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.empty_tables import with_tables_filled
 from rulelang.learning.look_ahead import LookAhead, allowed_look_ahead
@@ -43,6 +45,7 @@ from rulelang.learning.refining import (
     stage,
 )
 from rulelang.learning.usable_labels import Misfit, usable_labels
+from rulelang.learning.words.word_model import WordModel
 from rulelang.results.scoring.measures import measure_for
 from rulelang.runtime.threads import one_blas_thread
 from rulelang.syntax import ast
@@ -105,6 +108,22 @@ def extract(
     stage(progress, 0, 0.1)(0, "running the model")
     whole, keep = labelled(original, data), asked if model.supply else lambda _: None
     referee = Referee(original, whole, on, measure, ahead, waive, random, keep)
+
+    def judged(drafts: Sequence[Attempt]) -> tuple[BaseTheory, Report]:
+        if not (best := referee.first_good(drafts)):
+            raise _too_few_lines(max_lines, checks.size(original))
+        theory, dropped = checks.keep_passing(best.theory, original, referee.test.batch, max_lines)
+        changes = includes.relined(referee.changes(best), original, model.theory)
+        dropped, misfits = [*best.dropped, *dropped], _misfits(original, whole, threads)
+        return theory, referee.report(theory, said(referee.test)[1], changes, dropped, misfits)
+
+    if isinstance(model, WordModel) and ahead is None:
+        say = stage(progress, 0.1, 0.9)
+        with one_blas_thread:
+            rules = WordRules(model, whole[0], referee, random)
+            drafts = rules.drafts(max_lines, lambda done: say(done, "weighing the words"))
+        return judged(drafts + [Attempt(original, [])] * (checks.size(original) <= most))
+
     labels = referee.fit.shortened(_MOST, original, random)
     chances, codes = said(labels)
     # A row with no label is worth what the model says alone.
@@ -147,12 +166,7 @@ def extract(
             price * checks.size(d.theory) - choosing.figure(choosing.codes(d.theory), measure)
         )
     )
-    if not (best := referee.first_good(drafts)):
-        raise _too_few_lines(max_lines, checks.size(original))
-    theory, dropped = checks.keep_passing(best.theory, original, referee.test.batch, max_lines)
-    changes = includes.relined(referee.changes(best), original, model.theory)
-    dropped, misfits = [*best.dropped, *dropped], _misfits(original, whole, threads)
-    return theory, referee.report(theory, said(referee.test)[1], changes, dropped, misfits)
+    return judged(drafts)
 
 
 def tune(

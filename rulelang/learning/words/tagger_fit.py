@@ -56,7 +56,7 @@ def course_for(labels: int, quality: float) -> Course:
     """For so many labels, on which the rules reach this share of a perfect figure."""
     odds = (quality + 1 / labels) / (1 - quality + 1 / labels)
     learned = max(labels / (labels + 1100 * odds**1.25), 0.03)
-    lead = (1 - learned) * max(log(odds), 0)
+    lead = (1 - learned) * min(max(log(odds), 0), 4)
     return Course(
         learned=learned,
         trust=4 - 3.5 * learned + 1.5 * lead,

@@ -6,9 +6,10 @@ reads least, since the rules' own label speaks for it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from rulelang.program import LABEL, Program
 from rulelang.program.nodes import Lookup, Match, Table, Viewed
 from rulelang.program.views import LOWER, PLAIN, View
 from rulelang.syntax import ast
-from rulelang.syntax.edits import edited
+from rulelang.syntax.edits import Edit, edited
 from rulelang.syntax.printer import NOWHERE, statement_text
 
 SHAPE = PLAIN.then("shape", 2)
@@ -38,16 +39,16 @@ class Plan(NamedTuple):
     reads: tuple[tuple[Track, int], ...]
     pace: float
 
-    def pace_at(self, learned: float) -> float:
+    def pace_at(self, learned: float, lead: float) -> float:
         """`learned` is the share of the say that the data have beside the rules.
 
-        Where that is small, narrow cues learn faster and broad ones slower: a few labels can show
-        a rule's exceptions, but should not overturn it.
+        Where that is small, or the rules' `lead` is large, narrow cues learn faster and broad ones
+        slower: a few labels can show a rule's exceptions, but should not overturn it.
         """
         track, offset = self.reads[0]
         if track.is_input and track.view == LOWER and (not offset or self.reads[1:]):
-            return float(self.pace * learned**-0.7)
-        return float(self.pace * learned ** (-0.4 if self.reads[1:] else 0.5))
+            return float(self.pace * learned**-0.7 * exp(lead / 4))
+        return float(self.pace * learned ** (-0.4 if self.reads[1:] else 0.5) * exp(-lead / 2))
 
 
 class Probed(NamedTuple):
@@ -64,21 +65,41 @@ def word_input(program: Program, batch: Batch) -> str:
     return max(names, key=lambda name: len(np.unique(symbols_of(batch, name).codes)))
 
 
+def _any_case_copies(theory: BaseTheory, names: Callable[[str], str]) -> list[ast.ListStatement]:
+    """Of each list that has none. A name in a headline may be in capitals."""
+    lists = [each for each in theory.statements if isinstance(each, ast.ListStatement)]
+    folded = [(each.file, each.symbols) for each in lists if each.settings == (_ANY_CASE,)]
+    return [
+        replace(
+            each, name=ast.Name(NOWHERE, names(f"{each.name.text}-any-case")), settings=(_ANY_CASE,)
+        )
+        for each in lists
+        if (each.file, each.symbols) not in folded
+    ]
+
+
+def _after(statement: ast.Statement, text: str) -> Edit:
+    return statement.span._replace(start=statement.span.end), text
+
+
+def in_any_case(theory: BaseTheory, names: Callable[[str], str]) -> list[Edit]:
+    """Edits that declare each list for any letter case too. `names` gives one that is free."""
+    return [_after(each, f"\n{statement_text(each)}") for each in _any_case_copies(theory, names)]
+
+
 def probed(theory: BaseTheory, word: str) -> Probed:
-    """Each list is also read in any case, as it may stand in a headline."""
     text = "".join(source.text for source in theory.loaded.rule_files)
-    fresh = (f"probe{k}" for k in count() if f"probe{k}" not in text)
-    lists, edits = list[Track](), []
-    for each in (s for s in theory.statements if isinstance(s, ast.ListStatement)):
-        added, remarks = "", {each.name.text: ""}
-        if each.settings != (_ANY_CASE,):
-            folded = replace(each, name=ast.Name(NOWHERE, next(fresh)), settings=(_ANY_CASE,))
-            added, remarks[folded.name.text] = statement_text(folded), " in any case"
-        for name, remark in remarks.items():
-            for form in (f"{{}}({word}@)", f"continues({{}}({word}@))"):
-                lists.append(Track(next(fresh), False, form.format(each.name.text) + remark))
-                added += f" {lists[-1].source} :- {form.format(name).replace('@', '')}."
-        edits.append((each.span._replace(start=each.span.end), f" {added}"))
+
+    def fresh(name: str) -> str:
+        return next(x for x in chain([name], (f"{name}-{k}" for k in count(2))) if x not in text)
+
+    lists, edits = list[Track](), in_any_case(theory, fresh)
+    declared = [each for each in theory.statements if isinstance(each, ast.ListStatement)]
+    for each in (*declared, *_any_case_copies(theory, fresh)):
+        for role, form in (("begins", "{}({}@)"), ("continues", "continues({}({}@))")):
+            name = each.name.text
+            lists.append(track := Track(fresh(f"{role}-{name}"), False, form.format(name, word)))
+            edits.append(_after(each, f" {track.source} :- {track.at(0)}."))
     own = theory.program
     program = theory.from_sources(edited(theory.sources, edits)).program if edits else own
     ruled = (name for name in own.predicates if own.definitions[name].body.children)
