@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rulelang.api.theory import Theory, load, parse
     from rulelang.cluster import Cluster
     from rulelang.data import Batch, read
+    from rulelang.data.formats.raw_text import tokenise
     from rulelang.errors import DataError, RulelangError, TheoryError
     from rulelang.learning.validation import crossval, curve
     from rulelang.results.prediction import Prediction
@@ -29,6 +30,7 @@ __all__ = [
     "load",
     "parse",
     "read",
+    "tokenise",
 ]
 
 _HOMES = {
@@ -45,6 +47,7 @@ _HOMES = {
     "load": "api.theory",
     "parse": "api.theory",
     "read": "data",
+    "tokenise": "data.formats.raw_text",
 }
 
 

@@ -33,6 +33,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "--sequence",
         {"multiple": True, "metavar": "TEXT", "help": "A sequence in place of a file."},
     ),
+    "texts": (
+        "--text",
+        {"multiple": True, "metavar": "TEXT", "help": "Raw text in place of a file."},
+    ),
     "columns": (
         "--column",
         {
@@ -110,6 +114,8 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def gathered(*arguments: Any, **named: Any) -> Any:
         reading = {name: named.pop(f"reading_{name}") for name in _OPTIONS}
+        raw = (Literal(text, is_raw=True) for text in reading.pop("texts"))
+        reading["sequences"] = (*map(Literal, reading["sequences"]), *raw)
         return command(*arguments, reading=reading, **named)
 
     for name, (flag, settings) in reversed(_OPTIONS.items()):
@@ -128,7 +134,7 @@ def open_data(
 def given_sources(paths: Sequence[str], reading: Reading) -> tuple[list[Source], dict[str, Any]]:
     """DATA and `--sequence`, and the options that are left for `read_blocks`."""
     options = dict(reading)
-    sources: list[Source] = [*paths, *map(Literal, options.pop("sequences", ()))]
+    sources: list[Source] = [*paths, *options.pop("sequences", ())]
     if not sources:
         raise click.UsageError(
             "give DATA (a file, `-` for standard input, or a public set's name), or --sequence"

@@ -10,7 +10,6 @@ import click
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options
 from rulelang.cli.terminal import note
-from rulelang.data import Literal
 from rulelang.errors import RulelangError
 from rulelang.runtime.replacing import replacing
 
@@ -36,7 +35,7 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
         raise click.UsageError("give --from DATA, or --sequence")
     if os.path.lexists(path) and not force:
         raise RulelangError(f"{path} is there already: choose another name, or give --force")
-    found = survey(*paths, *map(Literal, sequences), notes=note, **options)
+    found = survey(*paths, *sequences, notes=note, **options)
     data = [*paths, *(word for text in sequences for word in ("--sequence", text))]
     text, needed = draft(found, path, data, options)
     with replacing(path, "w") as file:

@@ -254,6 +254,8 @@ class Batch:
     earlier: NDArray[np.int64] | None = None
     """How many positions of each record came in earlier blocks, in a stream that is *piecemeal*:
     one in which any record may go on in a later block, where it is known by its name."""
+    characters: NDArray[np.int64] | None = None
+    """Of raw text: for each position, where its token starts and ends in the text, from 0."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -370,6 +372,7 @@ class Batch:
             annotations=None if self.annotations is None else self.annotations[records],
             arrival=None if self.arrival is None else self.arrival[positions],
             earlier=None if self.earlier is None else self.earlier[records],
+            characters=None if self.characters is None else self.characters[positions],
         )
 
     @classmethod
@@ -399,10 +402,16 @@ class Batch:
             unfinished=blocks[-1].unfinished,
             named=all(block.named for block in blocks if block.headers is not None),
             arrival=_join_arrivals(blocks),
+            characters=_join_characters([block.characters for block in blocks]),
             earlier=None
             if any(block.earlier is None for block in blocks)
             else np.concatenate([block.before(np.arange(len(block))) for block in blocks]),
         )
+
+
+def _join_characters(parts: Sequence[NDArray[np.int64] | None]) -> NDArray[np.int64] | None:
+    known = [part for part in parts if part is not None]
+    return np.concatenate(known) if len(known) == len(parts) else None
 
 
 def _join_arrivals(blocks: Sequence[Batch]) -> NDArray[np.int64] | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from rulelang.data.batch import SEQUENCE, Batch, Column, Numbers, Symbols
 from rulelang.data.formats.fasta import read_fasta, skip_title
+from rulelang.data.formats.raw_text import require_words
 from rulelang.data.read_options import Notes, Options, log_note
 from rulelang.data.sequences import THREE_LETTER, Spelling, foreign_symbol, quoted, sequence_input
 from rulelang.data.text_input import TextInput
@@ -48,6 +49,8 @@ def bind(data: object, inputs: Sequence[Input], **options: Any) -> Batch:
         from rulelang.data.objects import from_object
 
         batch = from_object(data, Options(inputs, **options))
+    if batch.characters is not None:
+        require_words(inputs, batch.source or "the text")
     starts = batch.first_record == batch.first_position == 0
     made_for_inputs = batch is data and not batch.source
     columns, spare = dict[str, Column](), dict(batch.columns)

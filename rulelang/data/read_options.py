@@ -22,6 +22,8 @@ FORMATS = (
     "excel",
     "parquet",
     "conll",
+    "text",
+    "text-lines",
     "qian-sejnowski",
     "dssp",
     "mmcif",

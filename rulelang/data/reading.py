@@ -19,6 +19,7 @@ from rulelang.data.formats.detect import Detected, detect
 from rulelang.data.formats.fasta import read_fasta, read_lines, skip_title
 from rulelang.data.formats.fastq import read_fastq
 from rulelang.data.formats.gff_bed import gff3_records
+from rulelang.data.formats.raw_text import TEXT_FORMATS, read_text, tokenise
 from rulelang.data.label_file import join_features, join_labels, read_features
 from rulelang.data.public import SETS, fetch
 from rulelang.data.read_options import CHOICES, HasProgram, Notes, Options, Progress, log_note
@@ -33,6 +34,8 @@ class Literal:
     """A sequence given in place of a file."""
 
     text: str
+    is_raw: bool = False
+    """Whether it is raw text, to be tokenised."""
 
 
 Source = str | os.PathLike[str] | IO[bytes] | Literal
@@ -115,10 +118,13 @@ def _read_all(sources: list[Any], options: Options, progress: Progress | None) -
     sources = [each for source in sources for each in _resolved(source, options.notes)]
     sizes = [size_of(source) for source in sources]
     total = None if None in sizes else sum(size or 0 for size in sizes)
-    records = done = 0
+    records, done, kinds = 0, 0, set[bool]()
     for source, size in zip(sources, sizes, strict=True):
         before = records
         for block, reached in _read_source(source, options):
+            kinds.add(block.characters is None)
+            if len(kinds) > 1:
+                raise DataError(f"{block.source}: raw text and other data cannot be read together")
             if isinstance(source, Located) and source.dropped:
                 block = _without(block, source.dropped)
             yield replace(block, first_record=records) if before or block.first_record else block
@@ -159,7 +165,11 @@ def _without(block: Batch, names: tuple[str, ...]) -> Batch:
 def _read_source(source: Any, options: Options) -> Iterator[tuple[Batch, int]]:
     """Each block, and how many bytes of the file have been read."""
     if not _is_file(source):
-        if isinstance(source, Literal):
+        if isinstance(source, Literal) and (source.is_raw or options.format in TEXT_FORMATS):
+            batch = replace(
+                tokenise(source.text, by_line=options.format == "text-lines"), source="--text"
+            )
+        elif isinstance(source, Literal):
             batch = from_string(
                 source.text, options.inputs, options.notes, "--sequence", options.dots
             )
@@ -256,6 +266,8 @@ def _read_stream(stream: TextInput, options: Options) -> Iterable[Batch]:
         from rulelang.data.formats.workbook import read_workbook
 
         return read_workbook(stream.file, stream.name, options)
+    if kind in TEXT_FORMATS:
+        return read_text(stream, kind == "text-lines")
     if kind == "conll":
         from rulelang.data.formats.conll import read_conll
 

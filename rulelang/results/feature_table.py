@@ -12,7 +12,7 @@ from rulelang.program import Program
 from rulelang.results.feature_finder import Found
 from rulelang.results.prediction import Prediction, Shown
 from rulelang.results.writers.fields import Words
-from rulelang.results.writers.page_columns import Column, PValues, distinct
+from rulelang.results.writers.page_columns import Column, PValues, distinct, text_columns
 from rulelang.results.writers.paging import Page
 
 
@@ -47,6 +47,7 @@ def feature_columns(program: Program, batch: Batch, found: Found) -> list[Column
         ("strand", strand_column(program, found.on_minus)),
         ("score", found.scores),
         ("name", Words.of([rule.name or rule.kind for rule in program.features], found.rules)),
+        *text_columns(batch, found.records, found.starts + 1, found.ends),
         *((name, _as_written(values)) for name, values in found.shown.items()),
     ]
     names = distinct(name for name, _ in columns)
@@ -96,7 +97,8 @@ class Features(Sequence[Feature]):
             return [None if each != each else each for each in np.asarray(values).tolist()]
 
         columns = feature_columns(self._program, self._batch, self._found)
-        names, own = list(self._found.shown), len(Feature._fields) - 1
+        own, shown = len(Feature._fields) - 1, list(self._found.shown)
+        names = [name for name, _ in columns[own : len(columns) - len(shown)]] + shown
         for row in zip(*(plain(values) for _, values in columns), strict=True):
             yield Feature._make([*row[:own], dict(zip(names, row[own:], strict=True))])
 

@@ -23,6 +23,7 @@ from rulelang.results.path_names import NO_PATH, is_number, showable
 if TYPE_CHECKING:
     from rulelang.results.episodes import Episode
     from rulelang.results.feature_finder import Found
+    from rulelang.results.mentions import Mention
     from rulelang.results.scoring import Score
     from rulelang.results.spans import Stretch
 
@@ -308,6 +309,15 @@ class Prediction:
         from rulelang.results.spans import stretches
 
         return stretches(self, names)
+
+    def mentions(self, *names: str) -> list[Mention]:
+        """The `spans` of raw text, each with its text and where that starts and ends.
+
+        names: as for `spans`.
+        """
+        from rulelang.results.spans import mentions
+
+        return mentions(self, names)
 
     def episodes(self, *names: str) -> list[Episode]:
         """The unbroken stretches of time in which some classes or predicates hold.

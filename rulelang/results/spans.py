@@ -17,7 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.errors import RulelangError
 from rulelang.program import Program
+from rulelang.results.mentions import Mention, covered
 from rulelang.results.prediction import Prediction
 from rulelang.runtime.collector import paused
 
@@ -190,20 +192,30 @@ class SpanFinder:
         return np.unique(np.array([f._open[0] for f in finders if f and f._open], np.int64))
 
 
-def stretches(result: Prediction, names: Sequence[str]) -> list[Stretch]:
-    """The spans of whole records, in the order in which they start."""
+def _located(result: Prediction, names: Sequence[str]) -> tuple[Any, ...]:
+    """Each span's record's name, its own name, its record, and its first and last position."""
     if not names and result.codes is None:
         names = [name for name in result.shown if name not in result.program.values]
     finder = SpanFinder(result.program, names)
     runs = finder.add(result)
     runs = runs.pick(np.argsort(runs.starts, kind="stable"))
     records, starts, ends = runs.located(result)
-    columns = (
-        np.array(result.names, object)[records],
-        np.array(finder.names, object)[runs.values],
-        starts,
-        ends,
-    )
+    named = np.array(result.names, object)[records], np.array(finder.names, object)[runs.values]
+    return *named, records, starts, ends
+
+
+def mentions(result: Prediction, names: Sequence[str]) -> list[Mention]:
+    if result.batch.characters is None:
+        raise RulelangError("only raw text has mentions: read it with `rulelang.tokenise`")
+    record, name, *places = _located(result, names)
+    texts, starts, ends = covered(result.batch, *places)
+    return list(map(Mention, record, name, texts, starts.tolist(), ends.tolist()))
+
+
+def stretches(result: Prediction, names: Sequence[str]) -> list[Stretch]:
+    """The spans of whole records, in the order in which they start."""
+    record, name, _, starts, ends = _located(result, names)
+    columns = record, name, starts, ends
     with paused():
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return list(map(partial(tuple.__new__, Stretch), rows))

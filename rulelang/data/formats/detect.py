@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from rulelang.data.formats.label_lines import doubt, ends_in_labels
+from rulelang.data.formats.raw_text import is_prose
 from rulelang.data.formats.structures import DSSP_COLUMNS, SS_HEADER
 from rulelang.data.read_options import Options
 from rulelang.data.table.dialect import Dialect, find_layout
@@ -41,7 +42,7 @@ _REFUSED = {
 }
 _LOOK = 1 << 18
 """The bytes in which a format must show. What is past them is checked as it is read."""
-_TITLE_LINES = 200
+_TITLE_LINES, _PROSE_LINES = 200, 40
 _LETTERS = re.compile(
     r"(?:(?P<before>\d{1,12})\s+)?(?P<letters>[A-Za-z*.~\u2013\u2014 -]+?)"
     r"(?:\s+(?P<after>\d{1,12}))?"
@@ -103,6 +104,9 @@ def _from_content(stream: TextInput, options: Options) -> Detected:
         return Detected("lines")
     layout = find_layout(stream, options)
     is_table = layout and layout.known and layout.delimiter != " " and len(layout.names) > 1
+    near = first if stream.live else [line for _, line in islice(_lines(stream), _PROSE_LINES)]
+    if not is_table and not options.columns and is_prose(near, inputs):
+        return Detected("text")
     if takes_text and not is_table and all(each.vocabulary for each in inputs):
         if (title := title_lines(stream, options)) is not None:
             return _under_header(stream, title, options)

@@ -23,6 +23,7 @@ from rulelang.results.writers.page_columns import (
     percent_encoded,
     printable,
     separated,
+    text_columns,
 )
 from rulelang.results.writers.paging import Layout, Page, Writer
 
@@ -60,6 +61,7 @@ class SpanWriter(Writer):
             )
         self._finder = SpanFinder(program, names)
         self._shown = [name for name in layout.shown if layout.where or name not in names]
+        self._begun: list[Batch] = []
         self._open: tuple[NDArray[np.int64], list[Shown]] | None = None
         """The rows before this page at which spans are still open, and what was shown there."""
 
@@ -76,9 +78,20 @@ class SpanWriter(Writer):
             strand_column(self.layout.program, on_minus),
             None,
             Words.of(self._finder.names, runs.values),
-            self._shown_at(page.result, runs.starts),
+            [
+                *self._text(page.result.batch, records, start, end),
+                *self._shown_at(page.result, runs.starts),
+            ],
         )
         self.put(len(records), self.fields(lines))
+
+    def _text(self, batch: Batch, *spans: NDArray[np.int64]) -> list[Column]:
+        """A span of raw text may have begun on an earlier page."""
+        if batch.characters is None:
+            return []
+        whole = Batch.concat([*self._begun, batch])
+        self._begun = [whole.records(len(whole) - 1, len(whole))] * whole.unfinished
+        return text_columns(whole, *spans)
 
     def _shown_at(self, result: Prediction, starts: NDArray[np.int64]) -> list[Column]:
         columns: list[Any] = answer_columns(result, self._shown)[result.codes is not None :]
@@ -129,7 +142,7 @@ class BedWriter(SpanWriter):
         record, _, start, end, strand, score, name, shown = lines
         scores = b"0" if score is None else field(score, missing=b"0")
         columns = [field(record, printable), start - 1, end, name, scores, strand]
-        return separated([*columns, *(field(each, missing=b".") for _, each in shown)], b"\t")
+        return separated([*columns, *(field(each, printable, b".") for _, each in shown)], b"\t")
 
 
 class Gff3Writer(SpanWriter):
@@ -162,5 +175,5 @@ class Gff3Writer(SpanWriter):
         tags = [field(name, _ATTRIBUTE)]
         for title, values in shown:
             (key,) = _ATTRIBUTE(Cells.of([title])).tolist()
-            tags += [f";{key}=".encode(), field(values, missing=b".")]
+            tags += [f";{key}=".encode(), field(values, _ATTRIBUTE, b".")]
         return [*separated(columns, b"\t", b"\tName="), *tags, b"\n"]

@@ -11,8 +11,9 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from rulelang.data.batch import Index, Numbers, Symbols
+from rulelang.data.batch import Batch, Index, Numbers, Symbols
 from rulelang.program.definitions import RECORD_SCORE
+from rulelang.results.mentions import END, START, covered
 from rulelang.results.path_names import figures
 from rulelang.results.prediction import Decimals, Prediction
 from rulelang.results.writers.fields import Cells, Field, Words, among
@@ -42,7 +43,22 @@ def place_columns(page: Page, rows: Index = slice(None)) -> list[Column]:
     records, positions = page.result.places(rows)
     strand = [] if page.mirror is None else [("strand", Words.of("+-", page.mirror[records] > 0))]
     position = page.forward(records, positions)
-    return [("record", Words(page.names, records)), ("position", position), *strand]
+    columns: list[Column] = [
+        ("record", Words(page.names, records)),
+        ("position", position),
+        *strand,
+    ]
+    if (places := page.result.batch.characters) is not None and page.result.program.anchor is None:
+        columns += [(START, places[rows, 0]), (END, places[rows, 1])]
+    return columns
+
+
+def text_columns(batch: Batch, records: Any, first: Any, last: Any) -> list[Column]:
+    """What each span of whole records covers, if they are of raw text."""
+    if batch.characters is None:
+        return []
+    texts, starts, ends = covered(batch, records, first, last)
+    return [(START, starts), (END, ends), ("text", Words(Cells.of(texts), np.arange(len(texts))))]
 
 
 def input_columns(result: Prediction) -> list[Column]:

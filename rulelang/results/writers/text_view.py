@@ -108,7 +108,9 @@ class TextWriter(RowWriter):
             kept = kept_rows(result, self.layout) if page.chosen is None else page.chosen
             self.write_columns(place_columns(page, kept) + pick(columns, kept))
         else:
-            self._write_down(page, [place_columns(page)[1], *columns])
+            self._write_down(
+                page, [*(each for each in place_columns(page)[1:] if each[0] != "strand"), *columns]
+            )
 
     def write_columns(self, columns: Sequence[Column]) -> None:
         heading, fields = self._table(columns)
