@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from dataclasses import astuple
 
 import click
 
@@ -36,7 +37,14 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
     if os.path.lexists(path) and not force:
         raise RulelangError(f"{path} is there already: choose another name, or give --force")
     found = survey(*paths, *sequences, notes=note, **options)
-    data = [*paths, *(word for text in sequences for word in ("--sequence", text))]
+    data = [
+        *paths,
+        *(
+            x
+            for text, is_raw in map(astuple, sequences)
+            for x in ("--text" if is_raw else "--sequence", text)
+        ),
+    ]
     text, needed = draft(found, path, data, options)
     with replacing(path, "w") as file:
         file.write(text)

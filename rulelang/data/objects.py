@@ -82,6 +82,8 @@ def _items(items: list[Any], options: Options) -> Batch:
         return Batch.concat(items)
     if _is_row(first, options):
         return _mapping(_by_column(items, options), options)
+    if isinstance(first, dict) and all(_is_like(item, first) for item in items):
+        return _mapping({name: [item[name] for item in items] for name in first}, options)
     if isinstance(first, Mapping) or hasattr(first, "columns") or getattr(first, "ndim", 1) == 2:
         return Batch.concat([from_object(item, options) for item in items])
     if not _is_many(first):
@@ -92,6 +94,16 @@ def _items(items: list[Any], options: Options) -> Batch:
     if any(_is_many(row) for row in first):
         return Batch.concat([_matrix(np.array(record, object), options) for record in items])
     return _matrix(np.array(items, object), options)
+
+
+def _is_like(record: Any, first: dict[Any, Any]) -> bool:
+    """Whether it has the first record's columns, each a list of as many words."""
+    if not isinstance(record, dict) or record.keys() != first.keys() or not record:
+        return False
+    columns = record.values()
+    if not all(type(each) is list and each and type(each[0]) is str for each in columns):
+        return False
+    return len(set(map(len, columns))) == 1
 
 
 def _names_in(item: Any) -> Sequence[Any]:

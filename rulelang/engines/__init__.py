@@ -13,7 +13,6 @@ from rulelang.data import timeline
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import overflow
 from rulelang.engines.contract import SCORE, Past, Results
-from rulelang.engines.list_engine import ListEngine
 from rulelang.engines.recall import since_gap
 from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import PATH, Program
@@ -25,6 +24,7 @@ from rulelang.results.prediction import Decimals
 
 if TYPE_CHECKING:
     from rulelang.engines.exactness import Exact
+    from rulelang.engines.list_engine import ListEngine
     from rulelang.engines.native import NativeEngine
     from rulelang.engines.paths.decoding import Asked, Decoded
     from rulelang.engines.paths.grammar_engine import GrammarEngine
@@ -62,8 +62,11 @@ class Engines:
 
     @cached_property
     def _native(self) -> NativeEngine | StepwiseEngine | ListEngine:
-        program = self._program
-        return ListEngine(program, _compiling) if program.searches else _compiling(program)
+        if not self._program.searches:
+            return _compiling(self._program)
+        from rulelang.engines.list_engine import ListEngine
+
+        return ListEngine(self._program, _compiling)
 
     @cached_property
     def _paths(self) -> dict[str, Decode]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results
+from rulelang.engines.list_search import trie_of
 from rulelang.program import Program
 from rulelang.program.nodes import Longest
 from rulelang.program.passes import given, input_for
@@ -28,8 +29,8 @@ class ListEngine:
     ) -> None:
         self._program, self._rest = program, engine(given(program, program.searches))
         self._needed: dict[tuple[str, ...], dict[str, Longest]] = {}
-        self._numbered: dict[str, tuple[object, NDArray[np.int64]]] = {}
-        """For each search: the latest vocabulary, and the numbers of its words."""
+        self._numbered: dict[str, tuple[object, NDArray[np.int32]]] = {}
+        """For each search: the latest vocabulary, and its words as the list's trie has them."""
 
     def run(
         self, batch: Batch, wanted: Sequence[str], past: Past | None, threads: int | None
@@ -57,12 +58,12 @@ class ListEngine:
             words, (known, numbered) = columns[node.input], self._numbered.get(name, (None, None))
             assert isinstance(words, Symbols)
             if numbered is None or known is not words.vocabulary:
-                numbered = node.listed.numbered(node.view.of_all(words.vocabulary))
+                numbered = trie_of(node.listed).numbered(node.view.of_all(words.vocabulary))
                 self._numbered[name] = words.vocabulary, numbered
-            sizes = node.listed.longest(numbered, words.codes, batch.offsets)
+            sizes = trie_of(node.listed).longest(numbered, words.codes, batch.offsets)
             columns[input_for(name)] = _column(sizes)
         return replace(batch, columns=columns)
 
 
 def _column(sizes: NDArray[Any]) -> Numbers:
-    return Numbers(sizes.astype(np.int64, copy=False), np.ones(len(sizes), np.bool_), 0)
+    return Numbers(sizes.astype(np.int64, copy=False), np.broadcast_to(True, len(sizes)), 0)

@@ -27,7 +27,9 @@ _SHAPES = _Shapes()
 
 def _shapes(words: Sequence[str], longest: int) -> list[str]:
     """Each run of one character is cut to the `longest`."""
-    whole = [word.translate(_SHAPES) for word in words]
+    whole = "\0".join(words).translate(_SHAPES).split("\0")
+    if len(whole) != len(words):
+        whole = [word.translate(_SHAPES) for word in words]
     excess = re.compile(rf"((.)\2{{{longest - 1}}})\2+", re.S)
     cut = {shape: excess.sub(r"\1", shape) for shape in set(whole)}
     return list(map(cut.__getitem__, whole))

@@ -32,7 +32,7 @@ UNKNOWN, PAD, FIRST = range(3)
 """A track's codes: a symbol with no weights, or a false predicate; padding; the first symbol."""
 REACH = 2
 """The farthest offset."""
-_BLOCK = 4096
+_BLOCK, _STRETCH, _HALVINGS = 4096, 208, 32
 _LARGEST_TABLE = 1 << 18
 """A template with more combinations finds its cues by binary search."""
 
@@ -165,12 +165,13 @@ class Cues:
         return *shaped, np.concatenate(tables), self.keys
 
     def _blocks(self, laid: Laid, start: int, stop: int | None) -> Iterator[Found]:
-        places = laid.places[start:stop]
+        places, reading = laid.places[start:stop], np.empty(_STRETCH, np.int64)
+        met = np.empty((len(self.templates), _STRETCH), np.int32)
         for first in range(0, max(len(places), 1), _BLOCK):
             some = places[first : first + _BLOCK]
             starts = np.zeros(len(some) + 1, np.int64)
             rows = np.empty(len(some) * len(self.templates) + 1, np.int32)
-            _find(laid.codes, some, *self._layout, starts, rows)
+            _find(laid.codes, some, *self._layout, reading, met, starts, rows)
             yield Found(starts, rows[: starts[-1]])
 
     def found(self, laid: Laid, start: int = 0, stop: int | None = None) -> Found:
@@ -224,33 +225,57 @@ def _find(
     reads: Integers,
     tables: Integers,
     keys: Integers,
+    reading: Integers,
+    met: Integers,
     starts: Integers,
     rows: Integers,
 ) -> None:
-    count = 0
-    for i in range(len(places)):
-        for t in range(len(heads)):
-            key = 0
-            for r in range(heads[t, 0], heads[t, 1]):
-                key = key * reads[r, 2] + codes[reads[r, 0], places[i] + reads[r, 1]]
-            row = heads[t, 3]
-            if heads[t, 2] >= 0:
-                row = tables[heads[t, 2] + key]
-            else:
-                left = heads[t, 4]
-                for _ in range(_bits(left)):
-                    half = left >> 1
-                    row = row + half if keys[row + half] <= key else row
-                    left -= half
-                row = row if keys[row] == key else -1
-            rows[count] = row
-            count += 1 if row >= 0 else 0
-        starts[i + 1] = count
+    """A stretch of the tracks at a time, and in that a template at a time, which makes vector code.
+
+    `reading` has room for a stretch's keys, and `met` for each template's rows in it.
+    """
+    count, done = 0, 0
+    for _ in range(len(places)):
+        if done < len(places):
+            first = places[done]
+            size = min(len(reading), places[len(places) - 1] + 1 - first)
+            for t in range(len(heads)):
+                for j in range(size):
+                    reading[j] = 0
+                for r in range(heads[t, 0], heads[t, 1]):
+                    track, start, base = codes[reads[r, 0]], first + reads[r, 1], reads[r, 2]
+                    for j in range(size):
+                        reading[j] = reading[j] * base + track[start + j]
+                own, table, lowest, cues = met[t], heads[t, 2], heads[t, 3], heads[t, 4]
+                if table >= 0:
+                    for j in range(size):
+                        own[j] = tables[table + reading[j]]
+                else:
+                    _search(keys, lowest, cues, reading, own, size)
+            for i in range(done, min(done + size, len(places))):
+                at = places[i] - first
+                if at < size:
+                    for t in range(len(heads)):
+                        row = met[t, at]
+                        rows[count] = row
+                        count += 1 if row >= 0 else 0
+                    starts[i + 1] = count
+                    done = i + 1
 
 
-def _bits(number: int) -> int:
-    """No fewer than the halvings that bring the number to 1."""
-    return 12 if number <= 4096 else 18 if number <= 262144 else 32
+def _search(
+    keys: Integers, lowest: int, left: int, wanted: Integers, rows: Integers, size: int
+) -> None:
+    """Binary search among `left` keys from the `lowest` on, for all that are wanted in step."""
+    for j in range(size):
+        rows[j] = lowest
+    for _ in range(_HALVINGS):
+        half = left >> 1
+        for j in range(size if half > 0 else 0):
+            rows[j] += half if keys[rows[j] + half] <= wanted[j] else 0
+        left -= half
+    for j in range(size):
+        rows[j] = rows[j] if keys[rows[j]] == wanted[j] else -1
 
 
 @kernel
