@@ -81,6 +81,8 @@ class _Writer:
             options += [f"{self.pick(ALPHABETS[self.kind])!r}{at}", f"group{at}"]
         else:
             options += [f'w{at} matches "^[A-Z]"', f'w{at} != "the"', f'w{at} in {{"a", Big}}']
+            options += [f"names(w{at})", f"continues(names(w{at}))", f"size(names(w{at})) > 1"]
+            options += [f'lower(w{at}) = "a"', f"shape(w{at}) != X"]
         if self.earlier:
             options += [f"{self.pick(self.earlier)}{at}"] * 3
         if self.own and self.direction and not stateless:
@@ -165,6 +167,7 @@ class _Writer:
     def theory(self, layers):
         lines = [f"input s : {self.kind}.", f"const cutoff = {self.pick(NUMBERS)}."]
         lines += ["input x : number(2)."] * self.numbers + ["input w : symbol."] * self.words
+        lines += ['list names = {"a b", "the big a", "c"} with case = any.'] * self.words
         lines += [f"set group = {self.symbols()}."]
         lines += [f"table {name} = {self.table()}." for name in "fg"]
         lines += [f"table h({self.width}) = {self.word_table()}."] if self.width else []

@@ -53,6 +53,7 @@ def test_the_models_of_format_1_have_every_kind_of_node_that_it_knew():
         nodes.WordLookup,
         nodes.Window,
         nodes.Rounded,
+        nodes.Longest,
     }
 
 

@@ -14,6 +14,7 @@ from rulelang.syntax import ast
 def warnings(scope: Scope, program: Program, main: Source) -> Iterator[Diagnostic]:
     yield from _duplicates(scope)
     yield from _siteless(program)
+    yield from _spelt(scope, program)
     # An included file is a library, of which a theory may well use only a part.
     unused = chain(_unused(scope, program), _unreached(scope, program))
     yield from (w for w in unused if w.span and w.span.source is main)
@@ -43,6 +44,18 @@ def _siteless(program: Program) -> Iterator[Diagnostic]:
         others = f" and {len(rest):,} more" * bool(rest)
         message = f"the matrix {first}{others} can have no site"
         yield _warning(message, span, "even the best word falls short of this threshold")
+
+
+def _spelt(scope: Scope, program: Program) -> Iterator[Diagnostic]:
+    worded = {
+        each.name
+        for each in program.inputs
+        if each.has_words or each.name == "word" or any(len(symbol) > 1 for symbol in each.named)
+    }
+    for span, name in scope.spelt.items():
+        if name in worded:
+            hint = f"for one word, write `{name} = {span.text}`"
+            yield _warning("a motif with no space in it is read letter by letter", span, hint)
 
 
 def _plain(condition: ast.Expression) -> ast.Expression:

@@ -131,6 +131,10 @@ class Lowering:
                         name, source.name, at
                     )
                 return word_lists.has_word(self.context, name, source, at, span)
+            case ast.Membership(members=ast.Name(text=name)) if (
+                name in self.context.scope.excused - self.context.scope.kinds.keys()
+            ):
+                raise Reported
             case ast.Membership(subject=subject, members=members):
                 return self._symbol_test(subject, members, span)
             case ast.Matches(subject=subject, pattern=pattern):
@@ -403,6 +407,8 @@ class Lowering:
         source = source or self.context.scope.sole_input(call.span)
         if not isinstance(written, ast.Symbol):
             raise Mistake(f"`{call.name.text}` takes a pattern in quotes", written.span)
+        if not source.alphabet and len(written.text) > 1 and " " not in written.text.strip():
+            self.context.scope.spelt[written.span] = source.name
         return (motifs.motif if call.name.text == "motif" else motifs.prosite)(written, source), at
 
     def _places(self, expression: ast.Expression) -> int:

@@ -65,6 +65,8 @@ class Scope:
     """The symbols in a key, for each table that states it."""
     matrices: dict[str, ast.MatrixStatement] = field(default_factory=dict)
     lists: dict[str, ast.ListStatement] = field(default_factory=dict)
+    spelt: dict[Span, str] = field(default_factory=dict)
+    """The motifs that are read letter by letter in an open input, with its name."""
     opened: set[str] = field(default_factory=set)
     """The predicates whose conditions a `feature` statement reads in their place."""
     fixed: set[str] = field(default_factory=set)

@@ -11,6 +11,7 @@ from rulelang.analysis.possible import Possibilities, bounds
 from rulelang.analysis.scope import Scope
 from rulelang.errors import counted
 from rulelang.program.nodes import COMPARISONS, Compare, Gate, Node
+from rulelang.program.views import VIEWS
 from rulelang.source import Diagnostic, Span
 from rulelang.syntax import ast
 from rulelang.syntax.mistakes import OPAQUE
@@ -93,6 +94,8 @@ def _variables(scope: Scope, body: ast.Expression) -> Iterator[ast.Symbol]:
 def _is_misplaced(scope: Scope, symbol: ast.Symbol, other: ast.Expression, is_open: bool) -> bool:
     """Whether it is odd to compare a symbol with the other expression."""
     other = other.subject if isinstance(other, ast.At) else other
+    if isinstance(other, ast.Call) and other.name.text in VIEWS.keys() - scope.tables.keys():
+        return False
     if not isinstance(other, ast.Name):
         return is_open and not isinstance(other, ast.Symbol | ast.SymbolSet)
     if (source := scope.inputs.get(other.text)) and source.kind == "symbol":

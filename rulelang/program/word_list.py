@@ -12,8 +12,9 @@ class WordList:
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = tuple(entries)
-        self.width = max(map(str.count, self.entries, repeat(" ")), default=0) + 1
-        """The most words in an entry."""
+        self.sizes = sorted(gaps + 1 for gaps in set(map(str.count, self.entries, repeat(" "))))
+        """How many words an entry may have."""
+        self.width = max(self.sizes, default=1)
         self._made_of: tuple[object, list[list[str]]] = None, []
 
     def __eq__(self, other: object) -> bool:
@@ -28,7 +29,7 @@ class WordList:
 
     def longest_of(self, words: Sequence[str]) -> int:
         """How many of the first of these words the longest entry takes, or 0."""
-        sizes = range(len(words), 0, -1)
+        sizes = (n for n in reversed(self.sizes) if n <= len(words))
         found = (n for n in sizes if " ".join(words[:n]) in self.members)
         return next((n for n in found if not any(" " in word for word in words[:n])), 0)
 

@@ -254,7 +254,7 @@ class Unrolling:
 
     def longest(self, node: n.Longest, at: int) -> Linear:
         """The words in the longest entry that starts at a position."""
-        formulas, letters, width = self.formulas, self._letters[node.input], node.listed.width
+        formulas, letters = self.formulas, self._letters[node.input]
         seen = dict(zip(letters.distinct, node.view.of_all(letters.distinct), strict=True))
 
         def spelt(word: str, place: int) -> Truth:
@@ -268,10 +268,13 @@ class Unrolling:
             size = formulas.select(there, Linear(len(words)), size)
         if node not in letters.opaque:
             return size
-        sizes = formulas.choice(width + 1, TRUE)
-        for k, chosen in enumerate(sizes[1:]):
-            formulas.require(negated(chosen), formulas.all([self.inside(at), self.inside(at + k)]))
-        return formulas.select(self.real, size, total(enumerate(sizes)))
+        sizes = list(
+            zip(node.listed.sizes, formulas.choice(len(node.listed.sizes) + 1, TRUE), strict=False)
+        )
+        for count, chosen in sizes:
+            fits = formulas.all([self.inside(at), self.inside(at + count - 1)])
+            formulas.require(negated(chosen), fits)
+        return formulas.select(self.real, size, total(sizes))
 
     def symbol(self, name: str, at: int) -> dict[str, Truth]:
         """For each kind of symbol, that an input holds it at a position."""
