@@ -46,7 +46,7 @@ from rulelang.syntax.printer import quoted
 _TERMS = 200
 _MOST_REAL, _MADE_UP = 150_000, 50_000
 _TRUST, _BARRED = 4, 1000
-_TRIES = 5
+_TRIES = 7
 _LISTS = "Learned words. Add to a list, or take from it, as you see fit."
 _EVIDENCE = "Learned evidence, which adds up. Its numbers are log odds: 0.7 doubles the odds."
 _ORDER = "A class may be the label wherever that leaves the chunks well-formed. The strongest is."
@@ -184,7 +184,7 @@ class WordRules:
             least = size + 3 * len(rules)
             if max_lines <= least:
                 break
-            share *= 0.8 * (max_lines - least) / max(reached - least, 1)
+            share *= 0.9 * (max_lines - least) / max(reached - least, 1)
         return []
 
     def _start(self, conditions: Sequence[Condition]) -> Floats:

@@ -125,7 +125,7 @@ class Lister:
         """With that `share` of the lists' usual room."""
         for source, ranked in zip(_SOURCES, self._ranked, strict=True):
             lists = defaultdict[tuple[int, bool], set[str]](set)
-            for text, number, is_sure in ranked[: int(share * source.most)]:
+            for text, number, is_sure in ranked[: int(share * min(source.most, len(ranked)))]:
                 lists[int(number), not is_sure].add(text)
             read, track = (
                 symbols_of(batch, self._word).viewed(source.view),

@@ -59,7 +59,7 @@ def course_for(labels: int, quality: float) -> Course:
     lead = (1 - learned) * min(max(log(odds), 0), 4)
     return Course(
         learned=learned,
-        trust=4 - 3.5 * learned + 1.5 * lead,
+        trust=4 - 3.5 * learned + 2.5 * lead,
         caution=lead,
         margin=4.5 * learned + lead,
         miss=(2.5 - 1.2 * learned) * exp(-lead),
