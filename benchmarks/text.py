@@ -71,17 +71,17 @@ def timed(work):
 
 
 class Crf:
-    """The lists' longest matches, and words, suffixes, shapes and tags within one position."""
+    """Lists' longest matches in any case; words, suffixes, shapes and tags within one position."""
 
     SHAPES = str.maketrans(string.ascii_letters + string.digits, "x" * 26 + "X" * 26 + "d" * 10)
     RUNS = re.compile(r"(.)\1\1+")
 
     def __init__(self):
-        lines = (DATA / "places.txt").read_text().splitlines()
+        lines = (DATA / "places.txt").read_text().lower().splitlines()
         self.places = {tuple(line.split()) for line in lines}
         self.openers = {words[0] for words in self.places}
         self.longest = max(map(len, self.places))
-        self.first_names = set((DATA / "first-names.txt").read_text().splitlines())
+        self.first_names = set((DATA / "first-names.txt").read_text().lower().splitlines())
 
     def features(self, words, tags):
         own = [
@@ -91,11 +91,11 @@ class Crf:
                 f"s2={word[-2:]}",
                 "shape=" + self.RUNS.sub(r"\1\1", word.translate(self.SHAPES)),
                 f"pos={tag}",
-                *["first"] * (word in self.first_names),
+                *["first"] * (word.lower() in self.first_names),
             ]
             for word, tag in zip(words, tags, strict=True)
         ]
-        end = 0
+        end, words = 0, [word.lower() for word in words]
         for at, word in enumerate(words):
             if at < end:
                 own[at].append("in-place")

@@ -18,6 +18,8 @@ from rulelang.program.word_list import WordList
 
 _RARE = 1.5
 """A word that is met n times is changed `_RARE / (_RARE + n)` of the time."""
+_SWAPPED = 3000
+"""Of so many positions, a quarter are swapped for others: few sentences have few contexts."""
 
 
 def with_new_words(
@@ -28,6 +30,11 @@ def with_new_words(
     records = random.integers(len(batch), size=max(len(batch) * positions // batch.positions, 1))
     counts = np.bincount((own := symbols_of(batch, word).compacted()).codes)
     made = replace(batch, columns={**batch.columns, word: own}).take(records)
+    share = _SWAPPED / (_SWAPPED + batch.positions) / 2
+    sources = np.arange(made.positions)
+    swapped = random.random(made.positions) < share
+    sources[swapped] = random.integers(made.positions, size=int(swapped.sum()))
+    made = replace(made, columns={name: column[sources] for name, column in made.columns.items()})
     codes, known = symbols_of(made, word).codes.astype(np.int32), own.vocabulary
     shapes, alike = SHAPE.of_all(known), dict[str, list[str]]()
     for shape, text in zip(shapes, known, strict=True):

@@ -194,10 +194,11 @@ class WordRules:
             [c.text for c in conditions],
         )
         program = self._original.program
+        trust = _TRUST + 3 * self._tagger.report["schedule"]["lead"]
         for k, name in enumerate(self._classes):
             if name in self._aliases:
-                start[texts.index(self._aliases[name]), k] = _TRUST * (2 - k / len(self._classes))
-        start[0, program.definitions[LABEL].body.default] = _TRUST / 2  # type: ignore[attr-defined]
+                start[texts.index(self._aliases[name]), k] = trust * (2 - k / len(self._classes))
+        start[0, program.definitions[LABEL].body.default] = trust / 2  # type: ignore[attr-defined]
         return start
 
     def _written(

@@ -29,7 +29,7 @@ _PIECE = 64
 _DAMPING = 30
 """AdaGrad's first sum of squares. It keeps a cue that is met once from taking a full step."""
 _STEP_RATE = 0.06
-_SHARED = {"kind": 1.3, "place": 0.8, "own": 0.45}
+_SHARED = {"kind": 1.3, "place": 1.1, "own": 0.45}
 """How much of a step a state takes with those of its type, of its place in a chunk, and alone."""
 
 
@@ -38,10 +38,12 @@ class Course(NamedTuple):
 
     learned: float
     """The share of the say that the data have beside the rules."""
+    lead: float
+    """The log odds that the rules are right, as far as they have the say."""
     trust: float
     """What the rules' own label earns at the start."""
     caution: float
-    """What is added to that afterwards, so that only strong evidence overrules good rules."""
+    """What is added to that afterwards, so that only strong evidence overrules the rules."""
     margin: float
     miss: float
     """The head start of a wrong state, and the further one of no chunk where there is one."""
@@ -59,12 +61,13 @@ def course_for(labels: int, quality: float) -> Course:
     lead = (1 - learned) * min(max(log(odds), 0), 4)
     return Course(
         learned=learned,
-        trust=4 - 3.5 * learned + 2.5 * lead,
-        caution=lead,
-        margin=4.5 * learned + lead,
+        lead=lead,
+        trust=3 - 2.5 * learned + 2.5 * lead,
+        caution=lead + 1.6 * (1 - learned) ** 4,
+        margin=0.5 + 4 * learned + lead,
         miss=(2.5 - 1.2 * learned) * exp(-lead),
         dropped=0.1 * exp(-lead),
-        rate=0.35 + 0.45 * learned,
+        rate=0.26 + 0.54 * learned,
         epochs=int(np.clip(15 * (10_000 / labels) ** 0.2, 6, 15)),
         minibatch=int(np.clip(labels / 500, 96, 384)),
     )

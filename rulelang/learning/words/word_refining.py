@@ -101,7 +101,7 @@ def trained_tagger(
     quality = measure_for(theory.program).of_labels(written, targets, batch.offsets) * has_rules
     course = course_for(int((targets >= 0).sum()), max(quality, 0))
     course = course._replace(epochs=epochs or course.epochs, rate=rate or course.rate)
-    paces = [plan.pace_at(course.learned, course.caution) for plan in plans]
+    paces = [plan.pace_at(course.learned, course.lead) for plan in plans]
     fitter = Fitter(chain, pieces, np.repeat(paces, np.diff(cues.firsts)), course)
     # The first rows are those of the rules' label, one for each class.
     agreement = chain.agreement(chunks)[: chain.classes * has_rules]
