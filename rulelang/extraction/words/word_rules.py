@@ -19,7 +19,7 @@ from rulelang.engines.paths.earnings import as_inputs
 from rulelang.errors import counted
 from rulelang.extraction import checks, editing
 from rulelang.extraction.evidence.bars import bars
-from rulelang.extraction.evidence.sentences import Names
+from rulelang.extraction.evidence.sentences import FreshNames
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.words.made_up import with_new_words
 from rulelang.extraction.words.term_fit import fitted_terms
@@ -59,7 +59,7 @@ class WordRules:
         self._tagger, self._referee, self._random = model.tagger, referee, random
         original = self._original = referee.original
         nodes = (node for each in original.statements for node in each.descendants())
-        self._names = Names({node.text for node in nodes if isinstance(node, ast.Name)})
+        self._names = FreshNames({node.text for node in nodes if isinstance(node, ast.Name)})
         self._classes = [each.name for each in original.program.classes]
         ruled = (name for name in self._classes if original.program.definitions[name].body.children)
         self._aliases = {name: self._names(f"{name}-by-rule") for name in ruled}
@@ -155,7 +155,7 @@ class WordRules:
             checks.size(self._host),
         )
         for _ in range(_TRIES):
-            lists = self._lister.conditions(self._batch, share, Names(self._names.taken))
+            lists = self._lister.conditions(self._batch, share, FreshNames(self._names.taken))
             conditions = [
                 Condition("", np.ones(len(targets), np.bool_)),
                 *self._of_rules,
@@ -204,7 +204,7 @@ class WordRules:
     def _written(
         self, conditions: Sequence[Condition], numbers: Floats, rules: list[str]
     ) -> BaseTheory:
-        names = Names(self._names.taken | {c.learned.name for c in conditions if c.learned})
+        names = FreshNames(self._names.taken | {c.learned.name for c in conditions if c.learned})
         lists = _lists_in(conditions, numbers)
         paragraphs = [editing.comment(_LISTS)] * bool(lists)
         for name, sentence, words in lists:
