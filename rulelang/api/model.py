@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rulelang.api.labeller import Labeller
 from rulelang.api.theory import Extracted, Theory
 from rulelang.data import bind
+from rulelang.engines.base_theory import BaseTheory
 from rulelang.errors import RulelangError
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.network.examples import PIECE
 from rulelang.learning.tensor_file import MODEL, SUFFIX
+from rulelang.learning.words.tagger import Tagger
+from rulelang.learning.words.word_model import WordModel
 from rulelang.runtime.replacing import replacing
+from rulelang.source import Source
 
 if TYPE_CHECKING:
     from rulelang.api.live import Live
@@ -23,6 +28,10 @@ class Model(BaseModel, Labeller):
     """A refined theory. It does not change once made, and may be shared between threads."""
 
     theory_type = Theory
+
+    @classmethod
+    def _holding(cls, theory: BaseTheory | Sequence[Source], trained: Any, name: str) -> Any:
+        return (TextModel if isinstance(trained, Tagger) else Model)(theory, trained, name)
 
     def explain(self, data: Any, *place: Any, features: Any = None, **asked: Any) -> Explanation:
         """Why a position has its label: what weighed most in it.
@@ -80,6 +89,17 @@ class Model(BaseModel, Labeller):
         from rulelang.extraction import extract
 
         return Extracted(*extract(self, data, **options))
+
+
+class TextModel(WordModel, Model):
+    """A theory that was refined on words."""
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """It cannot be written as ONNX."""
+        raise RulelangError(
+            f"{self.name} cannot be exported: its labels are a path through a grammar, which the "
+            "ONNX file could not choose; `refine --method network` gives a model that can be"
+        )
 
 
 check_name = MODEL.check_name

@@ -14,6 +14,7 @@ from rulelang.engines.paths.earnings import as_inputs
 from rulelang.errors import counted
 from rulelang.learning import look_ahead
 from rulelang.learning.base_model import BaseModel
+from rulelang.learning.network.ensemble import Ensemble
 from rulelang.program import LABEL, Group, Program
 from rulelang.program.passes import given
 from rulelang.results.scoring.measures import measure_for
@@ -34,7 +35,7 @@ def broken_properties(model: BaseModel, batch: Batch, threads: int | None) -> li
     if not about:
         return []
     names = [each.holds for each in about]
-    if model.ensemble.network.grammar:
+    if _has_own_paths(model):
         holds = model.on_its_paths(batch, names, threads)
     elif program.grammar:  # Trained without its rules, it has labels but no parts.
         return []
@@ -43,6 +44,11 @@ def broken_properties(model: BaseModel, batch: Batch, threads: int | None) -> li
     places = (positions_where(batch, ~holds[name], program.anchor) for name in names)
     counts = (len(np.unique(np.searchsorted(batch.offsets, each, "right"))) for each in places)
     return [[each.title, count] for each, count in zip(about, counts, strict=True)]
+
+
+def _has_own_paths(model: BaseModel) -> bool:
+    """Whether it chooses a path through its theory's grammar."""
+    return isinstance(model.trained, Ensemble) and bool(model.trained.network.grammar)
 
 
 def _with_labels(program: Program, batch: Batch, codes: object, names: Sequence[str]) -> Results:
@@ -59,14 +65,22 @@ def _with_labels(program: Program, batch: Batch, codes: object, names: Sequence[
 
 
 def summary(model: BaseModel) -> str:
-    training, network = model.training, model.ensemble.network
-    lines = [
-        f"{counted(len(model.ensemble.members), 'network')} of {network.size:,} weights, "
-        f"trained on {training['labels']:,} labels; {look_ahead.described(model.look_ahead)}"
-    ]
+    training, trained, factors = model.training, model.trained, list[float]()
+    if isinstance(trained, Ensemble):
+        size = f"{counted(len(trained.members), 'network')} of {trained.network.size:,} weights"
+        factors = trained.network.class_factors.tolist()
+    else:
+        size = f"weights for {counted(len(trained.weights), 'cue')} from the words and the rules"
+    ahead = look_ahead.described(model.look_ahead)
+    lines = [f"{size}, trained on {training['labels']:,} labels; {ahead}"]
+    if count := training.get("reopened"):
+        lines.append(
+            f"{counted(count, 'label')} of the data, such as an I- that opens a chunk, will be "
+            "printed as the theory's scheme has them; the chunks are the same"
+        )
     if tuning := training.get("tuning"):
         measure = measure_for(model.program, training["measure"])
-        weighted = "class-weighted " * bool(training["schedule"]["class_weights"])
+        weighted = "class-weighted " * bool(training["schedule"].get("class_weights"))
         lines.append(
             f"{weighted}{measure.title} on the {tuning['labels']:,} labels held out for tuning: "
             f"{measure.shown(tuning['model'])}, and {measure.shown(tuning['rules'])} "
@@ -83,8 +97,8 @@ def summary(model: BaseModel) -> str:
                 f"the data hold only {counted(cases, 'case')}, too few to judge by: "
                 "label more records that have one"
             )
-    factors, names = network.class_factors.tolist(), [each.name for each in model.program.classes]
-    for name, factor in zip(names, factors, strict=True):
+    names = [each.name for each in model.program.classes]
+    for name, factor in zip(names, factors, strict=False):
         if factor != 1 and len(names) == 2:
             lines.append(
                 f"the label is {name} where its probability is over {1 / (1 + factor):.3g}"
@@ -96,7 +110,7 @@ def summary(model: BaseModel) -> str:
     if properties := training.get("properties"):
         rows = [[f'"{title}"', f"{n:,} of {training['records']:,}"] for title, n in properties]
         lines += ["", as_text([TextTable("<>", ["property", "records that break it"], rows)])]
-        if any(count for _, count in properties) and not network.grammar:
+        if any(count for _, count in properties) and not _has_own_paths(model):
             lines.append(
                 "A model is not bound by properties. To bind it, write a grammar (`-->`) that "
                 "says where each label may stand, and what may follow it."

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
+from dataclasses import astuple
 
 import click
 
 from rulelang.cli.command import command
 from rulelang.cli.data_options import Reading, data_options
 from rulelang.cli.terminal import note
-from rulelang.data import Literal
 from rulelang.errors import RulelangError
 from rulelang.runtime.replacing import replacing
 
@@ -36,8 +36,15 @@ def new(name: str, paths: tuple[str, ...], force: bool, reading: Reading) -> Non
         raise click.UsageError("give --from DATA, or --sequence")
     if os.path.lexists(path) and not force:
         raise RulelangError(f"{path} is there already: choose another name, or give --force")
-    found = survey(*paths, *map(Literal, sequences), notes=note, **options)
-    data = [*paths, *(word for text in sequences for word in ("--sequence", text))]
+    found = survey(*paths, *sequences, notes=note, **options)
+    data = [
+        *paths,
+        *(
+            x
+            for text, is_raw in map(astuple, sequences)
+            for x in ("--text" if is_raw else "--sequence", text)
+        ),
+    ]
     text, needed = draft(found, path, data, options)
     with replacing(path, "w") as file:
         file.write(text)

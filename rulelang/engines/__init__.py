@@ -24,6 +24,7 @@ from rulelang.results.prediction import Decimals
 
 if TYPE_CHECKING:
     from rulelang.engines.exactness import Exact
+    from rulelang.engines.list_engine import ListEngine
     from rulelang.engines.native import NativeEngine
     from rulelang.engines.paths.decoding import Asked, Decoded
     from rulelang.engines.paths.grammar_engine import GrammarEngine
@@ -61,14 +62,12 @@ class Engines:
         self._exact: dict[tuple[str, ...], Exact] = {}
 
     @cached_property
-    def _native(self) -> NativeEngine | StepwiseEngine:
-        if any(each.is_stepwise for each in self._program.definitions.values()):
-            from rulelang.engines.stepwise import StepwiseEngine
+    def _native(self) -> NativeEngine | StepwiseEngine | ListEngine:
+        if not self._program.searches:
+            return _compiling(self._program)
+        from rulelang.engines.list_engine import ListEngine
 
-            return StepwiseEngine(self._program)
-        from rulelang.engines.native import NativeEngine
-
-        return NativeEngine(self._program)
+        return ListEngine(self._program, _compiling)
 
     @cached_property
     def _paths(self) -> dict[str, Decode]:
@@ -193,6 +192,16 @@ class Engines:
         if _work(batch) > self._left[key]:
             self._left[key] = 0
         return not self._left[key]
+
+
+def _compiling(program: Program) -> NativeEngine | StepwiseEngine:
+    if any(each.is_stepwise for each in program.definitions.values()):
+        from rulelang.engines.stepwise import StepwiseEngine
+
+        return StepwiseEngine(program)
+    from rulelang.engines.native import NativeEngine
+
+    return NativeEngine(program)
 
 
 def _stands_apart(node: Node) -> bool:

@@ -36,6 +36,11 @@ def model_step(model: BaseModel, facts: Facts, at: int) -> Step:
     rules.sort(key=lambda step: -abs(step.details["weight"]))
     inputs = [_input(each, facts) for each in found.inputs[:_MOST] if each.weight]
     positions = Step("positions", "", at + 1, "the positions that weighed most", because=inputs)
+    if cues := [_cue(title, weight, at) for title, weight in found.cues[:_MOST] if weight]:
+        inputs, positions = (
+            cues,
+            Step("cues", "", at + 1, "the words that weighed most", because=cues),
+        )
     scale = f"in log odds of {label.name} against {rival}"
     return Step(
         "model",
@@ -67,6 +72,10 @@ def _rule(each: RuleWeight, at: int) -> Step:
     says = f"{each.weight:+.2f}  {title}{' (read backward)' * mirrored}"
     details = {"weight": each.weight, "part": kind, "mirrored": mirrored, "activity": each.value}
     return Step("weight", text, at + 1, says, span=span, details=details)
+
+
+def _cue(title: str, weight: float, at: int) -> Step:
+    return Step("weight", title, at + 1, f"{weight:+.2f}  {title}", details={"weight": weight})
 
 
 def _input(each: InputWeight, facts: Facts) -> Step:

@@ -29,6 +29,8 @@ from rulelang.learning.network.stored_circuit import (
     to_stored,
 )
 from rulelang.learning.tensor_file import MODEL, Tensors
+from rulelang.learning.words import stored_tagger
+from rulelang.learning.words.tagger import Tagger
 from rulelang.program import PATH, Class, Definition, Group, Input, Program, limits
 from rulelang.program.nodes import Match, Node
 from rulelang.program.walk import rewrite_all
@@ -36,13 +38,12 @@ from rulelang.runtime.translator import Integers
 from rulelang.source import Source
 
 _SECTIONS = {"sources", "declarations", "circuit", "network", "training", "grammar", "decision"}
-_SECTIONS |= {"exact", "time"}
+_SECTIONS |= {"exact", "time", "words"}
 
 
-def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
-    network, members, report = ensemble
-    program, (circuit, arrays) = network.program, to_stored(network.circuit, sources)
-    header = {
+def dumps(trained: Ensemble | Tagger, sources: Sequence[Source]) -> bytes:
+    program = trained.program if isinstance(trained, Tagger) else trained.network.program
+    header: dict[str, Any] = {
         "sources": [[source.name, source.text] for source in sources],
         "declarations": {
             "inputs": list(map(_plain_input, program.inputs)),
@@ -50,6 +51,14 @@ def dumps(ensemble: Ensemble, sources: Sequence[Source]) -> bytes:
             "classes": list(map(asdict, program.classes)),
             "anchor": program.anchor,
         },
+    }
+    if isinstance(trained, Tagger):
+        plain, arrays = stored_tagger.to_stored(trained)
+        header |= {"words": plain, "training": trained.report}
+        return MODEL.dumps(header, {f"words/{name}": each for name, each in arrays.items()})
+    network, members, report = trained
+    circuit, arrays = to_stored(network.circuit, sources)
+    header |= {
         "circuit": circuit,
         "network": {
             "design": asdict(network.design),
@@ -91,8 +100,8 @@ def _with_time(program: Program, plain: Mapping[str, Any]) -> Program:
 
 def load(
     file: BinaryIO, name: str, theory_type: type[BaseTheory]
-) -> tuple[BaseTheory | list[Source], Ensemble]:
-    """The theory (only its text, unless the format needs more), and the networks."""
+) -> tuple[BaseTheory | list[Source], Ensemble | Tagger]:
+    """The theory (only its text, unless the format needs more), and the networks or tagger."""
     with MODEL.reading(file, name) as (version, header, tensors):
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise ValueError("some of its weights are not numbers")
@@ -103,6 +112,10 @@ def load(
             network, weights = _compiled_again(header, theory.program, name), tensors
         elif unknown := sorted(header.keys() - _SECTIONS):
             raise RulelangError(f"{name} needs a newer rulelang, which knows its `{unknown[0]}`")
+        elif "words" in header:
+            program, report = _declared(header["declarations"]), dict(header["training"])
+            arrays = _section(tensors, "words")
+            return sources, stored_tagger.from_stored(header["words"], arrays, program, report)
         else:
             program, weights = _declared(header["declarations"]), _section(tensors, "network")
             program = _with_time(program, header["time"]) if "time" in header else program

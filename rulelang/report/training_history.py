@@ -22,6 +22,8 @@ Changes = Mapping[str, tuple[float, float]]
 
 
 def sections(model: BaseModel) -> dict[str, str]:
+    if "history" not in model.training:  # A model of words has no epochs to choose among.
+        return {}
     history = [each for each in model.training.get("history", ()) if each]
     curve = "<p>No records were held out, so there is no curve.</p>"
     if history:

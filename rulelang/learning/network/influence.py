@@ -15,6 +15,7 @@ switched on. With what is left when all are off, the shares add up to the lead.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import permutations
@@ -64,6 +65,8 @@ class Influence(NamedTuple):
     inputs: list[InputWeight]
     shares: dict[str, float] | None = None
     """With features: the lead, shared among "rules", "features", "inputs" and "prior"."""
+    cues: Sequence[tuple[str, float]] = ()
+    """For a model of words: each cue that reads only the inputs, and its weight."""
 
 
 def influence(
