@@ -181,6 +181,14 @@ def test_a_model_obeys_its_grammar_and_its_rules(model, tmp_path):
     assert "the model's label at 6 is land" in str(model.explain("AAACBBBBBBCAAA", position=6))
 
 
+def test_an_epoch_that_makes_the_labelling_likelier_is_kept_at_an_equal_figure():
+    data = islands(40)
+    data["sequence"] = [each.replace("-", "A").replace("L", "B") for each in data["labels"]]
+    training = rulelang.parse(ISLANDS).refine(table(data), members=1, epochs=3).training
+    assert [figure for _, figure in training["history"][0]] == [1, 1, 1]
+    assert training["best_epochs"] == [3]
+
+
 def test_features_are_trained_through_the_grammar():
     data = islands(40)
     noise = np.random.default_rng(0)

@@ -56,6 +56,10 @@ def recipe(
     if program.grammar:
         design = replace(design, gates="exact", places=3, links=False, mirrored=False)
         schedule = replace(schedule, rule_rate=0, pull=0, slack=0, scrambles=False)
+        # A record is one labelling, so many must be held out. Embeddings then overfit early.
+        schedule = replace(schedule, tuning_folds=min(schedule.tuning_folds, 10))
+        if vectors >= WIDE:
+            schedule = replace(schedule, epochs=-(-schedule.epochs // 2))
     if method in ("ann", "no-rules"):
         design = replace(design, rules=False, links=False, mirrored=False)
         schedule = replace(schedule, output_rate=1)

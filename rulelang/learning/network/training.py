@@ -274,7 +274,8 @@ class Trainer:
                 self.history.append([loss, figure])
             lowest, highest = min(lowest, loss), max(highest, figure)
             is_close = loss <= lowest * (1 + self.schedule.tolerance) or figure > highest - slack
-            is_needless = self._is_hard and figure <= least
+            # Under a grammar the loss sees whole labellings, which a figure by position does not.
+            is_needless = self._is_hard and figure <= least and not self.network.grammar
             if is_close and not is_needless:
                 self.best = self.average.copy()
                 self.best_epoch, self.best_figure = epoch, figure
