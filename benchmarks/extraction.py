@@ -176,8 +176,6 @@ DOMAINS = {
     "occupancy": ("occupancy:train", "occupancy:test"),
     "chunking": ("conll2000:train", "conll2000:test"),
 }
-UNTRUE = ["a junction has a G on each side", "a promoter has TTG at -36"]
-"""Properties that hold of a theory's consensus, but not of the records."""
 
 
 def domains(args):
@@ -193,11 +191,9 @@ def domains(args):
             part = deal(families(train), np.ones(len(train)), 3, np.random.default_rng(args.seed))
             train, test = (train.take(np.flatnonzero(side)) for side in (part > 0, part == 0))
         model = theory.refine(train, seed=args.seed)
-        untrue = [each.title for each in theory.program.properties if each.title in UNTRUE]
-        for waived in [untrue, []] if untrue else [[]]:
-            rules = model.extract(train, on=test, waive=waived, seed=args.seed)
-            lines = len(rules.text.splitlines())
-            print(f"{name}, waiving {waived}: {lines} lines\n{rules.report.text(5)}\n", flush=True)
+        rules = model.extract(train, on=test, seed=args.seed)
+        lines = len(rules.text.splitlines())
+        print(f"{name}: {lines} lines\n{rules.report.text(5)}\n", flush=True)
 
 
 def main():
