@@ -17,7 +17,7 @@ from pygls.uris import to_fs_path, uri_scheme
 
 from rulelang.editor import hints
 from rulelang.editor.names import Mention
-from rulelang.editor.views import MarkedSource, View, rename_places, views, views_sharing
+from rulelang.editor.open_files import MarkedSource, View, rename_places, views, views_sharing
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast

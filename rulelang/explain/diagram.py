@@ -23,6 +23,7 @@ def kinds(program: Program) -> dict[str, str]:
     """What is drawn, by name."""
     return {
         **dict.fromkeys((each.name for each in program.inputs), "input"),
+        **{each.owner: "predicate" for each in program.definitions.values() if each.role == "list"},
         **dict.fromkeys(program.predicates, "predicate"),
         **{name: "value" for name in program.values if name not in program.feature_columns},
         **dict.fromkeys((c.name for c in program.classes if c.name in program.predicates), "class"),
@@ -46,7 +47,8 @@ def edges(program: Program) -> list[Arrow]:
             is_part = definition.role in ("known", "denominator")
             whole = program.definitions[definition.owner] if is_part else definition
             for read, negated, way in _reads(program, definition.body):
-                ways.setdefault((read, _drawn_as(whole), negated), set()).add(way)
+                if definition.role != "list" or read != definition.owner:
+                    ways.setdefault((read, _drawn_as(whole), negated), set()).add(way)
     own = {f"feature {rule.kind}" for rule in program.features}
     return [Arrow(*key, _how(each)) for key, each in ways.items() if key[0] not in own]
 

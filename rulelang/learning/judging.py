@@ -115,7 +115,8 @@ class Judge:
         """The factors that do best.
 
         The best of many is partly luck. So a factor moves from 1 only for a clear gain, unless the
-        likeliest class is a poor guide, as it is to a rare or starved class.
+        likeliest class is a poor guide, as it is to a rare or starved class. Among several common
+        classes, what moving one gains in MCC is the held-out records' own mix, so none is moved.
         """
         classes, known = self.measure.classes, self._known
         logs, factors = np.log(np.maximum(chances[known], 1e-30)), np.ones(classes, np.float32)
@@ -124,6 +125,8 @@ class Judge:
         for each in order[counts[order] > 0][-_MOST_MOVED:].tolist():
             is_starved = (before[known] == each).sum() < _STARVED * counts[each]
             is_needy = is_starved or (counts[each] < _RARE * len(known) and not self.measure.chunks)
+            if self.measure.name == "mcc" and classes > 2 and not is_needy:
+                continue
             tried = factors.copy()
             if self.measure.name == "events":
                 tried[each] = self._best_for_events(chances * factors, each)

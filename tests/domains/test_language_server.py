@@ -15,7 +15,7 @@ from pygls.exceptions import JsonRpcException
 
 import rulelang
 from rulelang.editor.names import Names
-from rulelang.editor.views import View, rename_places
+from rulelang.editor.open_files import View, rename_places
 from rulelang.syntax.files import BUNDLED, bundled_names
 
 THEORY = """input x : number.

@@ -18,7 +18,7 @@ from rulelang import RulelangError
 from rulelang.cli import main
 from rulelang.data import Batch, Symbols, bind
 from rulelang.learning.look_ahead import allowed_look_ahead, own_look_ahead
-from rulelang.learning.network.recipes import METHODS
+from rulelang.learning.network.recipes import NETWORK_METHODS
 from rulelang.results.prediction import Prediction
 
 CLASSES = "class on = 1. class off = 0. default off. "
@@ -73,7 +73,7 @@ def generated_model(data, anchor=0):
     assume((own := own_look_ahead(theory.program)) is not None)
     training = data.draw(batches(theory.program, st.just(400), max_records=1))
     asked = own + data.draw(st.sampled_from([0, 0, 1, 7]))
-    method = data.draw(st.sampled_from(["default", *METHODS]))
+    method = data.draw(st.sampled_from(["default", *NETWORK_METHODS]))
     try:
         training = replace(training, offsets=np.arange(0, 401, 20))
         model = shaken(theory, training, method=method, look_ahead=asked)

@@ -118,6 +118,7 @@ def test_luck_does_not_move_the_threshold_of_a_common_class(seed):
     observed = (random.random((600, 1)) > chances.cumsum(axis=1)[:, :2]).sum(axis=1)
     judge = Judge(Measure("mcc", 3), observed, np.arange(0, 601, 20))
     assert judge.factors(chances).tolist() == [1, 1, 1]
+    assert judge.factors(chances * np.float32([1, 1, 0.6])).tolist() == [1, 1, 1]
     skewed = chances * np.float32([1, 1, 0.02])
     found = judge.figure(decided(skewed, judge.factors(skewed)))
     assert found > judge.figure(chances.argmax(axis=1)) - 0.04 > judge.figure(skewed.argmax(axis=1))

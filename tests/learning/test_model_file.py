@@ -140,7 +140,8 @@ def test_an_altered_file_is_refused_or_gives_labels(tmp_path, name):
 def test_every_compiled_circuit_passes_the_checks(theory, links, mirrored):
     circuit = compile_program(theory.program, links=links, mirrored=mirrored)
     plain, tensors = to_stored(circuit, theory.sources)
-    again = from_stored(json.loads(json.dumps(plain)), tensors, theory.program, theory.sources)
+    plain = json.loads(json.dumps(plain))
+    again = from_stored(plain, tensors, theory.program, theory.sources, circuit.exact)
     assert (again.features, again.gathers) == (circuit.features, circuit.gathers)
     assert np.array_equal(again.units, circuit.units)
 

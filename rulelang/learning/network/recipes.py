@@ -13,7 +13,8 @@ from rulelang.learning.network.compiler import compile_program
 from rulelang.learning.network.settings import WIDE, Design, Schedule
 from rulelang.program import Program
 
-METHODS = ("default", "words", "network", "fskbann", "ann", "no-rules")
+NETWORK_METHODS = ("default", "network", "fskbann", "ann", "no-rules")
+METHODS = (*NETWORK_METHODS, "words")
 _PLENTY = 100_000
 """Labels enough for a deep network."""
 _SCARCE = 500
