@@ -30,6 +30,7 @@ from rulelang.program.functions import FunctionName, rounded_units
 from rulelang.program.searching import searcher
 from rulelang.program.views import PLAIN, View
 from rulelang.program.word_list import WordList
+from rulelang.runtime.tree_node import TreeNode
 from rulelang.source import Span
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -76,8 +77,7 @@ def hull(nodes: Sequence[Node]) -> Extent:
     return Extent(min(e.low for e in extents), max(e.high for e in extents), extents[0].scale)
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
+class Node(TreeNode):
     """`span` is the text that the node came from, if it stands for any."""
 
     span: Span | None = field(default=None, kw_only=True, repr=False)
@@ -102,7 +102,6 @@ class Node:
         return self
 
 
-@dataclass(frozen=True, eq=False)
 class Const(Node):
     """A number. Every use of one written number is the same object: a shared weight."""
 
@@ -180,14 +179,12 @@ class WordTable:
         return [each.units * 10 ** (self.extent.scale - each.scale) for each in self.listed]
 
 
-@dataclass(frozen=True, eq=False)
 class Leaf(Node):
     """A node that reads the position `offset` on from here."""
 
     offset: int = field(default=0, kw_only=True)
 
 
-@dataclass(frozen=True, eq=False)
 class Pad(Leaf):
     """True past the ends of the record."""
 
@@ -210,7 +207,6 @@ def acceptance(accepted: Accepted, symbols: Sequence[str]) -> list[bool]:
     return list(map(test, symbols))
 
 
-@dataclass(frozen=True, eq=False)
 class Match(Leaf):
     """True where the input's symbol is accepted. Only an open input has patterns and views."""
 
@@ -221,7 +217,6 @@ class Match(Leaf):
         return symbol is not None and acceptance(self.symbols, (symbol,))[0]
 
 
-@dataclass(frozen=True, eq=False)
 class Lookup(Leaf):
     """The table's entry for the input's symbol."""
 
@@ -232,7 +227,6 @@ class Lookup(Leaf):
         return self.table.extent
 
 
-@dataclass(frozen=True, eq=False)
 class Column(Leaf):
     """A number input's value: 0 where it is missing, and past the ends."""
 
@@ -243,14 +237,12 @@ class Column(Leaf):
         return self.bounds
 
 
-@dataclass(frozen=True, eq=False)
 class Known(Leaf):
     """True where a number input has a value."""
 
     input: str
 
 
-@dataclass(frozen=True, eq=False)
 class Ref(Leaf):
     """Another definition's value, which lies within `bounds`. Past the ends it is `edge`."""
 
@@ -263,7 +255,6 @@ class Ref(Leaf):
         return Extent(min(low, 0), max(high, 0), scale, truth) if self.offset else self.bounds
 
 
-@dataclass(frozen=True, eq=False)
 class Operation(Node):
     """A node whose value follows from its operands'."""
 
@@ -277,12 +268,10 @@ class Operation(Node):
         return replace(self, operands=tuple(children))
 
 
-@dataclass(frozen=True, eq=False)
 class Not(Operation):
     """The opposite of its one operand."""
 
 
-@dataclass(frozen=True, eq=False)
 class Gate(Operation):
     """All or any of its operands. `frozen` marks a `::-` rule, which training leaves alone."""
 
@@ -290,7 +279,6 @@ class Gate(Operation):
     frozen: bool = False
 
 
-@dataclass(frozen=True, eq=False)
 class Sum(Operation):
     """The sum of one or more operands."""
 
@@ -299,7 +287,6 @@ class Sum(Operation):
         return Extent(sum(e.low for e in extents), sum(e.high for e in extents), extents[0].scale)
 
 
-@dataclass(frozen=True, eq=False)
 class Product(Operation):
     """The product of two operands. Its scale is the sum of theirs."""
 
@@ -309,7 +296,6 @@ class Product(Operation):
         return Extent(min(corners), max(corners), a.scale + b.scale)
 
 
-@dataclass(frozen=True, eq=False)
 class Extreme(Operation):
     """The least or greatest of one or more operands."""
 
@@ -320,7 +306,6 @@ class Extreme(Operation):
         return Extent(pick(e.low for e in extents), pick(e.high for e in extents), extents[0].scale)
 
 
-@dataclass(frozen=True, eq=False)
 class Compare(Operation):
     """Its first operand against its second, by a key of `COMPARISONS`.
 
@@ -331,7 +316,6 @@ class Compare(Operation):
     relation: str
 
 
-@dataclass(frozen=True, eq=False)
 class Select(Operation):
     """Of (condition, a, b): the number a where the condition holds, else b."""
 
@@ -339,7 +323,6 @@ class Select(Operation):
         return hull(self.operands[1:])
 
 
-@dataclass(frozen=True, eq=False)
 class WordLookup(Operation):
     """The table's entry for a word. Each operand is the `Lookup` of one of its letters' numbers.
 
@@ -360,7 +343,6 @@ class WordLookup(Operation):
 ANYTHING = re.compile("")
 
 
-@dataclass(frozen=True, eq=False)
 class Longest(Operation):
     """How many words the longest entry of a list has that starts here, or 0.
 
@@ -386,7 +368,6 @@ class Longest(Operation):
         return first.input
 
 
-@dataclass(frozen=True, eq=False)
 class Scan(Operation):
     """Of (x, restart): x accumulated along the record, forward (1) or backward (-1).
 
@@ -415,7 +396,6 @@ class Scan(Operation):
 WindowKind = Literal["sum", "min", "max", "median"]
 
 
-@dataclass(frozen=True, eq=False)
 class Window(Operation):
     """Of (clock, x, counts): x combined over the recent positions at which `counts` holds.
 
@@ -442,7 +422,6 @@ class Window(Operation):
         return (True, leaf.input) if isinstance(leaf, Column) else (False, leaf.name)
 
 
-@dataclass(frozen=True, eq=False)
 class Rounded(Operation):
     """Of (a, b): a function of a / b to so many `places`, or else a mod b, which is exact.
 
@@ -475,7 +454,6 @@ class Rounded(Operation):
         return max(-self.most, min(units, self.most))
 
 
-@dataclass(frozen=True, eq=False)
 class Choose(Operation):
     """The label, as a class number. The operands are (holds, ranked, strength) for each class.
 
@@ -507,7 +485,6 @@ class Earning(NamedTuple):
         return Fraction(10**scale, low * 10**self.numerator.extent.scale) if low == high else None
 
 
-@dataclass(frozen=True, eq=False)
 class Decode(Operation):
     """The place at each position on the path that a grammar chooses for the whole record.
 

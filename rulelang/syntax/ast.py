@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field, fields
 from decimal import Decimal
 
+from rulelang.runtime.tree_node import TreeNode
 from rulelang.source import Source, Span
 
 
-@dataclass(frozen=True)
-class Syntax:
+class Syntax(TreeNode):
     span: Span = field(compare=False, repr=False)
+
+    def _compared(self) -> tuple[object, ...]:
+        return type(self), *(getattr(self, each.name) for each in fields(self) if each.compare)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
 
     def children(self) -> Iterator[Syntax]:
         for part in vars(self).values():
@@ -36,19 +45,16 @@ class Statement(Syntax):
     pass
 
 
-@dataclass(frozen=True)
 class Number(Expression):
     """A written number, with its sign. A duration such as `10min` is its seconds."""
 
     value: Decimal
 
 
-@dataclass(frozen=True)
 class Name(Expression):
     text: str
 
 
-@dataclass(frozen=True)
 class Symbol(Expression):
     """A capitalised word or a quoted string."""
 
@@ -58,14 +64,12 @@ class Symbol(Expression):
 Word = Name | Symbol | Number
 
 
-@dataclass(frozen=True)
 class SymbolSet(Expression):
     """`{K, R}`"""
 
     members: tuple[Word, ...]
 
 
-@dataclass(frozen=True)
 class At(Expression):
     """`subject@offset`"""
 
@@ -73,7 +77,6 @@ class At(Expression):
     offset: Expression
 
 
-@dataclass(frozen=True)
 class Call(Expression):
     """A table's entry, `p(input)`, or a built-in such as `abs(x)`."""
 
@@ -81,22 +84,18 @@ class Call(Expression):
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
 class Negation(Expression):
     operand: Expression
 
 
-@dataclass(frozen=True)
 class And(Expression):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
 class Or(Expression):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
 class AtLeast(Expression):
     """`2 of (a, b, c)`"""
 
@@ -104,7 +103,6 @@ class AtLeast(Expression):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
 class Comparison(Expression):
     """`relation` is one of `< <= > >= = !=`."""
 
@@ -113,7 +111,6 @@ class Comparison(Expression):
     right: Expression
 
 
-@dataclass(frozen=True)
 class Membership(Expression):
     """`subject in members`"""
 
@@ -121,18 +118,15 @@ class Membership(Expression):
     members: Expression
 
 
-@dataclass(frozen=True)
 class Matches(Expression):
     subject: Expression
     pattern: Symbol
 
 
-@dataclass(frozen=True)
 class Negative(Expression):
     operand: Expression
 
 
-@dataclass(frozen=True)
 class Arithmetic(Expression):
     """Operands joined, left to right, by operators that are all `+ -` or all `* /`."""
 
@@ -140,7 +134,6 @@ class Arithmetic(Expression):
     operators: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Range(Syntax):
     """`first..last by step: weight`, of which only `first` must be there."""
 
@@ -150,7 +143,6 @@ class Range(Syntax):
     weight: Expression | None = None
 
 
-@dataclass(frozen=True)
 class Aggregate(Expression):
     """`function(index in ranges: body)`"""
 
@@ -160,7 +152,6 @@ class Aggregate(Expression):
     body: Expression
 
 
-@dataclass(frozen=True)
 class RunningAggregate(Expression):
     """`kind(trigger by step: function body)`, where the kind is `since`, `until` or `run`."""
 
@@ -171,7 +162,6 @@ class RunningAggregate(Expression):
     step: Expression | None = None
 
 
-@dataclass(frozen=True)
 class Within(Expression):
     """`function(within duration: body)`. Only `count` may have no body."""
 
@@ -180,7 +170,6 @@ class Within(Expression):
     body: Expression | None
 
 
-@dataclass(frozen=True)
 class Lasting(Expression):
     """`condition for duration`"""
 
@@ -188,7 +177,6 @@ class Lasting(Expression):
     duration: Expression
 
 
-@dataclass(frozen=True)
 class Conditional(Expression):
     """`if condition then yes else no`"""
 
@@ -197,7 +185,6 @@ class Conditional(Expression):
     no: Expression
 
 
-@dataclass(frozen=True)
 class InputStatement(Statement):
     name: Name
     kind: Name | SymbolSet
@@ -205,50 +192,41 @@ class InputStatement(Statement):
     gap: Number | None = None
 
 
-@dataclass(frozen=True)
 class ClassStatement(Statement):
     name: Name
     labels: tuple[Word, ...]
 
 
-@dataclass(frozen=True)
 class Unlabelled(Statement):
     labels: tuple[Word, ...]
 
 
-@dataclass(frozen=True)
 class Default(Statement):
     name: Name
 
 
-@dataclass(frozen=True)
 class Initially(Statement):
     names: tuple[Name, ...]
 
 
-@dataclass(frozen=True)
 class Anchor(Statement):
     position: Number
 
 
-@dataclass(frozen=True)
 class Include(Statement):
     path: Symbol
 
 
-@dataclass(frozen=True)
 class SetStatement(Statement):
     name: Name
     symbols: SymbolSet
 
 
-@dataclass(frozen=True)
 class Pair(Syntax):
     key: Word
     value: Expression
 
 
-@dataclass(frozen=True)
 class NamedFile(Syntax):
     """The `file` of any statement that reads one. Loading the theory fills in its `source`."""
 
@@ -257,7 +235,6 @@ class NamedFile(Syntax):
     is_list: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True)
 class MatrixStatement(Statement):
     """`matrix name = "file" with key = value, ...`"""
 
@@ -266,7 +243,6 @@ class MatrixStatement(Statement):
     settings: tuple[Pair, ...]
 
 
-@dataclass(frozen=True)
 class ListStatement(Statement):
     """`list name = "file" with case = any`, or with the entries as `symbols` in braces."""
 
@@ -276,7 +252,6 @@ class ListStatement(Statement):
     settings: tuple[Pair, ...]
 
 
-@dataclass(frozen=True)
 class TableStatement(Statement):
     """`table name(width) = {pairs}`. With a `file` in their place, loading fills in the pairs."""
 
@@ -288,7 +263,6 @@ class TableStatement(Statement):
     settings: tuple[Pair, ...] = field(default=(), compare=False)
 
 
-@dataclass(frozen=True)
 class Entry(Statement):
     """`name(key) = value`: one entry of a table."""
 
@@ -296,27 +270,23 @@ class Entry(Statement):
     pair: Pair
 
 
-@dataclass(frozen=True)
 class ConstStatement(Statement):
     name: Name
     body: Expression
     fixed: bool
 
 
-@dataclass(frozen=True)
 class ValueStatement(Statement):
     name: Name
     body: Expression
     places: Number | None = None
 
 
-@dataclass(frozen=True)
 class Strength(Statement):
     name: Name
     body: Expression
 
 
-@dataclass(frozen=True)
 class Head(Syntax):
     """`p`, `p(output)` or `p@1`."""
 
@@ -328,7 +298,6 @@ class Head(Syntax):
         return self.name.text if self.offset is None else f"{self.name.text}@{self.offset}"
 
 
-@dataclass(frozen=True)
 class Rule(Statement):
     """`frozen` is `::-`. A fact has no body."""
 
@@ -337,14 +306,12 @@ class Rule(Statement):
     frozen: bool
 
 
-@dataclass(frozen=True)
 class CellList(Syntax):
     """`[DT, NN]`"""
 
     cells: tuple[Word, ...]
 
 
-@dataclass(frozen=True)
 class TestColumn(Syntax):
     """`name = cells`. The name is left out where the theory has one input."""
 
@@ -352,7 +319,6 @@ class TestColumn(Syntax):
     cells: CellList | Word
 
 
-@dataclass(frozen=True)
 class TestStatement(Statement):
     title: str
     columns: tuple[TestColumn, ...]
@@ -360,31 +326,26 @@ class TestStatement(Statement):
     expected: CellList | Word
 
 
-@dataclass(frozen=True)
 class PropertyStatement(Statement):
     title: str
     premise: Expression | None
     claim: Expression
 
 
-@dataclass(frozen=True)
 class Series(Syntax):
     """Items of a phrase, one after another. `[]` is none."""
 
     items: tuple[Item, ...]
 
 
-@dataclass(frozen=True)
 class Alternatives(Syntax):
     items: tuple[Item, ...]
 
 
-@dataclass(frozen=True)
 class Earn(Syntax):
     amount: Expression
 
 
-@dataclass(frozen=True)
 class Count(Syntax):
     """`first..last: weight`, of which only `first` must be there. `first..` is open."""
 
@@ -394,7 +355,6 @@ class Count(Syntax):
     weight: Expression | None = None
 
 
-@dataclass(frozen=True)
 class Repeat(Syntax):
     """An item with a `mark`, which is `?`, `*` or `+`, or else with `counts` in braces."""
 
@@ -406,7 +366,6 @@ class Repeat(Syntax):
 Item = Name | Series | Alternatives | Earn | Repeat
 
 
-@dataclass(frozen=True)
 class Phrase(Statement):
     """`name --> body.`"""
 
@@ -414,7 +373,6 @@ class Phrase(Statement):
     body: Item
 
 
-@dataclass(frozen=True)
 class PartStatement(Statement):
     """`part names : owner.`"""
 
@@ -422,23 +380,19 @@ class PartStatement(Statement):
     owner: Name
 
 
-@dataclass(frozen=True)
 class DecodeStatement(Statement):
     name: Name
 
 
-@dataclass(frozen=True)
 class Blur(Statement):
     name: Name
     positions: Number
 
 
-@dataclass(frozen=True)
 class Strands(Statement):
     name: Name
 
 
-@dataclass(frozen=True)
 class FeatureStatement(Statement):
     """`feature kind = source to end by step with key = value, ...`: all after `source` may go."""
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import lark
-from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from lark import Lark
 
 from rulelang.errors import TheoryError
 from rulelang.runtime.cache import code_key, keep_code, recall_code
@@ -20,10 +20,11 @@ from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast, mistakes
 from rulelang.syntax.build import Builder
+from rulelang.syntax.token_feeder import TokenFeeder, UnexpectedText
 
 _MOST_ERRORS = 100
 # Spans come from the tokens, since `propagate_positions` makes parsing half as slow again.
-_OPTIONS: dict[str, Any] = {"parser": "lalr", "keep_all_tokens": True}
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "keep_all_tokens": True}
 
 
 @dataclass
@@ -36,6 +37,10 @@ class Parsed:
 
 
 @cache
+def _feeder() -> TokenFeeder:
+    return TokenFeeder(_lark())
+
+
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     # Building the parser's tables takes longer than a small run, so they are kept, as a pickle.
@@ -79,12 +84,9 @@ def _parse_part(
 ) -> tuple[int, set[str]] | None:
     """Add the statements between two places, or else say where and what the parser expected."""
     try:
-        tree: Any = _lark().parse(source.text[start:end])
-    except UnexpectedCharacters as error:
-        return start + (error.pos_in_stream or 0), set(error.allowed)
-    except UnexpectedToken as error:
-        at_end = error.token.type == "$END"
-        return end if at_end else start + (error.token.start_pos or 0), set(error.expected)
+        tree = _feeder().parse(source.text[start:end])
+    except UnexpectedText as error:
+        return start + error.position, error.expected
     builder = Builder(source, start)
     for child in tree.children:
         (inner, stop), span = child.children, builder.span(child)

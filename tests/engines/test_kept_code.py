@@ -101,14 +101,14 @@ class Touching:
 @posix
 @pytest.mark.parametrize("opened", ["folder", "file"])
 def test_tables_that_others_could_have_written_are_not_unpickled(folder, opened):
-    parser._lark.__wrapped__()
+    parser._lark()
     (path,) = folder.iterdir()
-    assert parser._lark.__wrapped__().source_path == "<deserialized>"
+    assert parser._lark().source_path == "<deserialized>"
     planted = pickle.dumps(Touching(mark := folder.parent / "ran"))
     cache.keep_code(path.name, planted)
     (folder.parent / "grammar").write_bytes(b"\n" + planted)
     (folder if opened == "folder" else path).chmod(0o777)
-    assert parser._lark.__wrapped__().parse("p.") and not mark.exists()
+    assert parser._lark().parse("p.") and not mark.exists()
 
 
 @posix
@@ -117,7 +117,7 @@ def test_no_link_is_written_through(folder):
 
     def write_all():
         stored(7)
-        parser._lark.__wrapped__()
+        parser._lark()
         vectors.describe("model", "1")
         vectors.put("A", np.ones((1, 2), np.float16))
 

@@ -12,7 +12,6 @@ The remembered definitions become tests of that state, so the rest of the cycle 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 
@@ -35,7 +34,6 @@ _Place = tuple[Channel, int]
 _State = tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class StateMachine(Operation):
     """Of (case,): the state. `cells` says what it holds: definitions, some positions back."""
 

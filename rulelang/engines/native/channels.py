@@ -111,7 +111,6 @@ class Entries:
         return self.listed.get(code, self.usual)
 
 
-@dataclass(frozen=True, eq=False)
 class Coded(Leaf):
     """A function of a channel's code: what Match, Lookup, Known and Pad all become."""
 

@@ -7,7 +7,7 @@ temporary definition, because the compiler's time is linear only over functions 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from rulelang.engines.native.channels import Channels, Coded
@@ -35,7 +35,6 @@ _WIDEST = 24
 Kind = Literal["sum", "min", "max", "all", "any"]
 
 
-@dataclass(frozen=True, eq=False)
 class Indexed(Operation):
     """The entry that its operand numbers, or else the last. It is a temporary's whole body."""
 

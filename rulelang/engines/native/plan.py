@@ -42,7 +42,6 @@ _UNROLLED = 8
 """A loop of scalar code takes this many positions at a step."""
 
 
-@dataclass(frozen=True, eq=False)
 class Latch(Operation):
     """Of (start, keep): `start or (keep and` itself one step back`)`, which is one addition."""
 
