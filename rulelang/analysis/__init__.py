@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cached_property
 
-from rulelang.analysis import cases, define, feature_statements, grammar, lints, order, slips
+from rulelang.analysis import cases, define, feature_statements, grammar, lints, order, size, slips
 from rulelang.analysis.context import Context
 from rulelang.analysis.problems import Mistake, Problems, in_order
 from rulelang.analysis.scope import declare
 from rulelang.analysis.source_map import SourceMap
-from rulelang.program import Program
+from rulelang.program import Program, limits
 from rulelang.program.nodes import Table
 from rulelang.runtime.collector import paused
 from rulelang.source import Diagnostic, Span
@@ -18,27 +19,29 @@ from rulelang.syntax.files import Loaded
 from rulelang.syntax.mistakes import OPAQUE
 
 
-@paused()
-def analyse(loaded: Loaded) -> tuple[Program, list[Diagnostic]]:
-    """The program and the warnings of what it does not need, or a TheoryError with all errors."""
-    program, context = _passes(loaded, mapped=False)
-    return program, in_order(lints.warnings(context.scope, program, loaded.sources[0]))
+class Analysis:
+    """A theory's `program`, or else a TheoryError with all its errors.
 
+    The source map is larger than the program, so it is made only if `mapped`.
+    """
 
-@paused()
-def all_warnings(loaded: Loaded) -> list[Diagnostic]:
-    """Those of `analyse`, and those of rules that seem not to be meant, which take longer."""
-    program, context = _passes(loaded, mapped=True)
-    needless = lints.warnings(context.scope, program, loaded.sources[0])
-    return in_order([*needless, *slips.warnings(context, loaded.statements)])
+    @paused()
+    def __init__(self, loaded: Loaded, *, mapped: bool = False) -> None:
+        self._loaded = loaded
+        self.program, self._context = _passes(loaded, mapped=mapped)
+        self.source_map = self._context.source_map
 
+    @cached_property
+    def needless(self) -> list[Diagnostic]:
+        """The warnings of statements that are unused or repeated."""
+        return in_order(lints.warnings(self._context.scope, self.program, self._loaded.sources[0]))
 
-@paused()
-def analyse_with_map(loaded: Loaded) -> tuple[Program, SourceMap]:
-    """The program and its source map, which is larger than it and so is made only when asked."""
-    program, context = _passes(loaded, mapped=True)
-    assert context.source_map
-    return program, context.source_map
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        """Those, and the warnings of rules that seem not to be meant."""
+        with paused():
+            doubtful = slips.warnings(self._context, self._loaded.statements)
+            return in_order([*self.needless, *doubtful])
 
 
 def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
@@ -53,8 +56,10 @@ def _passes(loaded: Loaded, *, mapped: bool) -> tuple[Program, Context]:
         problems.add(Mistake("the theory has no input", Span(main, 0, 0), hint))
 
     context = Context(scope, problems, SourceMap(scope) if mapped else None)
+    context.terms = limits.TERMS_PER_TOKEN * loaded.tokens
     values = define.consts(context)
-    define.refuse_if_huge(context, statements)
+    if not loaded.is_replayed:
+        size.refuse_if_huge(context, statements)
     define.values(context, values)
     define.predicates(context)
     define.strengths(context)

@@ -92,7 +92,9 @@ def times(a: Node | None, b: Node | None, span: Span | None = None) -> Node:
 
 
 def every(conditions: Sequence[Node], span: Span | None = None) -> Node:
-    left = tuple(dict.fromkeys(c for c in conditions if c is not TRUE))
+    distinct = dict.fromkeys(conditions)
+    distinct.pop(TRUE, None)
+    left = tuple(distinct)
     return TRUE if not left else left[0] if len(left) == 1 else Gate(left, "all", span=span)
 
 
@@ -114,13 +116,16 @@ def pairwise(amounts: Sequence[Amount], join: Callable[[Amount, Amount], Amount]
     """Join the amounts as a balanced tree, so that a long chain makes no deep node."""
     if len(amounts) == 1:
         return amounts[0]
+    if len(amounts) == 2:
+        return join(*amounts)
     half = len(amounts) // 2
     return join(pairwise(amounts[:half], join), pairwise(amounts[half:], join))
 
 
 def crossed(a: Amount, b: Amount) -> tuple[Amount, Amount]:
     """Two amounts with the same divisor and denominator."""
-    a, b = common([a, b])
+    if a.divisor != b.divisor:
+        a, b = common([a, b])
     if a.denominator is b.denominator:
         return a, b
     both = times(a.denominator, b.denominator)
@@ -148,7 +153,7 @@ def multiply(a: Amount, b: Amount, span: Span | None = None) -> Amount:
         a.divisor * b.divisor,
         denominator,
         every([a.known, b.known]),
-        all(each.zeroed or each.known is TRUE for each in (a, b)),
+        (a.zeroed or a.known is TRUE) and (b.zeroed or b.known is TRUE),
     )
 
 

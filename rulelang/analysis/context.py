@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ from rulelang.program.word_list import WordList
 from rulelang.source import Span
 from rulelang.syntax import ast
 
+_BOUND = 1 << limits.BITS - 1
 _LARGEST_SCALE = len(str(1 << limits.BITS))
 
 
@@ -59,6 +61,8 @@ class Context:
     strengths: dict[str, Amount] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     """The parts and phrases that are compared with `label`."""
+    conditions: dict[int, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    """By the `id` of a written condition, its node for each index of the windows round it."""
     terms: int = 0
     _literals: dict[Span, Const] = field(default_factory=dict)
     _zeroed: set[str] = field(default_factory=set)
@@ -88,8 +92,8 @@ class Context:
         """Count terms toward the limit. Past it there is no going on."""
         self.terms += terms
         if self.terms > limits.TERMS:
-            message = f"written out, the theory's windows have over {limits.TERMS:,} terms"
-            hint = "name an inner window as a `value`, and read that at each offset"
+            message = f"written out, the theory has over {limits.TERMS:,} terms"
+            hint = "name a window's body as a `value` or a predicate, and read that at each offset"
             self.problems.add(Mistake(message, span, hint))
             self.problems.stop()
 
@@ -103,6 +107,7 @@ class Context:
         """What adds the definitions of one `since`, `within`, `sqrt` or the like."""
 
         def define(body: Node | Callable[[str], Node]) -> Ref:
+            self.spend(limits.TERMS_PER_STEP, span)
             name = f"{keyword} {len(self.definitions)}"
             node = body if isinstance(body, Node) else body(name)
             return self.define(name, node, role, keyword, span, limit)
@@ -176,9 +181,9 @@ def overflow(span: Span) -> Mistake:
 
 def fitted(amount: Amount, span: Span) -> Amount:
     """The amount, unless it has outgrown the limit. Checked at each step, it never grows far."""
-    for node in filter(None, (amount.numerator, amount.denominator)):
-        if node.extent.bits > limits.BITS or node.extent.scale > _LARGEST_SCALE:
-            raise overflow(span)
-    if amount.divisor.bit_length() >= limits.BITS:
+    low, high, scale, _ = amount.numerator.extent
+    if low < -_BOUND or max(high, amount.divisor) >= _BOUND or scale > _LARGEST_SCALE:
         raise overflow(span)
+    if amount.denominator:
+        fitted(Amount(amount.denominator), span)
     return amount

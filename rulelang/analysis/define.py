@@ -26,7 +26,7 @@ from rulelang.program.nodes import (
     Table,
     Viewed,
 )
-from rulelang.program.walk import components, walk
+from rulelang.program.walk import components
 from rulelang.syntax import ast
 
 
@@ -100,26 +100,6 @@ def _const(context: Context, statement: ast.ConstStatement, uses: Iterable[str])
     if statement.fixed:
         context.freeze(amount.numerator)
     context.consts[name] = amount
-
-
-def refuse_if_huge(context: Context, statements: Sequence[ast.Statement]) -> None:
-    """Stop before any window is written out, if together they would pass the limit."""
-    spent = context.terms
-    for statement in statements:
-        context.spend(_estimate(Lowering(context, ""), statement), statement.span)
-    context.terms = spent
-
-
-def _estimate(lowering: Lowering, syntax: ast.Syntax) -> int:
-    """About how many terms the windows in this syntax have, found without writing them out."""
-    if not isinstance(syntax, ast.Aggregate):
-        return sum(_estimate(lowering, child) for child in syntax.children())
-    try:
-        ranges = lowering.offsets(syntax)
-    except Mistake:
-        return 0
-    inner = lowering.within(syntax, ranges[0][len(ranges[0]) // 2])
-    return sum(map(len, ranges)) * (1 + _estimate(inner, syntax.body))
 
 
 def predicates(context: Context) -> None:
@@ -262,7 +242,9 @@ def outputs(context: Context) -> tuple[str, ...]:
 def widths(context: Context) -> None:
     """Refuse arithmetic that could outgrow the limit, so that no back end need check."""
     for definition in context.definitions.values():
-        for node in walk(definition.body):
-            if node.widest.bits > definition.most_bits and (span := node.span or definition.span):
+        bound = 1 << definition.most_bits - 1
+        for node in definition.nodes:
+            low, high, _, _ = node.widest
+            if (low < -bound or high >= bound) and (span := node.span or definition.span):
                 context.problems.add(overflow(span))
                 break

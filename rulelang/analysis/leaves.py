@@ -27,11 +27,13 @@ from rulelang.source import Span
 from rulelang.syntax import ast
 
 _Key = TypeVar("_Key")
+_LARGEST = 10**limits.INPUT_DIGITS - 1
+_INPUTS = [Extent(-_LARGEST, _LARGEST, places) for places in range(limits.INPUT_DIGITS)]
+"""The extent of a number input, by its decimal places."""
 
 
 def column(context: Context, source: Input, offset: int, span: Span) -> Amount:
-    largest = 10**limits.INPUT_DIGITS - 1
-    number = Column(source.name, Extent(-largest, largest, source.places), offset=offset, span=span)
+    number = Column(source.name, _INPUTS[source.places], offset=offset, span=span)
     return Amount(number, known=Known(source.name, offset=offset, span=span), zeroed=True)
 
 

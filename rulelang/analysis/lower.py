@@ -44,6 +44,7 @@ from rulelang.program.nodes import (
     WordTable,
 )
 from rulelang.program.views import VIEWS
+from rulelang.program.walk import walk
 from rulelang.source import Span
 from rulelang.syntax import ast
 
@@ -55,12 +56,13 @@ _BUILT_IN |= dict.fromkeys(_ROUNDED, (1, 1))
 _BUILT_IN |= {"best": (1, 1), "pvalue": (1, 1)}
 _BUILT_IN |= {"continues": (1, 1), "size": (1, 1)} | dict.fromkeys(VIEWS, (1, 2))
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_UNWEIGHTED = Amount(ONE)
 _ROUND_IT = "round it first, as in `value share : number(6) = ...`"
 _CALLED = ("table", "set", "matrix", "list")
 """The kinds of name that take an input in brackets, and so hide a built-in."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Lowering:
     """Lowers the expressions of the definition `owner`, with window indices bound."""
 
@@ -94,7 +96,10 @@ class Lowering:
             lowered = self._lower(expression, expression.span)
             if source_map := self.context.source_map:
                 source_map.lowered[self._occurrence(expression)] = lowered
-            return lowered if isinstance(lowered, Node) else fitted(lowered, expression.span)
+            if not isinstance(lowered, Node):
+                return fitted(lowered, expression.span)
+            self.context.conditions[id(expression)].append(lowered)
+            return lowered
         except Mistake as mistake:
             self.context.problems.add(mistake)
             return FALSE
@@ -103,13 +108,19 @@ class Lowering:
         return id(expression), tuple(self.indices.items())
 
     def _lower(self, expression: ast.Expression, span: Span) -> Lowered:
-        if read := self.matrix_read(expression):
+        scope = self.context.scope
+        if scope.matrices and (read := self.matrix_read(expression)):
             return matrices.best_score(self._scores(expression, read), span)
-        if listed := self.list_read(expression):
+        if scope.lists and (listed := self.list_read(expression)):
             return self._of_list(expression, listed).begins
         match expression:
-            case ast.At(subject=subject, offset=offset):
-                return self._at(subject, self.offset(offset), span)
+            case ast.At():
+                return self._at(expression.subject, self.offset(expression.offset), span)
+            case ast.Name() | ast.Call():
+                return self._at(expression, 0, span)
+            case ast.Arithmetic():
+                is_sum = expression.operators[0] in "+-"
+                return self._sum(expression) if is_sum else self._product(expression)
             case ast.Number():
                 return Amount(self.context.literal(expression, self.owner))
             case ast.Negation(operand=operand):
@@ -123,7 +134,7 @@ class Lowering:
                 held = amounts.add([Amount(self.truth(operand)) for operand in operands], span)
                 return amounts.compare(held, ">=", self.amount(count), span)
             case ast.Membership(subject=subject, members=ast.Name(text=name)) if (
-                name in self.context.scope.lists
+                name in scope.lists
             ):
                 source, at = self._symbol_input(subject)
                 if source_map := self.context.source_map:
@@ -132,7 +143,7 @@ class Lowering:
                     )
                 return word_lists.has_word(self.context, name, source, at, span)
             case ast.Membership(members=ast.Name(text=name)) if (
-                name in self.context.scope.excused - self.context.scope.kinds.keys()
+                name in scope.excused and name not in scope.kinds
             ):
                 raise Reported
             case ast.Membership(subject=subject, members=members):
@@ -142,8 +153,6 @@ class Lowering:
                 return symbols.test(source, symbols.fitting(pattern, source), at, span)
             case ast.Negative(operand=operand):
                 return amounts.negative(self.amount(operand), span)
-            case ast.Arithmetic(operators=operators):
-                return self._sum(expression) if operators[0] in "+-" else self._product(expression)
             case ast.Aggregate():
                 return self._aggregate(expression)
             case ast.RunningAggregate():
@@ -174,19 +183,18 @@ class Lowering:
 
     def _of_indices(self, expression: ast.Expression) -> int | None:
         """A sum of window indices and whole numbers, worked out with no node for each term."""
-        match expression:
-            case ast.Name(text=text):
-                return self.indices.get(text)
-            case ast.Number(value=value) if value == int(value):
-                return int(value)
-            case ast.Arithmetic(operators=operators, operands=operands) if operators[0] in "+-":
-                total = 0
-                for sign, operand in zip(("+", *operators), operands, strict=True):
-                    if (term := self._of_indices(operand)) is None:
-                        return None
-                    total += term if sign == "+" else -term
-                return total
-        return None
+        if isinstance(expression, ast.Name):
+            return self.indices.get(expression.text)
+        if isinstance(expression, ast.Number):
+            return whole if (whole := int(expression.value)) == expression.value else None
+        if not isinstance(expression, ast.Arithmetic) or expression.operators[0] not in "+-":
+            return None
+        total = 0
+        for sign, operand in zip(("+", *expression.operators), expression.operands, strict=True):
+            if (term := self._of_indices(operand)) is None:
+                return None
+            total += term if sign == "+" else -term
+        return total
 
     def offset(self, expression: ast.Expression) -> int:
         return leaves.within_reach(self.integer(expression), expression.span)
@@ -302,7 +310,7 @@ class Lowering:
                     raise Mistake("expected a matrix here", argument.span)
                 if not 0 < (p := matrices.fixed(self.context, right, self.amount)) <= 1:
                     raise Mistake("a p-value is above 0, and at most 1", right.span)
-                return read, matrices.thresholds(read, p, relation)
+                return read, matrices.thresholds(self.context, read, p, relation)
         return None
 
     def _scores(
@@ -608,10 +616,13 @@ class Lowering:
     def _term(self, function: str, body: ast.Expression) -> Amount:
         if function == "count":
             return Amount(self.truth(body))
-        if (term := amounts.without_denominator(self.amount(body))) is None:
+        amount = self.amount(body)
+        if (term := amounts.without_denominator(amount)) is None:
             message = "inside an aggregate, divide only by a constant"
             hint = f"this is a quotient, or the mean of a long stretch; {_ROUND_IT}"
             raise Mistake(message, body.span, hint)
+        if term is not amount:
+            self.context.spend(len(list(walk(term.numerator))), body.span)
         return term
 
     def _aggregate(self, aggregate: ast.Aggregate) -> Lowered:
@@ -622,7 +633,7 @@ class Lowering:
         terms, weights = [], []
         for inner, written in self._terms(aggregate):
             terms.append(inner._term(function, body))
-            weights.append(inner._term("sum", written) if written else Amount(ONE))
+            weights.append(inner._term("sum", written) if written else _UNWEIGHTED)
         if function == "std":
             moments = aggregates.moments(terms, span)
             return rounded.deviation(self.context, *moments, self._places(aggregate), span)

@@ -18,7 +18,7 @@ from rulelang.analysis.matrix_files import BASES, MatrixCounts, MatrixFileError,
 from rulelang.analysis.problems import Mistake, Reported
 from rulelang.analysis.scope import settings_of, text_of
 from rulelang.errors import did_you_mean
-from rulelang.program import Input
+from rulelang.program import Input, limits
 from rulelang.program.alphabets import ALPHABETS
 from rulelang.program.nodes import ZERO, Const, Gate, Lookup, Match, Node, Ref, Sum, Table
 from rulelang.program.weight_matrix import PLACES, WeightMatrix
@@ -47,7 +47,7 @@ def matrices_of(context: Context, name: str, number: _Number) -> Sequence[Weight
     if name not in context.matrices:
         statement = context.scope.matrices[name]
         settings = settings_of(statement.settings, _SETTINGS, "a matrix")
-        found = _chosen(context, _counts(statement.file), settings.get("id"))
+        found = _chosen(context, _counts(context, statement.file), settings.get("id"))
         written = settings.get("pseudocount")
         pseudocount = float(fixed(context, written, number)) if written else _PSEUDOCOUNT
         if written and not _LEAST <= pseudocount <= 1 / _LEAST:
@@ -82,8 +82,9 @@ def fixed(context: Context, expression: ast.Expression, number: _Number) -> Frac
     return amount.constant
 
 
-def _counts(file: ast.NamedFile) -> list[MatrixCounts]:
+def _counts(context: Context, file: ast.NamedFile) -> list[MatrixCounts]:
     assert file.source
+    context.spend(len(file.source.text) // limits.MATRIX_BYTES_PER_TERM, file.span)
     try:
         return counts_in(file.source.text)
     except MatrixFileError as error:
@@ -170,9 +171,11 @@ def best_score(each: Sequence[Amount], span: Span) -> Amount:
     return each[0] if len(each) == 1 else aggregates.window("max", each, span)
 
 
-def thresholds(read: MatrixRead, limit: Fraction, relation: str) -> list[int]:
+def thresholds(context: Context, read: MatrixRead, limit: Fraction, relation: str) -> list[int]:
     """Each matrix's least passing score: `<` and `<=` limit the p-value, `>` and `>=` the score."""
     if "<" in relation:
+        work = sum(each.width * each.scores.size for each in read.matrices)
+        context.spend(work // 8, context.scope.places[read.name])
         return [each.threshold(float(limit), "=" in relation) for each in read.matrices]
     units = limit * 10**PLACES
     return [ceil(units) if "=" in relation else floor(units) + 1] * len(read.matrices)

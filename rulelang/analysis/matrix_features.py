@@ -25,7 +25,9 @@ def matrix_test(lowering: Lowering, test: ast.Expression) -> tuple[MatrixRead, l
     if not (read := lowering.matrix_read(high)):
         return None
     limit, relation = lowering.amount(low).constant, test.relation.replace("<", ">")
-    return read, [] if limit is None else matrices.thresholds(read, limit, relation)
+    return read, [] if limit is None else matrices.thresholds(
+        lowering.context, read, limit, relation
+    )
 
 
 def conjuncts(

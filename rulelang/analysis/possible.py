@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cache
+from itertools import islice
 from math import ceil, floor
 from typing import Any
 
@@ -21,6 +22,8 @@ from rulelang.program.nodes import COMPARISONS, Compare, Const, Gate, Match, Nod
 from rulelang.program.walk import walk
 
 _TINY = Fraction(1, 10**200)
+_LARGEST_CONDITION, _ALL_CONDITIONS = 2_000, 60_000
+"""In nodes. One that is larger, and all past the total, are taken to be possible."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,16 @@ class Possibilities:
         """The tests of a class. Unlike those of parts and phrases, no two hold together."""
         self._shapes: dict[Node, int] = {}
         self._numbering: dict[object, int] = {}
+        self._spare = _ALL_CONDITIONS
 
     def never(self, condition: Node, truth: bool = True) -> bool:
         """Whether the condition surely has this truth value at no position of any data."""
+        if isinstance(condition, Ref) or (isinstance(condition, Match) and condition.symbols):
+            return False
+        most = min(_LARGEST_CONDITION, self._spare)
+        if (size := len(list(islice(walk(condition), most + 1)))) > most:
+            return False
+        self._spare -= size
         tests = {node: self._test(node) for node in _simple_parts(condition)}
         left = defaultdict[Hashable, set[Any]](set)
         for test in tests.values():

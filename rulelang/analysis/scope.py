@@ -18,6 +18,8 @@ Kind = Literal["input", "set", "table", "const", "value", "predicate", "phrase",
 
 RESERVED = ("label", "not", "others", "pad")
 _DEFAULT_PLACES = 6
+_MOST_COMPARED = 40_000
+"""How many names are compared with mistyped ones, in all, to suggest the nearest."""
 
 
 def text_of(word: ast.Word) -> str:
@@ -84,6 +86,7 @@ class Scope:
     is_likeliest: bool = False
     both_strands: bool = False
     blurs: dict[str, int] = field(default_factory=dict)
+    _compared: int = 0
 
     @property
     def has_grammar(self) -> bool:
@@ -121,7 +124,8 @@ class Scope:
     def _unknown(self, name: ast.Name, known: set[str]) -> Mistake:
         if name.text in self.excused:
             return Reported()
-        hint = did_you_mean(name.text, known)
+        self._compared += len(known)
+        hint = did_you_mean(name.text, known) if self._compared < _MOST_COMPARED else ""
         for dash in re.finditer("-", name.text):
             left, right = name.text[: dash.start()], name.text[dash.end() :]
             if left in known and (right in known or right.isdigit()):
@@ -141,9 +145,9 @@ class Scope:
 
     def refuse_variable(self, symbol: ast.Symbol) -> None:
         """Name the likely cause, if a bare symbol is wrong in any case and looks like a name."""
-        sources = [each for each in self.inputs.values() if each.kind != "number"]
-        if any(not each.alphabet or symbol.text in each.alphabet for each in sources):
-            return
+        for each in self.inputs.values():
+            if each.kind == "symbol" or symbol.text in each.alphabet:
+                return
         if symbol.span.text == symbol.text and (name := self.spelt_like(symbol.text)):
             hint = f"names start with a small letter: did you mean `{name}`?"
             raise Mistake(f"`{symbol.text}` is a symbol, not a variable", symbol.span, hint)

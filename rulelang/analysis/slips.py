@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -16,6 +16,8 @@ from rulelang.source import Diagnostic, Span
 from rulelang.syntax import ast
 from rulelang.syntax.mistakes import OPAQUE
 
+_MAY_HAVE_OR = re.compile("or|;")
+
 
 def errors(scope: Scope) -> Iterator[Diagnostic]:
     """`Temp > 20`: a symbol's 1 or 0 against a number that it is always on one side of."""
@@ -27,10 +29,9 @@ def errors(scope: Scope) -> Iterator[Diagnostic]:
 
 
 def warnings(context: Context, statements: Iterable[ast.Statement]) -> Iterator[Diagnostic]:
-    """The context must have a source map."""
     scope, impossible = context.scope, _Impossible(context)
     yield from _facts(scope)
-    for statement in statements:
+    for statement in (each for each in statements if _MAY_HAVE_OR.search(each.span.text)):
         for node in statement.descendants():
             if isinstance(node, ast.Or):
                 yield from _unbracketed(node)
@@ -150,12 +151,8 @@ class _Impossible:
     """Finds the conditions that can never hold, at any index of the windows round them."""
 
     def __init__(self, context: Context) -> None:
-        assert context.source_map
         self._never = Possibilities(context.definitions).never
-        self._nodes = defaultdict[int, list[Node]](list)
-        for (expression, _), lowered in context.source_map.lowered.items():
-            if isinstance(lowered, Node):
-                self._nodes[expression].append(lowered)
+        self._nodes = context.conditions
 
     def within(self, expression: ast.Syntax) -> list[Diagnostic]:
         """Only the innermost are given, since those round them follow."""

@@ -33,7 +33,7 @@ def view_of(source: Input) -> View:
 
 
 def title_of(source: Input) -> str:
-    return view_of(source).written(source.name)
+    return source.view.written(source.name) if isinstance(source, ViewedInput) else source.name
 
 
 def seen_as(source: Input, view: str, length: int = 0) -> Input:
@@ -50,10 +50,8 @@ def test(
     source: Input, accepted: frozenset[str] | re.Pattern[str], offset: int, span: Span | None = None
 ) -> Match:
     """That the input, through its view if it has one, is accepted."""
-    view = view_of(source)
-    return Match(
-        source.name, Viewed(view, accepted) if view else accepted, offset=offset, span=span
-    )
+    seen = Viewed(source.view, accepted) if isinstance(source, ViewedInput) else accepted
+    return Match(source.name, seen, offset=offset, span=span)
 
 
 def checked(symbol: str, source: Input, span: Span) -> str:

@@ -51,6 +51,8 @@ def entries_of(context: Context, name: str) -> tuple[WordList, bool]:
         case = settings_of(statement.settings, ["case"], "a list").get("case")
         if case and (not isinstance(case, ast.Name) or case.text not in ("any", "same")):
             raise Mistake("a list's `case` is `any` or `same`", case.span)
+        if statement.file and (source := statement.file.source):
+            context.spend(len(source.text) // limits.LIST_BYTES_PER_TERM, statement.file.span)
         is_folded = case == ast.Name(statement.span, "any")
         context.lists[name] = _read(statement, is_folded), is_folded
     if not (found := context.lists[name]):

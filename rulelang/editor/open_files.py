@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from rulelang.analysis import all_warnings
+from rulelang.analysis import Analysis
 from rulelang.analysis.phrases import RECORD
 from rulelang.analysis.scope import RESERVED
 from rulelang.editor.names import Names, Thing
@@ -68,7 +68,7 @@ class View:
 
 def _diagnostics(loaded: files.Loaded) -> list[Diagnostic]:
     try:
-        return all_warnings(loaded)
+        return Analysis(loaded).warnings
     except TheoryError as error:
         return list(error.diagnostics)
 

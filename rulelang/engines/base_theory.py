@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
-from rulelang.analysis import all_warnings, analyse
+from rulelang.analysis import Analysis
 from rulelang.data import Batch, bind
 from rulelang.engines import Engines
 from rulelang.engines.contract import Past, Results
@@ -29,8 +29,8 @@ class BaseTheory(Predictor):
     """A checked theory. The public `Theory` adds the methods that call other back ends."""
 
     def __init__(self, loaded: files.Loaded) -> None:
-        self.program, self.needless = analyse(loaded)
-        """`needless` are the warnings of statements that are unused or repeated."""
+        self.analysis = Analysis(loaded)
+        self.program = self.analysis.program
         self.loaded = loaded
         self.sources = tuple(loaded.sources)
         """The text of each file, the main one first."""
@@ -38,10 +38,10 @@ class BaseTheory(Predictor):
         self.name = os.path.basename(self.sources[0].name).removesuffix(".rules")
         self.engines = Engines(self.program)
 
-    @cached_property
+    @property
     def warnings(self) -> list[Diagnostic]:
         """What is allowed, but most likely not meant."""
-        return all_warnings(self.loaded)
+        return self.analysis.warnings
 
     @classmethod
     def from_sources(cls, sources: Sequence[Source]) -> Self:

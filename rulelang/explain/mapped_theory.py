@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from rulelang.analysis import analyse_with_map
+from rulelang.analysis import Analysis
 from rulelang.analysis.amounts import Lowered
 from rulelang.analysis.phrases import RECORD
 from rulelang.analysis.scope import Scope
@@ -27,7 +27,9 @@ _DEEPEST_ON_DEMAND = 3
 
 class MappedTheory:
     def __init__(self, theory: BaseTheory) -> None:
-        program, self.source_map = analyse_with_map(theory.loaded)
+        analysis = Analysis(theory.loaded, mapped=True)
+        assert analysis.source_map
+        program, self.source_map = analysis.program, analysis.source_map
         self.scope = scope = self.source_map.scope
         self.statements: dict[str, ast.ValueStatement | ast.ConstStatement | ast.Strength] = {
             **scope.numbers,

@@ -244,9 +244,9 @@ def _not_predicates(node: ast.Syntax) -> Iterable[ast.Syntax]:
 
 def tidied(theory: BaseTheory, original: BaseTheory) -> BaseTheory:
     """Without the statements that nothing uses any more: those with a warning that is new."""
-    before = {warning.message for warning in original.needless}
+    before = {warning.message for warning in original.analysis.needless}
     while True:
-        spans = [w.span for w in theory.needless if w.span and w.message not in before]
+        spans = [w.span for w in theory.analysis.needless if w.span and w.message not in before]
         names = {span.text for span in spans}
         unused = [
             statement

@@ -123,8 +123,13 @@ class Definition:
     """It is an error for its value to be this many units from 0."""
 
     @cached_property
+    def nodes(self) -> list[Node]:
+        """Each node of the body once, operands first."""
+        return list(walk(self.body))
+
+    @cached_property
     def leaves(self) -> list[Leaf]:
-        return [node for node in walk(self.body) if isinstance(node, Leaf)]
+        return [node for node in self.nodes if isinstance(node, Leaf)]
 
     @cached_property
     def refs(self) -> list[Ref]:
@@ -138,8 +143,7 @@ class Definition:
     @cached_property
     def is_stepwise(self) -> bool:
         """Whether it is worked out a position at a time, and never for many at once."""
-        nodes = walk(self.body)
-        return self.role == "memory" or any(isinstance(each, Window | Rounded) for each in nodes)
+        return self.role == "memory" or not {Window, Rounded}.isdisjoint(map(type, self.nodes))
 
 
 class Group(NamedTuple):

@@ -10,12 +10,21 @@ STEP = 100
 """The largest `by` of a scan or a feature."""
 
 TERMS = 1_000_000
-"""The most terms in a theory, once its windows are written out."""
+"""The largest theory, once its windows are written out. All else is counted as the number of terms
+that take as long to check, so that this one limit bounds that time."""
+
+TERMS_PER_TOKEN, TERMS_PER_STEP = 2, 15
+"""A step is one of the definitions that a scan, a window in time or a function is made of."""
+
+LIST_BYTES_PER_TERM, MATRIX_BYTES_PER_TERM = 100, 16
 
 NESTING = 100
 """The deepest nesting of brackets and operators in a statement."""
 
 INCLUDE_DEPTH = 32
+
+TOKENS = 400_000
+"""The most words, numbers and marks in a theory's rule files and tables."""
 
 THEORY_BYTES = 16 << 20
 """The largest rule file, or file of a table or a matrix."""

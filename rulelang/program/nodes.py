@@ -53,6 +53,8 @@ class Extent(NamedTuple):
 
     def at(self, scale: int) -> Extent:
         """The same interval in smaller units."""
+        if scale == self.scale and not self.truth:
+            return self
         factor = 10 ** (scale - self.scale)
         return Extent(self.low * factor, self.high * factor, scale)
 
@@ -67,14 +69,14 @@ TRUTH = Extent(0, 1, 0, True)
 
 def aligned(nodes: Sequence[Node]) -> list[Extent]:
     """The nodes' extents at their common scale."""
-    scale = max(node.extent.scale for node in nodes)
+    scale = max([node.extent.scale for node in nodes])
     return [node.extent.at(scale) for node in nodes]
 
 
 def hull(nodes: Sequence[Node]) -> Extent:
     """The smallest extent that holds the values of all the nodes."""
-    extents = aligned(nodes)
-    return Extent(min(e.low for e in extents), max(e.high for e in extents), extents[0].scale)
+    lows, highs, scales, _ = zip(*aligned(nodes), strict=True)
+    return Extent(min(lows), max(highs), scales[0])
 
 
 class Node(TreeNode):
@@ -84,7 +86,7 @@ class Node(TreeNode):
     extent: Extent = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "extent", self._extent())
+        self.extent = self._extent()  # type: ignore[misc]
 
     def _extent(self) -> Extent:
         return TRUTH
@@ -92,7 +94,7 @@ class Node(TreeNode):
     @property
     def widest(self) -> Extent:
         """That of the integers which it takes to work the node out."""
-        return hull(self.children) if isinstance(self, Compare | Choose) else self.extent
+        return hull(self.children) if type(self) in _COMPARING else self.extent
 
     @property
     def children(self) -> tuple[Node, ...]:
@@ -283,15 +285,15 @@ class Sum(Operation):
     """The sum of one or more operands."""
 
     def _extent(self) -> Extent:
-        extents = aligned(self.operands)
-        return Extent(sum(e.low for e in extents), sum(e.high for e in extents), extents[0].scale)
+        lows, highs, scales, _ = zip(*aligned(self.operands), strict=True)
+        return Extent(sum(lows), sum(highs), scales[0])
 
 
 class Product(Operation):
     """The product of two operands. Its scale is the sum of theirs."""
 
     def _extent(self) -> Extent:
-        a, b = (operand.extent for operand in self.operands)
+        a, b = self.operands[0].extent, self.operands[1].extent
         corners = (a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high)
         return Extent(min(corners), max(corners), a.scale + b.scale)
 
@@ -527,6 +529,7 @@ Kind = (
 )  # fmt: skip
 """Every kind of node. `fold.py` must have a case for each."""
 
+_COMPARING = (Compare, Choose)
 TRUE = Gate((), "all")
 FALSE = Gate((), "any")
 ZERO = Const(0)

@@ -26,9 +26,9 @@ class Reach(NamedTuple):
 
 def reach_of(leaves: Iterable[Leaf], known: Mapping[str, Reach] = {}) -> Reach:
     """How far some leaves read, by their own offsets and through the `known` definitions."""
-    back = ahead = 0
+    back, ahead = here = Reach()
     for leaf in leaves:
-        beyond = known.get(leaf.name, Reach()) if isinstance(leaf, Ref) else Reach()
+        beyond = known.get(leaf.name, here) if isinstance(leaf, Ref) else here
         back, ahead = max(back, beyond.back - leaf.offset), max(ahead, beyond.ahead + leaf.offset)
     return Reach(back, ahead)
 

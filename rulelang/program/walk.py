@@ -20,8 +20,8 @@ def walk(*roots: Node, known: Container[Node] = ()) -> Iterator[Node]:
             if node in seen or node in known:
                 continue
             seen.add(node)
-            if node.children:
-                stack.append((node, iter(node.children)))
+            if children := node.children:
+                stack.append((node, iter(children)))
                 break
             yield node
         else:

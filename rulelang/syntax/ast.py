@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import field, fields
 from decimal import Decimal
+from functools import cache
+from typing import Any
 
 from rulelang.runtime.tree_node import TreeNode
 from rulelang.source import Source, Span
+
+
+@cache
+def _compared_fields(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind) if each.compare]
 
 
 class Syntax(TreeNode):
     span: Span = field(compare=False, repr=False)
 
     def _compared(self) -> tuple[object, ...]:
-        return type(self), *(getattr(self, each.name) for each in fields(self) if each.compare)
+        kind: Any = type(self)
+        return kind, *[getattr(self, name) for name in _compared_fields(kind)]
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._compared() == other._compared()
@@ -22,11 +30,14 @@ class Syntax(TreeNode):
     def __hash__(self) -> int:
         return hash(self._compared())
 
-    def children(self) -> Iterator[Syntax]:
+    def children(self) -> list[Syntax]:
+        found = []
         for part in vars(self).values():
-            for child in part if type(part) is tuple else (part,):
-                if isinstance(child, Syntax):
-                    yield child
+            if isinstance(part, Syntax):
+                found.append(part)
+            elif type(part) is tuple:
+                found += [each for each in part if isinstance(each, Syntax)]
+        return found
 
     def descendants(self) -> Iterator[Syntax]:
         """This node and all below it."""
@@ -34,7 +45,7 @@ class Syntax(TreeNode):
         while stack:
             node = stack.pop()
             yield node
-            stack += reversed(list(node.children()))
+            stack += reversed(node.children())
 
 
 class Expression(Syntax):

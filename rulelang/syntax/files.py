@@ -8,6 +8,7 @@ in its field `file`.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from rulelang.errors import TheoryError, did_you_mean
 from rulelang.program import limits
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
+from rulelang.syntax.mistakes import OPAQUE
 from rulelang.syntax.parser import Parsed, parse
 from rulelang.syntax.table_files import with_pairs
 
@@ -25,6 +27,8 @@ _PACKAGE = Path(__file__).parent.parent
 BUNDLED = (
     _PACKAGE / "theories" if (_PACKAGE / "theories").is_dir() else _PACKAGE.parent / "theories"
 )
+
+_TOKEN = re.compile(rf"{OPAQUE.pattern}|\w(?:[.-]?\w)*|\S", re.S)
 
 Resolver = Callable[[ast.Include | ast.NamedFile], Source | None]
 """Gives the source that a statement names, or None for an `include` that is already loaded."""
@@ -42,6 +46,8 @@ class Loaded(Parsed):
     """What each `include` loaded: nothing, if an earlier one had."""
     is_replayed: bool = False
     """Whether the text was accepted before. A stored model's theory must load as it did then."""
+    tokens: int = 0
+    """How many words, numbers and marks count toward the limit."""
 
     @property
     def rule_files(self) -> list[Source]:
@@ -143,13 +149,14 @@ def replay(sources: Sequence[Source]) -> Loaded:
             return next((s for s in reversed(sources) if s.name == _names(include)[0]), None)
         return pending.pop() if pending and pending[-1].name in _names(include) else None
 
-    return replace(load(pending.pop(), resolve), is_replayed=True)
+    return load(pending.pop(), resolve, is_replayed=True)
 
 
-def load(main: Source, resolve: Resolver) -> Loaded:
-    loaded = Loaded()
+def load(main: Source, resolve: Resolver, *, is_replayed: bool = False) -> Loaded:
+    loaded = Loaded(is_replayed=is_replayed)
 
     def visit(source: Source, depth: int) -> None:
+        _count_tokens(source, loaded)
         parsed = parse(source)
         loaded.sources.append(source)
         loaded.errors += parsed.errors
@@ -157,7 +164,11 @@ def load(main: Source, resolve: Resolver) -> Loaded:
         for statement in parsed.statements:
             try:
                 if not isinstance(statement, ast.Include):
-                    loaded.statements.append(_with_file(statement, resolve, loaded.data_files))
+                    whole = _with_file(statement, resolve, loaded.data_files)
+                    if isinstance(whole, ast.TableStatement) and whole.file and whole.file.source:
+                        _count_tokens(whole.file.source, loaded)
+                        whole = with_pairs(whole)
+                    loaded.statements.append(whole)
                     continue
                 if depth == limits.INCLUDE_DEPTH:
                     message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
@@ -181,8 +192,16 @@ def _with_file(statement: Any, resolve: Resolver, read: list[Source]) -> Any:
     if not (source := resolve(file)):
         raise TheoryError(Diagnostic(f"there is no file `{file.path.text}`", file.span))
     read += [source] * (source not in read)
-    statement = replace(statement, file=replace(file, source=source))
-    return with_pairs(statement) if isinstance(statement, ast.TableStatement) else statement
+    return replace(statement, file=replace(file, source=source))
+
+
+def _count_tokens(source: Source, loaded: Loaded) -> None:
+    for found in () if loaded.is_replayed else _TOKEN.finditer(source.text):
+        loaded.tokens += not found[0].startswith(("%", "/*"))
+        if loaded.tokens > limits.TOKENS:
+            message = f"here the theory passes {limits.TOKENS:,} words, numbers and marks"
+            hint = "put long sets of words in a `list`, and make repeated rules a table or a window"
+            raise TheoryError(Diagnostic(message, Span(source, *found.span()), hint))
 
 
 def _bundled(name: str) -> Path | None:

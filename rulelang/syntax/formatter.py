@@ -130,7 +130,7 @@ def _with_room_for_comments(block: _Block, sums: bool) -> Iterator[_Block]:
         yield block
         return
     left = _place(printer.statement_doc(statement), block.inner, block.span.source)
-    words = (node for node in statement.descendants() if next(node.children(), None) is None)
+    words = (node for node in statement.descendants() if not node.children())
     last = max(word.span.end for word in words)
     after = [each for each in left if each.start >= last and "\n" not in each.text][:1]
     after = [] if block.beside or after != left[-1:] else after

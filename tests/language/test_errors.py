@@ -154,6 +154,7 @@ MISTAKES = [
     (f"c :- A@<<{limits.OFFSET + 1}>>.", "an offset may reach"),
     ("c :- count(k in <<0..1000000000000>>: A) > 1.", "a window may have"),
     ("<<c :- count(k in 0..9999: any(j in 0..9999: A@(j - k))) > 1.>>", "over 1,000,000 terms"),
+    ("<<c :- any(k in 0..99999: " + " or ".join(["A@k"] * 10) + ").>>", "over 1,000,000 terms"),
     ("c :- " + "(" * 100 + "<<(A)>>" + ")" * 100 + ".", "nested more than 100 deep"),
     (NUMBERS + "c :- <<x * x * x * x * x>> > 1.", "could overflow"),
     (NUMBERS + "c :- <<x * x * x * x > 1e-30>>.", "could overflow"),

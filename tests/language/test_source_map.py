@@ -1,7 +1,7 @@
 """The source map leads from each expression to the Program's own nodes."""
 
 import rulelang
-from rulelang.analysis import analyse_with_map
+from rulelang.analysis import Analysis
 from rulelang.program.walk import walk
 from rulelang.syntax import ast
 
@@ -14,7 +14,8 @@ q :- since(not p: count) > 1.
 
 def mapped():
     loaded = rulelang.parse(THEORY).loaded
-    return *analyse_with_map(loaded), *loaded.statements[1:]
+    analysis = Analysis(loaded, mapped=True)
+    return analysis.program, analysis.source_map, *loaded.statements[1:]
 
 
 def test_a_term_has_a_node_of_the_program_for_each_value_of_the_indices():
