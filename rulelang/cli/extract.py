@@ -16,6 +16,7 @@ from rulelang.cli.feature_options import feature_options
 from rulelang.cli.options import seed_option, threads_option
 from rulelang.cli.terminal import ProgressBar
 from rulelang.errors import counted
+from rulelang.syntax import ast
 
 _LISTED = 20
 
@@ -83,6 +84,8 @@ def extract(
 
 
 def announce(output: str, text: str, theory: Extracted, most: int | None) -> None:
-    lines = len(text.splitlines())
-    print(f"{output}: {counted(theory.rules, 'rule')} in {lines} lines\n")
+    phrases = sum(isinstance(each, ast.Phrase) for each in theory.statements)
+    counts = [counted(phrases, "phrase")] * bool(phrases)
+    counts += [counted(theory.rules, "rule")] * bool(theory.rules or not phrases)
+    print(f"{output}: {' and '.join(counts)} in {len(text.splitlines())} lines\n")
     print(theory.report.text(most))
