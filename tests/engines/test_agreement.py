@@ -32,6 +32,15 @@ def listed(results):
     return {name: column.tolist() for name, column in results.items()}
 
 
+def laid_out(gapless):
+    """The native engine with gaps between the records, or without, whichever would be quicker."""
+    return mock.patch.multiple(
+        "rulelang.engines.native",
+        may_be_beaten=lambda usual, *_: gapless and usual.gap,
+        is_quicker=lambda *_: True,
+    )
+
+
 def some_definitions(draw, program):
     """All of them, or a few: what is not wanted is folded away or never stored."""
     names = list(program.definitions)
@@ -40,8 +49,10 @@ def some_definitions(draw, program):
     )
 
 
-def assert_engines_agree(theory, batch, wanted, threads=None):
-    native = Engines(theory.program).run(batch, wanted, engine="native", threads=threads)
+def assert_engines_agree(data, theory, batch, wanted=None, threads=None):
+    wanted = wanted or some_definitions(data.draw, theory.program)
+    with laid_out(data.draw(st.booleans())):
+        native = Engines(theory.program).run(batch, wanted, engine="native", threads=threads)
     assert listed(native) == listed(evaluate(theory.program, batch, wanted, "reference")), (
         theory.text
     )
@@ -55,7 +66,7 @@ def test_engines_agree_with_each_set_of_vector_instructions(level, theory, data,
         pytest.skip(f"this processor is not {level}")
     batch = data.draw(batches(theory.program, max_records=6))
     with mock.patch.dict(os.environ, RULELANG_CPU=level):
-        assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program), threads)
+        assert_engines_agree(data, theory, batch, threads=threads)
 
 
 @settings(max_examples=EXAMPLES)
@@ -63,7 +74,7 @@ def test_engines_agree_with_each_set_of_vector_instructions(level, theory, data,
 def test_engines_agree_on_wide_windows(theory, data):
     lengths = data.draw(st.sampled_from([None, st.sampled_from([0, 5, 31, 32])]))
     batch = data.draw(batches(theory.program, lengths, max_records=3))
-    assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program))
+    assert_engines_agree(data, theory, batch)
 
 
 @settings(max_examples=EXAMPLES)
@@ -75,7 +86,7 @@ def test_engines_agree_at_the_edges_of_tiles_and_threads(theory, data, threads, 
         mock.patch("rulelang.engines.native.sized", lambda p, n: scratch.sized(p, n) if n else 128),
         mock.patch.object(shares, "WARM_UP", warm_up),
     ):
-        assert_engines_agree(theory, batch, ["label"], threads)
+        assert_engines_agree(data, theory, batch, ["label"], threads)
 
 
 @settings(max_examples=EXAMPLES)
@@ -91,7 +102,7 @@ def test_engines_agree_where_backward_state_is_guessed(theory, data, threads):
         mock.patch.multiple("rulelang.engines.native", sized=sized, is_too_long=lambda *_: True),
         mock.patch.dict(plan.__globals__, FORGETTING=data.draw(st.sampled_from([0, 128]))),
     ):
-        assert_engines_agree(theory, batch, some_definitions(data.draw, theory.program), threads)
+        assert_engines_agree(data, theory, batch, threads=threads)
 
 
 @settings(max_examples=EXAMPLES)
@@ -141,7 +152,8 @@ def test_the_size_of_a_block_changes_nothing(theory, data, size, turns):
         return engines.run(block, names, past, turns[len(calls) % len(turns)], threads=2)
 
     stream = Stream(program, run, wanted)
-    settled = [part for part in map(stream.feed, blocks_of(batch, size)) if part]
+    with laid_out(data.draw(st.booleans())):
+        settled = [part for part in map(stream.feed, blocks_of(batch, size)) if part]
     joined = {name: [x for _, found in settled for x in found[name].tolist()] for name in wanted}
     assert joined == listed(evaluate(program, batch, wanted, "reference")), theory.text
     assert Batch.concat([block for block, _ in settled]).offsets.tolist() == batch.offsets.tolist()
@@ -152,7 +164,7 @@ def test_the_code_for_avx_512_compiles():
     if not binding.get_host_cpu_features().get("sse2"):
         pytest.skip("this LLVM may have no x86 target")
     llvm.processor()
-    made = plan(rulelang.load("chou_fasman").program.pruned(["label"]), ["label"], Sizes(), True)
+    made = plan(rulelang.load("chou_fasman").program.pruned(["label"]), ["label"], Sizes(), 64)
     places = scratch.ScratchLayout(made, scratch.sized(made, 0))
     slots = Slots(made, ())
     text = tiles.text(made, places, slots) + Stages(made, places, slots, 64).text()

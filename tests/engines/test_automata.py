@@ -5,7 +5,7 @@ from itertools import cycle
 
 import pytest
 from llvmlite import binding
-from test_agreement import EXAMPLES, LEVELS, blocks_of
+from test_agreement import EXAMPLES, LEVELS, blocks_of, laid_out
 from test_paths import CLASSES, assert_agree, records
 
 import rulelang
@@ -54,7 +54,7 @@ def settled(theory, batch, size, engines):
 @pytest.mark.parametrize("name", SMALL | LARGE)
 def test_a_cycle_at_every_edge(name):
     theory = rulelang.parse(f"{CLASSES} {(SMALL | LARGE)[name]}")
-    stages = plan(theory.program.pruned(["label"]), ["label"], Sizes(), True).stages
+    stages = plan(theory.program.pruned(["label"]), ["label"], Sizes(), 64).stages
     kinds = {stage.kind for stage in stages} & {"automaton", "cycle"}
     assert kinds == {"automaton" if name in SMALL else "cycle"}
     batch = records(theory, EDGES)
@@ -107,5 +107,6 @@ def drawn_cycle(choose):
 def test_a_drawn_cycle(seed):
     theory = rulelang.parse(f"{CLASSES} {drawn_cycle(random.Random(seed))}")
     batch = records(theory, [*EDGES[:6], 2, 3, 300])
-    expected = assert_agree(theory, batch)
-    assert settled(theory, batch, 7, cycle(["reference", "native", "native"])) == expected
+    with laid_out(gapless=seed % 2):
+        expected = assert_agree(theory, batch)
+        assert settled(theory, batch, 7, cycle(["reference", "native", "native"])) == expected

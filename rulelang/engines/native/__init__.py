@@ -2,6 +2,7 @@
 
 simplify        the Program, as the few kinds of node that have code
 plan            the loops over a tile of positions, and their arrays
+layouts         whether the records are better with gaps between them, or without
 scratch         where those arrays lie
 stages, tiles   the loops, as LLVM text
 kernel          the machine code, called on a batch
@@ -11,10 +12,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from rulelang.data.batch import Batch, Numbers, Symbols
 from rulelang.engines.contract import Past, Results, dtype_of
-from rulelang.engines.native.kernel import Kernel, WrongGuessError
+from rulelang.engines.native.kernel import Kernel, WrongGuessError, is_past_the_cache
+from rulelang.engines.native.layouts import is_quicker, may_be_beaten
 from rulelang.engines.native.plan import Plan, plan
 from rulelang.engines.native.scratch import is_too_long, sized
 from rulelang.engines.native.simplify import Sizes
@@ -67,10 +70,10 @@ class _Job:
         self._program, self._wanted = program.pruned(wanted), tuple(dict.fromkeys(wanted))
         self._target, self._compiling, self._anchor = processor(), threading.Lock(), anchor
         self._plans: dict[Sizes, Plan] = {}
-        self._kernels: dict[tuple[Sizes, int, bool, tuple[str, ...]], Kernel] = {}
+        self._kernels: dict[tuple[Sizes, int, bool, bool, tuple[str, ...]], Kernel] = {}
         self._guesses = True
         """Whether long records are cut into tiles: true until a guess at backward state fails."""
-        self._open = [each.name for each in program.inputs if each.kind == "symbol"]
+        self._gapless = False
         definitions = self._program.definitions
         self._truths = [name for name in wanted if dtype_of(definitions[name]).kind == "b"]
         nodes = list(walk(*(definition.body for definition in definitions.values())))
@@ -112,29 +115,41 @@ class _Job:
             self._bits[name] = max(bits, _power(largest + 1, _NUMBER_BITS))
 
     def _kernel(self, batch: Batch, past: Past | None) -> Kernel:
-        sizes, columns = self._sizes(batch, past), batch.columns
-        wide = tuple(
-            n for n in self._open if isinstance(c := columns.get(n), Symbols) and c.is_wide
-        )
+        longest, columns = _longest(batch) if self._lengths else 0, batch.columns
+        sizes = self._sizes(longest, past)
+        wide = tuple(n for n, each in columns.items() if isinstance(each, Symbols) and each.is_wide)
         with self._compiling:
-            chosen = self._plan(sizes)
+            chosen = self._plan(sizes := self._laid_out(sizes, batch))
             if past and any(each.state(past) is None for each in chosen.automata.values()):
                 sizes, chosen = _ANY, self._plan(_ANY)
-            longest = _longest(batch) if chosen.halo is None else 0
+            longest = (longest or _longest(batch)) if chosen.halo is None else 0
             if self._guesses and chosen.halo is None and is_too_long(chosen, longest):
                 chosen = chosen.guessed()
+            if is_past_the_cache(chosen, batch.positions):
+                chosen = replace(chosen, skips_cache=True)
             room = sized(chosen, longest)
-            if (key := (sizes, room, chosen.is_guess, wide)) not in self._kernels:
+            if (
+                key := (sizes, room, chosen.is_guess, chosen.skips_cache, wide)
+            ) not in self._kernels:
                 self._kernels[key] = Kernel(chosen, room, wide, self._target)
         return self._kernels[key]
 
+    def _laid_out(self, sizes: Sizes, batch: Batch) -> Sizes:
+        """With gaps or without: as for the last batch, unless the other way is well worth a plan."""
+        usual = self._plan(sizes := sizes._replace(gapless=self._gapless))
+        if not self._anchor and may_be_beaten(usual, batch.positions, len(batch)):
+            other = sizes._replace(gapless=not self._gapless)
+            if is_quicker(self._plan(other), usual, batch.positions, len(batch)):
+                sizes, self._gapless = other, other.gapless
+        return sizes
+
     def _plan(self, sizes: Sizes) -> Plan:
         if sizes not in self._plans:
-            shuffles = bool(self._target.shuffle)
-            self._plans[sizes] = plan(self._program, self._wanted, sizes, shuffles, self._anchor)
+            shuffle = self._target.shuffle
+            self._plans[sizes] = plan(self._program, self._wanted, sizes, shuffle, self._anchor)
         return self._plans[sizes]
 
-    def _sizes(self, batch: Batch, past: Past | None) -> Sizes:
+    def _sizes(self, longest: int, past: Past | None) -> Sizes:
         # A number carried from earlier blocks may be larger than any that this one can make.
         if not (self._bits or self._lengths) or (past and self._carries_numbers):
             return _ANY
@@ -142,7 +157,7 @@ class _Job:
         numbers = [(name, bits) for name, bits in self._bits.items() if bits < 32 or self._wide]
         if not self._lengths:
             return Sizes(tuple(numbers))
-        length = _power(_longest(batch) + (past.length if past else 0), self._lengths)
+        length = _power(longest + (past.length if past else 0), self._lengths)
         return Sizes(tuple(numbers), length)
 
 
@@ -150,7 +165,7 @@ _ANY = Sizes()
 
 
 def _longest(batch: Batch) -> int:
-    return int(batch.lengths.max(initial=0))
+    return batch.positions if len(batch) == 1 else int(batch.lengths.max(initial=0))
 
 
 def _power(number: int, powers: Sequence[int]) -> int:

@@ -84,8 +84,14 @@ class Automata:
                 own += [read] if read.offset else []
             elif not self._place(read):
                 others.append(read)
+        for read in own if self._graph.gapless else ():
+            pad = self._graph.channels.pad(read.offset)
+            tests.setdefault((pad.channel, pad.offset), []).append(pad)
         bodies = {name: body for name, body in self._bodies.items() if name in names}
         kinds = {place: _kinds(each) for place, each in tests.items()}
+        for (_, offset), kind in kinds.items():
+            if self._graph.gapless and not offset:
+                del kind[PAD]
         choices = [sorted(set(each.values())) for each in kinds.values()] + [[0, 1]] * len(others)
         count = prod(map(len, choices))
         work = count * (len(list(walk(*bodies.values()))) + sum(abs(each.offset) for each in own))
@@ -110,7 +116,7 @@ class Automata:
             usual = next(reversed(values.values()))
             entries = graph.channels.entries(values, usual, False)
             term = graph.coded(Coded(channel, entries, offset=offset))
-            terms.append(graph.temporary(term) if is_gathered(term, self._shuffles) else term)
+            terms.append(graph.stored(term) if is_gathered(term, self._shuffles) else term)
             weight *= len(digits)
         return graph.temporary(graph.combined("sum", terms), number=True)
 

@@ -34,7 +34,7 @@ class Channel:
     closed: bool = False
     pattern: re.Pattern[str] | None = None
     holds: str = "symbols"
-    """Or "known", or "units", which are numbers and not codes."""
+    """Or "known", or "units" or "fields", which are numbers and not codes."""
     most: int = 0
     """How large units are supposed to be, if that is less than they may be. The kernel checks."""
     whole: Channel | None = None
@@ -42,6 +42,8 @@ class Channel:
     place: int = 0
     view: View = PLAIN
     """What of each symbol is coded."""
+    fields: Mapping[Channel, NDArray[Any]] = field(default_factory=dict)
+    """Where it holds bit fields: those that each code of some other channels gives it."""
     _recoding: tuple[object, Any] = field(default=(None, None), repr=False)
 
     @property
@@ -54,12 +56,13 @@ class Channel:
     @property
     def blank(self) -> int:
         """The cell for padding."""
-        return 0 if self.holds == "units" else -1
+        return 0 if self.holds == "units" or self.fields else -1
 
     @property
     def is_recoded(self) -> bool:
         """Whether a batch has codes of its own, which the kernel looks up in `table`."""
-        return self.holds == "symbols" and (not self.closed or self.pattern is not None)
+        is_open = not self.closed or self.pattern is not None
+        return bool(self.fields) or (self.holds == "symbols" and is_open)
 
     @property
     def codes(self) -> int:
@@ -71,7 +74,7 @@ class Channel:
         """Of a cell in the kernel's buffer."""
         if self.holds == "units":
             return np.min_scalar_type(-2 * self.most) if self.most else np.dtype(np.int64)
-        return np.dtype(code_type(self.codes - 1))
+        return np.result_type(*self.fields.values() or [code_type(self.codes - 1)])
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -89,13 +92,17 @@ class Channel:
         """This channel's cell for each of a column's codes."""
         column, (vocabulary, table) = columns[self.input], self._recoding
         assert isinstance(column, Symbols)
-        if vocabulary is not column.vocabulary:
+        if vocabulary is column.vocabulary:
+            return table  # type: ignore[no-any-return]
+        if self.fields:
+            table = sum(bits[1:][each.table(columns)] for each, bits in self.fields.items())
+        else:
             seen, other = self.view.of_all(column.vocabulary), repeat(len(self.symbols))
             codes = (
                 acceptance(self.pattern, seen) if self.pattern else map(self.index.get, seen, other)
             )
             table = np.fromiter(codes, self.dtype, len(seen))
-            self._recoding = column.vocabulary, table
+        self._recoding = column.vocabulary, table
         return table  # type: ignore[no-any-return]
 
 

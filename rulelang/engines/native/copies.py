@@ -13,11 +13,9 @@ from typing import NamedTuple
 
 from rulelang.engines.native.function import Function
 from rulelang.engines.native.plan import Plan
-from rulelang.engines.native.scratch import ScratchLayout
+from rulelang.engines.native.scratch import TILE, ScratchLayout
 
 _MOST_ARRAYS = 6
-_AHEAD = 512
-"""How many positions ahead of a copy memory is asked for."""
 
 _COPY = """
 define internal void @{name}(ptr %scratch, ptr %offsets, i64 %first, i64 %records, i64 %origin,
@@ -144,7 +142,7 @@ def _calls(
         kinds = [cells[name] for name in group]
         function = "copy." + ".".join("_".join(map(str, kind)) for kind in kinds)
         if function not in helpers:
-            helpers[function] = _copy(function, kinds, gap)
+            helpers[function] = _copy(function, kinds, gap, min(layout.room, TILE))
         calls.append(
             f"{text}  call void @{function}(ptr %scratch, ptr %offsets, i64 %first, i64 %records,"
             f" i64 %origin, i64 %limit, i64 %total{arguments})"
@@ -152,7 +150,8 @@ def _calls(
     return calls
 
 
-def _copy(name: str, cells: Sequence[_Cell], gap: int) -> str:
+def _copy(name: str, cells: Sequence[_Cell], gap: int, ahead: int) -> str:
+    """It asks memory for the positions that are `ahead` of those that it moves."""
     lanes = 64 if all(cell.outer == 8 and not cell.is_recoded for cell in cells) else 16
     loops = [
         _LOOP.format(
@@ -162,7 +161,7 @@ def _copy(name: str, cells: Sequence[_Cell], gap: int) -> str:
             before="choose",
             after="copied",
             lanes=count,
-            body=_moves(loop, cells, count),
+            body=_moves(loop, cells, count, ahead),
         )
         for loop, count in (("wide", lanes), ("narrow", 1))
     ]
@@ -183,7 +182,7 @@ def _copy(name: str, cells: Sequence[_Cell], gap: int) -> str:
     )
 
 
-def _moves(loop: str, cells: Sequence[_Cell], lanes: int) -> Function:
+def _moves(loop: str, cells: Sequence[_Cell], lanes: int, ahead: int) -> Function:
     code = Function({}, f"{loop}.")
     position = code(f"sub i64 %{loop}.at, %shift")
     large = []
@@ -191,7 +190,7 @@ def _moves(loop: str, cells: Sequence[_Cell], lanes: int) -> Function:
         inner = code.element(bits, f"%tile{n}", f"%{loop}.at")
         outer = code.element(wide, f"%array{n}", position)
         if lanes > 1:
-            code.prefetch(outer, _AHEAD * wide // 8, lanes * wide // 8)
+            code.prefetch(outer, ahead * wide // 8, lanes * wide // 8)
         if is_recoded:
             for lane in range(lanes):
                 value = recoded(code, code.element(wide, outer, lane), wide, f"%table{n}", bits)

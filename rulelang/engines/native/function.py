@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
+from typing import TYPE_CHECKING
 
-from rulelang.engines.native.scratch import ScratchLayout
+if TYPE_CHECKING:
+    from rulelang.engines.native.scratch import ScratchLayout
 
 
 class Function:
@@ -39,6 +41,11 @@ class Function:
         """The value that a table has at an unsigned index."""
         address = self.element(bits, table, self(f"zext i{index_bits} {index} to i64"))
         return self(f"load i{bits}, ptr {address}")
+
+    def shuffled(self, kind: str, a: str, b: str, order: Sequence[int]) -> str:
+        """The lanes with those numbers, of two vectors laid end to end."""
+        picks = ", ".join(f"i32 {lane}" for lane in order)
+        return self.pure(f"shufflevector {kind} {a}, {kind} {b}, <{len(order)} x i32> <{picks}>")
 
     def prefetch(self, address: str, start: int, size: int) -> None:
         """Ask memory for `size` bytes, from `start` bytes past an address."""

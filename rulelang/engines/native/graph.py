@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from rulelang.engines.native.channels import Channels, Coded
+from rulelang.engines.native.channels import PAD, Channels, Coded
+from rulelang.engines.reference import Record, evaluator
+from rulelang.program import Definition
 from rulelang.program.nodes import (
     COMPARISONS,
     FALSE,
@@ -20,14 +22,17 @@ from rulelang.program.nodes import (
     Extent,
     Extreme,
     Gate,
+    Leaf,
     Node,
     Not,
     Operation,
     Product,
     Ref,
+    Scan,
     Select,
     Sum,
 )
+from rulelang.program.walk import rewrite, walk
 
 _LARGEST = 128
 _WIDEST = 24
@@ -45,21 +50,46 @@ class Indexed(Operation):
         return Extent(min(self.entries), max(self.entries))
 
 
+@dataclass(frozen=True, eq=False)
+class Running(Scan):
+    """A running sum that starts anywhere and may wrap, so that only a `Difference` means anything.
+
+    It is a temporary's whole body. It has no second operand where it never restarts.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Operation):
+    """Of two reads of a `Running`, which are no more than its `steps` apart."""
+
+    def _extent(self) -> Extent:
+        return self.operands[0].extent
+
+
 def with_zero(extent: Extent) -> Extent:
     return Extent(min(extent.low, 0), max(extent.high, 0), 0, extent.truth)
 
 
+def span(node: Node) -> tuple[int, int]:
+    """The least and the greatest offset that a node reads."""
+    offsets = [each.offset for each in walk(node) if isinstance(each, Leaf)] or [0]
+    return min(offsets), max(offsets)
+
+
 class Graph:
-    def __init__(self, channels: Channels) -> None:
-        self.channels = channels
+    def __init__(self, channels: Channels, gapless: bool) -> None:
+        self.channels, self.gapless = channels, gapless
         self.bodies: dict[str, Node] = {}
         """Each definition comes after those that it reads at its own position."""
         self.bounds: dict[str, Extent] = {}
+        self.temporaries: set[str] = set()
+        """The definitions that are not the theory's own, and so are not kept from block to block."""
         self.cycle: set[str] = set()
         """The definitions of the cycle that is being built."""
         self.looped: set[Node] = set()
         """The nodes that depend on that cycle."""
         self._nodes: dict[tuple[Any, ...], Node] = {}
+        self._edges: dict[str, int] = {}
         self._sizes: dict[Node, int] = {}
         self._temporaries: dict[tuple[Node, bool], str] = {}
 
@@ -98,10 +128,33 @@ class Graph:
         if (body, number) not in self._temporaries:
             name = self._temporaries[body, number] = f"<{len(self._temporaries)}>"
             self.bodies[name] = body
+            self.temporaries.add(name)
             self.bounds[name] = Extent(0, 1) if number else with_zero(body.extent)
             if body in self.looped:
                 self.cycle.add(name)
         return self.ref(self._temporaries[body, number])
+
+    def stored(self, node: Node, *, number: bool = False) -> Ref:
+        """A node as a read of a temporary, which it shares with itself at other offsets.
+
+        Without gaps the read is at the node's nearest offset, so that where it leaves the record,
+        all that the node reads is padding.
+        """
+        (low, high), moved = span(node), dict[Node, Node]()
+        origin = max(low, min(high, 0)) if self.gapless else low
+        for each in walk(node):
+            if isinstance(each, Ref):
+                moved[each] = self.ref(each.name, each.offset - origin)
+            elif isinstance(each, Coded):
+                moved[each] = self._made(
+                    Coded, each.channel, each.entries, offset=each.offset - origin
+                )
+            elif each.children:
+                fields = [vars(each)[name] for name in ("kind", "relation") if name in vars(each)]
+                moved[each] = self._made(
+                    type(each), tuple(moved.get(child, child) for child in each.children), *fields
+                )
+        return self.ref(self.temporary(moved.get(node, node), number=number).name, origin)
 
     def ref(self, name: str, offset: int = 0) -> Ref:
         return self._made(Ref, name, self.bounds[name], offset=offset)  # type: ignore[return-value]
@@ -118,8 +171,44 @@ class Graph:
     def indexed(self, index: Node, entries: Sequence[int]) -> Node:
         if min(entries) == max(entries):
             return self.const(entries[0])
-        stored = self.temporary(index, number=True)
-        return self.temporary(self._made(Indexed, (stored,), tuple(entries)))
+        stored = self.stored(index, number=True)
+        found = self.temporary(self._made(Indexed, (self.ref(stored.name),), tuple(entries)))
+        return self.ref(found.name, stored.offset)
+
+    def run_total(self, first: Ref, step: int, count: int) -> Node:
+        """The sum of a temporary or a definition at so many offsets, which are 1 or -1 apart."""
+        term, last = self.ref(first.name), first.offset + step * (count - 1)
+        if not self.gapless:
+            running = self.temporary(self._made(Running, (term,), "sum", 1, count))
+            offsets, edge = (last, first.offset - 1), 0
+        else:
+            edge, restart = self.edge(term), self.coded(self.channels.pad(step))
+            term = self.temporary(self.combined("sum", [term, self.const(-edge)])) if edge else term
+            operands = term, self.temporary(restart, number=True)
+            running = self.temporary(self._made(Running, operands, "sum", -step, count))
+            offsets = first.offset, last + step
+        total = self._operation(Difference, [self.ref(running.name, at) for at in offsets])
+        return self.combined("sum", [total, self.const(edge * count)])
+
+    def edge(self, leaf: Node) -> int:
+        """A leaf's value where all that it depends on is padding."""
+        if isinstance(leaf, Coded):
+            return leaf.entries[PAD]
+        assert isinstance(leaf, Ref)
+        if leaf.name not in self.temporaries or isinstance(body := self.bodies[leaf.name], Running):
+            return 0
+        if leaf.name not in self._edges:
+            if isinstance(body, Indexed):
+                value = body.entries[min(self.edge(body.operands[0]), len(body.entries) - 1)]
+            else:
+                value = evaluator(Definition("", rewrite(body, self._in_padding)), Record())(0)
+            self._edges[leaf.name] = int(value)
+        return self._edges[leaf.name]
+
+    def _in_padding(self, node: Node) -> Node:
+        if isinstance(node, Difference):
+            return Const(0)
+        return Const(self.edge(node)) if isinstance(node, Leaf) else node
 
     def negation(self, node: Node) -> Node:
         if node is TRUE or node is FALSE:

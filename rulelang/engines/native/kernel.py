@@ -15,6 +15,7 @@ from rulelang.data.batch import Batch
 from rulelang.engines.contract import Past
 from rulelang.engines.native import tiles
 from rulelang.engines.native.copies import Slots
+from rulelang.engines.native.gapless import JOINS
 from rulelang.engines.native.plan import STEP, Plan
 from rulelang.engines.native.scratch import WRONG_GUESS, ScratchLayout
 from rulelang.engines.native.shares import GappedRecords, Share, shares
@@ -25,6 +26,7 @@ from rulelang.runtime.threads import thread_count
 _WORTH_A_THREAD = 1 << 21
 """In positions times operations."""
 _HUGE_PAGE = 2 << 20
+_CACHE_BITS = 8 * (24 << 20)
 
 Scratch = NDArray[np.uint8]
 
@@ -33,8 +35,15 @@ class WrongGuessError(Exception):
     """Backward state reached farther than a plan's halo."""
 
 
+def is_past_the_cache(plan: Plan, positions: int) -> bool:
+    """Whether the outputs are too large to stay in it, and the kernel can store whole lines."""
+    if positions < 2 * _HUGE_PAGE or plan.anchored or not (plan.is_pointwise and plan.is_in_place):
+        return False
+    return positions * sum(plan.buffers[name].bits for name in plan.outputs.values()) > _CACHE_BITS
+
+
 class Kernel:
-    """`wide` names the open inputs whose codes are int32."""
+    """`wide` names the inputs whose codes are int32."""
 
     def __init__(self, plan: Plan, room: int, wide: Sequence[str], target: Processor) -> None:
         self._plan, self._layout, self._slots = plan, ScratchLayout(plan, room), Slots(plan, wide)
@@ -42,9 +51,7 @@ class Kernel:
         text += Stages(plan, self._layout, self._slots, target.shuffle).text()
         parameters = (c_void_p, c_void_p, *[c_int64] * 5, c_char_p)
         self._run = compiled(text, "run", parameters, target=target)
-        self._work = sum(stage.work for stage in plan.stages)
         self._cells = [_cell(plan.buffers[name].bits) for name in plan.outputs.values()]
-        self._is_pointwise = plan.is_pointwise
         margins = self._layout.margins
         self._padded = [margins[c.name] for c in plan.channels if c.blank and c.name in margins]
 
@@ -61,7 +68,7 @@ class Kernel:
         arrays += [channel.table(batch.columns) for channel in self._slots.recoded]
         arrays += [*outputs, *[offsets] * self._plan.anchored]
         addresses = struct.pack(f"{len(arrays)}P", *map(_address, arrays))
-        offsets = np.array([0, rows], np.int64) if self._is_pointwise else offsets
+        offsets = np.array([0, rows], np.int64) if self._plan.is_pointwise else offsets
         stream = GappedRecords(offsets, self._plan.gap)
 
         def run(scratch: Scratch, begin: int, end: int, keep: bool) -> None:
@@ -69,7 +76,7 @@ class Kernel:
             self._run(_address(scratch), _address(offsets), stream.records, *places, addresses)
 
         if threads is None:
-            worth = int(rows * self._work / _WORTH_A_THREAD)
+            worth = int(rows * self._plan.work / _WORTH_A_THREAD)
             threads = min(worth, thread_count()) if worth > 1 else 1
         if not rows:
             used = []
@@ -122,7 +129,7 @@ class Kernel:
 
     def _recall(self, scratch: Scratch, past: Past) -> None:
         """Put the positions before the batch into the buffers' margins."""
-        known = dict(past.values)
+        known = {**past.values, JOINS: np.ones(past.length, np.uint8)}
         known.update((n, np.array([each.state(past)])) for n, each in self._plan.automata.items())
         for channel in self._plan.channels:
             cells = channel.array(past.columns)

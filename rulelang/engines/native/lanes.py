@@ -11,8 +11,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from rulelang.engines.native.channels import Coded
+from rulelang.engines.native.bit_fields import BitField, field_bits
+from rulelang.engines.native.channels import PAD, Coded
 from rulelang.engines.native.function import Function
+from rulelang.engines.native.graph import Difference
 from rulelang.engines.native.plan import STEP, Latch, Plan, width
 from rulelang.engines.native.scratch import ScratchLayout
 from rulelang.engines.native.simplify import MOST_SHUFFLED
@@ -20,6 +22,7 @@ from rulelang.program import nodes as n
 from rulelang.program.walk import walk
 
 _CONDITIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_PAST_THE_CACHE = f"align {STEP}, !nontemporal !{{i32 1}}"
 _SHUFFLES = {16: "ssse3.pshuf.b.128", 32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}
 
 
@@ -61,7 +64,9 @@ class Lanes:
                 changed = self._code(f"icmp ne {self._mask} {self._packed(changed)}, 0")
         if name in self._plan.buffers:
             address = self._address(name, 0)
-            self._code.do(f"store {self._type(bits)} {value.text}, ptr {address}, align 1")
+            is_far = self._plan.skips_cache and name in self._layout.ports
+            how = _PAST_THE_CACHE if is_far and bits * self._lanes >= 8 * STEP else "align 1"
+            self._code.do(f"store {self._type(bits)} {value.text}, ptr {address}, {how}")
         return changed
 
     def _type(self, bits: int) -> str:
@@ -78,9 +83,10 @@ class Lanes:
             emit = code if name in self._plan.bodies else code.pure
             return emit(f"load {self._type(bits)}, ptr {self._address(name, at)}, align 1")
 
-        if bits > 1 or not (shift := offset % self._word):
+        if bits > 1 or not offset % 8:
             bounds = self._plan.bounds.get(name)
             return Operand(load(offset), bits, bounds is not None and bounds.low < 0)
+        shift = offset % self._word
         words = load(offset - shift + self._word), load(offset - shift), self._words(shift)
         return Operand(code.intrinsic("fshr", self._mask, words), 1)
 
@@ -129,6 +135,10 @@ class Lanes:
                 masks = [self._cast(each, 1) for each in node.operands]
                 neutral, operation = (-1, "and") if kind == "all" else (0, "or")
                 text = self._folded(operation, 1, masks or [self._words(neutral)])
+            case BitField():
+                text = self._field(node, bits)
+            case Difference():
+                text = self._folded("sub", bits, [self._cast(each, bits) for each in node.operands])
             case n.Sum() | n.Product():
                 terms = [self._cast(each, bits) for each in node.operands]
                 text = self._folded("add" if isinstance(node, n.Sum) else "mul", bits, terms)
@@ -163,20 +173,36 @@ class Lanes:
         )
 
     def _latch(self, latch: Latch, name: str) -> Operand:
-        """In `start + keep + before`, the carry into each bit is the state one step back."""
-        code, mask = self._code, self._mask
+        code, mask, lanes = self._code, self._mask, self._lanes
+        start, keep = (self._cast(each, 1) for each in latch.operands)
+        last = self._load(name, -latch.direction * lanes).text
+        if latch.direction > 0:
+            # In `start + keep + before`, the carry into each bit is the state one step back.
+            total = self._folded("add", 1, [start, keep, code(f"lshr {mask} {last}, {lanes - 1}")])
+            before = self._folded("xor", 1, [start, keep, total])
+        else:
+            # No carry runs downward, so a start spreads by 1 lane, then by 2, then by 4.
+            for distance in (1 << power for power in range(lanes.bit_length() - 1)):
+                spread = self._folded("and", 1, [keep, code(f"lshr {mask} {start}, {distance}")])
+                start = self._folded("or", 1, [start, spread])
+                keep = self._folded("and", 1, [keep, code(f"ashr {mask} {keep}, {distance}")])
+            before = code(f"sub {mask} 0, {code(f'and {mask} {last}, 1')}")
+        return Operand(self._folded("or", 1, [start, self._folded("and", 1, [keep, before])]), 1)
 
-        def oriented(bits: str) -> str:
-            return bits if latch.direction > 0 else code.intrinsic("bitreverse", mask, [bits])
-
-        start, keep = (oriented(self._cast(each, 1)) for each in latch.operands)
-        last = oriented(self._load(name, -latch.direction * self._lanes).text)
-        before = code(f"lshr {mask} {last}, {self._lanes - 1}")
-        carries = self._folded(
-            "xor", 1, [start, keep, self._folded("add", 1, [start, keep, before])]
-        )
-        kept = self._folded("and", 1, [keep, carries])
-        return Operand(oriented(self._folded("or", 1, [start, kept])), 1)
+    def _field(self, node: BitField, bits: int) -> str:
+        cell, low = self._values[node.operands[0]], node.entries.extent.low
+        mask, pad = (1 << field_bits(node.entries)) - 1, node.entries[PAD] - low
+        if bits == 1:
+            bit = self._folded(
+                "and", cell.bits, [cell.text, self._splat(1 << node.shift, cell.bits)]
+            )
+            test = f"icmp {'eq' if pad else 'ne'} {self._type(cell.bits)} {bit}, zeroinitializer"
+            return self._packed(self._code(test))
+        value = self._folded("lshr", cell.bits, [cell.text, self._splat(node.shift, cell.bits)])
+        value = self._resized(Operand(value, cell.bits), bits)
+        for operation, number in (("and", mask), ("xor", pad), ("add", low)):
+            value = self._folded(operation, bits, [value, self._splat(number, bits)])
+        return value
 
     def _coded(self, leaf: Coded, bits: int) -> str:
         code, entries = self._code, leaf.entries
@@ -236,10 +262,7 @@ class Lanes:
         return pieces[0]
 
     def _arranged(self, a: str, b: str, size: int, order: Sequence[int]) -> str:
-        vector, picks = f"<{size} x i8>", ", ".join(f"i32 {lane}" for lane in order)
-        return self._code.pure(
-            f"shufflevector {vector} {a}, {vector} {b}, <{len(order)} x i32> <{picks}>"
-        )
+        return self._code.shuffled(f"<{size} x i8>", a, b, order)
 
 
 def _wrapped(number: int, bits: int) -> int:

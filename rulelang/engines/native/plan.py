@@ -10,21 +10,26 @@ holds the end of the last one, so state carries on. The last `halo` positions of
 what comes next; they are worked out again as the start of the next tile. Where there is no bound
 on that (backward state), a tile is whole records, or else the halo is a guess: the state is given a
 stretch in which to forget how it started, and the next tile checks what it came to.
+
+Where records are short beside their gaps, there are none, and reads are masked (`gapless.py`).
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Literal
 
 from rulelang.engines.contract import dtype_of
 from rulelang.engines.native.automata import Automata, StateMachine
+from rulelang.engines.native.bit_fields import pack_fields
 from rulelang.engines.native.channels import Channel, Coded
-from rulelang.engines.native.graph import Graph, Indexed
+from rulelang.engines.native.gapless import JOINS, mask_reads
+from rulelang.engines.native.graph import Graph, Indexed, Running
 from rulelang.engines.native.simplify import Simplifier, Sizes, is_gathered
 from rulelang.program import Program
-from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Node, Not, Operation, Ref, Scan
+from rulelang.program.nodes import FALSE, TRUE, Extent, Gate, Leaf, Node, Not, Operation, Ref, Scan
 from rulelang.program.walk import components, rewrite_all, walk
 from rulelang.runtime.collector import paused
 
@@ -34,10 +39,13 @@ _LARGEST_HALO = 1 << 20
 FORGETTING = 1024
 """The positions that backward state is given to forget a guess."""
 _LARGEST_STAGE = 256
-_VECTOR_BITS = 1024
+_VECTORS = 4
+"""A step's widest numbers fill this many of the processor's vectors."""
 GATE_LANES = 4 * STEP
 """A loop over gates alone takes this many positions at a step, and may run past the tile's end."""
 _FEWEST_GATES = 12
+_PASSES = 4
+"""About how many times a cycle is evaluated at each step."""
 _UNROLLED = 8
 """A loop of scalar code takes this many positions at a step."""
 
@@ -73,11 +81,17 @@ class Stage:
     lanes: int
     parts: list[list[str]]
     size: int = 0
+    is_local: bool = False
+    """Whether it hands nothing from tile to tile, whichever way it runs."""
+
+    @property
+    def is_backward_state(self) -> bool:
+        return self.direction < 0 and not self.is_local
 
     @property
     def work(self) -> float:
         """Roughly, its operations for each position."""
-        return (self.size + 4) / self.lanes
+        return (self.size + 4) * (_PASSES if self.kind == "cycle" else 1) / self.lanes
 
 
 @dataclass
@@ -92,6 +106,8 @@ class Plan:
     """Whether each lane is a record, at its anchor, and not a position."""
     automata: dict[str, StateMachine]
     """Even those that were folded away, which also supposes that they start in a known state."""
+    delay: int
+    """The most positions by which a temporary is late."""
     stages: list[Stage] = field(default_factory=list)
     channels: list[Channel] = field(default_factory=list)
     buffers: dict[str, Buffer] = field(default_factory=dict)
@@ -100,12 +116,28 @@ class Plan:
     seam: int = 0
     """How far past a tile its positions read backward state."""
     is_guess: bool = False
+    skips_cache: bool = False
+    """Whether outputs go straight to memory, which saves reading it first. They must be aligned."""
 
     def guessed(self) -> Plan:
         """The same with a halo. It is exact if each tile's seam is what the next starts with."""
         return replace(self, halo=self.seam + FORGETTING, is_guess=True)
 
+    @cached_property
+    def work(self) -> float:
+        return sum(stage.work for stage in self.stages)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(stage.size for stage in self.stages)
+
     @property
+    def is_in_place(self) -> bool:
+        """Whether a tile with no gap in it can be worked on in the caller's arrays."""
+        is_converted = any(each.is_recoded or each.most for each in self.channels)
+        return not is_converted and (self.halo is not None or not self.gap)
+
+    @cached_property
     def is_pointwise(self) -> bool:
         """Whether no position reads another, so that the ends of records do not matter."""
         return not any(each.back or each.ahead for each in self.buffers.values())
@@ -113,14 +145,15 @@ class Plan:
     @property
     def tail(self) -> int:
         """Temporaries are read this far past the last record's gap."""
-        return self.halo if self.is_guess and self.halo else rounded(self.gap)
+        return self.halo if self.is_guess and self.halo else rounded(max(self.gap, self.delay, 1))
 
 
 @paused()
 def plan(
-    program: Program, wanted: Sequence[str], sizes: Sizes, shuffles: bool, anchor: int | None = None
+    program: Program, wanted: Sequence[str], sizes: Sizes, shuffle: int, anchor: int | None = None
 ) -> Plan:
-    """With an `anchor`, the program is one that `at_anchor` wrote."""
+    """`shuffle` is the processor's. With an `anchor`, the program is one that `at_anchor` wrote."""
+    shuffles = bool(shuffle)
     simple = Simplifier(program, sizes, shuffles, anchor)
     graph, outputs = simple.graph, {}
     for name in wanted:
@@ -131,13 +164,17 @@ def plan(
         graph.bounds[output] = Extent(0, 255) if is_byte else signed
     _make_automata(graph, simple.cycles, shuffles)
     _share_tests(graph)
+    if sizes.gapless:
+        mask_reads(graph)
     graph.bodies.update({n: _latch(n, body) or body for n, body in graph.bodies.items()})
     bodies = _needed(graph.bodies, outputs.values())
     automata = {name: body for name, body in graph.bodies.items() if isinstance(body, StateMachine)}
-    result = Plan(bodies, graph.bounds, outputs, simple.reach, anchor is not None, automata)
+    units = simple.units | pack_fields(bodies, graph.bounds, shuffles)
+    gap, delay = 0 if sizes.gapless else simple.reach, _delay(bodies, graph.temporaries)
+    result = Plan(bodies, graph.bounds, outputs, gap, anchor is not None, automata, delay)
     reads = {name: list(_reads(body)) for name, body in result.bodies.items()}
-    _schedule(result, reads, shuffles)
-    _allocate(result, reads, simple.units)
+    _schedule(result, reads, shuffle)
+    _allocate(result, reads, units)
     return result
 
 
@@ -150,10 +187,46 @@ def _share_tests(graph: Graph) -> None:
             alike.setdefault((node.channel, node.entries), []).append(node)
     shifted: dict[Node, Node] = {}
     for number, tests in enumerate(each for each in alike.values() if len(each) > 2):
-        name, first = f"<test {number}>", min(tests, key=lambda test: test.offset)
-        graph.bodies[name], graph.bounds[name] = first, first.extent
-        shifted.update((test, graph.ref(name, test.offset - first.offset)) for test in tests)
+        graph.temporaries.add(name := f"<test {number}>")
+        graph.bodies[name], graph.bounds[name] = replace(tests[0], offset=0), tests[0].extent
+        shifted.update((test, graph.ref(name, test.offset)) for test in tests)
     graph.bodies.update(zip(names, rewrite_all(bodies, lambda n: shifted.get(n, n)), strict=True))
+
+
+def _delay(bodies: dict[str, Node], temporaries: set[str]) -> int:
+    """Make each temporary so late that none is read at a negative offset, and give the most.
+
+    Nothing is known of a temporary before a batch's first position. So where `t = x@0` is read as
+    `t@-3` and `t@0`, it becomes `t = x@-3`, read as `t@0` and `t@3`.
+    """
+    reads = {
+        name: [(str(read), at) for read, at in _reads(body) if read in temporaries]
+        for name, body in bodies.items()
+    }
+    needs = {name: [read for read, _ in reads[name]] for name in bodies if name in temporaries}
+    order = [name for name in bodies if name not in needs]
+    order += (name for names in reversed(components(needs)) for name in names)
+    delays = dict.fromkeys(bodies, 0)
+    for name in order:
+        for read, at in reads[name]:
+            delays[read] = max(delays[read], delays[name] - at)
+    leaves: dict[tuple[Node, int], Node] = {}
+
+    def moved(node: Node, late: int) -> Node:
+        if not isinstance(node, Leaf):
+            return node
+        by = (delays.get(node.name, 0) if isinstance(node, Ref) else 0) - late
+        if by and (node, by) not in leaves:
+            leaves[node, by] = replace(node, offset=node.offset + by)
+        return leaves.get((node, by), node)
+
+    alike: dict[int, list[str]] = {}
+    for name, late in delays.items():
+        alike.setdefault(late, []).append(name)
+    for late, names in alike.items() if any(alike) else ():
+        changed = rewrite_all([bodies[name] for name in names], partial(moved, late=late))
+        bodies.update(zip(names, changed, strict=True))
+    return max(alike, default=0)
 
 
 def _make_automata(graph: Graph, cycles: Sequence[set[str]], shuffles: bool) -> None:
@@ -213,7 +286,7 @@ def _needed(bodies: Mapping[str, Node], roots: Iterable[str]) -> dict[str, Node]
 _Reads = Mapping[str, Sequence[tuple[str | Channel, int]]]
 
 
-def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
+def _schedule(plan: Plan, reads: _Reads, shuffle: int) -> None:
     """Fuse definitions into as few loops as their offsets allow, and find the halo."""
     rank = {name: index for index, name in enumerate(plan.bodies)}
     needs = {name: [r for r, _ in each if isinstance(r, str)] for name, each in reads.items()}
@@ -224,7 +297,7 @@ def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
         names.sort(key=rank.__getitem__)
         own = set(names)
         offsets = [at for name in names for read, at in reads[name] if read in own]
-        stage = _stage(plan, names, offsets, shuffles)
+        stage = _stage(plan, names, offsets, shuffle)
         outer = [(read, at) for name in names for read, at in reads[name] if read not in own]
         # Ordinary loops have even levels, so that they meet; all other kinds fall between.
         after = max((level[read] + 2 * (at != 0) for read, at in outer if read in level), default=0)
@@ -242,11 +315,11 @@ def _schedule(plan: Plan, reads: _Reads, shuffles: bool) -> None:
             plan.stages.append(stage)
         last = kind
     halo = rounded(max(ahead.values(), default=0))
-    bounded = halo <= _LARGEST_HALO and all(stage.direction >= 0 for stage in plan.stages)
+    bounded = halo <= _LARGEST_HALO and not any(stage.is_backward_state for stage in plan.stages)
     plan.halo, plan.seam = halo if bounded else None, halo + plan.tail
 
 
-def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: bool) -> Stage:
+def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffle: int) -> Stage:
     parts, size, widest = [list[str]()], 0, 8
     for name in names:
         nodes = list(walk(plan.bodies[name]))
@@ -256,13 +329,15 @@ def _stage(plan: Plan, names: Sequence[str], offsets: Sequence[int], shuffles: b
         parts[-1].append(name)
         size += len(nodes)
         widest = max(widest, width(plan.bounds[name]), *(_lane_bits(node) for node in nodes))
-    body, lanes = plan.bodies[names[0]], min(STEP, max(8, _VECTOR_BITS // widest))
+    step_bits = 8 * _VECTORS * max(shuffle, 32)
+    body, lanes = plan.bodies[names[0]], min(STEP, max(8, step_bits // widest))
     if isinstance(body, Scan):
-        return Stage("scan", body.direction, _UNROLLED, parts, 3 * _UNROLLED)
+        size = 3 * lanes if body.stride > 1 else 16
+        return Stage("scan", body.direction, lanes, parts, size, isinstance(body, Running))
     if isinstance(body, StateMachine):
         return Stage("automaton", body.direction, _UNROLLED, parts, 2 * _UNROLLED)
     if isinstance(body, Indexed) or (
-        is_gathered(body, shuffles) and not plan.bounds[names[0]].truth
+        is_gathered(body, bool(shuffle)) and not plan.bounds[names[0]].truth
     ):
         return Stage("gather", 1, _UNROLLED, parts, 2 * _UNROLLED)
     if not offsets and size >= _FEWEST_GATES and plan.bounds[names[0]].truth:
@@ -296,7 +371,7 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
         buffer.ahead = max(buffer.ahead, rounded(offset))
 
     for name, body in plan.bodies.items():
-        if isinstance(body, Scan | Latch | StateMachine):
+        if isinstance(body, Scan | Latch | StateMachine) and not isinstance(body, Running):
             keep(name, body.back if isinstance(body, Scan) else -body.direction)
         for read, offset in reads[name]:
             if offset or home.get(read) is not home[name] or home[name].kind != "plain":  # type: ignore[arg-type]
@@ -304,6 +379,8 @@ def _allocate(plan: Plan, reads: _Reads, units: Mapping[str, Channel]) -> None:
     # Even an input that its supposed size has folded away must be seen to be of that size.
     for name in (*(name for name, each in units.items() if each.most), *plan.outputs.values()):
         keep(name, 0)
+    if JOINS in plan.buffers:  # An empty first record ends before the tile.
+        keep(JOINS, -1)
     plan.channels = list(channels)
 
 

@@ -153,8 +153,7 @@ def _turn() -> Function:
     base = code(f"getelementptr <{_ROW} x i8>, ptr %rows, i64 %at")
 
     def picked(a: str, b: str, size: int, order: Sequence[int]) -> str:
-        picks = f"<{len(order)} x i32> <{', '.join(f'i32 {each}' for each in order)}>"
-        return code(f"shufflevector <{size} x i8> {a}, <{size} x i8> {b}, {picks}")
+        return code.shuffled(f"<{size} x i8>", a, b, order)
 
     vectors = []
     for row in range(_ROW):

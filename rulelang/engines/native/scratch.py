@@ -44,8 +44,7 @@ class ScratchLayout:
         names = [*(channel.name for channel in plan.channels), *plan.outputs.values()]
         self.coming = {} if plan.anchored else {name: 8 + 16 * n for n, name in enumerate(names)}
         """The byte that holds where the next tile's part of a channel's or an output's array is."""
-        copied = plan.halo is None or any(each.is_recoded or each.most for each in plan.channels)
-        self.ports = {} if copied else {name: byte + 8 for name, byte in self.coming.items()}
+        self.ports = {name: byte + 8 for name, byte in self.coming.items() if plan.is_in_place}
         """The byte that holds where this tile's part is, if that may be in the array itself."""
         self.starts: dict[str, int] = {}
         """The byte at which each buffer's tile starts."""
@@ -55,7 +54,7 @@ class ScratchLayout:
             at = self.starts[name] + rounded((capacity + buffer.ahead + OVERRUN) * buffer.bits // 8)
         self.seams: dict[str, slice] = {}
         """Where a tile leaves its guess at backward state, for the next to check."""
-        backward = [stage for stage in plan.stages if stage.direction < 0 and plan.is_guess]
+        backward = [stage for stage in plan.stages if stage.is_backward_state and plan.is_guess]
         for name in (name for stage in backward for part in stage.parts for name in part):
             self.seams[name] = slice(at, at := at + plan.seam * plan.buffers[name].bits // 8)
         self.spare = at

@@ -28,6 +28,8 @@ class Sizes(NamedTuple):
 
     numbers: tuple[tuple[str, int], ...] = ()
     length: int | None = None
+    gapless: bool = False
+    """Whether records are so short that they are best left with no padding between them."""
 
 
 def is_gathered(leaf: n.Node, shuffles: bool) -> bool:
@@ -40,11 +42,12 @@ class Simplifier(Fold[n.Node]):
     """Fills `graph`. The definitions in `masked` must be 0 wherever `pad` holds."""
 
     def __init__(self, program: Program, sizes: Sizes, shuffles: bool, anchor: int | None) -> None:
-        self.graph = Graph(Channels(program, anchor))
+        self.graph = Graph(Channels(program, anchor), sizes.gapless)
         self.units: dict[str, Channel] = {}
         self._windows, self._sizes, self._shuffles = Windows(self.graph), sizes, shuffles
         leaves = [self._near(leaf) for d in program.definitions.values() for leaf in d.leaves]
-        self.masked = {leaf.name for leaf in leaves if isinstance(leaf, n.Ref) and leaf.offset}
+        refs = (leaf for leaf in leaves if isinstance(leaf, n.Ref) and not sizes.gapless)
+        self.masked = {ref.name for ref in refs if ref.offset}
         strides = [d.body.stride for d in program.cyclic if isinstance(d.body, n.Scan)]
         self.reach = 1 if anchor else max([1, *strides, *(abs(leaf.offset) for leaf in leaves)])
         self._offsets: dict[object, set[int]] = {}
@@ -165,13 +168,10 @@ class Simplifier(Fold[n.Node]):
         return self.graph.ref(channel.name, offset)
 
     def _symbolic(self, leaf: Coded) -> n.Node:
-        """A table that is read at several offsets is looked up once, at the first of them."""
+        """A table that is read at several offsets is looked up once."""
         graph, offsets = self.graph, self._offsets[leaf.channel, leaf.entries]
         gathered = is_gathered(leaf, self._shuffles)
         if not gathered and (leaf.extent.truth or len(offsets) == 1 or not leaf.entries.listed):
             return graph.coded(leaf)
-        if len(offsets) > 2:
-            offsets.intersection_update([min(offsets), max(offsets)])
-        stored = graph.temporary(graph.coded(replace(leaf, offset=min(offsets))), number=True)
-        value = graph.ref(stored.name, leaf.offset - min(offsets))
+        value = graph.stored(graph.coded(leaf), number=True)
         return graph.compare(value, ">", graph.const(0)) if leaf.extent.truth else value

@@ -18,10 +18,10 @@ from rulelang.engines.native.function import Function
 from rulelang.engines.native.graph import Indexed
 from rulelang.engines.native.lanes import Lanes
 from rulelang.engines.native.plan import Plan, Stage
+from rulelang.engines.native.scans import ScanStep
 from rulelang.engines.native.scratch import ScratchLayout
-from rulelang.program.nodes import Ref, Scan
+from rulelang.program.nodes import Ref
 
-_UNPREDICTABLE = "!unpredictable !{}"
 _LOOP = """
 define internal void @{name}(ptr noalias %scratch, i64 %count) nounwind {{
 entry:
@@ -66,6 +66,8 @@ class Stages:
         stages = dict(enumerate(self._plan.stages))
         load, fetches = dict.fromkeys(stages, 0), dict[int, list[str]]()
         for name in sorted(self._layout.coming, key=lambda name: -self._bits[name]):
+            if self._plan.skips_cache and name in self._plan.bodies:
+                continue
             bits = self._bits[name]
             least = min(stages, key=lambda n: (load[n] + bits) / stages[n].work)
             load[least] += bits
@@ -87,7 +89,7 @@ class Stages:
         if stage.kind == "automaton":  # It comes first, as a scan does, for its phi.
             before = self._automaton(code, name, stage)
         elif stage.kind == "scan":
-            before = self._scan(code, stage)
+            before = ScanStep(code, self._plan, self._layout, stage, self._shuffle or 16).write()
         for array in fetched:
             self._fetch(code, array, stage.lanes)
         match stage.kind:
@@ -135,44 +137,6 @@ class Stages:
         bits = self._plan.buffers[name].bits
         return f"i{bits}", code.address(self._layout, name, offset)
 
-    def _scan(self, code: Function, stage: Stage) -> str:
-        name = stage.parts[0][0]
-        scan, bits = self._plan.bodies[name], self._plan.buffers[name].bits
-        assert isinstance(scan, Scan)
-        kind, (term, restart) = f"i{bits}", scan.operands
-        assert isinstance(term, Ref) and isinstance(restart, Ref)
-        running = code(f"phi {kind} [%carried, %entry], [%updated, %step]")
-        total, base, signed = running, "0", term.extent.low < 0
-        for lane in range(stage.lanes)[:: stage.direction]:
-            narrow, address = self._scalar(code, term.name, lane)
-            value = code(f"load {narrow}, ptr {address}, align 1")
-            if narrow != kind:
-                value = code(f"{'sext' if signed else 'zext'} {narrow} {value} to {kind}")
-            flag = code(f"load i8, ptr {self._scalar(code, restart.name, lane)[1]}")
-            choose = f"select i1 {code(f'icmp ne i8 {flag}, 0')}"
-            if scan.stride > 1:
-                earlier = self._scalar(code, name, lane + scan.back)[1]
-                total = code(f"load {kind}, ptr {earlier}, align 1")
-            if scan.kind == "sum" and scan.stride > 1:
-                joined = code(f"add {kind} {total}, {value}")
-                total = code(f"{choose}, {kind} {value}, {kind} {joined}, {_UNPREDICTABLE}")
-            elif scan.kind == "sum":
-                # A running sum, less what it was at the last restart: neither waits for the other.
-                base = code(f"{choose}, {kind} {running}, {kind} {base}, {_UNPREDICTABLE}")
-                running = code(f"add {kind} {running}, {value}")
-                total = code(f"sub {kind} {running}, {base}")
-            else:
-                best = code.intrinsic(("s" if signed else "u") + scan.kind, kind, (total, value))
-                total = code(f"{choose}, {kind} {value}, {kind} {best}, {_UNPREDICTABLE}")
-            code.do(f"store {kind} {total}, ptr {self._scalar(code, name, lane)[1]}, align 1")
-        code.do(f"%updated = bitcast {kind} {total} to {kind}")
-        # A backward scan starts in padding, so what it is given there does not matter.
-        past = self._layout.starts[name] - bits // 8 * (scan.direction > 0)
-        return (
-            f"  %past = getelementptr i8, ptr %scratch, i64 {past}\n"
-            f"  %carried = load {kind}, ptr %past, align 1"
-        )
-
     def _automaton(self, code: Function, function: str, stage: Stage) -> str:
         name, mask = stage.parts[0][0], (1 << STATE_BITS) - 1
         words, (case,) = self._plan.automata[name].words, self._plan.bodies[name].children
@@ -181,7 +145,7 @@ class Stages:
         table = self._table(function, "i64", [*words, *[0] * (MOST_CASES - len(words))])
         state = code("phi i64 [%carried, %entry], [%updated, %step]")
         for lane in range(stage.lanes)[:: stage.direction]:
-            cell = code(f"load i8, ptr {code.address(self._layout, case.name, lane)}")
+            cell = code(f"load i8, ptr {code.address(self._layout, case.name, case.offset + lane)}")
             word, shift = code.entry(64, table, cell, 8), code(f"and i64 {state}, {mask}")
             state = code(f"lshr i64 {word}, {shift}")
             byte = code(f"and i8 {code(f'trunc i64 {state} to i8')}, {mask}")

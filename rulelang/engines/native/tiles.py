@@ -8,7 +8,7 @@ the caller's arrays.
 
 from __future__ import annotations
 
-from rulelang.engines.native import copies, record_lanes
+from rulelang.engines.native import copies, gapless, record_lanes
 from rulelang.engines.native.function import Function, blocks
 from rulelang.engines.native.plan import STEP, Plan
 from rulelang.engines.native.scratch import OVERRUN, WRONG_GUESS, ScratchLayout
@@ -21,6 +21,15 @@ define void @run(ptr %scratch, ptr %offsets, i64 %records, i64 %first, i64 %begi
 entry:
   %whole = call i64 @start(ptr %offsets, i64 %records)
   %keeps = icmp ne i64 %stop, 0
+  %edge = getelementptr i64, ptr %offsets, i64 %records
+  %total = load i64, ptr %edge
+  %all = alloca [2 x i64]
+  store i64 0, ptr %all
+  %all1 = getelementptr i64, ptr %all, i64 1
+  store i64 %total, ptr %all1
+  ; What is copied as one piece: each record, or with no gaps the whole batch.
+  %pieces = select i1 {gapped}, ptr %offsets, ptr %all
+  %piecesN = select i1 {gapped}, i64 %records, i64 1
   br label %tile
 tile:
   %origin = phi i64 [%begin, %entry], [%cut, %more]
@@ -39,7 +48,8 @@ tile:
 
   %gaps = mul i64 %record, {gap}
   %position = sub i64 %origin, %gaps
-  %cell = getelementptr i64, ptr %offsets, i64 %record
+  %piece = select i1 {gapped}, i64 %record, i64 0
+  %cell = getelementptr i64, ptr %pieces, i64 %piece
   %offset = load i64, ptr %cell
   %cell1 = getelementptr i64, ptr %cell, i64 1
   %offset1 = load i64, ptr %cell1
@@ -54,11 +64,10 @@ tile:
   %passed = mul i64 %unfinished, {gap}
   %onward = sub i64 %cut, %passed
   call void @point(ptr %scratch, ptr %arrays, i64 %position, i64 %onward, i1 %inside)
+{mark}
   br i1 %inside, label %work, label %in
 in:
-  %edge = getelementptr i64, ptr %offsets, i64 %records
-  %total = load i64, ptr %edge
-  call void @fill(ptr %scratch, ptr %offsets, i64 %record, i64 %records, i64 %origin, i64 %count,
+  call void @fill(ptr %scratch, ptr %pieces, i64 %piece, i64 %piecesN, i64 %origin, i64 %count,
                   i64 %total, ptr %arrays)
   br label %work
 work:
@@ -68,7 +77,7 @@ work:
   %drains = select i1 %inside, i1 false, i1 %keeps
   br i1 %drains, label %out, label %drained
 out:
-  call void @drain(ptr %scratch, ptr %offsets, i64 %record, i64 %records, i64 %origin,
+  call void @drain(ptr %scratch, ptr %pieces, i64 %piece, i64 %piecesN, i64 %origin,
                    i64 %settled, i64 %stop, ptr %arrays)
   br label %drained
 drained:
@@ -81,6 +90,7 @@ more:
   %done = or i1 %ended, %wrong
   br i1 %done, label %exit, label %tile
 exit:
+  fence seq_cst  ; Stores that skip the cache keep no order otherwise.
   ret void
 }}
 
@@ -121,6 +131,10 @@ exit:
 }}
 """
 
+_MARK = (
+    "  call void @mark(ptr %scratch, ptr %offsets, i64 %record, i64 %records, i64 %origin,"
+    " i64 %count)"
+)
 _FUNCTION = "define internal void @{name}({parameters}) nounwind {{\n{body}\n  ret void\n}}\n"
 _TRANSFER = (
     "ptr %scratch, ptr %offsets, i64 %first, i64 %records, i64 %origin, i64 %limit, i64 %total, "
@@ -154,10 +168,14 @@ def text(plan: Plan, layout: ScratchLayout, slots: copies.Slots) -> str:
             [f"  call void @stage{n}(ptr %scratch, i64 %count)" for n in range(len(plan.stages))]
         ),
         gap=plan.gap,
+        gapped=str(plan.gap > 0).lower(),
+        mark=_MARK * (gapless.JOINS in plan.buffers),
         room=layout.room,
         wrong_guess=WRONG_GUESS,
     )
     helpers: dict[str, str] = {}
+    if gapless.JOINS in plan.buffers:
+        helpers["mark"] = gapless.mark(layout.starts[gapless.JOINS])
     fill = record_lanes.fill if plan.anchored else copies.fill
     bodies = [
         ("fill", _TRANSFER, fill(plan, layout, slots, helpers)),

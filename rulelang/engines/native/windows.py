@@ -7,7 +7,7 @@ of them is then combined four at a time, so that its cost grows with the logarit
     sum(k in 0..20: x@k)   =   t16@0 + t4@16 + x@20
     where  t4 = x@0 + x@1 + x@2 + x@3  and  t16 = t4@0 + t4@4 + t4@8 + t4@12
 
-A temporary is the window's first term, so it is read only at offsets from 0 up: it needs no past.
+Where records have no gaps, a window is two: one on each side, built outward from the middle.
 """
 
 from __future__ import annotations
@@ -15,11 +15,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rulelang.engines.native.graph import Graph, Kind
+from rulelang.engines.native.graph import Graph, Kind, span
 from rulelang.program.nodes import Leaf, Node, Ref
 
 _RADIX = 4
 _SHORTEST_RUN = 12
+_SHORTEST_TOTAL = 40
 
 
 class Windows:
@@ -54,14 +55,23 @@ class Windows:
         return self._known[node]
 
     def _shared(self, kind: Kind, members: Sequence[tuple[int, Node]]) -> Iterator[Node]:
-        graph, (origin, first), is_gate = self._graph, members[0], kind in ("all", "any")
-        if len(members) < (_SHORTEST_RUN if is_gate and not first.children else 3):
+        graph, is_gate = self._graph, kind in ("all", "any")
+        if len(members) < (_SHORTEST_RUN if is_gate and not members[0][1].children else 3):
             yield from (node for _, node in members)
             return
-        if not isinstance(first, Ref) or (first.extent.truth and not is_gate):
-            first = graph.temporary(first, number=not is_gate)
-        for start, step, count in _runs([offset - origin for offset, _ in members]):
-            yield from self._run(kind, graph.ref(first.name, first.offset + start), step, count)
+        sides = [members]
+        if graph.gapless:
+            low, high = (each - members[0][0] for each in span(members[0][1]))
+            ahead = [each for each in members if each[0] + low >= 0]
+            behind = [each for each in members if each[0] + low < 0 and each[0] + high <= 0]
+            yield from (node for at, node in members if at + low < 0 < at + high)
+            sides = [ahead, behind[::-1]]
+        for side in filter(None, sides):
+            nearest, first = side[0]
+            if not isinstance(first, Ref) or (first.extent.truth and not is_gate):
+                first = graph.stored(first, number=not is_gate)
+            for start, step, count in _runs([offset - nearest for offset, _ in side]):
+                yield from self._run(kind, graph.ref(first.name, first.offset + start), step, count)
 
     def _run(self, kind: Kind, first: Ref, step: int, count: int) -> Iterator[Node]:
         def terms(indices: range) -> list[Node]:
@@ -70,9 +80,12 @@ class Windows:
         if not step:
             yield self._graph.product(first, self._graph.const(count)) if kind == "sum" else first
             return
+        if kind == "sum" and abs(step) == 1 and count >= _SHORTEST_TOTAL:
+            yield self._graph.run_total(first, step, count)
+            return
         while count >= _SHORTEST_RUN:
             yield from terms(range(count - count % _RADIX, count))
-            first = self._graph.temporary(self._graph.combined(kind, terms(range(_RADIX))))
+            first = self._graph.stored(self._graph.combined(kind, terms(range(_RADIX))))
             step, count = step * _RADIX, count // _RADIX
         yield from terms(range(count))
 
