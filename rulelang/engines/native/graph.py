@@ -7,7 +7,7 @@ temporary definition, because the compiler's time is linear only over functions 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from rulelang.engines.native.channels import PAD, Channels, Coded
@@ -40,7 +40,6 @@ _WIDEST = 24
 Kind = Literal["sum", "min", "max", "all", "any"]
 
 
-@dataclass(frozen=True, eq=False)
 class Indexed(Operation):
     """The entry that its operand numbers, or else the last. It is a temporary's whole body."""
 
