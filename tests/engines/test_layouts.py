@@ -21,13 +21,13 @@ HEAD = f"""input s : dna. input x : number(1). input w : symbol.
     table t = {{A: 3, C: -7, G: 100, pad: 5}}. table pair = {{AC: 4, CG: -9, TT: 2, others: 1}}.
     table long = {{{LONG_TABLE}, others: 2, pad: -3}}. set odd = {{{LONG_SET}}}.
     p :- s = A or p@-1, s != C. value u = x * x@1."""
-TERMS = ["t(s@k)", "x@k", "u@k", "pair@k", "long(w@k)", "t(s@(k - 2)) * t(s@k)"]
+TERMS = ["t(s@k)", "x@k", "u@k", "pair(s@k)", "long(w@k)", "t(s@(k - 2)) * t(s@k)"]
 TESTS = ["s@k = A", "not p@k", "pad@k", "s@k = C, s@(k + 1) != G", "w@k in odd", "x@k > 9"]
 TESTS += ['w@k matches "7$" or p@(k - 1)']
 
 
 def drawn_windows(choose):
-    """Windows on either side or both, of terms that are not 0 in padding or that read two places."""
+    """Windows on either side or both, of terms that are not 0 in padding or read two places."""
     rules = [HEAD]
     for number in range(3):
         low = choose.choice([-70, -45, -13, -2, 0, 3])

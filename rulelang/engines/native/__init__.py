@@ -135,7 +135,7 @@ class _Job:
         return self._kernels[key]
 
     def _laid_out(self, sizes: Sizes, batch: Batch) -> Sizes:
-        """With gaps or without: as for the last batch, unless the other way is well worth a plan."""
+        """With gaps or without: as for the last batch, unless the other way is worth a plan."""
         usual = self._plan(sizes := sizes._replace(gapless=self._gapless))
         if not self._anchor and may_be_beaten(usual, batch.positions, len(batch)):
             other = sizes._replace(gapless=not self._gapless)

@@ -82,7 +82,7 @@ class Graph:
         """Each definition comes after those that it reads at its own position."""
         self.bounds: dict[str, Extent] = {}
         self.temporaries: set[str] = set()
-        """The definitions that are not the theory's own, and so are not kept from block to block."""
+        """The definitions that are not the theory's own, and so are not kept between blocks."""
         self.cycle: set[str] = set()
         """The definitions of the cycle that is being built."""
         self.looped: set[Node] = set()
