@@ -9,8 +9,6 @@ is shifts of whole vectors:
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from rulelang.engines.native.channels import PAD, Channel, Coded, Entries
@@ -21,7 +19,6 @@ from rulelang.program.walk import rewrite_all, walk
 _CELL_BITS = 32
 
 
-@dataclass(frozen=True, eq=False)
 class BitField(Operation):
     """Of (cell,): one of the `entries`, from the bits that start at `shift`.
 

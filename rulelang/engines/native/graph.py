@@ -49,7 +49,6 @@ class Indexed(Operation):
         return Extent(min(self.entries), max(self.entries))
 
 
-@dataclass(frozen=True, eq=False)
 class Running(Scan):
     """A running sum that starts anywhere and may wrap, so that only a `Difference` means anything.
 
@@ -57,7 +56,6 @@ class Running(Scan):
     """
 
 
-@dataclass(frozen=True, eq=False)
 class Difference(Operation):
     """Of two reads of a `Running`, which are no more than its `steps` apart."""
 
