@@ -144,7 +144,7 @@ def scaling(data, folder):
 
 def threads(data, _):
     os.sched_setaffinity(0, CORES)
-    rules, chromosome, *_ = generated.CASES["many rules, one chromosome"](data.positions)
+    rules, chromosome, *_ = generated.CASES["many rules", "one record"](data.positions)
     cases = {
         "1,000 rules on one record": (rulelang.parse(rules), chromosome),
         "chou_fasman": (rulelang.load("chou_fasman"), data),

@@ -1,10 +1,11 @@
-"""Generated theories, each large in one way, with their C loops: rows of the matrix.
+"""Generated theories, each of one kind, with their C loops: rows of the matrix.
 
 Each runs on records of about 300 symbols, on records of 10, and on one record.
 """
 
 import random
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from gcc import by_code, c_loop
@@ -28,13 +29,20 @@ def members(letters):
     return by_code(dict.fromkeys(letters, 1), np.uint8)
 
 
-def residues(positions):
-    codes = np.array([LETTERS.index(each) for each in RESIDUES], np.uint8)
-    return Symbols(codes[np.random.default_rng(0).integers(0, 20, positions, np.uint8)], LETTERS)
+def drawn(letters, positions):
+    codes = np.array([LETTERS.index(each) for each in letters], np.uint8)
+    return Symbols(np.random.default_rng(0).choice(codes, positions), LETTERS)
+
+
+def readings(positions, seed=0):
+    """From 0 to 100 in hundredths. One in fifty is missing."""
+    draw = np.random.default_rng(seed)
+    known = draw.integers(0, 50, positions, np.uint8) > 0
+    return Numbers(draw.integers(0, 10_000, positions) * known, known, 2)
 
 
 def on_protein(rules, positions, name, *tables):
-    column = residues(positions)
+    column = drawn(RESIDUES, positions)
     return PROTEIN + rules, {"s": column}, name, [column.codes, *tables]
 
 
@@ -111,16 +119,42 @@ def open_alphabet(positions):
     return text, {"w": Symbols(codes, words)}, "open_alphabet", [codes, table, kinds]
 
 
-def numbers(positions):
-    """Two inputs, of which one cell in fifty is missing."""
-    text = f"""input x : number(2). input y : number(2). {CLASSES}
-        hit :- x > 1.5 * mean(k in -19..0: x@k), x * y > 1000."""
-    draw, columns = np.random.default_rng(0), {}
-    for name in "xy":
-        known = draw.integers(0, 50, positions, np.uint8) > 0
-        columns[name] = Numbers(draw.integers(0, 10_000, positions) * known, known, 2)
+def weight_matrix(positions):
+    """One matrix of 12 places, as a rule's condition."""
+    path = Path(__file__).parent / "theories" / "site.jaspar"
+    text = f'input s : dna. {CLASSES} matrix m = "{path}". hit :- m > 5.'
+    (rule,) = rulelang.parse(f"{text} feature site = m > 5.").program.features
+    scores = [dict(zip("ACGT", place, strict=True)) for place in rule.site.matrix.scores]
+    table = np.array([by_code(place, np.int32, others=-(10**6)) for place in scores])
+    column = drawn("ACGT", positions)
+    return text, {"s": column}, "weight_matrix", [column.codes, table]
+
+
+def on_readings(rules, name, **columns):
+    inputs = "".join(f"input {each} : number(2). " for each in columns)
     cells = [each for column in columns.values() for each in (column.units, column.known)]
-    return text, columns, "numbers", cells
+    return inputs + CLASSES + rules, columns, name, cells
+
+
+def numbers(positions):
+    rules = "hit :- x > 1.5 * mean(k in -19..0: x@k), x * y > 1000."
+    return on_readings(rules, "numbers", x=readings(positions), y=readings(positions, 1))
+
+
+def window_in_time(positions):
+    """Rows are 1 to 9 seconds apart."""
+    rules = "input at : time. hit :- x > 1.5 * mean(within 1min: x)."
+    text, columns, name, cells = on_readings(rules, "window_in_time", x=readings(positions))
+    times = 1_000 * np.random.default_rng(1).integers(1_000, 9_000, positions).cumsum()
+    columns["at"] = Numbers(times, np.ones(positions, bool), 6)
+    return text, columns, name, [times, *cells]
+
+
+def cusum(positions):
+    rules = """value before = if missing(drift@-1) then 0 else drift@-1.
+        value drift : number(2) = if missing(x) then before else max(0, before + x - 55).
+        hit :- drift > 100."""
+    return on_readings(rules, "cusum", x=readings(positions))
 
 
 def ordinary(positions):
@@ -129,12 +163,12 @@ def ordinary(positions):
 
 
 SHAPES = {
-    "ordinary records": ordinary,
-    "10-symbol records": lambda positions: np.append(np.arange(0, positions, 10), positions),
-    "one chromosome": lambda positions: [0, positions],
+    "records of 300": ordinary,
+    "records of 10": lambda positions: np.append(np.arange(0, positions, 10), positions),
+    "one record": lambda positions: [0, positions],
 }
 THEORIES = [wide_windows, mutual_state, counter, backward_state, scans, many_rules]
-THEORIES += [open_alphabet, numbers]
+THEORIES += [open_alphabet, weight_matrix, numbers, window_in_time, cusum]
 
 
 def case(theory, shape, positions):
@@ -145,7 +179,9 @@ def case(theory, shape, positions):
 
 
 CASES = {
-    f"{theory.__name__.replace('_', ' ')}, {name}": partial(case, theory, shape)
+    (theory.__name__.replace("_", " ").replace("cusum", "CUSUM"), name): partial(
+        case, theory, shape
+    )
     for theory in THEORIES
     for name, shape in SHAPES.items()
 }

@@ -8,6 +8,7 @@ from gcc import c_function, c_loop
 
 import rulelang
 from rulelang.program.alphabets import LETTERS
+from rulelang.program.automaton import END
 
 TABLE_1 = ["helix-former", "helix-breaker", "sheet-former", "sheet-breaker"]
 LONGEST = {"tidy_structure": 40_000, "chunking": 1_000}
@@ -98,6 +99,26 @@ def vocabulary(theory, batch):
         return columns
 
     return run
+
+
+def viterbi(theory, batch):
+    """A grammar's best path. The loop is given the strengths ready made."""
+    automaton = theory.program.grammar.automaton
+    lattice = theory.engines.lattice(batch, "native")
+    edges = [edge for state in automaton.states for edge in state.edges]
+    places = [automaton.places[state.place] for state in automaton.states[: automaton.steps]]
+    count = len(automaton.states)
+    return c_loop(
+        "viterbi",
+        batch,
+        *(count, automaton.steps, len(automaton.parts)),
+        np.cumsum([0, *(len(state.edges) for state in automaton.states)], dtype=np.int32),
+        np.array([count if edge.target == END else edge.target for edge in edges], np.int32),
+        np.array([sum(lattice.fixed[k] for k in edge.earns) for edge in edges], np.int64),
+        np.array([place.part for place in places], np.int32),
+        np.array([place.label for place in places], np.uint8),
+        np.stack(lattice.columns(0, batch.positions), axis=1),
+    )
 
 
 LOOPS = {

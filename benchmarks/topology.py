@@ -17,13 +17,12 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from gcc import c_loop
+from loops import viterbi
 from timing import best, children_time
 
 import rulelang
 from rulelang.data import observed
 from rulelang.data.public import fetch
-from rulelang.program.automaton import END
 from rulelang.source import Source
 from rulelang.syntax.formatter import formatted
 
@@ -146,26 +145,6 @@ def write():
     text = BY_HAND.tune(others(3)).text
     text = re.sub(r"(?s)% The numbers are rough.*?\n(?=\n[^%])", FITTED, text, count=1)
     (ROOT / "theories" / "topology.rules").write_text(formatted(Source("topology", text)))
-
-
-def viterbi(theory, batch):
-    """The C loop, which is given the strengths ready made."""
-    automaton = theory.program.grammar.automaton
-    lattice = theory.engines.lattice(batch, "native")
-    edges = [edge for state in automaton.states for edge in state.edges]
-    places = [automaton.places[state.place] for state in automaton.states[: automaton.steps]]
-    count = len(automaton.states)
-    return c_loop(
-        "viterbi",
-        batch,
-        *(count, automaton.steps, len(automaton.parts)),
-        np.cumsum([0, *(len(state.edges) for state in automaton.states)], dtype=np.int32),
-        np.array([count if edge.target == END else edge.target for edge in edges], np.int32),
-        np.array([sum(lattice.fixed[k] for k in edge.earns) for edge in edges], np.int64),
-        np.array([place.part for place in places], np.int32),
-        np.array([place.label for place in places], np.uint8),
-        np.stack(lattice.columns(0, batch.positions), axis=1),
-    )
 
 
 def command(*arguments):

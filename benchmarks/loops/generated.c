@@ -86,7 +86,21 @@ void open_alphabet(const int64_t *offsets, long records, const int32_t *s, const
     }
 }
 
-/* In hundredths, and 0 where not known. */
+/* `score` is in thousandths, and very low for a letter that is not a base. */
+void weight_matrix(const int64_t *offsets, long records, const uint8_t *s, const int score[12][32],
+                   uint8_t *restrict out) {
+    EACH_RECORD {
+        long i = start;
+        for (; i + 12 <= end; i++) {
+            int total = 0;
+            for (int k = 0; k < 12; k++) total += score[k][s[i + k]];
+            out[i] = total <= 5000;
+        }
+        for (; i < end; i++) out[i] = 1;
+    }
+}
+
+/* From here on, readings are in hundredths, and 0 where not known. */
 void numbers(const int64_t *offsets, long records, const int64_t *x, const uint8_t *has_x,
              const int64_t *y, const uint8_t *has_y, uint8_t *restrict out) {
     EACH_RECORD {
@@ -96,6 +110,31 @@ void numbers(const int64_t *offsets, long records, const int64_t *x, const uint8
             int jumps = has_x[i] & (2 * x[i] * count > 3 * sum);
             out[i] = !(jumps & has_y[i] & (x[i] * y[i] > 10000000));
             if (i - 19 >= start) sum -= x[i - 19], count -= has_x[i - 19];
+        }
+    }
+}
+
+/* `at` is in microseconds, and in order. */
+void window_in_time(const int64_t *offsets, long records, const int64_t *at, const int64_t *x,
+                    const uint8_t *has_x, uint8_t *restrict out) {
+    EACH_RECORD {
+        int64_t sum = 0, count = 0;
+        for (long i = start, first = start; i < end; i++) {
+            sum += x[i], count += has_x[i];
+            for (; at[first] <= at[i] - 60000000; first++) sum -= x[first], count -= has_x[first];
+            out[i] = !(has_x[i] & (2 * x[i] * count > 3 * sum));
+        }
+    }
+}
+
+void cusum(const int64_t *offsets, long records, const int64_t *x, const uint8_t *has_x,
+           uint8_t *restrict out) {
+    EACH_RECORD {
+        int64_t drift = 0;
+        for (long i = start; i < end; i++) {
+            drift += x[i] - 5500 * has_x[i];
+            drift = drift > 0 ? drift : 0;
+            out[i] = drift <= 10000;
         }
     }
 }

@@ -49,7 +49,33 @@ def line(row, small, usual, large):
         ratio(usual.peer / usual.seconds),
         f"{large.seconds / usual.seconds:.1f}×, {large.peak:,.0f} MB" if large else "",  # noqa: RUF001
     ]
-    return f"| {' | '.join(cells)} |"
+    return cells
+
+
+def print_table(titles, lines):
+    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    for cells in lines:
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_sizes(group, rows, measure):
+    if rows:
+        titles = [group, "size", "time", "MB", "beside", "small", "usual", "tenfold"]
+        print_table(titles, (line(row, *measure(group, key)) for key, row in rows.items()))
+
+
+def print_shapes(group, rows, measure):
+    """A column for each shape, which has how many times as fast rulelang is, and its time."""
+
+    def cell(key):
+        _, usual, _ = measure(group, key)
+        return f"{ratio(usual.peer / usual.seconds)} ({duration(usual.seconds)})"
+
+    keys = {(row.name, row.shape): key for key, row in rows.items()}
+    if keys:
+        names, shapes = map(dict.fromkeys, zip(*keys, strict=True))
+        lines = ([n, *(cell(keys[n, s]) if (n, s) in keys else "" for s in shapes)] for n in names)
+        print_table([f"generated {group}", *shapes], lines)
 
 
 @click.command(help=__doc__)
@@ -60,20 +86,19 @@ def line(row, small, usual, large):
 def main(patterns, tenfold):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+
+        def measure(group, key):
+            return pool.submit(measured, group, key, tenfold).result()
+
         for group in GROUPS:
             import_module(group)
-            rows = [
-                row
-                for name, row in ROWS[group].items()
-                if any(re.search(each, f"{group}: {name}") for each in patterns or [""])
-            ]
-            if rows:
-                print(f"\n| {group} | size | time | MB | beside | small | usual | tenfold |")
-                print("|---" * 8 + "|")
-            for row in rows:
-                print(
-                    line(row, *pool.submit(measured, group, row.name, tenfold).result()), flush=True
-                )
+            rows = {
+                key: row
+                for key, row in ROWS[group].items()
+                if any(re.search(each, f"{group}: {key}") for each in patterns or [""])
+            }
+            print_sizes(group, {k: row for k, row in rows.items() if not row.shape}, measure)
+            print_shapes(group, {k: row for k, row in rows.items() if row.shape}, measure)
 
 
 if __name__ == "__main__":

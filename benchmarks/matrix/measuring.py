@@ -36,6 +36,8 @@ class Row(NamedTuple):
     beside: str
     small: int
     jobs: Callable
+    shape: str
+    """Rows that differ only in this are printed as one, and are run only at their usual size."""
 
 
 class Figures(NamedTuple):
@@ -45,10 +47,11 @@ class Figures(NamedTuple):
     peer: float | None
 
 
-def row(name, size, unit, beside, small=None):
+def row(name, size, unit, beside, small=None, shape=""):
     def register(jobs):
         group = getattr(jobs, "func", jobs).__module__
-        ROWS[group][name] = Row(name, size, unit, beside, small or size // 1000, jobs)
+        key = f"{name}, {shape}" if shape else name
+        ROWS[group][key] = Row(name, size, unit, beside, small or size // 1000, jobs, shape)
         return jobs
 
     return register
@@ -66,10 +69,11 @@ def measured(group, name, tenfold):
     """A row's figures at its small size, its usual one, and ten times that."""
     import_module(group)
     row = ROWS[group][name]
+    is_scaled = row.size and not row.shape
     return (
-        _at(row, row.small) if row.size else None,
+        _at(row, row.small) if is_scaled else None,
         _at(row, row.size),
-        _at(row, 10 * row.size, alone=True) if row.size and tenfold else None,
+        _at(row, 10 * row.size, alone=True) if is_scaled and tenfold else None,
     )
 
 

@@ -31,14 +31,25 @@ def bundled(name, size):
     return loops.checked(name, batch)[1:]
 
 
+def best_path(size):
+    keep_freed_memory()
+    theory = rulelang.parse(rulelang.load("topology").text.replace("likeliest.", "best."))
+    batch = rulelang.data.bind(domains.proteins(size), theory.program.inputs)
+    return labelling(theory, batch), loops.viterbi(theory, batch), np.array_equal
+
+
 def unseen(make, size):
     keep_freed_memory()
     text, batch, peer, _ = make(size)
-    theory = rulelang.parse(text)
-    return lambda: theory.predict(batch, threads=1).codes, peer, np.array_equal
+    return labelling(rulelang.parse(text), batch), peer, np.array_equal
+
+
+def labelling(theory, batch):
+    return lambda: theory.predict(batch, threads=1).codes
 
 
 for name in loops.LOOPS:
     row(f"`{name}`", POSITIONS, "positions", "a C loop")(partial(bundled, name))
-for name, make in generated.CASES.items():
-    row(name, POSITIONS, "positions", "a C loop")(partial(unseen, make))
+row("`topology`, the best path", POSITIONS // 5, "positions", "a C loop")(best_path)
+for (name, shape), make in generated.CASES.items():
+    row(name, POSITIONS, "positions", "a C loop", shape=shape)(partial(unseen, make))
