@@ -7,19 +7,17 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from rulelang.data import timeline
 from rulelang.data.batch import Batch, Numbers
 from rulelang.engines import overflow
+from rulelang.engines.allowance import Allowance
 from rulelang.engines.contract import SCORE, Past, Results
 from rulelang.engines.recall import since_gap
 from rulelang.engines.reference import ReferenceEngine
 from rulelang.program import PATH, Program
 from rulelang.program.definitions import zone_of
 from rulelang.program.finer import rounded
-from rulelang.program.nodes import Const, Decode, Extreme, Gate, Node, Product, Sum
-from rulelang.program.walk import walk
+from rulelang.program.nodes import Decode
 from rulelang.results.prediction import Decimals
 
 if TYPE_CHECKING:
@@ -33,17 +31,6 @@ if TYPE_CHECKING:
 
 ENGINES = ("auto", "reference", "native")
 
-# Rough costs in microseconds, of a condition and of a window's term: for the reference engine to
-# read one at a position, and for the native engine to compile one.
-_READING = (0.1, 0.4)
-_COMPILING = (200, 20)
-_APART = 200
-_LOADING = 120_000
-_STEPPING = 10
-"""For the reference engine to round a number, or to add up a window in time."""
-_CALL = 100
-"""What each call of the reference engine costs to set up, in positions."""
-
 
 class Engines:
     """One program's engines. `auto` turns native once the work so far would have paid for it.
@@ -56,8 +43,7 @@ class Engines:
         self._is_limited = bool(overflow.limited(program))
         self._program = overflow.with_flags(program)
         self._needs: dict[tuple[str, ...], Program] = {}
-        self._left: dict[tuple[str, ...], int] = {}
-        """For each request, the positions that the reference engine may still be given."""
+        self._allowances: dict[tuple[str, ...], Allowance] = {}
         self._kept = [each.name for each in program.inputs if each.keeps_digits]
         self._exact: dict[tuple[str, ...], Exact] = {}
 
@@ -79,18 +65,6 @@ class Engines:
         from rulelang.engines.paths.grammar_engine import GrammarEngine
 
         return GrammarEngine(rounded(self._program), self._paths, Engines)
-
-    def _worth_compiling(self, wanted: Sequence[str]) -> int:
-        """How many positions the reference engine would take as long over."""
-        needed = self._program.pruned(wanted).definitions.values()
-        nodes = list(walk(*(definition.body for definition in needed)))
-        sizes = [
-            sum(len(node.children) for node in nodes if isinstance(node, kind))
-            for kind in (Gate, Sum | Extreme)
-        ]
-        reading = 1 + np.dot(sizes, _READING) + _STEPPING * sum(d.is_stepwise for d in needed)
-        compiling = _LOADING + np.dot(sizes, _COMPILING) + _APART * sum(map(_stands_apart, nodes))
-        return int(compiling / reading)
 
     def run(
         self,
@@ -139,11 +113,13 @@ class Engines:
     ) -> Results:
         if self._paths and self._paths.keys() & self._program.pruned(wanted).definitions:
             return self._grammar.run(batch, wanted, engine, threads, decode)
-        if self._is_native(batch, wanted, engine, threads):
-            return self._native.run(batch, wanted, past, threads)
-        if engine == "auto":
-            self._left[tuple(wanted)] -= _work(batch) + (past.length if past else 0)
-        return ReferenceEngine(self._program).run(batch, wanted, past)
+        if engine == "reference":
+            return ReferenceEngine(self._program).run(batch, wanted, past)
+        if not self._is_native(batch, wanted, engine):
+            found = self._allowances[tuple(wanted)].run(batch, past)
+            if found is not None:
+                return found
+        return self._native.run(batch, wanted, past, threads)
 
     def run_anchors(
         self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
@@ -152,7 +128,7 @@ class Engines:
         _check(engine, threads)
         if self._program.time or self._has_digits(batch, None):
             return None
-        if not self._is_native(batch, wanted, engine, threads):
+        if not self._is_native(batch, wanted, engine):
             return None
         return self._native.run_anchors(batch, wanted, threads)
 
@@ -182,16 +158,12 @@ class Engines:
             self._exact[key] = Exact(self._program, key)
         return self._exact[key]
 
-    def _is_native(
-        self, batch: Batch, wanted: Sequence[str], engine: str, threads: int | None
-    ) -> bool:
+    def _is_native(self, batch: Batch, wanted: Sequence[str], engine: str) -> bool:
         if engine != "auto":
             return engine == "native"
-        if (key := tuple(wanted)) not in self._left:
-            self._left[key] = self._worth_compiling(wanted)
-        if _work(batch) > self._left[key]:
-            self._left[key] = 0
-        return not self._left[key]
+        if (key := tuple(wanted)) not in self._allowances:
+            self._allowances[key] = Allowance(self._program, key)
+        return not self._allowances[key].may_cover(batch)
 
 
 def _compiling(program: Program) -> NativeEngine | StepwiseEngine:
@@ -204,21 +176,11 @@ def _compiling(program: Program) -> NativeEngine | StepwiseEngine:
     return NativeEngine(program)
 
 
-def _stands_apart(node: Node) -> bool:
-    """A term with a weight of its own, or a step of a sort, cannot be merged into a window."""
-    kind = Const if isinstance(node, Product) else Extreme
-    return isinstance(node, Product | Extreme) and any(isinstance(x, kind) for x in node.children)
-
-
 def _check(engine: str, threads: int | None) -> None:
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
-
-
-def _work(batch: Batch) -> int:
-    return batch.positions + len(batch) + _CALL
 
 
 def evaluate(

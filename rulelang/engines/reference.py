@@ -23,6 +23,7 @@ from rulelang.program.fold import Fold
 from rulelang.program.walk import walk
 
 Evaluator = Callable[[int], int]
+_WATCHED = 16
 
 
 class Record:
@@ -49,8 +50,10 @@ class Record:
 
 
 class ReferenceEngine:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    """`watch` is called now and then with the position at which the current record ends."""
+
+    def __init__(self, program: Program, watch: Callable[[int], None] = lambda _: None) -> None:
+        self._program, self._watch = program, watch
 
     def run(self, batch: Batch, wanted: Sequence[str], past: Past | None = None) -> Results:
         program, record = self._program.pruned(wanted), Record()
@@ -58,6 +61,7 @@ class ReferenceEngine:
         cells = {name: _cells(column) for name, column in batch.columns.items()}
         found: dict[str, list[int]] = {name: [] for name in wanted}
         for start, stop in pairwise(batch.offsets.tolist()):
+            self._watch(stop)
             given = past if past and not record.moment else Past(0, {}, {})
             record.moment += 1
             record.first, record.length = given.length, given.length + stop - start
@@ -72,6 +76,8 @@ class ReferenceEngine:
                 for i in range(record.first, record.length)[:: direction or 1]:
                     for row, evaluate in steps:
                         row[i] = evaluate(i)
+                    if i % _WATCHED == _WATCHED - 1:
+                        self._watch(stop)
             for name in found:
                 found[name] += record.rows[name][record.first :]
         return {name: np.array(found[name], dtype_of(program.definitions[name])) for name in found}
@@ -91,7 +97,7 @@ def evaluator(definition: Definition, record: Record) -> Evaluator:
 
 class _Evaluators(Fold[Evaluator]):
     def __init__(self, definition: Definition, record: Record) -> None:
-        self._record = record
+        self._record, self._by_symbol = record, dict[object, Callable[[str | None], int]]()
         self._uses = Counter(child for node in walk(definition.body) for child in node.children)
 
     def node(self, node: n.Node, parts: Sequence[Evaluator]) -> Evaluator:
@@ -112,12 +118,19 @@ class _Evaluators(Fold[Evaluator]):
         return lambda i: not self._record.has(i, node.offset)
 
     def match(self, node: n.Match) -> Evaluator:
-        cell, accepts = self._record.at(node.input, node.offset, None), cache(node.accepts)
-        return lambda i: accepts(cell(i))
+        return self._of_symbol(node, node.symbols, node.accepts)
 
     def lookup(self, node: n.Lookup) -> Evaluator:
-        cell, entry = self._record.at(node.input, node.offset, None), cache(node.table.units)
-        return lambda i: entry(cell(i))
+        return self._of_symbol(node, node.table, node.table.units)
+
+    def _of_symbol(
+        self, node: n.Match | n.Lookup, key: object, function: Callable[[str | None], int]
+    ) -> Evaluator:
+        """Leaves with the same key share the answer for each symbol."""
+        if key not in self._by_symbol:
+            self._by_symbol[key] = cache(function)
+        cell, answer = self._record.at(node.input, node.offset, None), self._by_symbol[key]
+        return lambda i: answer(cell(i))
 
     def word_lookup(self, node: n.WordLookup, letters: Sequence[Evaluator]) -> Evaluator:
         number, table = self.value(node.word_number()), node.table

@@ -13,10 +13,10 @@ Where records have no gaps, a window is two: one on each side, built outward fro
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from rulelang.engines.native.graph import Graph, Kind, span
-from rulelang.program.nodes import Leaf, Node, Ref
+from rulelang.engines.shapes import Shapes
+from rulelang.program.nodes import Node, Ref
 
 _RADIX = 4
 _SHORTEST_RUN = 12
@@ -25,15 +25,13 @@ _SHORTEST_TOTAL = 40
 
 class Windows:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._shapes: dict[tuple[Any, ...], int] = {}
-        self._known: dict[Node, tuple[int, int | None]] = {}
+        self._graph, self._shapes = graph, Shapes()
 
     def combined(self, kind: Kind, operands: Sequence[Node]) -> Node:
         graph, terms = self._graph, list[Node]()
         alike: dict[int, list[tuple[int, Node]]] = {}
         for operand in operands:
-            shape, offset = self._shape(operand)
+            shape, offset = self._shapes.of(operand)
             if offset is None or operand in graph.looped:
                 terms.append(operand)
             else:
@@ -41,18 +39,6 @@ class Windows:
         for members in alike.values():
             terms += self._shared(kind, sorted(members, key=lambda member: member[0]))
         return graph.combined(kind, terms)
-
-    def _shape(self, node: Node) -> tuple[int, int | None]:
-        """A number for what the node is but for its offset; and that offset, if it has one."""
-        if node not in self._known:
-            own = [value for name, value in vars(node).items() if name not in _NOT_SHAPE]
-            parts = [self._shape(child) for child in node.children]
-            offsets = [node.offset] if isinstance(node, Leaf) else [at for _, at in parts]
-            offset = next((at for at in offsets if at is not None), None)
-            relative = [(shape, at if at is None else at - (offset or 0)) for shape, at in parts]
-            key = (type(node), *own, *relative)
-            self._known[node] = self._shapes.setdefault(key, len(self._shapes)), offset
-        return self._known[node]
 
     def _shared(self, kind: Kind, members: Sequence[tuple[int, Node]]) -> Iterator[Node]:
         graph, is_gate = self._graph, kind in ("all", "any")
@@ -88,9 +74,6 @@ class Windows:
             first = self._graph.stored(self._graph.combined(kind, terms(range(_RADIX))))
             step, count = step * _RADIX, count // _RADIX
         yield from terms(range(count))
-
-
-_NOT_SHAPE = {"span", "extent", "offset", "operands"}
 
 
 def _runs(offsets: Sequence[int]) -> Iterator[tuple[int, int, int]]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.engines.costs import PathCosts
 from rulelang.engines.paths.lattice import BARRED, STRETCH, Lattice, PathFinder, Units, runs
 from rulelang.engines.paths.plain import PlainPaths
 from rulelang.program.automaton import Automaton
@@ -20,8 +21,6 @@ from rulelang.runtime.threads import thread_count
 _GRID, _OFF_GRID = 1 << 24, 0.381966
 """Probabilities are added up in whole steps, so that every engine finds the same ties. No simple
 fraction lies near the edge of a step."""
-_WORTH_COMPILING = 60_000
-"""In edges times positions."""
 
 
 class Asked(NamedTuple):
@@ -48,8 +47,7 @@ class Decoder:
     def __init__(self, automaton: Automaton, likeliest: bool, restricted: Collection[int]) -> None:
         self._automaton, self._likeliest, self._restricted = automaton, likeliest, restricted
         self._labels = np.array([*(p.label for p in automaton.places), automaton.labels], np.uint8)
-        self._edges = sum(len(state.edges) for state in automaton.states) * (1 + 5 * likeliest)
-        self._work = 0
+        self._costs = PathCosts(automaton, likeliest)
 
     @cached_property
     def _native(self) -> PathFinder:
@@ -67,8 +65,7 @@ class Decoder:
     ) -> Decoded:
         """`lattice` gives the records from one up to another, without those that are empty."""
         positions, records = int(offsets[-1]), len(offsets) - 1
-        self._work += positions * self._edges
-        is_native = engine == "native" or (engine == "auto" and self._work > _WORTH_COMPILING)
+        is_native = self._costs.is_native(positions, engine)
         finder = self._native if is_native else PlainPaths(self._automaton)
         result = Decoded(
             np.empty(positions, np.uint8),

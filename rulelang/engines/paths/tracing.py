@@ -15,13 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulelang.engines.costs import PathCosts
 from rulelang.engines.paths.decoding import labelled
 from rulelang.engines.paths.lattice import BARRED, STRETCH, Lattice, PathFinder, Units
 from rulelang.engines.paths.plain import PlainPaths
 from rulelang.program.automaton import END, Automaton, Edge
-
-_WORTH_COMPILING = 60_000
-"""In states times positions."""
 
 
 class Route(NamedTuple):
@@ -58,7 +56,7 @@ class Tracer:
     """Each method takes the lattice of one record."""
 
     def __init__(self, automaton: Automaton) -> None:
-        self._automaton, self._work = automaton, 0
+        self._automaton, self._costs = automaton, PathCosts(automaton, False)
         steps = automaton.states[: automaton.steps]
         self.places = np.array([state.place for state in steps], np.int32)
         """The place of each step."""
@@ -98,8 +96,7 @@ class Tracer:
                     found[place][at - start] = BARRED
             return [*found, *given[len(automaton.parts) :]]
 
-        self._work += lattice.positions * len(automaton.states)
-        is_native = engine == "native" or (engine == "auto" and self._work > _WORTH_COMPILING)
+        is_native = self._costs.is_native(lattice.positions, engine)
         finder = self._native if is_native else PlainPaths(self._stepwise)
         steps, (score,) = finder.best(replace(lattice, columns=columns))
         return None if score == BARRED else Route(steps, int(score))
