@@ -112,15 +112,15 @@ def seconds(theory, batch, engine):
 
 
 def worst(theory):
-    """Sizes grow threefold, until the reference engine is far behind."""
-    found = []
+    """Sizes grow threefold, until the reference engine is the slower."""
+    found, native = [], 0
     for positions in (7 * 3**power for power in count()):
         batch = data(theory, positions)
-        if not found:
-            native = min(apart(seconds, theory, batch, "native") for _ in range(2))
         reference, auto = (apart(seconds, theory, batch, each) for each in ("reference", "auto"))
+        if auto > native / 2:
+            native = apart(seconds, theory, batch, "native")
         found.append((auto / min(reference, native), positions, auto))
-        if reference > 2 * native:
+        if reference > native:
             break
     ratio, positions, auto = max(found)
     print(f"{ratio:5.1f}x at {positions:7,} ({auto:6.3f} s)", end="", flush=True)

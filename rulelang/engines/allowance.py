@@ -41,12 +41,13 @@ class Allowance:
 
     def run(self, batch: Batch, past: Past | None) -> Results | None:
         """The reference engine's results, or None if it was too slow."""
-        began, first = thread_time(), list[float]()
+        began, set_up = thread_time(), None
 
         def watch(reached: int) -> None:
-            first[:] = first or [thread_time()]  # To set up takes no longer for a larger batch.
-            running = thread_time() - first[0]
-            whole = self._spent + first[0] - began + running * batch.positions / max(reached, 1)
+            nonlocal set_up
+            now = thread_time()
+            running = now - (set_up := now if set_up is None else set_up)
+            whole = self._spent + running * batch.positions / max(reached, 1)
             if self._is_over(min(whole, running / _TRIAL), batch):
                 raise _TooSlowError
 

@@ -16,7 +16,7 @@ from rulelang.program import Program
 from rulelang.program import nodes as n
 from rulelang.program.automaton import Automaton
 
-_LOADING, _KERNEL = 0.15, 0.035
+_LOADING, _KERNEL = 0.045, 0.03
 _CONDITION, _OPERAND, _WIDE_OPERAND = 60e-6, 300e-6, 3500e-6
 """To compile an operand: of a gate, of arithmetic, and of arithmetic on more than one word."""
 _LOOP = 2e-3

@@ -21,6 +21,7 @@ from rulelang.program import Definition, Program
 from rulelang.program import nodes as n
 from rulelang.program.fold import Fold
 from rulelang.program.walk import walk
+from rulelang.runtime.collector import paused
 
 Evaluator = Callable[[int], int]
 _WATCHED = 16
@@ -57,7 +58,8 @@ class ReferenceEngine:
 
     def run(self, batch: Batch, wanted: Sequence[str], past: Past | None = None) -> Results:
         program, record = self._program.pruned(wanted), Record()
-        evaluators = {name: evaluator(d, record) for name, d in program.definitions.items()}
+        with paused():
+            evaluators = {name: evaluator(d, record) for name, d in program.definitions.items()}
         cells = {name: _cells(column) for name, column in batch.columns.items()}
         found: dict[str, list[int]] = {name: [] for name in wanted}
         for start, stop in pairwise(batch.offsets.tolist()):

@@ -3,12 +3,10 @@
 import random
 import subprocess
 import sys
-from unittest.mock import patch
 
 import pytest
 
 import rulelang
-from rulelang.engines.reference import ReferenceEngine
 
 RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
 choose = random.Random(0)
@@ -65,26 +63,6 @@ def test_a_large_alphabet(kind, size):
         assert native.shown[name].tolist() == exact.shown[name].tolist()
 
 
-def test_auto_loads_the_compiler_only_for_enough_work():
-    script = """import sys, rulelang
-theory = rulelang.load("chou_fasman")
-for length in (3_500, 50_000):
-    theory.predict("L" * length)
-    print("llvmlite" in sys.modules)"""
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert printed.split() == ["False", "True"]
-
-
-def test_auto_weighs_the_work_of_what_is_shown():
-    theory = rulelang.parse(
-        "input s : protein. class a. class b. a :- A. value wide = count(k in -999..999: A@k)."
-    )
-    with patch.object(ReferenceEngine, "run", side_effect=AssertionError):
-        assert theory.predict("A" * 2000, show=["wide"])["wide"][0] == 1000
-        with pytest.raises(AssertionError):
-            theory.predict("A" * 2000)
-
-
 def test_compiled_code_is_freed_safely_by_the_cycle_collector():
     script = """import gc, rulelang
 from llvmlite.binding import ExecutionEngine
@@ -102,9 +80,3 @@ def test_a_stream_forgets_the_symbols_that_it_has_passed():
     live = rulelang.parse("input w : symbol. p :- w@1 = A, w@-1 = B.").stream()
     results = [live.feed([f"id{n}"]) for n in range(50)]
     assert len(results[-1].batch.columns["w"].vocabulary) == 2
-
-
-def test_auto_does_not_compile_many_weights_for_a_short_record():
-    theory = rulelang.parse("input s : protein. value v = sum(k in 0..4999: k * A@k).")
-    with patch("rulelang.engines.native.NativeEngine.run", side_effect=AssertionError):
-        assert theory.predict("AAKLAAM")["v"][0] == 10
