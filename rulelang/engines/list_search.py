@@ -37,11 +37,8 @@ class Trie:
             ends.append(nodes[~more])
             at, parents, left = at[more] + 1, nodes[more] + 1, left[more] - 1
         parents, last_words = np.divmod(np.concatenate(levels), len(numbers))
-        self._numbers, self._width, self._words = (
-            numbers,
-            len(levels) - 1,
-            last_words.astype(np.int32),
-        )
+        self._numbers, self._width = numbers, len(levels) - 1
+        self._words = last_words.astype(np.int32)
         children = offsets_of(np.bincount(parents, minlength=known + 1))
         self._firsts = children[1:].astype(np.int32)
         self._is_entry = np.zeros(known, np.int8)
@@ -109,9 +106,9 @@ def _search(
 
 def _last_up_to(rising: Integers, first: int, size: int, wanted: int) -> int:
     """Of so many numbers from `first` on, the place of the last that is no greater, or `first`."""
-    for _ in range(
-        1 if size <= 2 else 4 if size <= 16 else 10 if size <= 1024 else 16 if size <= 65536 else 40
-    ):
+    # A kernel has no `while`, and a halving too many does no harm.
+    of_many = 10 if size <= 1024 else 16 if size <= 65536 else 40
+    for _ in range(1 if size <= 2 else 4 if size <= 16 else of_many):
         half = size >> 1
         first = first + half if rising[first + half] <= wanted else first
         size -= half

@@ -122,7 +122,9 @@ def extract(
         with one_blas_thread:
             rules = WordRules(model, whole[0], referee, random)
             drafts = rules.drafts(max_lines, lambda done: say(done, "weighing the words"))
-        return judged(drafts + [Attempt(original, [])] * (checks.size(original) <= most))
+        if checks.size(original) <= most:
+            drafts.append(Attempt(original, []))
+        return judged(drafts)
 
     labels = referee.fit.shortened(_MOST, original, random)
     chances, codes = said(labels)

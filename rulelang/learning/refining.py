@@ -96,19 +96,12 @@ def refine(
     of_networks = {"members": members, "hidden": hidden, "pull": pull, "features": features}
     of_networks |= {"embed": embed or None, "class_weights": class_weights}
     of_networks["look_ahead"] = None if look_ahead == "all" else look_ahead
+    given: dict[str, Any]
     if is_on_words(theory.program, method, **of_networks):
-        running: dict[str, Any] = {"seed": seed, "threads": threads, "progress": progress}
-        measure, has_rules = measure_for(theory.program, maximise), method != "no-rules"
-        tagger = trained_tagger(
-            theory,
-            batch,
-            targets,
-            measure,
-            has_rules=has_rules,
-            epochs=epochs,
-            rate=rate,
-            **running,
-        )
+        given = {"seed": seed, "epochs": epochs, "rate": rate, "has_rules": method != "no-rules"}
+        given |= {"threads": threads, "progress": progress}
+        measure = measure_for(theory.program, maximise)
+        tagger = trained_tagger(theory, batch, targets, measure, **given)
         tagger.report.update(about, look_ahead=None)
         _warn_if_interrupted(tagger.report)
         return WordModel(theory, tagger, name)
@@ -121,7 +114,7 @@ def refine(
     check_setting("members", members, 1, 1000, whole=True)
     check_setting("hidden", hidden, 1, 4096, whole=True)
     check_setting("pull", pull, 0, 100)
-    given: dict[str, Any] = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
+    given = {"epochs": epochs, "members": members, "rate": rate, "pull": pull}
     given["class_weights"] = class_weights_of(class_weights, program, targets)
     vectors = None
     if supply := Supply.of(features, embed, batch):

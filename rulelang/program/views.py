@@ -69,7 +69,8 @@ class View:
     def written(self, word: str) -> str:
         """As a rule says it, such as `suffix(lower(word), 3)`."""
         for name, length in self.steps:
-            word = f"{name}({word}{f', {length}' * (length not in (0, VIEWS[name]))})"
+            is_usual = length in (0, VIEWS[name])
+            word = f"{name}({word})" if is_usual else f"{name}({word}, {length})"
         return word
 
     @classmethod

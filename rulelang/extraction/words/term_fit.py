@@ -7,6 +7,7 @@ missed least are dropped, a few at a time, so that the rest can take over their 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,21 @@ _SPARSE = 3e-5
 """The price of a unit of a number's size, beside a row's mean loss."""
 
 
+class Terms(NamedTuple):
+    """Those that there are to choose from."""
+
+    holds: NDArray[np.bool_]
+    """By row and condition."""
+    owners: Floats
+    """For each, 1 at the classes that it counts for."""
+    offered: NDArray[np.bool_]
+    """By condition and owner, whether that may be a term."""
+    start: Floats
+    """The numbers that the user's rules have until the data say otherwise."""
+
+
 def fitted_terms(
-    holds: NDArray[np.bool_],
-    owners: Floats,
-    offered: NDArray[np.bool_],
-    start: Floats,
+    terms: Terms,
     targets: Floats,
     allowed: NDArray[np.bool_],
     most: int,
@@ -33,12 +44,9 @@ def fitted_terms(
 ) -> Floats:
     """A number for each condition and owner. Beside those in `start`, at most `most` are not 0.
 
-    holds: by row and condition.
-    owners: for each, 1 at the classes that it counts for.
-    offered: by condition and owner, the terms that may be.
-    start: the numbers that the user's rules have until the data say otherwise.
     targets, allowed: by row and class, the probability to match, and whether it may be the label.
     """
+    holds, owners, offered, start = terms
     numbers, stays, is_live = start.copy(), start != 0, offered | (start != 0)
     mean, square, curvature = np.zeros((3, *start.shape), np.float32)
     first, last = _PRUNING
@@ -50,6 +58,7 @@ def fitted_terms(
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
         gradient = x.T @ ((chances - targets[rows]) @ owners.T) / _ROWS
+        # Adam, whose rate falls to nearly nothing after the last pruning.
         mean += 0.1 * (gradient + _SPARSE * np.sign(numbers - start) - mean)
         square += max(0.005, 1 / step) * (gradient**2 - square)
         rate = _RATE * min(1, 0.02 + (_STEPS - step) / (_STEPS - last))
@@ -58,9 +67,8 @@ def fitted_terms(
             own = chances @ owners.T
             curvature += 0.03 * (x.T @ (own * (1 - own)) - curvature)
         if first <= step <= last and step % _EVERY == 0:
-            count = round(
-                free * (min(most, free) / free) ** (((step - first) / (last - first)) ** 0.6)
-            )
+            gone = ((step - first) / (last - first)) ** 0.6
+            count = round(free * (min(most, free) / free) ** gone)
             worth = np.where(is_live & ~stays, numbers**2 * curvature, 0)
             is_live = stays | (worth > np.sort(np.append(worth, 0))[::-1][count])
             progress(step / _STEPS)

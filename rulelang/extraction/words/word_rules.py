@@ -22,7 +22,7 @@ from rulelang.extraction.evidence.bars import bars
 from rulelang.extraction.evidence.sentences import FreshNames
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.words.made_up import with_new_words
-from rulelang.extraction.words.term_fit import fitted_terms
+from rulelang.extraction.words.term_fit import Terms, fitted_terms
 from rulelang.extraction.words.word_terms import (
     Condition,
     LearnedList,
@@ -34,6 +34,7 @@ from rulelang.extraction.words.word_terms import (
 from rulelang.learning.words import templates
 from rulelang.learning.words.word_model import WordModel
 from rulelang.program import LABEL
+from rulelang.program.nodes import Choose
 from rulelang.program.passes import with_label_given
 from rulelang.program.reach import dependents
 from rulelang.results.spans import ChunkFinder
@@ -44,9 +45,15 @@ from rulelang.syntax.formatter import formatted
 from rulelang.syntax.printer import quoted
 
 _TERMS = 200
+"""The most terms of evidence that are learned."""
 _MOST_REAL, _MADE_UP = 150_000, 50_000
-_TRUST, _BARRED = 4, 1000
+"""The most real positions that the terms are fitted to, and the fewest made-up ones."""
+_TRUST = 4
+"""The least that a class's own rules are worth at the start."""
+_BARRED = 1000
+"""What a class loses where it would break a property."""
 _TRIES = 7
+"""How often the words and terms are cut back to fit `max_lines`."""
 _LISTS = "Learned words. Add to a list, or take from it, as you see fit."
 _EVIDENCE = "Learned evidence, which adds up. Its numbers are log odds: 0.7 doubles the odds."
 _ORDER = "A class may be the label wherever that leaves the chunks well-formed. The strongest is."
@@ -108,18 +115,23 @@ class WordRules:
         tracks += probes.lists
         columns = {**batch.columns, **as_inputs(program, {LABEL: self._codes})}
         wanted = [track.source for track in tracks]
-        found = (
-            Engines(program).run(Batch(batch.offsets, columns), wanted, threads=1) if wanted else {}
-        )
+        given = Batch(batch.offsets, columns)
+        found = Engines(program).run(given, wanted, threads=1) if wanted else {}
+
+        def offsets(source: str) -> tuple[int, ...]:
+            """A name such as `p@1` takes no other, and the label cannot read its own future."""
+            if "@" in source:
+                return (0,)
+            return (0, -1) if source in stateful else (0, -1, 1)
+
         conditions = [
             Condition(track.at(at), shifted(found[track.source], batch, at, False))
             for track in tracks
-            for at in (0,) + (-1, 1)[: 2 - (track.source in stateful)] * ("@" not in track.source)
+            for at in offsets(track.source)
         ]
         earlier = shifted(self._codes.astype(np.intp), batch, -1, -1)
-        conditions += (
-            Condition(f"label@-1 = {c}", earlier == k) for k, c in enumerate(self._classes)
-        )
+        for k, name in enumerate(self._classes):
+            conditions.append(Condition(f"label@-1 = {name}", earlier == k))
         return host, conditions
 
     def _order(self) -> tuple[list[str], np.ndarray]:
@@ -130,14 +142,14 @@ class WordRules:
             follows[labels[a], labels[b]] = True
         rules = []
         for k, name in enumerate(self._classes):
-            opens, conditions = follows[count, k], []
-            if listed := [
-                c for c, may in zip(self._classes, follows[:, k], strict=False) if may != opens
-            ]:
-                conditions.append(f"{'not ' * int(opens)}label@-1 in {{{', '.join(listed)}}}")
-            rules.append(
-                editing.rule_text(name, conditions + ["not pad@1"] * int(~follows[k, count]))
-            )
+            may_open, conditions = follows[count, k], []
+            unlike = np.flatnonzero(follows[:count, k] != may_open)
+            if len(unlike):
+                test = f"label@-1 in {{{', '.join(self._classes[c] for c in unlike)}}}"
+                conditions.append(f"not {test}" if may_open else test)
+            if not follows[k, count]:
+                conditions.append("not pad@1")
+            rules.append(editing.rule_text(name, conditions))
         earlier = shifted(self._codes.astype(np.intp), self._batch, -1, count)
         is_last = ~shifted(np.ones(len(earlier), np.bool_), self._batch, 1, False)
         return rules, follows[earlier, :count] & (follows[:count, count] | ~is_last[:, None])
@@ -145,43 +157,23 @@ class WordRules:
     def drafts(self, max_lines: int | None, progress: Callable[[float], None]) -> list[Attempt]:
         """The theory with as many words and terms as fit, if any do."""
         rules, allowed = self._order()
-        targets = (
-            self._chances + np.eye(len(self._classes), dtype=np.float32)[self._codes]
-        ) * allowed
+        labels = np.eye(len(self._classes), dtype=np.float32)[self._codes]
+        targets = (self._chances + labels) * allowed
         targets /= targets.sum(axis=1, keepdims=True)
-        owners, share, size = (
-            np.array([each.classes for each in self._owners]),
-            1.0,
-            checks.size(self._host),
-        )
+        owners = np.array([each.classes for each in self._owners])
+        always = Condition("", np.ones(len(targets), np.bool_))
+        share, least = 1.0, checks.size(self._host) + 3 * len(rules)
         for _ in range(_TRIES):
             lists = self._lister.conditions(self._batch, share, FreshNames(self._names.taken))
-            conditions = [
-                Condition("", np.ones(len(targets), np.bool_)),
-                *self._of_rules,
-                *self._cues,
-                *lists,
-            ]
+            conditions = [always, *self._of_rules, *self._cues, *lists]
             holds = np.array([each.holds for each in conditions]).T.copy()
-            offered = np.array(
-                [[each.owner in (None, k) for k in range(len(owners))] for each in conditions]
-            )
+            offered = [[c.owner in (None, k) for k in range(len(owners))] for c in conditions]
+            terms = Terms(holds, owners, np.array(offered), self._start(conditions))
             most = max(round(_TERMS * share), 1)
-            numbers = fitted_terms(
-                holds,
-                owners,
-                offered,
-                self._start(conditions),
-                targets,
-                allowed,
-                most,
-                self._random,
-                progress,
-            )
+            numbers = fitted_terms(terms, targets, allowed, most, self._random, progress)
             theory = self._written(conditions, numbers, rules)
             if not max_lines or (reached := checks.size(theory)) <= max_lines:
                 return [Attempt(theory, list(self._revisions(conditions, numbers, rules)))]
-            least = size + 3 * len(rules)
             if max_lines <= least:
                 break
             share *= 0.9 * (max_lines - least) / max(reached - least, 1)
@@ -189,16 +181,15 @@ class WordRules:
 
     def _start(self, conditions: Sequence[Condition]) -> Floats:
         """Numbers that give the labels of the user's rules, under which the first class wins."""
-        start, texts = (
-            np.zeros((len(conditions), len(self._owners)), np.float32),
-            [c.text for c in conditions],
-        )
-        program = self._original.program
+        start = np.zeros((len(conditions), len(self._owners)), np.float32)
+        texts = [each.text for each in conditions]
         trust = _TRUST + 3 * self._tagger.report["schedule"]["lead"]
         for k, name in enumerate(self._classes):
             if name in self._aliases:
                 start[texts.index(self._aliases[name]), k] = trust * (2 - k / len(self._classes))
-        start[0, program.definitions[LABEL].body.default] = trust / 2  # type: ignore[attr-defined]
+        choice = self._original.program.definitions[LABEL].body
+        assert isinstance(choice, Choose)
+        start[0, choice.default] = trust / 2
         return start
 
     def _written(
@@ -206,20 +197,21 @@ class WordRules:
     ) -> BaseTheory:
         names = FreshNames(self._names.taken | {c.learned.name for c in conditions if c.learned})
         lists = _lists_in(conditions, numbers)
-        paragraphs = [editing.comment(_LISTS)] * bool(lists)
+        paragraphs = [editing.comment(_LISTS)] if lists else []
         for name, sentence, words in lists:
             paragraphs.append(f"% {sentence}\nlist {name} = {{{', '.join(map(quoted, words))}}}.")
         paragraphs.append(editing.comment(_EVIDENCE))
         sums: list[list[str]] = [[] for _ in self._classes]
         for k, owner in reversed(list(enumerate(self._owners))):
-            order = sorted(
-                np.flatnonzero(numbers[:, k]).tolist(), key=lambda c: (c > 0, -numbers[c, k])
-            )
+            # The constant, which is condition 0, and then the largest number first.
+            used = np.flatnonzero(numbers[:, k]).tolist()
+            order = sorted(used, key=lambda c: (c > 0, -numbers[c, k]))
             terms = [_term(float(numbers[c, k]), conditions[c].text) for c in order]
             if k < len(sums):
                 sums[k] += terms
             elif terms:
-                paragraphs.append(_summed(f"value {(name := names(f'for-{owner.name}'))}", terms))
+                name = names(f"for-{owner.name}")
+                paragraphs.append(_summed(f"value {name}", terms))
                 for own in np.flatnonzero(owner.classes):
                     sums[own].append(f"+ {name}")
         for name, condition, title in bars(self._host):
@@ -237,16 +229,14 @@ class WordRules:
         listed = np.array([bool(each.learned) for each in conditions])
         used = [each.words for each in _lists_in(conditions, numbers)]
         said = f"learned and added: {counted(int((numbers != 0).sum()), 'term')} of evidence"
-        said += "; your rules for each class now define its name with `-by-rule`" * bool(
-            self._aliases
-        )
+        if self._aliases:
+            said += "; your rules for each class now define its name with `-by-rule`"
         yield Revision(said, None, lambda: self._original)
         if used:
             words = counted(sum(map(len, used)), "word")
             said = f"of those, {counted(len(used), 'list')} with {words}"
-            yield Revision(
-                said, None, lambda: self._written(conditions, numbers * ~listed[:, None], rules)
-            )
+            unlisted = np.where(listed[:, None], 0, numbers)
+            yield Revision(said, None, lambda: self._written(conditions, unlisted, rules))
 
 
 def _lists_in(conditions: Sequence[Condition], numbers: Floats) -> list[LearnedList]:
@@ -256,12 +246,12 @@ def _lists_in(conditions: Sequence[Condition], numbers: Floats) -> list[LearnedL
 
 def _term(number: float, condition: str) -> str:
     read = f"({condition})" if " " in condition else condition
-    return f"{'-' if number < 0 else '+'} {abs(number):.1f}" + f" * {read}" * bool(condition)
+    signed = f"{'-' if number < 0 else '+'} {abs(number):.1f}"
+    return f"{signed} * {read}" if condition else signed
 
 
 def _summed(opening: str, terms: Sequence[str]) -> str:
     """A term on each line."""
     first, *rest = terms or ["+ 0"]
-    return (
-        "\n".join([f"{opening} = {first[2:] if first[0] == '+' else '-' + first[2:]}", *rest]) + "."
-    )
+    first = first.removeprefix("+ ") if first[0] == "+" else first.replace("- ", "-", 1)
+    return "\n".join([f"{opening} = {first}", *rest]) + "."

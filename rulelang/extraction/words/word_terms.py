@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch
 from rulelang.learning.network.examples import symbols_of
-from rulelang.learning.words.cues import FIRST, Laid, Track
+from rulelang.learning.words.cues import FIRST, Laid, Template, Track
 from rulelang.learning.words.tagger import Tagger
 from rulelang.learning.words.templates import SHAPE, seen
 from rulelang.program.views import LOWER, View
@@ -26,7 +26,8 @@ _WEAK, _STRONG = 0.15, 0.6
 """A word is listed from this share of a typical strong word's weight, and is sure from that."""
 _LIFT = 0.1
 """The least by which a word must raise its owner's share over what the shapes foretell."""
-_MOST_CUES = 400
+_MOST_CUES, _OFTEN = 400, 5
+"""How many of the model's other cues are offered, and how often each must be met."""
 
 
 class Owner(NamedTuple):
@@ -61,6 +62,17 @@ class _Source(NamedTuple):
     sentence: str
     most: int
 
+    @property
+    def is_own_word(self) -> bool:
+        """Whether it reads the whole word that is labelled."""
+        return self.view == LOWER and not self.offset
+
+
+class _Entry(NamedTuple):
+    text: str
+    owner: int
+    is_sure: bool
+
 
 _SOURCES = (
     _Source(LOWER, 0, "{}-words", "Words that speak for {}", 4000),
@@ -74,9 +86,8 @@ _SOURCES = (
 def shifted(values: NDArray[Any], batch: Batch, offset: int, beyond: Any) -> NDArray[Any]:
     """Each position's value from so far on in its record."""
     there = np.arange(batch.positions) + offset
-    first, stop = (
-        np.repeat(each, batch.lengths) for each in (batch.offsets[:-1], batch.offsets[1:])
-    )
+    first = np.repeat(batch.offsets[:-1], batch.lengths)
+    stop = np.repeat(batch.offsets[1:], batch.lengths)
     return np.where((there >= first) & (there < stop), values.take(there, mode="clip"), beyond)
 
 
@@ -86,61 +97,65 @@ class Lister:
     def __init__(
         self, tagger: Tagger, word: str, real: Batch, codes: Integers, owners: Sequence[Owner]
     ) -> None:
-        self._word, self._owners, laid = word, owners, tagger.laid(real)
-        members = np.array([owner.classes[tagger.chain.labels] for owner in owners])
-        sizes, states = members.sum(axis=1, keepdims=True), len(tagger.chain)
-        contrasts = members / sizes - (1 - members) / np.maximum(states - sizes, 1)
-        owned = np.array([owner.classes for owner in owners]).T[codes]
+        self._tagger, self._word, self._real, self._owners = tagger, word, real, owners
+        self._laid = tagger.laid(real)
+        self._owned = np.array([owner.classes for owner in owners]).T[codes]
+        """For each position and owner, 1 if the model's label is the owner's."""
         shapes = symbols_of(real, word).viewed(SHAPE)
-        expected = _means(shapes.codes, owned, len(shapes.vocabulary))[0][shapes.codes]
-        self._ranked = []
-        for source in _SOURCES:
-            column = symbols_of(real, word).viewed(source.view)
-            there, size = (
-                shifted(column.codes.astype(np.intp), real, source.offset, -1),
-                len(column.vocabulary),
-            )
-            leads, counts = _means(there, _resting(tagger, laid, word, source) @ contrasts.T, size)
-            shares, lifts = _means(there, owned, size)[0], _means(there, owned - expected, size)[0]
-            # A word may have weight for an owner that it never had, or that its shape makes plain.
-            is_first = source is _SOURCES[0]
-            leads *= (lifts > _LIFT) & (
-                shares >= 0.5 if is_first else shares * counts[:, None] > 1.5
-            )
-            best = (leads * np.sqrt(sizes * (states - sizes)).T).argmax(axis=1)
-            lead = leads[np.arange(size), best]
-            lead *= [is_writable(each) and [each] == each.split() for each in column.vocabulary]
-            typical = np.quantile(lead[lead > 0], 0.9) if (lead > 0).any() else 0
-            order = np.argsort(-lead * np.log1p(counts), kind="stable")
-            order = order[lead[order] > _WEAK * typical].tolist()
-            ranked = [
-                (column.vocabulary[k], best[k], lead[k] >= _STRONG * typical * is_first)
-                for k in order
-            ]
-            self._ranked.append(ranked)
+        by_shape, _ = _means(shapes.codes, self._owned, len(shapes.vocabulary))
+        self._surprises = self._owned - by_shape[shapes.codes]
+        self._entries = {source: self._ranked(source) for source in _SOURCES}
+
+    def _ranked(self, source: _Source) -> list[_Entry]:
+        """The words that are worth listing, the best first."""
+        chain, column = self._tagger.chain, symbols_of(self._real, self._word).viewed(source.view)
+        words = column.vocabulary
+        there = shifted(column.codes.astype(np.intp), self._real, source.offset, -1)
+
+        # An owner's lead is the mean of what its states earn, less that of the other states.
+        members = np.array([owner.classes[chain.labels] for owner in self._owners])
+        own = members.sum(axis=1, keepdims=True)
+        contrasts = members / own - (1 - members) / np.maximum(len(chain) - own, 1)
+        earned = _resting(self._tagger, self._laid, self._word, source)
+        leads, counts = _means(there, earned @ contrasts.T, len(words))
+
+        # A word may have weight for an owner that it never had, or that its shape makes plain.
+        shares, _ = _means(there, self._owned, len(words))
+        lifts, _ = _means(there, self._surprises, len(words))
+        is_met = shares >= 0.5 if source.is_own_word else shares * counts[:, None] > 1.5
+        leads *= is_met & (lifts > _LIFT)
+
+        owners = (leads * np.sqrt(own * (len(chain) - own)).T).argmax(axis=1)
+        can_be_listed = [is_writable(each) and [each] == each.split() for each in words]
+        lead = np.where(can_be_listed, leads[np.arange(len(words)), owners], 0)
+        typical = np.quantile(lead[lead > 0], 0.9) if (lead > 0).any() else 0
+        sure = _STRONG * typical if source.is_own_word else 0
+        order = np.argsort(-lead * np.log1p(counts), kind="stable")
+        listed = order[lead[order] > _WEAK * typical].tolist()
+        return [_Entry(words[k], int(owners[k]), bool(lead[k] >= sure)) for k in listed]
 
     def conditions(
         self, batch: Batch, share: float, names: Callable[[str], str]
     ) -> Iterator[Condition]:
         """With that `share` of the lists' usual room."""
-        for source, ranked in zip(_SOURCES, self._ranked, strict=True):
+        for source, entries in self._entries.items():
             lists = defaultdict[tuple[int, bool], set[str]](set)
-            for text, number, is_sure in ranked[: int(share * min(source.most, len(ranked)))]:
-                lists[int(number), not is_sure].add(text)
-            read, track = (
-                symbols_of(batch, self._word).viewed(source.view),
-                seen(self._word, source.view),
-            )
+            for entry in entries[: int(share * min(source.most, len(entries)))]:
+                lists[entry.owner, not entry.is_sure].add(entry.text)
+            read = symbols_of(batch, self._word).viewed(source.view)
+            track = seen(self._word, source.view)
+            # A chunk's type is settled at its first word, which must see the next ones' lists.
+            offsets = (0, 1, 2) if source.is_own_word else (source.offset,)
             for (number, is_unsure), words in sorted(lists.items()):
                 owner = self._owners[number]
-                name = names("maybe-" * is_unsure + source.name.format(owner.name))
-                sentence = source.sentence.format(owner.title) + ", less surely" * is_unsure
-                learned = LearnedList(name, f"{sentence}.", tuple(sorted(words)))
+                name, sentence = source.name.format(owner.name), source.sentence.format(owner.title)
+                if is_unsure:
+                    name, sentence = f"maybe-{name}", f"{sentence}, less surely"
+                learned = LearnedList(names(name), f"{sentence}.", tuple(sorted(words)))
                 listed = np.array([each in words for each in read.vocabulary])[read.codes]
-                # A chunk's type is settled at its first word, which must see the next one's lists.
-                for at in (source.offset, 1, 2)[: 3 if source is _SOURCES[0] else 1]:
+                for at in offsets:
                     holds = shifted(listed, batch, at, False)
-                    yield Condition(f"{track.at(at)} in {name}", holds, number, learned)
+                    yield Condition(f"{track.at(at)} in {learned.name}", holds, number, learned)
 
 
 def _means(groups: Integers, rows: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:
@@ -162,34 +177,33 @@ def _resting(tagger: Tagger, laid: Laid, word: str, source: _Source) -> Floats:
 
     cues = tagger.cues
     used = [any(rests(cues.tracks[t], at) for t, at in reads) for reads, _ in cues.templates]
-    is_used = np.repeat(used, np.diff(cues.firsts))
+    is_used = cues.by_row(used)
     return cues.only(is_used).scores(laid, tagger.weights[is_used], 0, len(laid.places))
 
 
 def strong_cues(tagger: Tagger, word: str, batch: Batch) -> Iterator[Condition]:
     """The model's weightiest cues on shapes, on other inputs, and on pairs of words."""
-    cues = tagger.cues
 
-    def is_offered(tracks: list[Track]) -> bool:
+    def is_offered(template: Template) -> bool:
+        tracks = [tagger.cues.tracks[number] for number, _ in template.reads]
         if not all(track.is_input and not track.is_last for track in tracks):
             return False
         return len(tracks) > 1 or tracks[0].source != word or "shape" in tracks[0].title
 
-    offered = [is_offered([cues.tracks[t] for t, _ in reads]) for reads, _ in cues.templates]
-    is_offered_row = np.repeat(offered, np.diff(cues.firsts))
-    cues = cues.only(is_offered_row)
+    offered = tagger.cues.by_row(list(map(is_offered, tagger.cues.templates)))
+    cues, weights = tagger.cues.only(offered), tagger.weights[offered]
     starts, rows = cues.found(tagger.laid(batch))
-    counts = np.bincount(rows, minlength=len(cues.keys))
-    worth = np.ptp(tagger.weights[is_offered_row], axis=1) * np.sqrt(counts) * (counts > 4)
+    counts = np.bincount(rows, minlength=len(weights))
+    worth = np.where(counts >= _OFTEN, np.ptp(weights, axis=1) * np.sqrt(counts), 0)
     chosen = np.argsort(-worth, kind="stable")[: min(_MOST_CUES, np.count_nonzero(worth))]
-    numbers = np.full(len(worth), len(chosen), np.int16)
-    numbers[chosen] = np.arange(len(chosen))
+
+    # The cues that are not chosen all write to one spare row.
+    ranks = np.full(len(worth), len(chosen), np.int16)
+    ranks[chosen] = np.arange(len(chosen))
+    positions = np.repeat(np.arange(batch.positions, dtype=np.int32), np.diff(starts))
     holds = np.zeros((len(chosen) + 1, batch.positions), np.bool_)
-    holds[numbers[rows], np.repeat(np.arange(batch.positions, dtype=np.int32), np.diff(starts))] = (
-        True
-    )
-    for row, own in zip(chosen.tolist(), holds, strict=False):
-        if all(
-            is_writable(t.symbols[code - FIRST]) for t, _, code in cues.read(row) if code >= FIRST
-        ):
+    holds[ranks[rows], positions] = True
+    for row, own in zip(chosen.tolist(), holds[:-1], strict=True):
+        read = (track.symbols[code - FIRST] for track, _, code in cues.read(row) if code >= FIRST)
+        if all(map(is_writable, read)):
             yield Condition(cues.title(row), own)

@@ -55,9 +55,13 @@ class Chain:
         states = [ChunkState(k, "O") for k, (tag, _) in enumerate(tags) if tag == "O"]
         for kind in chunks.types if chunks else ():
             own = {tag: k for k, (tag, of) in enumerate(tags) if of == kind and tag != "O"}
-            found = {p: own[t] for p, ways in _PRINTED.items() for t in ways[::-1] if t in own}
-            places = found if {"B", "E"} <= found.keys() else "S"
-            states += (ChunkState(found[place], place, kind) for place in places)
+            printed = {
+                place: next(own[tag] for tag in ways if tag in own)
+                for place, ways in _PRINTED.items()
+                if own.keys() & set(ways)
+            }
+            places = printed if {"B", "E"} <= printed.keys() else "S"
+            states += (ChunkState(printed[place], place, kind) for place in places)
         return cls(sorted(states), count)
 
     def __len__(self) -> int:
@@ -123,21 +127,30 @@ class Chain:
         """
         if chunks is None:
             return np.asarray((labels[:, None] == self.labels) | (labels < 0)[:, None])
-        tags = np.array([tag for tag, _ in chunks.tags] + ["?"])[labels]
-        kinds = np.array([kind for _, kind in chunks.tags] + [""])
-        edges, inner = np.zeros(len(labels) + 1, np.bool_), np.ones(len(labels) + 1, np.bool_)
-        edges[chunks.within(labels, offsets).starts], inner[offsets] = True, False
-        # Between two positions, whether a chunk may end and whether it may go on.
-        unseen = np.append(labels < 0, False) | np.append(False, labels < 0)
-        is_marked = np.append(np.isin(tags, [*"BSO"]), True) | np.append(
-            True, np.isin(tags, [*"ESO"])
-        )
-        parted, joined = edges | ~inner | unseen | is_marked, inner & ~is_marked & (unseen | ~edges)
+        may_part, may_join = _seams(labels, offsets, chunks)
         columns = []
         for state in self.states:
-            fits = (kinds == state.kind)[labels] & (tags != "O")
-            fits &= (parted if state.opens else joined)[:-1] & (parted if state.closes else joined)[
-                1:
-            ]
-            columns.append((labels == state.label if state.place == "O" else fits) | (labels < 0))
-        return np.column_stack(columns)
+            if state.place == "O":
+                columns.append(labels == state.label)
+                continue
+            own = [k for k, (tag, of) in enumerate(chunks.tags) if of == state.kind and tag != "O"]
+            before = may_part if state.opens else may_join
+            after = may_part if state.closes else may_join
+            columns.append(np.isin(labels, own) & before[:-1] & after[1:])
+        return np.asarray(np.column_stack(columns) | (labels < 0)[:, None])
+
+
+def _seams(
+    labels: NDArray[Any], offsets: Integers, chunks: ChunkFinder
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Before each position and after the last: whether a chunk may end, and whether it may go on.
+
+    Beside a position that has no label, it may do either.
+    """
+    tags = np.array([*(tag for tag, _ in chunks.tags), "?"])[labels]
+    must_part = np.append(np.isin(tags, [*"BSO"]), True) | np.append(True, np.isin(tags, [*"ESO"]))
+    must_part[offsets] = True
+    is_start = np.zeros_like(must_part)
+    is_start[chunks.within(labels, offsets).starts] = True
+    is_unseen = np.append(labels < 0, False) | np.append(False, labels < 0)
+    return must_part | is_unseen | is_start, ~must_part & (is_unseen | ~is_start)

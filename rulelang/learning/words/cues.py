@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +55,7 @@ class Track(NamedTuple):
 
     def at(self, offset: int) -> str:
         before, mark, after = self.title.rpartition("@")
-        return f"{before}{f'{mark}{offset}' * bool(offset)}{after}"
+        return f"{before}{mark}{offset}{after}" if offset else before + after
 
 
 class Template(NamedTuple):
@@ -120,6 +120,10 @@ class Cues:
         """Those of the theory that the tracks read."""
         return list(dict.fromkeys(each.source for each in self.tracks if not each.is_input))
 
+    def by_row(self, of_templates: Sequence[Any]) -> NDArray[Any]:
+        """Each template's value, for each of its rows."""
+        return np.repeat(of_templates, np.diff(self.firsts))
+
     def only(self, is_kept: NDArray[np.bool_]) -> Cues:
         """With only some of the rows."""
         parts = zip(self.templates, np.split(is_kept, self.firsts[1:-1]), strict=True)
@@ -150,8 +154,13 @@ class Cues:
 
     @cached_property
     def _layout(self) -> tuple[Integers, Integers, Integers, Integers]:
-        """For `_find`: the templates, their reads, their tables of rows, and all keys by row."""
-        heads, reads, tables, taken = [], list[tuple[int, int, int]](), [np.zeros(0, np.int32)], 0
+        """For `_find`: the templates' heads, their reads, their tables, and all keys by row.
+
+        A head has where its reads start and stop, where its table starts (or -1), its first row,
+        and how many rows it has. A read has a track, an offset, and the track's size.
+        """
+        heads, reads = list[tuple[int, ...]](), list[tuple[int, int, int]]()
+        tables, taken = [np.zeros(0, np.int32)], 0
         for (own, keys), first in zip(self.templates, self.firsts.tolist(), strict=False):
             size = prod(self.tracks[track].size for track, _ in own)
             has_table = size <= _LARGEST_TABLE or len(own) == 1
@@ -159,8 +168,10 @@ class Cues:
             heads.append((len(reads), len(reads) + len(own), place, first, len(keys)))
             reads += ((track, offset, self.tracks[track].size) for track, offset in own)
             if has_table:
-                tables.append(np.full(size, -1, np.int32))
-                tables[-1][keys], taken = np.arange(first, first + len(keys)), taken + size
+                table = np.full(size, -1, np.int32)
+                table[keys] = np.arange(first, first + len(keys))
+                tables.append(table)
+                taken += size
         shaped = np.array(heads, np.int64).reshape(-1, 5), np.array(reads, np.int64).reshape(-1, 3)
         return *shaped, np.concatenate(tables), self.keys
 

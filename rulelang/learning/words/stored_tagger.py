@@ -39,11 +39,9 @@ def from_stored(
     plain: Mapping[str, Any], tensors: Tensors, declared: Program, report: dict[str, Any]
 ) -> Tagger:
     """Raises ValueError, or whatever a part of the wrong type or shape leads to, if unsound."""
-    program = (
-        stored_program.from_stored(plain["rules"], declared).program
-        if "rules" in plain
-        else declared
-    )
+    program = declared
+    if "rules" in plain:
+        program = stored_program.from_stored(plain["rules"], declared).program
     states = [ChunkState(label, place, str(kind)) for label, place, kind in plain["states"]]
     require(0 < len(states) <= 4 * limits.CLASSES and declared.anchor is None, "its grammar's size")
     require(are_below((each.label for each in states), len(declared.classes)), "a state's class")
@@ -52,25 +50,13 @@ def from_stored(
     require(len({a for a, _ in chain.steps}) == len(states) + 1, "its grammar")
     require(any(each.opens and each.closes for each in states), "its grammar")
 
-    tracks = tuple(
-        Track(
-            str(name),
-            bool(is_input),
-            str(title),
-            View.from_plain(view),
-            tuple(map(str, symbols)),
-            bool(last),
-        )
-        for name, is_input, title, view, symbols, last in plain["tracks"]
-    )
+    tracks = tuple(_track(*each) for each in plain["tracks"])
     inputs = {each.name for each in declared.inputs if each.kind != "number"}
-    require(
-        [t.source in (inputs if t.is_input else program.definitions) for t in tracks], "a track"
-    )
+    for track in tracks:
+        require(track.source in (inputs if track.is_input else program.definitions), "a track")
     keys, weights, steps = tensors["keys"], tensors["weights"], tensors["steps"]
-    require(
-        keys.dtype == np.int64 and weights.dtype == steps.dtype == np.float32, "a tensor's type"
-    )
+    require(keys.dtype == np.int64, "the type of `keys`")
+    require(weights.dtype == steps.dtype == np.float32, "a tensor's type")
     require(weights.shape == (*keys.shape, len(chain)) and keys.ndim == 1, "the shape of `weights`")
     require(steps.shape == (len(chain.steps),), "the shape of `steps`")
     templates, first = [], 0
@@ -86,3 +72,8 @@ def from_stored(
     require(first == len(keys) and len(templates) <= _MOST_TEMPLATES, "the number of cues")
     cues = Cues(tracks, tuple(templates))
     return Tagger(replace(program, anchor=None), chain, cues, weights, steps, report)
+
+
+def _track(source: Any, is_input: Any, title: Any, steps: Any, symbols: Any, is_last: Any) -> Track:
+    view, known = View.from_plain(steps), tuple(map(str, symbols))
+    return Track(str(source), bool(is_input), str(title), view, known, bool(is_last))

@@ -29,6 +29,7 @@ _PIECE = 64
 _DAMPING = 30
 """AdaGrad's first sum of squares. It keeps a cue that is met once from taking a full step."""
 _STEP_RATE = 0.06
+"""The learning rate of what a step from one state to another earns."""
 _SHARED = {"kind": 1.3, "place": 1.1, "own": 0.45}
 """How much of a step a state takes with those of its type, of its place in a chunk, and alone."""
 
@@ -107,22 +108,26 @@ class Pieces:
         return positions, offsets_of(self.lengths[chosen]), found
 
 
+def _shared_steps(chain: Chain) -> Floats:
+    """For each two states, the share of the one's step that the other takes too."""
+    places = (chain.alike("opens") + chain.alike("closes")) / 2
+    alike = _SHARED["kind"] * chain.alike("kind") + _SHARED["place"] * places
+    inside = np.array([bool(each.kind) for each in chain.states])
+    shared = np.asarray(alike / sum(_SHARED.values()) * np.outer(inside, inside), np.float32)
+    np.fill_diagonal(shared, 1)
+    return shared
+
+
 class Fitter:
     """`paces` has how fast each cue learns."""
 
     def __init__(self, chain: Chain, pieces: Pieces, paces: Floats, course: Course) -> None:
         self.chain, self.pieces, self.paths = chain, pieces, NativePaths(chain.automaton)
         self._rates, self._course = (paces * course.rate).astype(np.float32), course
-        inside = np.array([bool(each.kind) for each in chain.states])
-        places = (chain.alike("opens") + chain.alike("closes")) / 2
-        shared = (_SHARED["kind"] * chain.alike("kind") + _SHARED["place"] * places) / sum(
-            _SHARED.values()
-        )
-        self._shared = (shared * np.outer(inside, inside)).astype(np.float32)
-        np.fill_diagonal(self._shared, 1)
-        self._head_starts = (course.margin + course.miss * ~inside * inside.any()).astype(
-            np.float32
-        )
+        self._shared = _shared_steps(chain)
+        is_outside = np.array([not each.kind for each in chain.states])
+        misses = np.where(is_outside & ~is_outside.all(), course.miss, 0)
+        self._head_starts = (course.margin + misses).astype(np.float32)
         self._numbers = np.zeros((len(chain) + 1,) * 2, np.int64)
         self._numbers[tuple(np.transpose(chain.steps))] = np.arange(len(chain.steps))
 
@@ -147,15 +152,14 @@ class Fitter:
                 positions, offsets, found = self.pieces.take(some)
                 kept = random.random(len(found.rows), np.float32) >= self._course.dropped
                 found = Found(offsets_of(kept)[found.starts], found.rows[kept])
-                of_states, of_steps = self._gradient(
-                    found.scores(now.cues), now.steps, positions, offsets
-                )
-                sizes, moves = np.square(of_states).sum(axis=1), of_states @ self._shared
-                _descend(
-                    *found, moves, sizes, self._rates, squares.cues, now.cues, timed.cues, taken
-                )
+                scores = found.scores(now.cues)
+                of_states, of_steps = self._gradient(scores, now.steps, positions, offsets)
+                moves, sizes = of_states @ self._shared, np.square(of_states).sum(axis=1)
+                totals = squares.cues, now.cues, timed.cues
+                _descend(*found, moves, sizes, self._rates, *totals, taken)
                 squares.steps[:] += of_steps**2
-                now.steps[:] -= (move := _STEP_RATE * of_steps / np.sqrt(squares.steps))
+                move = _STEP_RATE * of_steps / np.sqrt(squares.steps)
+                now.steps[:] -= move
                 timed.steps[:] -= taken * move
                 taken += 1
                 tick(len(positions))
@@ -175,9 +179,8 @@ class Fitter:
             yield from np.split(order, np.flatnonzero(np.diff(groups)) + 1)
 
     def expected(self, scores: Floats, steps: Floats, offsets: NDArray[np.int64]) -> Any:
-        return self.paths.expected(
-            lattice_of(self.chain.automaton, offsets, scores.T, steps).held()
-        )
+        lattice = lattice_of(self.chain.automaton, offsets, scores.T, steps)
+        return self.paths.expected(lattice.held())
 
     def _gradient(
         self, scores: Floats, steps: Floats, positions: Integers, offsets: NDArray[np.int64]
@@ -205,6 +208,7 @@ def _descend(
     timed: Floats,
     taken: int,
 ) -> None:
+    """AdaGrad's step at each position, for each of its cues. A row has one sum of squares."""
     for i in range(len(moves)):
         if sizes[i] > 1e-6:
             for k in range(starts[i], starts[i + 1]):

@@ -69,13 +69,12 @@ def _any_case_copies(theory: BaseTheory, names: Callable[[str], str]) -> list[as
     """Of each list that has none. A name in a headline may be in capitals."""
     lists = [each for each in theory.statements if isinstance(each, ast.ListStatement)]
     folded = [(each.file, each.symbols) for each in lists if each.settings == (_ANY_CASE,)]
-    return [
-        replace(
-            each, name=ast.Name(NOWHERE, names(f"{each.name.text}-any-case")), settings=(_ANY_CASE,)
-        )
-        for each in lists
-        if (each.file, each.symbols) not in folded
-    ]
+    copies = []
+    for each in lists:
+        if (each.file, each.symbols) not in folded:
+            name = ast.Name(NOWHERE, names(f"{each.name.text}-any-case"))
+            copies.append(replace(each, name=name, settings=(_ANY_CASE,)))
+    return copies
 
 
 def _after(statement: ast.Statement, text: str) -> Edit:
@@ -116,32 +115,32 @@ def seen(source: str, view: View = PLAIN) -> Track:
 
 
 def _each(track: Track, pace: float, *offsets: int) -> Iterator[Plan]:
+    """A template for each offset."""
     return (Plan(((track, at),), pace) for at in offsets)
 
 
 def _runs(track: Track, pace: float, size: int, *starts: int) -> Iterator[Plan]:
+    """A template of `size` neighbouring symbols from each start."""
     return (Plan(tuple((track, at + k) for k in range(size)), pace) for at in starts)
 
 
 def of_inputs(program: Program, word: str) -> Iterator[Plan]:
     lower, shape = seen(word, LOWER), seen(word, SHAPE)
     initial = seen(word, _OUTLINE.then("prefix", 1))
-    yield from (*_each(seen(word), 2, 0), *_each(lower, 2, 0))
-    yield from (
-        *_each(lower, 1.1, -1, 1),
-        *_each(lower, 0.55, -2, 2),
-        *_runs(lower, 0.65, 2, -1, 0),
-    )
+    yield from _each(seen(word), 2, 0)
+    yield from _each(lower, 2, 0)
+    yield from _each(lower, 1.1, -1, 1)
+    yield from _each(lower, 0.55, -2, 2)
+    yield from _runs(lower, 0.65, 2, -1, 0)
     for end, lengths in (("suffix", (1, 2, 3, 4)), ("prefix", (2, 3, 4))):
         for length in lengths:
             yield from _each(seen(word, LOWER.then(end, length)), 2.2, 0)
     yield from _each(seen(word, LOWER.then("suffix", 3)), 1, -1, 1)
-    yield from (*_each(shape, 0.9, -1, 0, 1), *_each(shape, 0.45, -2, 2))
-    yield from (
-        *_runs(shape, 0.9, 2, -1, 0),
-        *_runs(shape, 0.9, 3, -1),
-        *_each(initial, 0.9, -1, 0, 1),
-    )
+    yield from _each(shape, 0.9, -1, 0, 1)
+    yield from _each(shape, 0.45, -2, 2)
+    yield from _runs(shape, 0.9, 2, -1, 0)
+    yield from _runs(shape, 0.9, 3, -1)
+    yield from _each(initial, 0.9, -1, 0, 1)
     yield from (Plan(((lower, at), (shape, 0)), 0.65) for at in (-1, 1))
     # How a record ends tells prose from a headline or a row of a table.
     last = Track(word, True, f"the last {_OUTLINE.written(word)}", _OUTLINE, is_last=True)
@@ -167,9 +166,16 @@ def of_rules(probes: Probed, word: str) -> Iterator[Plan]:
     for track in probes.lists:
         yield from (*_each(track, 3.5, -1, 0, 1), Plan(((track, 0), (shape, 0)), 3))
     for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
-        read = leaf.table if isinstance(leaf, Lookup) else isinstance(leaf, Match) and leaf.symbols
-        if isinstance(leaf, Lookup | Match) and isinstance(read, Table | Viewed) and read.view:
-            yield from _each(seen(leaf.input, read.view), 1, 0)
+        match leaf:
+            case Lookup(table=Table(view=view)) | Match(symbols=Viewed(view=view)) if view:
+                yield from _each(seen(leaf.input, view), 1, 0)
+
+
+def _with_symbols(track: Track, batch: Batch) -> Track:
+    if not track.is_input:
+        return track
+    words = symbols_of(batch, track.source).compacted().vocabulary
+    return track._replace(symbols=tuple(sorted(set(track.view.of_all(words)))))
 
 
 def cues_of(plans: Sequence[Plan], batch: Batch, results: Results) -> tuple[Cues, Laid, list[Plan]]:
@@ -180,19 +186,14 @@ def cues_of(plans: Sequence[Plan], batch: Batch, results: Results) -> tuple[Cues
     by_reads = {plan.reads: plan for plan in reversed(plans)}
     order = list(dict.fromkeys(plan.reads for plan in plans))
     numbers = {t: k for k, t in enumerate(dict.fromkeys(t for reads in order for t, _ in reads))}
-    words = {
-        t.source: symbols_of(batch, t.source).compacted().vocabulary for t in numbers if t.is_input
-    }
-    tracks = tuple(
-        t._replace(symbols=tuple(sorted(set(t.view.of_all(words[t.source]))))) if t.is_input else t
-        for t in numbers
-    )
+    tracks = tuple(_with_symbols(track, batch) for track in numbers)
     laid = Laid(Cues(tracks, ()).codes(batch, results), batch.offsets)
     templates, used = [], []
     for planned in order:
         reads = tuple((numbers[track], at) for track, at in planned)
         keys, counts = np.unique(laid.keys(reads, tracks), return_counts=True)
-        keys = keys[(keys >= 0) & (counts > (len(reads) > 1 and batch.positions > _PLENTY))]
+        least = 2 if len(reads) > 1 and batch.positions > _PLENTY else 1
+        keys = keys[(keys >= 0) & (counts >= least)]
         if [(track.source, at) for track, at in planned] == [(LABEL, 0)]:
             keys = np.arange(FIRST, planned[0][0].size)
         if len(keys):

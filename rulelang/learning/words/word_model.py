@@ -91,7 +91,6 @@ class WordModel(BaseModel):
             elif all(track.is_input for track, _, _ in reads):
                 words.append((title, float(leads[k])))
             else:
-                rules.append(
-                    RuleWeight(NamedUnit(0, "cue", title, None, False), 1, float(leads[k]))
-                )
+                unit = NamedUnit(0, "cue", title, None, False)
+                rules.append(RuleWeight(unit, 1, float(leads[k])))
         return Influence(chances, label, rival, verdict, rules, [], cues=words)

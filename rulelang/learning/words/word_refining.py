@@ -30,7 +30,9 @@ from rulelang.runtime.translator import Floats, Integers
 _FOLDS, _ENOUGH = 5, 2500
 """A fifth of the data is held out at a time, until so many positions have been."""
 _MOST_HELD = 15_000
+"""About the most positions that are held out at a time."""
 _TEMPERATURES = (0.7, 1, 1.4, 2, 2.8, 4)
+"""The weights are divided by one of these. That changes the probabilities, but not the labels."""
 _NEGLIGIBLE = 0.01
 """A cue whose weights all lie this close together is left out of the model."""
 _BINDING = 1000
@@ -56,9 +58,8 @@ def is_on_words(program: Program, method: str, **of_networks: Any) -> bool:
         if reason := obstacle(program):
             raise RulelangError(f"the method `words` cannot refine a theory that {reason}")
         if given:
-            raise RulelangError(
-                f"the method `words` trains no network, so it takes no --{given[0]}"
-            )
+            option = f"--{given[0]}"
+            raise RulelangError(f"the method `words` trains no network, so it takes no {option}")
         return True
     is_text = ChunkFinder.of(program) and all(each.kind != "number" for each in program.inputs)
     return method in ("default", "no-rules") and bool(is_text) and not (given or obstacle(program))
@@ -87,24 +88,22 @@ def trained_tagger(
     """Fit to a class number for each position of the bound batch, or -1 for none."""
     word = templates.word_input(theory.program, batch)
     probes, chain = templates.probed(theory, word), Chain.of(theory.program)
-    plans = [*templates.of_rules(probes, word)] * has_rules + [
-        *templates.of_inputs(theory.program, word)
-    ]
+    plans = list(templates.of_rules(probes, word)) if has_rules else []
+    plans += templates.of_inputs(theory.program, word)
     wanted = [LABEL, *(track.source for track in (*probes.predicates, *probes.lists))]
     results = Engines(rounded(probes.program)).run(batch, wanted, threads=threads)
     cues, laid, plans = templates.cues_of(plans, batch, results)
     chunks, written = ChunkFinder.of(theory.program), results[LABEL]
-    pieces = Pieces(
-        chain, cues.found(laid), chain.fitting(targets, batch.offsets, chunks), batch.offsets
-    )
+    fitting = chain.fitting(targets, batch.offsets, chunks)
+    pieces = Pieces(chain, cues.found(laid), fitting, batch.offsets)
 
-    quality = measure_for(theory.program).of_labels(written, targets, batch.offsets) * has_rules
-    course = course_for(int((targets >= 0).sum()), max(quality, 0))
+    quality = measure_for(theory.program).of_labels(written, targets, batch.offsets)
+    course = course_for(int((targets >= 0).sum()), max(quality, 0) if has_rules else 0)
     course = course._replace(epochs=epochs or course.epochs, rate=rate or course.rate)
     paces = [plan.pace_at(course.learned, course.lead) for plan in plans]
-    fitter = Fitter(chain, pieces, np.repeat(paces, np.diff(cues.firsts)), course)
+    fitter = Fitter(chain, pieces, cues.by_row(paces), course)
     # The first rows are those of the rules' label, one for each class.
-    agreement = chain.agreement(chunks)[: chain.classes * has_rules]
+    agreement = chain.agreement(chunks)[: chain.classes if has_rules else 0]
     start = np.zeros((cues.firsts[-1], len(chain)), np.float32)
     start[: len(agreement)] = course.trust * agreement
 
@@ -129,7 +128,8 @@ def trained_tagger(
         for training, part in zip(jobs[1:], held, strict=True):
             if not is_finished:
                 break
-            (weights, is_finished), (positions, offsets, found) = fit(training), pieces.take(part)
+            weights, is_finished = fit(training)
+            positions, offsets, found = pieces.take(part)
             tried.append(_HeldOut(positions, offsets, found.scores(weights.cues), weights.steps))
     report: dict[str, Any] = {
         "measure": measure.name,
@@ -152,12 +152,12 @@ def trained_tagger(
 def _parts_to_hold_out(lengths: Integers) -> Sequence[Integers]:
     """Blocks of neighbouring pieces, so that a document stays on one side."""
     before, total = offsets_of(lengths)[:-1], int(lengths.sum())
-    folds = max(_FOLDS, total // _MOST_HELD)
-    parts = [
-        np.flatnonzero(before * folds // total == k) for k in np.unique(before * folds // total)
-    ]
-    sizes = offsets_of(lengths[each].sum() for each in parts[::-1])
-    return parts[::-1][: sizes.searchsorted(_ENOUGH)] * (len(parts) > 1)
+    folds = before * max(_FOLDS, total // _MOST_HELD) // total
+    parts = [np.flatnonzero(folds == k) for k in np.unique(folds)[::-1]]
+    if len(parts) < 2:
+        return []
+    sizes = offsets_of(lengths[each].sum() for each in parts)
+    return parts[: sizes.searchsorted(_ENOUGH)]
 
 
 def _compared(
