@@ -29,8 +29,8 @@ from rulelang.results.scoring.measures import measure_for
 
 DATA = Path(os.environ["RULELANG_DATA"]) / "conll2003"
 DRAWS = 5
-PENALTIES = [{"c1": 0, "c2": 0.02}, {"c1": 0.1, "c2": 0.1}]
-"""CRFsuite is credited with whichever does better on the sentences that are scored."""
+PENALTIES = [{"c1": 0, "c2": 0.02}, {"c1": 0.05, "c2": 0.01}, {"c1": 0.1, "c2": 0.1}]
+"""CRFsuite is credited with whichever does best on the sentences that are scored."""
 ONE = {"threads": 1}
 
 
@@ -91,7 +91,7 @@ class Crf:
                 f"s2={word[-2:]}",
                 "shape=" + self.RUNS.sub(r"\1\1", word.translate(self.SHAPES)),
                 f"pos={tag}",
-                *["first"] * (word.lower() in self.first_names),
+                *(["first"] if word.lower() in self.first_names else []),
             ]
             for word, tag in zip(words, tags, strict=True)
         ]
@@ -102,7 +102,8 @@ class Crf:
             elif word in self.openers:
                 ends = range(min(at + self.longest, len(words)), at, -1)
                 end = next((k for k in ends if tuple(words[at:k]) in self.places), 0)
-                own[at] += ["place"] * bool(end)
+                if end:
+                    own[at].append("place")
         own = [["pad"], *own, ["pad"]]
         return [
             ["bias", *here, *["-" + each for each in left], *["+" + each for each in right]]
@@ -127,14 +128,34 @@ class Crf:
         return [label for each in some for label in tagger.tag(self.features(*each))]
 
     def figure(self, theory, batches, test):
+        import pycrfsuite
+
         codes = {each.labels[0]: k for k, each in enumerate(theory.program.classes)}
-        some, means = sentences(test), []
-        for penalties in PENALTIES:
-            found = (self.label(self.train(each, penalties), some) for each in batches)
-            means.append(
-                np.mean([figure(theory, np.array([*map(codes.get, x)]), test) for x in found])
-            )
-        return max(means)
+        items = [pycrfsuite.ItemSequence(self.features(*each)) for each in sentences(test)]
+
+        def scored(tagger):
+            found = [codes[label] for each in items for label in tagger.tag(each)]
+            return figure(theory, np.array(found), test)
+
+        return max(np.mean([scored(self.train(x, each)) for x in batches]) for each in PENALTIES)
+
+
+class TunedCrf(Crf):
+    """With more views and more weight on the lists, as did best on the training file. It is the
+    peer in accuracy, and the plain one, which is faster, in speed."""
+
+    LISTED = frozenset(side + x for side in ("", "-", "+") for x in ("first", "place", "in-place"))
+
+    def features(self, words, tags):
+        rows = super().features(words, tags)
+        for at, (word, tag) in enumerate(zip(words, tags, strict=True)):
+            outline = re.sub(r"(.)\1+", r"\1", word.translate(self.SHAPES))
+            coarse = [f"outline={outline}", f"initial={outline[0]}", f"pos2={tag[:2]}"]
+            rows[at] += [f"W={word}", f"s1={word[-1:]}", f"s4={word[-4:].lower()}", *coarse]
+            for there, side in ((at + 1, "-"), (at - 1, "+")):
+                if 0 <= there < len(rows):
+                    rows[there] += [side + each for each in coarse]
+        return [{each: 3 if each in self.LISTED else 1 for each in row} for row in rows]
 
 
 def accuracy(theory, data, test, options, crf=None):
@@ -147,9 +168,8 @@ def accuracy(theory, data, test, options, crf=None):
             if options.extract:
                 found["extracted"].append(timed(lambda m=model, b=batch: m.extract(b, **ONE)))
         for name, made in found.items():
-            if each := [
-                figure(theory, x.predict(test, **ONE).class_codes(), test) for x, _ in made
-            ]:
+            each = [figure(theory, x.predict(test, **ONE).class_codes(), test) for x, _ in made]
+            if each:
                 print(
                     f"{size:>4} {name:9} {np.mean(each):.2f} ({min(each):.2f} to {max(each):.2f}), "
                     f"in at most {max(seconds for _, seconds in made):.1f} s"
@@ -170,7 +190,7 @@ def labelling():
     theory, crf = names_theory(), Crf()
     data, test = split(theory, DATA / "eng.train", DATA / "eng.testa", False)
     batch, some = draws(data, 500)[0], sentences(test)
-    model, tagger = theory.refine(batch, **ONE), crf.train(batch, PENALTIES[1])
+    model, tagger = theory.refine(batch, **ONE), crf.train(batch, PENALTIES[-1])
     records = [{"word": words, "pos": tags} for words, tags in some]
     ours = best(lambda: model.predict(records, **ONE).labels)
     compared(
@@ -240,7 +260,7 @@ if __name__ == "__main__":
     elif options.what == "names":
         options.sizes, theory = options.sizes or "20,100,500,all", names_theory()
         parts = split(theory, DATA / "eng.train", DATA / "eng.testa", options.development)
-        accuracy(theory, *parts, options, None if options.no_peer else Crf())
+        accuracy(theory, *parts, options, None if options.no_peer else TunedCrf())
     else:
         options.sizes, theory = options.sizes or "100,all", rulelang.load("chunking")
         parts = split(theory, "conll2000:train", "conll2000:test", options.development)

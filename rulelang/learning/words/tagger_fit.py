@@ -11,7 +11,7 @@ last of a person's name speaks for a person anywhere. And wrong states get a hea
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import exp, log, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from rulelang.data.batch import offsets_of, ranges
 from rulelang.engines.paths.sweeps import NativePaths
 from rulelang.learning.network.path_loss import lattice_of
 from rulelang.learning.words.chain import Chain
+from rulelang.learning.words.course import Course
 from rulelang.learning.words.cues import Found
 from rulelang.runtime.translator import Floats, Integers, kernel
 
@@ -32,46 +33,6 @@ _STEP_RATE = 0.06
 """The learning rate of what a step from one state to another earns."""
 _SHARED = {"kind": 1.3, "place": 1.1, "own": 0.45}
 """How much of a step a state takes with those of its type, of its place in a chunk, and alone."""
-
-
-class Course(NamedTuple):
-    """The settings of training. `course_for` chooses them."""
-
-    learned: float
-    """The share of the say that the data have beside the rules."""
-    lead: float
-    """The log odds that the rules are right, as far as they have the say."""
-    trust: float
-    """What the rules' own label earns at the start."""
-    caution: float
-    """What is added to that afterwards, so that only strong evidence overrules the rules."""
-    margin: float
-    miss: float
-    """The head start of a wrong state, and the further one of no chunk where there is one."""
-    dropped: float
-    """The share of the cues that each step does not see."""
-    rate: float
-    epochs: int
-    minibatch: int
-
-
-def course_for(labels: int, quality: float) -> Course:
-    """For so many labels, on which the rules reach this share of a perfect figure."""
-    odds = (quality + 1 / labels) / (1 - quality + 1 / labels)
-    learned = max(labels / (labels + 1100 * odds**1.25), 0.03)
-    lead = (1 - learned) * min(max(log(odds), 0), 4)
-    return Course(
-        learned=learned,
-        lead=lead,
-        trust=3 - 2.5 * learned + 2.5 * lead,
-        caution=lead + 1.6 * (1 - learned) ** 4,
-        margin=0.5 + 4 * learned + lead,
-        miss=(2.5 - 1.2 * learned) * exp(-lead),
-        dropped=0.1 * exp(-lead),
-        rate=0.26 + 0.54 * learned,
-        epochs=int(np.clip(15 * (10_000 / labels) ** 0.2, 6, 15)),
-        minibatch=int(np.clip(labels / 500, 96, 384)),
-    )
 
 
 class Weights(NamedTuple):

@@ -1,7 +1,8 @@
 """Which tracks and templates a model of words has, from its theory and its training data.
 
 A template's *pace* is how fast its weights learn. A list is trusted most, and what a rule already
-reads least, since the rules' own label speaks for it.
+reads least, since the rules' own label speaks for it. The paces were chosen as the
+settings in `course.py` were.
 """
 
 from __future__ import annotations
@@ -28,7 +29,9 @@ from rulelang.syntax.printer import NOWHERE, statement_text
 
 SHAPE = PLAIN.then("shape", 2)
 _OUTLINE = PLAIN.then("shape", 1)
+_INITIAL = _OUTLINE.then("prefix", 1)
 _ANY_CASE = ast.Pair(NOWHERE, ast.Name(NOWHERE, "case"), ast.Name(NOWHERE, "any"))
+_LONG_SET = 50
 _PLENTY = 50_000
 """With more positions, a cue of several reads must be met twice."""
 
@@ -46,13 +49,18 @@ class Plan(NamedTuple):
         slower: a few labels can show a rule's exceptions, but should not overturn it.
         """
         track, offset = self.reads[0]
-        if track.is_input and track.view == LOWER and (not offset or self.reads[1:]):
+        is_joint = len(self.reads) > 1
+        if track.is_input and track.view == LOWER and (is_joint or not offset):
             return float(self.pace * learned**-0.7 * exp(lead / 4))
-        return float(self.pace * learned ** (-0.4 if self.reads[1:] else 0.5) * exp(-lead / 2))
+        power = -0.4 if is_joint else 0.35
+        return float(self.pace * learned**power * exp(-lead / 2))
 
 
 class Probed(NamedTuple):
-    """A theory's program, with a predicate added for where each list's matches begin and go on."""
+    """A theory's program, with predicates added for where each list's matches begin and go on.
+
+    A long set counts as a list of single words.
+    """
 
     program: Program
     predicates: list[Track]
@@ -99,6 +107,11 @@ def probed(theory: BaseTheory, word: str) -> Probed:
             name = each.name.text
             lists.append(track := Track(fresh(f"{role}-{name}"), False, form.format(name, word)))
             edits.append(_after(each, f" {track.source} :- {track.at(0)}."))
+    for statement in theory.statements:
+        if isinstance(statement, ast.SetStatement) and len(statement.symbols.members) >= _LONG_SET:
+            name = statement.name.text
+            lists.append(track := Track(fresh(f"in-{name}"), False, f"{name}({word}@)"))
+            edits.append(_after(statement, f" {track.source} :- {track.at(0)}."))
     own = theory.program
     program = theory.from_sources(edited(theory.sources, edits)).program if edits else own
     ruled = (name for name in own.predicates if own.definitions[name].body.children)
@@ -125,8 +138,7 @@ def _runs(track: Track, pace: float, size: int, *starts: int) -> Iterator[Plan]:
 
 
 def of_inputs(program: Program, word: str) -> Iterator[Plan]:
-    lower, shape = seen(word, LOWER), seen(word, SHAPE)
-    initial = seen(word, _OUTLINE.then("prefix", 1))
+    lower, shape, initial = seen(word, LOWER), seen(word, SHAPE), seen(word, _INITIAL)
     yield from _each(seen(word), 2, 0)
     yield from _each(lower, 2, 0)
     yield from _each(lower, 1.1, -1, 1)
@@ -164,7 +176,8 @@ def of_rules(probes: Probed, word: str) -> Iterator[Plan]:
     for track in probes.predicates:
         yield from _each(track, 0.45, -1, 0, 1)
     for track in probes.lists:
-        yield from (*_each(track, 3.5, -1, 0, 1), Plan(((track, 0), (shape, 0)), 3))
+        yield from _each(track, 3.5, -1, 0, 1)
+        yield from (Plan(((track, 0), (seen(word, view), 0)), 3) for view in (SHAPE, _INITIAL))
     for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
         match leaf:
             case Lookup(table=Table(view=view)) | Match(symbols=Viewed(view=view)) if view:

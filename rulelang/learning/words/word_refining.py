@@ -18,8 +18,9 @@ from rulelang.learning.judging import Judge
 from rulelang.learning.network.path_loss import lattice_of
 from rulelang.learning.words import templates
 from rulelang.learning.words.chain import Chain
+from rulelang.learning.words.course import course_for
 from rulelang.learning.words.tagger import Tagger
-from rulelang.learning.words.tagger_fit import Fitter, Pieces, Weights, course_for
+from rulelang.learning.words.tagger_fit import Fitter, Pieces, Weights
 from rulelang.program import LABEL, Program
 from rulelang.program.finer import rounded
 from rulelang.results.scoring.measures import Measure, measure_for
@@ -98,7 +99,9 @@ def trained_tagger(
     pieces = Pieces(chain, cues.found(laid), fitting, batch.offsets)
 
     quality = measure_for(theory.program).of_labels(written, targets, batch.offsets)
-    course = course_for(int((targets >= 0).sum()), max(quality, 0) if has_rules else 0)
+    labels = int((targets >= 0).sum())
+    cases = len(chunks.within(targets, batch.offsets).starts) if chunks else labels
+    course = course_for(labels, cases, max(quality, 0) if has_rules else 0)
     course = course._replace(epochs=epochs or course.epochs, rate=rate or course.rate)
     paces = [plan.pace_at(course.learned, course.lead) for plan in plans]
     fitter = Fitter(chain, pieces, cues.by_row(paces), course)
@@ -106,6 +109,8 @@ def trained_tagger(
     agreement = chain.agreement(chunks)[: chain.classes if has_rules else 0]
     start = np.zeros((cues.firsts[-1], len(chain)), np.float32)
     start[: len(agreement)] = course.trust * agreement
+    mistakes = _mistakes(written, targets, chunks, chain.classes)[: len(agreement)]
+    caution = course.caution(mistakes)[:, None] * agreement
 
     held, everything = _parts_to_hold_out(pieces.lengths), np.arange(len(pieces))
     jobs = [everything, *(np.setdiff1d(everything, each) for each in held)]
@@ -119,7 +124,7 @@ def trained_tagger(
 
     def fit(chosen: Integers) -> tuple[Weights, bool]:
         weights, is_finished = fitter.fit(chosen, start, np.random.default_rng(seed), tick)
-        weights.cues[: len(agreement)] += course.caution * agreement
+        weights.cues[: len(agreement)] += caution
         return weights, is_finished
 
     tried = []
@@ -147,6 +152,18 @@ def trained_tagger(
     program = replace(probes.program.pruned(cues.definitions), inputs=theory.program.inputs)
     report["reopened"] = chain.reopened(targets, pieces.fitting)
     return Tagger(program, chain, cues, final.cues[is_kept], final.steps.astype(np.float32), report)
+
+
+def _mistakes(
+    written: NDArray[Any], targets: NDArray[np.int16], chunks: ChunkFinder | None, classes: int
+) -> Integers:
+    """For each class, how often the rules gave it wrongly. A type of chunk counts as one class."""
+    groups = np.arange(classes)
+    if chunks:
+        groups = np.unique([kind for _, kind in chunks.tags], return_inverse=True)[1]
+    given = groups[written]
+    is_wrong = (targets >= 0) & (given != groups[targets])
+    return np.bincount(given[is_wrong], minlength=classes)[groups]
 
 
 def _parts_to_hold_out(lengths: Integers) -> Sequence[Integers]:
