@@ -39,7 +39,7 @@ class Thing(NamedTuple):
     window: Span | None = None
 
 
-class Mention(NamedTuple):
+class Occurrence(NamedTuple):
     thing: Thing
     span: Span
     declares: bool = False
@@ -64,19 +64,19 @@ class Names:
         kinds = [_KINDS[type(statement)] for statement in self.declarations.get(name, ())]
         return min(kinds, key=lambda kind: kind not in ("class", "part"), default=None)
 
-    def at(self, source: Source, offset: int) -> Mention | None:
+    def at(self, source: Source, offset: int) -> Occurrence | None:
         """The name under a cursor, or just before it."""
         for mention in self.mentions:
             if mention.span.source is source and mention.span.start <= offset <= mention.span.end:
                 return mention
         return None
 
-    def of(self, thing: Thing) -> list[Mention]:
+    def of(self, thing: Thing) -> list[Occurrence]:
         return [mention for mention in self.mentions if mention.thing == thing]
 
-    def _in_statement(self, statement: ast.Statement) -> Iterator[Mention]:
+    def _in_statement(self, statement: ast.Statement) -> Iterator[Occurrence]:
         names = declared(statement)
-        yield from (Mention(Thing(name.text), name.span, declares=True) for name in names)
+        yield from (Occurrence(Thing(name.text), name.span, declares=True) for name in names)
         match statement:
             case ast.InputStatement() | ast.ClassStatement() | ast.SetStatement():
                 return
@@ -92,7 +92,7 @@ class Names:
                     if all(child is not name for name in names) and not isinstance(child, ast.Head):
                         yield from self._in(child, {})
 
-    def _in_test(self, test: ast.TestStatement) -> Iterator[Mention]:
+    def _in_test(self, test: ast.TestStatement) -> Iterator[Occurrence]:
         names = [column.name for column in test.columns if column.name]
         if test.subject and test.subject.predicate != "label":
             names.append(test.subject.name)
@@ -102,13 +102,13 @@ class Names:
             names += [
                 c for c in cells if c.text not in self._labels and self.kind(c.text) == "class"
             ]
-        yield from (Mention(Thing(name.text), name.span) for name in names)
+        yield from (Occurrence(Thing(name.text), name.span) for name in names)
 
-    def _in(self, node: ast.Syntax, indices: Mapping[str, Thing]) -> Iterator[Mention]:
+    def _in(self, node: ast.Syntax, indices: Mapping[str, Thing]) -> Iterator[Occurrence]:
         children = list(node.children())
         match node:
             case ast.Name(text=text) if text in indices or text in self.declarations:
-                yield Mention(indices.get(text, Thing(text)), node.span)
+                yield Occurrence(indices.get(text, Thing(text)), node.span)
             case ast.SymbolSet():
                 return
             case ast.Pair(value=value):
@@ -124,7 +124,7 @@ class Names:
                     children = list(arguments)
             case ast.Aggregate(index=index, ranges=ranges, body=body):
                 thing = Thing(index.text, node.span)
-                yield Mention(thing, index.span, declares=True)
+                yield Occurrence(thing, index.span, declares=True)
                 inside = {**indices, index.text: thing}
                 for each in ranges:
                     for part in each.children():

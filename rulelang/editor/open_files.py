@@ -48,7 +48,7 @@ class _OpenFiles(files.Files):
         return loaded, {source: found.resolve() for source, found in self._paths.items()}
 
 
-class View:
+class OpenTheory:
     """The theory whose main file is at a path."""
 
     def __init__(self, path: Path, buffers: Buffers) -> None:
@@ -73,7 +73,7 @@ def _diagnostics(loaded: files.Loaded) -> list[Diagnostic]:
         return list(error.diagnostics)
 
 
-def views(path: Path, buffers: Buffers) -> list[View]:
+def views(path: Path, buffers: Buffers) -> list[OpenTheory]:
     """The theories that a file is part of, the largest first.
 
     A file that others include need not be a theory by itself, so it is judged as a part of them.
@@ -84,7 +84,7 @@ def views(path: Path, buffers: Buffers) -> list[View]:
     texts = dict(each for folder in folders for each in _texts(folder)) | dict(buffers)
     while pending:
         with suppress(TheoryError):
-            view = View(current := pending.pop(), buffers)
+            view = OpenTheory(current := pending.pop(), buffers)
             if view.source(path):
                 found.append(view)
                 includes = re.compile(rf"include\s*[\"'][^\n]*{re.escape(current.stem)}")
@@ -101,7 +101,7 @@ def _texts(folder: Path) -> Iterator[tuple[Path, str]]:
                 yield path.resolve(), files.Files().open(str(path)).text
 
 
-def views_sharing(view: View, thing: Thing, buffers: Buffers) -> list[View]:
+def views_sharing(view: OpenTheory, thing: Thing, buffers: Buffers) -> list[OpenTheory]:
     """The theories in which a name means this thing: all that hold a file that declares it."""
     if thing.window:
         return [view]
@@ -110,7 +110,7 @@ def views_sharing(view: View, thing: Thing, buffers: Buffers) -> list[View]:
 
 
 def rename_places(
-    path: Path, thing: Thing, new: str, buffers: Buffers, view: View
+    path: Path, thing: Thing, new: str, buffers: Buffers, view: OpenTheory
 ) -> dict[tuple[Path, int], Span]:
     """The places to write the new name at, if that changes nothing else."""
     if not NAME.fullmatch(new) or new in RESERVED:

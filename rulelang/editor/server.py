@@ -1,4 +1,4 @@
-"""The language server: the protocol's messages, turned into questions about a View and back."""
+"""The language server: turns the protocol's messages into questions about a theory, and back."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path, uri_scheme
 
 from rulelang.editor import hints
-from rulelang.editor.names import Mention
-from rulelang.editor.open_files import MarkedSource, View, rename_places, views, views_sharing
+from rulelang.editor.names import Occurrence
+from rulelang.editor.open_files import MarkedSource, OpenTheory, rename_places, views, views_sharing
 from rulelang.errors import RulelangError, TheoryError
 from rulelang.source import Diagnostic, Source, Span
 from rulelang.syntax import ast
@@ -35,19 +35,19 @@ _ICONS = {
 
 
 class Cursor(NamedTuple):
-    view: View
+    view: OpenTheory
     source: Source
     offset: int
 
     @property
-    def mention(self) -> Mention | None:
+    def mention(self) -> Occurrence | None:
         return self.view.names.at(self.source, self.offset)
 
 
 class Server(LanguageServer):
     def __init__(self) -> None:
         super().__init__("rulelang", version("rulelang"), lsp.TextDocumentSyncKind.Full)
-        self.views: dict[str, View] = {}
+        self.views: dict[str, OpenTheory] = {}
         """For each open document, the theory that it is judged as a part of."""
         self.was_shut_down = False
 
@@ -72,7 +72,9 @@ class Server(LanguageServer):
                 lsp.PublishDiagnosticsParams(uri, [each for each in found if each], versions[uri])
             )
 
-    def _diagnostic(self, found: Diagnostic, view: View, here: Source) -> lsp.Diagnostic | None:
+    def _diagnostic(
+        self, found: Diagnostic, view: OpenTheory, here: Source
+    ) -> lsp.Diagnostic | None:
         """An error in another file stands at the top of the main one, which it stops."""
         span, related = found.span or Span(here, 0, 0), found.related
         is_error = found.severity == "error"
@@ -94,7 +96,7 @@ class Server(LanguageServer):
         )
 
     def cursor(self, uri: str, position: lsp.Position | None = None) -> Cursor:
-        view = self.views.get(uri) or View(_path(uri), self.buffers)
+        view = self.views.get(uri) or OpenTheory(_path(uri), self.buffers)
         source = view.source(_path(uri))
         assert source is not None
         if position is None or position.line >= len(source.lines):
@@ -117,10 +119,10 @@ class Server(LanguageServer):
         """An open file keeps the editor's spelling."""
         return next((uri for uri in self.views if _path(uri) == path), None) or path.as_uri()
 
-    def location(self, view: View, span: Span) -> lsp.Location:
+    def location(self, view: OpenTheory, span: Span) -> lsp.Location:
         return lsp.Location(self.uri(view.paths[span.source]), self.range(span))
 
-    def locations(self, places: Iterable[tuple[View, Span]]) -> list[lsp.Location]:
+    def locations(self, places: Iterable[tuple[OpenTheory, Span]]) -> list[lsp.Location]:
         distinct = {(view.paths[span.source], span.start): (view, span) for view, span in places}
         return [self.location(*distinct[key]) for key in sorted(distinct)]
 

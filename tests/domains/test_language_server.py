@@ -15,7 +15,7 @@ from pygls.exceptions import JsonRpcException
 
 import rulelang
 from rulelang.editor.names import Names
-from rulelang.editor.open_files import View, rename_places
+from rulelang.editor.open_files import OpenTheory, rename_places
 from rulelang.syntax.files import BUNDLED, bundled_names
 
 THEORY = """input x : number.
@@ -226,7 +226,7 @@ def test_a_rename_that_would_change_the_meaning_is_refused(editor, uri, text, ne
 def test_any_name_of_a_bundled_theory_can_be_renamed(name):
     assert name in bundled_names()
     path = (BUNDLED / f"{name}.rules").resolve()
-    view = View(path, {})
+    view = OpenTheory(path, {})
     names = Names(view.loaded.statements)
     for thing in list(dict.fromkeys(mention.thing for mention in names.mentions))[::4]:
         assert rename_places(path, thing, "fresh", {}, view)

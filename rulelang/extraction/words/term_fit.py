@@ -21,7 +21,7 @@ _SPARSE = 3e-5
 """The price of a unit of a number's size, beside a row's mean loss."""
 
 
-class Terms(NamedTuple):
+class OfferedTerms(NamedTuple):
     """Those that there are to choose from."""
 
     holds: NDArray[np.bool_]
@@ -35,7 +35,7 @@ class Terms(NamedTuple):
 
 
 def fitted_terms(
-    terms: Terms,
+    terms: OfferedTerms,
     targets: Floats,
     allowed: NDArray[np.bool_],
     most: int,

@@ -22,12 +22,12 @@ from rulelang.extraction.evidence.bars import bars
 from rulelang.extraction.evidence.sentences import FreshNames
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.words.made_up import with_new_words
-from rulelang.extraction.words.term_fit import Terms, fitted_terms
+from rulelang.extraction.words.term_fit import OfferedTerms, fitted_terms
 from rulelang.extraction.words.word_terms import (
-    Condition,
     LearnedList,
     Lister,
-    Owner,
+    TermOwner,
+    WordCondition,
     shifted,
     strong_cues,
 )
@@ -85,20 +85,20 @@ class WordRules:
         self._host, self._of_rules = self._hosted()
         self._cues = list(strong_cues(self._tagger, self._word, self._batch))
 
-    def _all_owners(self) -> Iterator[Owner]:
+    def _all_owners(self) -> Iterator[TermOwner]:
         """The classes, and then each type of chunk that has several."""
         program, alone = self._original.program, np.eye(len(self._classes), dtype=np.float32)
         for each, row in zip(program.classes, alone, strict=True):
-            yield Owner(each.name, each.labels[0], row)
+            yield TermOwner(each.name, each.labels[0], row)
         if not (chunks := ChunkFinder.of(program)):
             return
         for kind in chunks.types:
             row = np.array([of == kind and tag != "O" for tag, of in chunks.tags], np.float32)
             name = "-".join(re.findall("[a-z0-9]+", kind.lower()))
             if row.sum() > 1:
-                yield Owner(name if name[:1].isalpha() else f"chunk{name}", kind, row)
+                yield TermOwner(name if name[:1].isalpha() else f"chunk{name}", kind, row)
 
-    def _hosted(self) -> tuple[BaseTheory, list[Condition]]:
+    def _hosted(self) -> tuple[BaseTheory, list[WordCondition]]:
         """The theory with its classes' rules renamed, and what its rules and lists can tell."""
         original, batch = self._original, self._batch
         kept = [each for each in original.statements if not isinstance(each, ast.Strength)]
@@ -125,13 +125,13 @@ class WordRules:
             return (0, -1) if source in stateful else (0, -1, 1)
 
         conditions = [
-            Condition(track.at(at), shifted(found[track.source], batch, at, False))
+            WordCondition(track.at(at), shifted(found[track.source], batch, at, False))
             for track in tracks
             for at in offsets(track.source)
         ]
         earlier = shifted(self._codes.astype(np.intp), batch, -1, -1)
         for k, name in enumerate(self._classes):
-            conditions.append(Condition(f"label@-1 = {name}", earlier == k))
+            conditions.append(WordCondition(f"label@-1 = {name}", earlier == k))
         return host, conditions
 
     def _order(self) -> tuple[list[str], np.ndarray]:
@@ -161,14 +161,14 @@ class WordRules:
         targets = (self._chances + labels) * allowed
         targets /= targets.sum(axis=1, keepdims=True)
         owners = np.array([each.classes for each in self._owners])
-        always = Condition("", np.ones(len(targets), np.bool_))
+        always = WordCondition("", np.ones(len(targets), np.bool_))
         share, least = 1.0, checks.size(self._host) + 3 * len(rules)
         for _ in range(_TRIES):
             lists = self._lister.conditions(self._batch, share, FreshNames(self._names.taken))
             conditions = [always, *self._of_rules, *self._cues, *lists]
             holds = np.array([each.holds for each in conditions]).T.copy()
             offered = [[c.owner in (None, k) for k in range(len(owners))] for c in conditions]
-            terms = Terms(holds, owners, np.array(offered), self._start(conditions))
+            terms = OfferedTerms(holds, owners, np.array(offered), self._start(conditions))
             most = max(round(_TERMS * share), 1)
             numbers = fitted_terms(terms, targets, allowed, most, self._random, progress)
             theory = self._written(conditions, numbers, rules)
@@ -179,7 +179,7 @@ class WordRules:
             share *= 0.9 * (max_lines - least) / max(reached - least, 1)
         return []
 
-    def _start(self, conditions: Sequence[Condition]) -> Floats:
+    def _start(self, conditions: Sequence[WordCondition]) -> Floats:
         """Numbers that give the labels of the user's rules, under which the first class wins."""
         start = np.zeros((len(conditions), len(self._owners)), np.float32)
         texts = [each.text for each in conditions]
@@ -193,7 +193,7 @@ class WordRules:
         return start
 
     def _written(
-        self, conditions: Sequence[Condition], numbers: Floats, rules: list[str]
+        self, conditions: Sequence[WordCondition], numbers: Floats, rules: list[str]
     ) -> BaseTheory:
         names = FreshNames(self._names.taken | {c.learned.name for c in conditions if c.learned})
         lists = _lists_in(conditions, numbers)
@@ -224,7 +224,7 @@ class WordRules:
         return editing.finished(editing.edited_theory(self._host, [edit]), self._original)
 
     def _revisions(
-        self, conditions: Sequence[Condition], numbers: Floats, rules: list[str]
+        self, conditions: Sequence[WordCondition], numbers: Floats, rules: list[str]
     ) -> Iterator[Revision]:
         listed = np.array([bool(each.learned) for each in conditions])
         used = [each.words for each in _lists_in(conditions, numbers)]
@@ -239,7 +239,7 @@ class WordRules:
             yield Revision(said, None, lambda: self._written(conditions, unlisted, rules))
 
 
-def _lists_in(conditions: Sequence[Condition], numbers: Floats) -> list[LearnedList]:
+def _lists_in(conditions: Sequence[WordCondition], numbers: Floats) -> list[LearnedList]:
     used = (each.learned for each, row in zip(conditions, numbers, strict=True) if row.any())
     return list(dict.fromkeys(filter(None, used)))
 

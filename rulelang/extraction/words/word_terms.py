@@ -30,7 +30,7 @@ _MOST_CUES, _OFTEN = 400, 5
 """How many of the model's other cues are offered, and how often each must be met."""
 
 
-class Owner(NamedTuple):
+class TermOwner(NamedTuple):
     """`classes` has 1 for each class that its evidence counts for."""
 
     name: str
@@ -44,7 +44,7 @@ class LearnedList(NamedTuple):
     words: tuple[str, ...]
 
 
-class Condition(NamedTuple):
+class WordCondition(NamedTuple):
     """If it reads a `learned` list, it may be evidence only for that list's `owner`."""
 
     text: str
@@ -95,7 +95,7 @@ class Lister:
     """Makes lists of the words of the `real` records, whose classes by the model are `codes`."""
 
     def __init__(
-        self, tagger: Tagger, word: str, real: Batch, codes: Integers, owners: Sequence[Owner]
+        self, tagger: Tagger, word: str, real: Batch, codes: Integers, owners: Sequence[TermOwner]
     ) -> None:
         self._tagger, self._word, self._real, self._owners = tagger, word, real, owners
         self._laid = tagger.laid(real)
@@ -136,7 +136,7 @@ class Lister:
 
     def conditions(
         self, batch: Batch, share: float, names: Callable[[str], str]
-    ) -> Iterator[Condition]:
+    ) -> Iterator[WordCondition]:
         """With that `share` of the lists' usual room."""
         for source, entries in self._entries.items():
             lists = defaultdict[tuple[int, bool], set[str]](set)
@@ -155,7 +155,7 @@ class Lister:
                 listed = np.array([each in words for each in read.vocabulary])[read.codes]
                 for at in offsets:
                     holds = shifted(listed, batch, at, False)
-                    yield Condition(f"{track.at(at)} in {learned.name}", holds, number, learned)
+                    yield WordCondition(f"{track.at(at)} in {learned.name}", holds, number, learned)
 
 
 def _means(groups: Integers, rows: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:
@@ -181,7 +181,7 @@ def _resting(tagger: Tagger, laid: Laid, word: str, source: _Source) -> Floats:
     return cues.only(is_used).scores(laid, tagger.weights[is_used], 0, len(laid.places))
 
 
-def strong_cues(tagger: Tagger, word: str, batch: Batch) -> Iterator[Condition]:
+def strong_cues(tagger: Tagger, word: str, batch: Batch) -> Iterator[WordCondition]:
     """The model's weightiest cues on shapes, on other inputs, and on pairs of words."""
 
     def is_offered(template: Template) -> bool:
@@ -206,4 +206,4 @@ def strong_cues(tagger: Tagger, word: str, batch: Batch) -> Iterator[Condition]:
     for row, own in zip(chosen.tolist(), holds[:-1], strict=True):
         read = (track.symbols[code - FIRST] for track, _, code in cues.read(row) if code >= FIRST)
         if all(map(is_writable, read)):
-            yield Condition(cues.title(row), own)
+            yield WordCondition(cues.title(row), own)

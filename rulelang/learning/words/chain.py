@@ -43,13 +43,13 @@ class ChunkState(NamedTuple):
         return self.place in "ESO"
 
 
-class Chain:
+class ChunkChain:
     def __init__(self, states: Sequence[ChunkState], classes: int) -> None:
         self.states, self.classes = tuple(states), classes
         self.labels = np.array([each.label for each in states], np.uint8)
 
     @classmethod
-    def of(cls, program: Program) -> Chain:
+    def of(cls, program: Program) -> ChunkChain:
         chunks, count = ChunkFinder.of(program), len(program.classes)
         tags = chunks.tags if chunks else [("O", "")] * count
         states = [ChunkState(k, "O") for k, (tag, _) in enumerate(tags) if tag == "O"]

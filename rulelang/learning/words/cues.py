@@ -65,7 +65,7 @@ class Template(NamedTuple):
     """In order, each cue's codes as the digits of one number."""
 
 
-class Found(NamedTuple):
+class FoundCues(NamedTuple):
     """The cues at position i are `rows[starts[i] : starts[i + 1]]`."""
 
     starts: NDArray[np.int64]
@@ -175,7 +175,7 @@ class Cues:
         shaped = np.array(heads, np.int64).reshape(-1, 5), np.array(reads, np.int64).reshape(-1, 3)
         return *shaped, np.concatenate(tables), self.keys
 
-    def _blocks(self, laid: Laid, start: int, stop: int | None) -> Iterator[Found]:
+    def _blocks(self, laid: Laid, start: int, stop: int | None) -> Iterator[FoundCues]:
         places, reading = laid.places[start:stop], np.empty(_STRETCH, np.int64)
         met = np.empty((len(self.templates), _STRETCH), np.int32)
         for first in range(0, max(len(places), 1), _BLOCK):
@@ -183,13 +183,13 @@ class Cues:
             starts = np.zeros(len(some) + 1, np.int64)
             rows = np.empty(len(some) * len(self.templates) + 1, np.int32)
             _find(laid.codes, some, *self._layout, reading, met, starts, rows)
-            yield Found(starts, rows[: starts[-1]])
+            yield FoundCues(starts, rows[: starts[-1]])
 
-    def found(self, laid: Laid, start: int = 0, stop: int | None = None) -> Found:
+    def found(self, laid: Laid, start: int = 0, stop: int | None = None) -> FoundCues:
         """The cues at some of the positions."""
         blocks = [(np.diff(at), rows.copy()) for at, rows in self._blocks(laid, start, stop)]
         counts, rows = map(np.concatenate, zip(*blocks, strict=True))
-        return Found(offsets_of(counts), rows)
+        return FoundCues(offsets_of(counts), rows)
 
     def scores(self, laid: Laid, weights: Floats, start: int, stop: int) -> Floats:
         """What each state earns at some of the positions."""

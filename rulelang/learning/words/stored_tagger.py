@@ -13,7 +13,7 @@ from rulelang.learning import stored_program
 from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.stored_circuit import are_below, require
 from rulelang.learning.tensor_file import Tensors
-from rulelang.learning.words.chain import Chain, ChunkState
+from rulelang.learning.words.chain import ChunkChain, ChunkState
 from rulelang.learning.words.cues import REACH, Cues, Template, Track
 from rulelang.learning.words.tagger import Tagger
 from rulelang.program import Program, limits
@@ -46,7 +46,7 @@ def from_stored(
     require(0 < len(states) <= 4 * limits.CLASSES and declared.anchor is None, "its grammar's size")
     require(are_below((each.label for each in states), len(declared.classes)), "a state's class")
     require({each.place for each in states} <= {*"BIESO"}, "a state")
-    chain = Chain(states, len(declared.classes))
+    chain = ChunkChain(states, len(declared.classes))
     require(len({a for a, _ in chain.steps}) == len(states) + 1, "its grammar")
     require(any(each.opens and each.closes for each in states), "its grammar")
 

@@ -13,7 +13,7 @@ from rulelang.engines import Engines
 from rulelang.engines.paths.decoding import Asked, Decoded, Decoder
 from rulelang.engines.paths.lattice import Lattice
 from rulelang.learning.network.path_loss import lattice_of
-from rulelang.learning.words.chain import Chain
+from rulelang.learning.words.chain import ChunkChain
 from rulelang.learning.words.cues import Cues, Laid
 from rulelang.program import Program
 from rulelang.program.finer import rounded
@@ -24,7 +24,7 @@ from rulelang.runtime.translator import Floats
 class Tagger:
     program: Program
     """The inputs and classes, and those of the theory's definitions that the cues read."""
-    chain: Chain
+    chain: ChunkChain
     cues: Cues
     weights: Floats
     """For each cue, what each state earns from it."""

@@ -20,9 +20,9 @@ from numpy.typing import NDArray
 from rulelang.data.batch import offsets_of, ranges
 from rulelang.engines.paths.sweeps import NativePaths
 from rulelang.learning.network.path_loss import lattice_of
-from rulelang.learning.words.chain import Chain
+from rulelang.learning.words.chain import ChunkChain
 from rulelang.learning.words.course import Course
-from rulelang.learning.words.cues import Found
+from rulelang.learning.words.cues import FoundCues
 from rulelang.runtime.translator import Floats, Integers, kernel
 
 _PIECE = 64
@@ -40,14 +40,14 @@ class Weights(NamedTuple):
     steps: Floats
 
 
-class Pieces:
+class LabelledPieces:
     """What is trained on: the records that have labels, with long ones cut between chunks.
 
     `fitting` has the states that the labels allow at each position.
     """
 
     def __init__(
-        self, chain: Chain, found: Found, fitting: NDArray[np.bool_], offsets: Integers
+        self, chain: ChunkChain, found: FoundCues, fitting: NDArray[np.bool_], offsets: Integers
     ) -> None:
         self.found, self.fitting, lengths = found, fitting, np.diff(offsets)
         opens = np.array([each.opens for each in chain.states])
@@ -61,15 +61,15 @@ class Pieces:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def take(self, chosen: Integers) -> tuple[NDArray[np.int64], NDArray[np.int64], Found]:
+    def take(self, chosen: Integers) -> tuple[NDArray[np.int64], NDArray[np.int64], FoundCues]:
         """Some pieces' positions, the offsets at which they start among those, and their cues."""
         positions, starts = ranges(self.starts[chosen], self.lengths[chosen]), self.found.starts
         counts = starts[positions + 1] - starts[positions]
-        found = Found(offsets_of(counts), self.found.rows[ranges(starts[positions], counts)])
+        found = FoundCues(offsets_of(counts), self.found.rows[ranges(starts[positions], counts)])
         return positions, offsets_of(self.lengths[chosen]), found
 
 
-def _shared_steps(chain: Chain) -> Floats:
+def _shared_steps(chain: ChunkChain) -> Floats:
     """For each two states, the share of the one's step that the other takes too."""
     places = (chain.alike("opens") + chain.alike("closes")) / 2
     alike = _SHARED["kind"] * chain.alike("kind") + _SHARED["place"] * places
@@ -82,7 +82,9 @@ def _shared_steps(chain: Chain) -> Floats:
 class Fitter:
     """`paces` has how fast each cue learns."""
 
-    def __init__(self, chain: Chain, pieces: Pieces, paces: Floats, course: Course) -> None:
+    def __init__(
+        self, chain: ChunkChain, pieces: LabelledPieces, paces: Floats, course: Course
+    ) -> None:
         self.chain, self.pieces, self.paths = chain, pieces, NativePaths(chain.automaton)
         self._rates, self._course = (paces * course.rate).astype(np.float32), course
         self._shared = _shared_steps(chain)
@@ -112,7 +114,7 @@ class Fitter:
             for some in self._minibatches(chosen, random):
                 positions, offsets, found = self.pieces.take(some)
                 kept = random.random(len(found.rows), np.float32) >= self._course.dropped
-                found = Found(offsets_of(kept)[found.starts], found.rows[kept])
+                found = FoundCues(offsets_of(kept)[found.starts], found.rows[kept])
                 scores = found.scores(now.cues)
                 of_states, of_steps = self._gradient(scores, now.steps, positions, offsets)
                 moves, sizes = of_states @ self._shared, np.square(of_states).sum(axis=1)

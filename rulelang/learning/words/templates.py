@@ -36,7 +36,7 @@ _PLENTY = 50_000
 """With more positions, a cue of several reads must be met twice."""
 
 
-class Plan(NamedTuple):
+class TemplatePlan(NamedTuple):
     """A template's reads, and its pace where the labels are many."""
 
     reads: tuple[tuple[Track, int], ...]
@@ -127,17 +127,17 @@ def seen(source: str, view: View = PLAIN) -> Track:
     return Track(source, True, view.written(f"{source}@"), view)
 
 
-def _each(track: Track, pace: float, *offsets: int) -> Iterator[Plan]:
+def _each(track: Track, pace: float, *offsets: int) -> Iterator[TemplatePlan]:
     """A template for each offset."""
-    return (Plan(((track, at),), pace) for at in offsets)
+    return (TemplatePlan(((track, at),), pace) for at in offsets)
 
 
-def _runs(track: Track, pace: float, size: int, *starts: int) -> Iterator[Plan]:
+def _runs(track: Track, pace: float, size: int, *starts: int) -> Iterator[TemplatePlan]:
     """A template of `size` neighbouring symbols from each start."""
-    return (Plan(tuple((track, at + k) for k in range(size)), pace) for at in starts)
+    return (TemplatePlan(tuple((track, at + k) for k in range(size)), pace) for at in starts)
 
 
-def of_inputs(program: Program, word: str) -> Iterator[Plan]:
+def of_inputs(program: Program, word: str) -> Iterator[TemplatePlan]:
     lower, shape, initial = seen(word, LOWER), seen(word, SHAPE), seen(word, _INITIAL)
     yield from _each(seen(word), 2, 0)
     yield from _each(lower, 2, 0)
@@ -153,31 +153,35 @@ def of_inputs(program: Program, word: str) -> Iterator[Plan]:
     yield from _runs(shape, 0.9, 2, -1, 0)
     yield from _runs(shape, 0.9, 3, -1)
     yield from _each(initial, 0.9, -1, 0, 1)
-    yield from (Plan(((lower, at), (shape, 0)), 0.65) for at in (-1, 1))
+    yield from (TemplatePlan(((lower, at), (shape, 0)), 0.65) for at in (-1, 1))
     # How a record ends tells prose from a headline or a row of a table.
     last = Track(word, True, f"the last {_OUTLINE.written(word)}", _OUTLINE, is_last=True)
-    yield Plan(((last, 0), (initial, 0)), 1.5)
+    yield TemplatePlan(((last, 0), (initial, 0)), 1.5)
     for source in program.inputs:
         if source.kind != "number" and source.name != word:
             tag = seen(source.name)
             yield from (*_each(tag, 0.55, -1, 0, 1), *_each(tag, 0.3, -2, 2))
             yield from (*_runs(tag, 0.3, 2, -2, -1, 0, 1), *_runs(tag, 0.3, 3, -2, -1, 0))
-            yield from (Plan(((lower, 0), (tag, at)), 0.65) for at in (-1, 0, 1))
+            yield from (TemplatePlan(((lower, 0), (tag, at)), 0.65) for at in (-1, 0, 1))
 
 
-def of_rules(probes: Probed, word: str) -> Iterator[Plan]:
+def of_rules(probes: Probed, word: str) -> Iterator[TemplatePlan]:
     """The first is the rules' own label."""
     program, shape = probes.program, seen(word, SHAPE)
     label = label_track(program)
     yield from (*_each(label, 0.45, 0), *_each(label, 0.2, -1, 1), *_runs(label, 0.2, 2, -1, 0))
     for source in program.inputs:
         if source.kind != "number":
-            yield Plan(((label, 0), (shape if source.name == word else seen(source.name), 0)), 0.5)
+            yield TemplatePlan(
+                ((label, 0), (shape if source.name == word else seen(source.name), 0)), 0.5
+            )
     for track in probes.predicates:
         yield from _each(track, 0.45, -1, 0, 1)
     for track in probes.lists:
         yield from _each(track, 3.5, -1, 0, 1)
-        yield from (Plan(((track, 0), (seen(word, view), 0)), 3) for view in (SHAPE, _INITIAL))
+        yield from (
+            TemplatePlan(((track, 0), (seen(word, view), 0)), 3) for view in (SHAPE, _INITIAL)
+        )
     for leaf in (leaf for each in program.definitions.values() for leaf in each.leaves):
         match leaf:
             case Lookup(table=Table(view=view)) | Match(symbols=Viewed(view=view)) if view:
@@ -191,7 +195,9 @@ def _with_symbols(track: Track, batch: Batch) -> Track:
     return track._replace(symbols=tuple(sorted(set(track.view.of_all(words)))))
 
 
-def cues_of(plans: Sequence[Plan], batch: Batch, results: Results) -> tuple[Cues, Laid, list[Plan]]:
+def cues_of(
+    plans: Sequence[TemplatePlan], batch: Batch, results: Results
+) -> tuple[Cues, Laid, list[TemplatePlan]]:
     """The cues that occur in a bound batch; its tracks; and each template's plan.
 
     Each class of the rules' label is a cue, whether or not it occurs.

@@ -17,10 +17,10 @@ from rulelang.errors import RulelangError
 from rulelang.learning.judging import Judge
 from rulelang.learning.network.path_loss import lattice_of
 from rulelang.learning.words import templates
-from rulelang.learning.words.chain import Chain
+from rulelang.learning.words.chain import ChunkChain
 from rulelang.learning.words.course import course_for
 from rulelang.learning.words.tagger import Tagger
-from rulelang.learning.words.tagger_fit import Fitter, Pieces, Weights
+from rulelang.learning.words.tagger_fit import Fitter, LabelledPieces, Weights
 from rulelang.program import LABEL, Program
 from rulelang.program.finer import rounded
 from rulelang.results.scoring.measures import Measure, measure_for
@@ -88,7 +88,7 @@ def trained_tagger(
 ) -> Tagger:
     """Fit to a class number for each position of the bound batch, or -1 for none."""
     word = templates.word_input(theory.program, batch)
-    probes, chain = templates.probed(theory, word), Chain.of(theory.program)
+    probes, chain = templates.probed(theory, word), ChunkChain.of(theory.program)
     plans = list(templates.of_rules(probes, word)) if has_rules else []
     plans += templates.of_inputs(theory.program, word)
     wanted = [LABEL, *(track.source for track in (*probes.predicates, *probes.lists))]
@@ -96,7 +96,7 @@ def trained_tagger(
     cues, laid, plans = templates.cues_of(plans, batch, results)
     chunks, written = ChunkFinder.of(theory.program), results[LABEL]
     fitting = chain.fitting(targets, batch.offsets, chunks)
-    pieces = Pieces(chain, cues.found(laid), fitting, batch.offsets)
+    pieces = LabelledPieces(chain, cues.found(laid), fitting, batch.offsets)
 
     quality = measure_for(theory.program).of_labels(written, targets, batch.offsets)
     labels = int((targets >= 0).sum())
