@@ -9,9 +9,11 @@ For a list whose longest entry has two words, these definitions are made once fo
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from unicodedata import normalize
 
 from rulelang.analysis import symbols
 from rulelang.analysis.context import Context
@@ -21,7 +23,7 @@ from rulelang.program import Input, limits
 from rulelang.program.nodes import ZERO, Compare, Const, Gate, Longest, Node, Not, Ref, Select
 from rulelang.program.tokens import tokeniser
 from rulelang.program.word_list import WordList
-from rulelang.source import Span
+from rulelang.source import Source, Span
 from rulelang.syntax import ast
 
 _MOST_AS_A_SET = 1000
@@ -59,12 +61,9 @@ def entries_of(context: Context, name: str) -> tuple[WordList, bool]:
 
 
 def _read(statement: ast.ListStatement, is_folded: bool) -> WordList:
-    source, lines = statement.file and statement.file.source, list[str]()
-    if statement.file and source:
-        if "\0" in source.text:
-            message = f"{source.name} is not UTF-8 text"
-            raise Mistake(message, statement.file.span, "save the file as UTF-8")
-        lines = source.text.split("\n")
+    lines = list[str]()
+    if statement.file and statement.file.source:
+        lines = _lines(statement.file.source, statement.file.span)
     elif statement.symbols:
         lines = list(map(symbol_text, statement.symbols.members))
     entries = _spellings(lines)
@@ -79,12 +78,35 @@ def _read(statement: ast.ListStatement, is_folded: bool) -> WordList:
     return found
 
 
+def _lines(source: Source, span: Span) -> list[str]:
+    """The entries of a file. A second column would be read as more words, and never match."""
+    if "\0" in source.text:
+        raise Mistake(f"{source.name} is not UTF-8 text", span, "save the file as UTF-8")
+    lines, is_csv = list(filter(str.strip, source.text.split("\n"))), False
+    if source.name.lower().endswith(".csv"):
+        try:
+            rows = [list(filter(str.strip, row)) for row in csv.reader(lines)]
+        except csv.Error as error:
+            raise Mistake(f"{source.name} is not a CSV file", span, str(error)) from None
+        is_csv = any(row[1:] for row in rows) or all(";" in each for each in lines)
+        lines = [row[0] for row in rows if row]
+    if lines and (is_csv or all("\t" in each.strip() for each in lines)):
+        hint = "keep only the words or phrases, one on each line, with a file for each list"
+        raise Mistake(f"{source.name} has several columns", span, hint)
+    return lines
+
+
 def _spellings(lines: Sequence[str]) -> list[str]:
-    """Each entry as spaces part it, and as the tokeniser does, if that is otherwise."""
+    """Each entry as it is written, and in the other ways that the same words may be in a text."""
     entries = list(filter(None, map(" ".join, map(str.split, lines))))
-    odd = (each for each in entries if not each.replace(" ", "").isalnum())
-    split = ((each, " ".join(tokeniser(each).findall(each))) for each in odd)
-    return entries + [tokens for each, tokens in split if tokens != each]
+    more = []
+    for entry in entries:
+        if not (entry.isascii() and entry.replace(" ", "").isalnum()):
+            ways = {entry, entry.replace("'", "\u2019"), entry.replace("\u2019", "'")}
+            ways |= {normalize(form, each) for each in ways for form in ("NFC", "NFD")}
+            ways |= {" ".join(tokeniser(each).findall(each)) for each in ways}
+            more += sorted(ways - {entry, ""})
+    return entries + more
 
 
 def _reading(context: Context, name: str, source: Input, span: Span) -> tuple[WordList, Input]:

@@ -98,7 +98,8 @@ class TextModel(WordModel, Model):
         """It cannot be written as ONNX."""
         raise RulelangError(
             f"{self.name} cannot be exported: its labels are a path through a grammar, which the "
-            "ONNX file could not choose; `refine --method network` gives a model that can be"
+            "ONNX file could not choose; if the theory reads no list and no view of a word, "
+            "`refine --method network` gives a model that can be"
         )
 
 

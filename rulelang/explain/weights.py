@@ -30,7 +30,8 @@ def model_step(model: BaseModel, facts: Facts, at: int) -> Step:
     chances = dict(zip((c.name for c in classes), found.probabilities.tolist(), strict=True))
     listed = wording.chances(chances, label.name)
     details = {"class": label.name, "label": label.labels[0], "rival": rival}
-    verdict = f"{found.verdict:+.2f}  the choice of label by the trained rules"
+    chooser = "the rules as written" if found.cues else "the trained rules"
+    verdict = f"{found.verdict:+.2f}  the choice of label by {chooser}"
     rules = [Step("weight", LABEL, at + 1, verdict, details={"weight": found.verdict})]
     rules += [_rule(each, at) for each in found.rules[:_MOST] if each.weight]
     rules.sort(key=lambda step: -abs(step.details["weight"]))

@@ -17,14 +17,16 @@ def _marks() -> str:
 
 @cache
 def _pattern(is_ascii: bool) -> re.Pattern[str]:
-    letter = r"\w" if is_ascii else rf"[\w{_marks()}\u200c\u200d]"
+    letter = r"\w" if is_ascii else rf"[\w{_marks()}\xad\u200c\u200d]"
     clitic = r"(?i:n['\u2019]t|['\u2019](?:s|d|m|ll|re|ve))(?!\w)"
     return re.compile(
-        rf"""(?:[^\W\d_]\.){{2,}}(?!\w)
-        | (?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs)\.(?=[ \xa0])
+        rf"""(?:https?://|www\.)[^\s<>"]{{0,2000}}[\w/=]
+        | \w[\w.+-]{{0,63}}@[\w-]{{1,63}}(?:\.[\w-]{{1,63}})+
+        | (?:[^\W\d_]\.){{2,12}}(?!\w)
+        | [A-Z]\.(?=[ \xa0]) | (?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs)\.(?!\.)
         | (?<=\w){clitic}
-        | {letter}(?:(?!{clitic})(?:{letter}|[-'\u2019&](?=\w)|(?<=\d)[.,:/](?=\d)))*
-        | \.\.+ | --+ | \S""",
+        | {letter}(?:(?!{clitic})(?:{letter}|[-\u2010\u2011'\u2019&](?=\w)|(?<=\d)[.,:/](?=\d)))*
+        | \.\.+ | --+ | [^\s\u200b\ufeff]""",
         re.X,
     )
 

@@ -80,6 +80,7 @@ def test_matches_are_the_leftmost_longest(folder, engine, setting, fold, more):
         ("York\n".encode("utf-16"), "not UTF-8"),
         ("York\n".encode("utf-16-le"), "not UTF-8"),
         (b"a " * 101, "may have 100 words"),
+        (b"New York\tLOC\nParis\tLOC\n", "several columns"),
     ],
 )
 def test_a_bad_file_is_an_error_at_its_statement(folder, content, message):
@@ -87,6 +88,24 @@ def test_a_bad_file_is_an_error_at_its_statement(folder, content, message):
     with pytest.raises(rulelang.TheoryError, match=message) as raised:
         rulelang.parse(MATCHES.format(""))
     assert [each.span.text for each in raised.value.diagnostics] == ['"names.txt"']
+
+
+def test_a_csv_file_is_a_list_only_if_it_has_one_column(folder):
+    text = MATCHES.replace(".txt", ".csv").format("")
+    (folder / "names.csv").write_text('"Rome, Italy",\nYork,\n')
+    found = rulelang.parse(text).find(rulelang.tokenise("York or Rome, Italy"))
+    assert [each.shown["text"] for each in found] == ["York", "Rome, Italy"]
+    for content in ("name,kind\nYork,LOC\n", "name;kind\nYork;LOC\n"):
+        (folder / "names.csv").write_text(content)
+        with pytest.raises(rulelang.TheoryError, match="several columns"):
+            rulelang.parse(text)
+
+
+@pytest.mark.parametrize("pair", [("John's wort", "John\u2019s wort"), ("caf\xe9", "cafe\u0301")])
+def test_an_entry_matches_however_its_apostrophes_and_accents_are_typed(pair):
+    for entry, text in (pair, pair[::-1]):
+        theory = rulelang.parse(f'input word : symbol. list l = {{"{entry}"}}. feature f = l.')
+        assert [each.shown["text"] for each in theory.find(rulelang.tokenise(text))] == [text]
 
 
 def test_an_entry_also_matches_as_the_tokeniser_parts_it():

@@ -39,6 +39,12 @@ def sentences(batch):
         ('Go! "Now?" he said. AT&T at 10:30', ["Go !", '" Now ? " he said .', "AT&T at 10:30"]),
         ("one\ntwo\n \nthree", ["one two", "three"]),
         ("cafe\u0301 हिन्दी", ["cafe\u0301 हिन्दी"]),
+        ("Ask Dr.\nLee about plan B.\nThen go", ["Ask Dr. Lee about plan B .", "Then go"]),
+        (
+            "See (https://x.org/A.B?c=1). Or a.b@x.org.",
+            ["See ( https://x.org/A.B?c=1 ) .", "Or a.b@x.org ."],
+        ),
+        ("co\u2011op as\xadpirin \u200bnow\ufeff", ["co\u2011op as\xadpirin now"]),
         ("", []),
     ],
 )
@@ -72,6 +78,20 @@ def test_a_file_is_read_alike_in_blocks_of_any_size(block_size):
     ]
     lines = rulelang.read(io.StringIO(TEXT), theory=theory, format="text-lines")
     assert len(lines) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "is_raw"),
+    [
+        ("He left St. Louis today.\n" * 2, True),
+        ("Yes, he left today.\nNo, she did not!\nWell, who did then?\n", True),
+        ("He PRP O\nleft VBD O\n. . O\n", False),
+        ("word,note\nHe,the first one here.\nleft,a verb of going.\n", False),
+    ],
+)
+def test_sentences_of_one_length_are_not_taken_for_columns(content, is_raw):
+    batch = rulelang.read(io.StringIO(content), theory=rulelang.parse(PLACES))
+    assert (batch.characters is not None) == is_raw
 
 
 def test_the_command_line(tmp_path, monkeypatch):

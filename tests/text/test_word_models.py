@@ -164,6 +164,8 @@ def test_the_words_come_back_as_lists_that_can_be_edited(scheme, monkeypatch):
     assert theory.report.figures["rules"] > 0.9 > theory.report.figures["original"]
     assert all(is_well_formed(each, scheme) for each in theory.predict(noise()).labels)
     assert not theory.warnings
+    for terms in re.findall(r"^(?:value|strength) .*?\.$", theory.text, re.M | re.S):
+        assert len(read := re.findall(r"\* (.*)", terms)) == len({*read})
     name = re.search(r'list (\S*loc-words) += \{[^}]*"crewe"', theory.text)[1]
     edited = rulelang.parse(re.sub(rf"(list {name} += \{{)", r'\1"zed", ', theory.text))
     strength = f"strength({SCHEMES[scheme][3].lower()}-loc)"

@@ -17,6 +17,8 @@ from rulelang.program.tokens import tokeniser
 
 TEXT_FORMATS = ("text", "text-lines")
 _STOPS = re.compile(r"[.!?\u2026\u3002\uff01\uff1f\u0964]+")
+_SENTENCE = re.compile(r"(?!\S*[,;]\S).*[^\W_][.!?][\"')\u2019\u201d]?\s*")
+"""A line that ends in a stop, and does not start with the cells of a table."""
 _CLOSERS = frozenset("\"')]\u2019\u201d\u00bb")
 
 
@@ -109,9 +111,11 @@ def is_prose(lines: Sequence[str], inputs: Sequence[Input]) -> bool:
     ):
         return False
     delimiters = ({line.count(mark) for line in lines} for mark in ",;")
+    sizes = [len(line.split()) for line in lines]
+    if min(sizes) > 2 and all(map(_SENTENCE.fullmatch, lines)):
+        return True
     if len(lines) > 2 and any(len(counts) == 1 and 0 not in counts for counts in delimiters):
         return False
-    sizes = [len(line.split()) for line in lines]
     if len(lines) == 1:  # One line of tokens with spaces between them is a sequence.
         return sizes[0] > 2 and bool(re.search(r"[^\W\dA-Z]{3}[.,!?](\s|$)", lines[0]))
     is_ragged = max(Counter(sizes).values()) < 0.7 * len(lines)

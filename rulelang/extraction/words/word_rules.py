@@ -83,7 +83,9 @@ class WordRules:
         codes = self._codes[: real.positions]
         self._lister = Lister(self._tagger, self._word, real, codes, self._owners)
         self._host, self._of_rules = self._hosted()
-        self._cues = list(strong_cues(self._tagger, self._word, self._batch))
+        # Cues on different tracks may be one condition, as padding is the same on all.
+        cues = strong_cues(self._tagger, self._word, self._batch)
+        self._cues = list({each.text: each for each in cues}.values())
 
     def _all_owners(self) -> Iterator[TermOwner]:
         """The classes, and then each type of chunk that has several."""
