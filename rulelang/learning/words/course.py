@@ -56,7 +56,7 @@ class Course(NamedTuple):
         Few labels may show nothing of a good rule, or only its exception. So it takes strong
         evidence to overrule one that was seldom wrong.
         """
-        return np.asarray(self.lead + (1 - self.learned) ** 2 * 10 / (2 + mistakes), np.float32)
+        return np.asarray(self.lead + (1 - self.learned) ** 2 * 16 / (2 + mistakes), np.float32)
 
 
 def course_for(labels: int, cases: int, quality: float) -> Course:
@@ -76,12 +76,12 @@ def course_for(labels: int, cases: int, quality: float) -> Course:
     return Course(
         learned=learned,
         lead=lead,
-        trust=between(2.1, 0.5) + 2.5 * lead,
+        trust=between(2.6, 0.5) + 2.5 * lead,
         margin=between(1.2, 4.6) + lead,
         miss=between(3.5, 1.3) * exp(-lead),
-        dropped=between(0.45, 0.1) * exp(-lead),
+        dropped=between(0.55, 0.12) * exp(-lead),
         rate=between(0.37, 0.8),
         # These two keep the time in bounds: more data get fewer passes, in larger steps.
-        epochs=int(np.clip(15 * (10_000 / labels) ** 0.2, 6, 20)),
+        epochs=int(np.clip(19 * (10_000 / labels) ** 0.28, 6, 30)),
         minibatch=int(np.clip(labels / 500, 96, 384)),
     )

@@ -141,39 +141,39 @@ def of_inputs(program: Program, word: str) -> Iterator[TemplatePlan]:
     lower, shape, initial = seen(word, LOWER), seen(word, SHAPE), seen(word, _INITIAL)
     yield from _each(seen(word), 2, 0)
     yield from _each(lower, 2, 0)
-    yield from _each(lower, 1.1, -1, 1)
-    yield from _each(lower, 0.55, -2, 2)
-    yield from _runs(lower, 0.65, 2, -1, 0)
+    yield from _each(lower, 0.6, -1, 1)
+    yield from _each(lower, 0.3, -2, 2)
+    yield from _runs(lower, 0.35, 2, -1, 0)
     for end, lengths in (("suffix", (1, 2, 3, 4)), ("prefix", (2, 3, 4))):
         for length in lengths:
-            yield from _each(seen(word, LOWER.then(end, length)), 2.2, 0)
-    yield from _each(seen(word, LOWER.then("suffix", 3)), 1, -1, 1)
-    yield from _each(shape, 0.9, -1, 0, 1)
-    yield from _each(shape, 0.45, -2, 2)
-    yield from _runs(shape, 0.9, 2, -1, 0)
-    yield from _runs(shape, 0.9, 3, -1)
-    yield from _each(initial, 0.9, -1, 0, 1)
-    yield from (TemplatePlan(((lower, at), (shape, 0)), 0.65) for at in (-1, 1))
+            yield from _each(seen(word, LOWER.then(end, length)), 2.2 if length > 2 else 1.3, 0)
+    yield from _each(seen(word, LOWER.then("suffix", 3)), 0.5, -1, 1)
+    yield from _each(shape, 1.35, -1, 0, 1)
+    yield from _each(shape, 0.7, -2, 2)
+    yield from _runs(shape, 1.35, 2, -1, 0)
+    yield from _runs(shape, 1.35, 3, -1)
+    yield from _each(initial, 1.35, -1, 0, 1)
+    yield from (TemplatePlan(((lower, at), (shape, 0)), 0.35) for at in (-1, 1))
     # How a record ends tells prose from a headline or a row of a table.
     last = Track(word, True, f"the last {_OUTLINE.written(word)}", _OUTLINE, is_last=True)
     yield TemplatePlan(((last, 0), (initial, 0)), 1.5)
     for source in program.inputs:
         if source.kind != "number" and source.name != word:
             tag = seen(source.name)
-            yield from (*_each(tag, 0.55, -1, 0, 1), *_each(tag, 0.3, -2, 2))
-            yield from (*_runs(tag, 0.3, 2, -2, -1, 0, 1), *_runs(tag, 0.3, 3, -2, -1, 0))
-            yield from (TemplatePlan(((lower, 0), (tag, at)), 0.65) for at in (-1, 0, 1))
+            yield from (*_each(tag, 0.75, -1, 0, 1), *_each(tag, 0.4, -2, 2))
+            yield from (*_runs(tag, 0.4, 2, -2, -1, 0, 1), *_runs(tag, 0.4, 3, -2, -1, 0))
+            yield from (TemplatePlan(((lower, 0), (tag, at)), 0.35) for at in (-1, 0, 1))
 
 
 def of_rules(probes: Probed, word: str) -> Iterator[TemplatePlan]:
     """The first is the rules' own label."""
     program, shape = probes.program, seen(word, SHAPE)
     label = label_track(program)
-    yield from (*_each(label, 0.45, 0), *_each(label, 0.2, -1, 1), *_runs(label, 0.2, 2, -1, 0))
+    yield from (*_each(label, 0.3, 0), *_each(label, 0.12, -1, 1), *_runs(label, 0.12, 2, -1, 0))
     for source in program.inputs:
         if source.kind != "number":
             yield TemplatePlan(
-                ((label, 0), (shape if source.name == word else seen(source.name), 0)), 0.5
+                ((label, 0), (shape if source.name == word else seen(source.name), 0)), 0.3
             )
     for track in probes.predicates:
         yield from _each(track, 0.45, -1, 0, 1)
