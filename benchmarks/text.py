@@ -1,7 +1,7 @@
 """Names and chunks from few labels beside CRFsuite, and phrase matching beside spaCy, on one core.
 
-    python benchmarks/text.py names [--sizes 20,100,500,all] [--development] [--extract]
-    python benchmarks/text.py chunks [--sizes 100,all] [--development] [--extract]
+    python benchmarks/text.py names [--sizes 20,100,500,all] [--draws 5] [--development] [--extract]
+    python benchmarks/text.py chunks [--sizes 100,all] [--draws 5] [--development] [--extract]
     python benchmarks/text.py speed
 
 Needs `pip install python-crfsuite spacy`, and RULELANG_DATA with `conll2003/`: eng.train,
@@ -28,7 +28,6 @@ from rulelang.data import observed
 from rulelang.results.scoring.measures import measure_for
 
 DATA = Path(os.environ["RULELANG_DATA"]) / "conll2003"
-DRAWS = 5
 PENALTIES = [{"c1": 0, "c2": 0.02}, {"c1": 0.05, "c2": 0.01}, {"c1": 0.1, "c2": 0.1}]
 """CRFsuite is credited with whichever does best on the sentences that are scored."""
 ONE = {"threads": 1}
@@ -48,10 +47,10 @@ def split(theory, training, test, is_development):
     return data.take(numbers[~is_held]), data.take(numbers[is_held])
 
 
-def draws(data, size):
+def draws(data, size, count=1):
     if size == "all":
         return [data]
-    orders = (np.random.default_rng(seed).permutation(len(data)) for seed in range(DRAWS))
+    orders = (np.random.default_rng(seed).permutation(len(data)) for seed in range(count))
     return [data.take(order[: int(size)]) for order in orders]
 
 
@@ -161,7 +160,7 @@ class TunedCrf(Crf):
 def accuracy(theory, data, test, options, crf=None):
     print(f"the rules: {figure(theory, theory.predict(test, **ONE).class_codes(), test):.2f}")
     for size in options.sizes.split(","):
-        batches, found = draws(data, size), {"refined": [], "extracted": []}
+        batches, found = draws(data, size, options.draws), {"refined": [], "extracted": []}
         for batch in batches:
             model, seconds = timed(lambda batch=batch: theory.refine(batch, **ONE))
             found["refined"].append((model, seconds))
@@ -251,6 +250,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("what", choices=["names", "chunks", "speed"])
     parser.add_argument("--sizes")
+    parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--extract", action="store_true")
     parser.add_argument("--no-peer", action="store_true")
