@@ -3,7 +3,8 @@
     python benchmarks/matrix [PATTERN...] [--no-tenfold]
 
 It prints the tables of docs/speed.md. A PATTERN is a regular expression for "group: row". It needs
-Linux, gcc, EMBOSS, the `test` extra and the public data sets.
+Linux, gcc, EMBOSS, the `test` extra, the public data sets, and for the first group
+`pip install pyrodigal pytmhmm-binaries lightmotif python-crfsuite spacy`.
 """
 
 import os
@@ -20,7 +21,7 @@ sys.path.append(str(Path(__file__).parent.parent))
 
 from measuring import ROWS, measured
 
-GROUPS = ("commands", "interface", "readers", "writers", "theories")
+GROUPS = ("fields", "commands", "interface", "readers", "writers", "theories")
 
 
 def ratio(value):
@@ -43,13 +44,13 @@ def line(row, small, usual, large):
         row.name,
         f"{amount(row.size)} {row.unit}" if row.size else "",
         duration(usual.seconds),
-        f"{usual.peak:,.0f}",
-        row.beside,
-        ratio(small.peer / small.seconds) if small else "",
-        ratio(usual.peer / usual.seconds),
-        f"{large.seconds / usual.seconds:.1f}×, {large.peak:,.0f} MB" if large else "",  # noqa: RUF001
     ]
-    return cells
+    if row.beside:
+        cells += [row.beside, *(ratio(x.peer / x.seconds) if x else "" for x in (usual, small))]
+    else:
+        cells.append(duration(small.seconds) if small else "")
+    tenfold = f"{large.seconds / usual.seconds:.1f}×, {large.peak:,.0f} MB" if large else ""  # noqa: RUF001
+    return [*cells, f"{usual.peak:,.0f}", tenfold]
 
 
 def print_table(titles, lines):
@@ -59,9 +60,11 @@ def print_table(titles, lines):
 
 
 def print_sizes(group, rows, measure):
-    if rows:
-        titles = [group, "size", "time", "MB", "beside", "small", "usual", "tenfold"]
-        print_table(titles, (line(row, *measure(group, key)) for key, row in rows.items()))
+    for has_peer, middle in ((True, ["beside", "ratio", "small"]), (False, ["small"])):
+        if keys := [key for key, row in rows.items() if bool(row.beside) == has_peer]:
+            titles = [group if has_peer else "with no peer", "size", "time", *middle]
+            lines = (line(rows[key], *measure(group, key)) for key in keys)
+            print_table([*titles, "MB", "tenfold"], lines)
 
 
 def print_shapes(group, rows, measure):

@@ -1,6 +1,7 @@
 """Each command as a whole process, start-up included."""
 
 import gzip
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +10,6 @@ from measuring import python, row, rulelang
 
 MB = 10**6
 SEGMENTS = Path(__file__).parent.parent / "segments.py"
-NUMPY = python("import numpy")
-
-BIOPYTHON = """import gzip, sys
-from Bio.SeqIO.FastaIO import SimpleFastaParser
-with (gzip.open if sys.argv[1].endswith(".gz") else open)(sys.argv[1], "rt") as file:
-    for record in SimpleFastaParser(file): pass"""
 
 POLARS = """import polars as pl
 light = pl.col("light")
@@ -26,21 +21,6 @@ from sklearn import metrics
 truth = np.frombuffer("".join(pd.read_csv("in.csv")["label"]).encode(), np.uint8)
 for figure in metrics.confusion_matrix, metrics.classification_report, metrics.matthews_corrcoef:
     figure(truth, np.roll(truth, 3))"""
-
-LARK = """import importlib.util, pathlib, lark
-folder = pathlib.Path(importlib.util.find_spec("rulelang").origin).parent
-grammar = (folder / "syntax" / "grammar.lark").read_text()
-parser = lark.Lark(grammar, parser="lalr", cache="tables")
-parser.parse(open("in.rules").read())"""
-
-HYPOTHESIS = """import sys, rulelang
-from hypothesis import given, settings, strategies
-theory = rulelang.load("chou_fasman")
-@settings(max_examples=int(sys.argv[1]), database=None, deadline=None)
-@given(strategies.text("ACDEFGHIKLMNPQRSTVWY", min_size=1))
-def holds(text):
-    assert len(theory.predict(text).codes) == len(text)
-for _ in theory.program.properties: holds()"""
 
 PERCEPTRON = """import sys, numpy as np, pandas as pd
 from sklearn.model_selection import cross_val_score
@@ -56,8 +36,7 @@ cross_val_score(network, X, y, n_jobs=-1) if sys.argv[1:] else network.fit(X, y)
 
 
 def labelling(make, size, theory="chou_fasman"):
-    name = make(size)
-    return rulelang("eval", theory, name, "-o", "out.fasta"), python(BIOPYTHON, name)
+    return rulelang("eval", theory, make(size), "-o", "out.fasta")
 
 
 for title, size, make, theory in [
@@ -71,8 +50,7 @@ for title, size, make, theory in [
     ("10-symbol records", 100 * MB, inputs.peptides, "chou_fasman"),
     ("one chromosome", 250 * MB, inputs.chromosome, "cpg_islands"),
 ]:
-    register = row(f"`eval`, {title}", size, "bytes", "Biopython, only reading")
-    register(partial(labelling, make, theory=theory))
+    row(f"`eval`, {title}", size, "bytes")(partial(labelling, make, theory=theory))
 
 
 @row("`eval` to gzip", 20 * MB, "bytes", "the same through `gzip`")
@@ -96,51 +74,46 @@ def sensors(size):
     return ours, python(POLARS)
 
 
-@row("`eval`, a model", MB, "bytes", "EMBOSS `garnier`")
+@row("`eval`, a model", MB, "bytes")
 def model(size):
-    name = inputs.fasta(size)
-    ours = rulelang("eval", inputs.model_file(), name, "-o", "out.fasta")
-    return ours, ["garnier", "-auto", name, "-outfile", "out"]
+    return rulelang("eval", inputs.model_file(), inputs.fasta(size), "-o", "out.fasta")
 
 
-@row("`score`", 20 * MB, "bytes", "pandas and scikit-learn, with no rules")
+@row("`score`", 20 * MB, "bytes", "pandas and scikit-learn")
 def score(size):
     return rulelang("score", "chou_fasman", "--on", inputs.table(size)), python(METRICS)
 
 
 def on_rules(words, size):
-    return rulelang(*words, inputs.written("in.rules", inputs.rules(size))), python(LARK)
+    return rulelang(*words, inputs.written("in.rules", inputs.rules(size)))
 
 
 for command in ("check", "fmt"):
-    row(f"`{command}`", 1000, "rules", "Lark, only parsing", 10)(partial(on_rules, [command]))
+    row(f"`{command}`", 1000, "rules", small=10)(partial(on_rules, [command]))
 
 
-@row("`explain`", 300_000, "positions", "`eval --engine reference`")
+@row("`explain`", 300_000, "positions")
 def explain(size):
     name = inputs.written("in.fasta", f">one\n{inputs.letters(size)}\n")
-    ours = rulelang("explain", "chou_fasman", name, "--position", size)
-    return ours, rulelang("eval", "chou_fasman", name, "--engine", "reference")
+    return rulelang("explain", "chou_fasman", name, "--position", size)
 
 
-@row("`report`", 2 * MB, "bytes", "`eval` as text")
+@row("`report`", 2 * MB, "bytes")
 def report(size):
-    name = inputs.table(size)
-    ours = rulelang("report", "chou_fasman", name, "-o", "out.html")
-    return ours, rulelang("eval", "chou_fasman", name, "-o", "out.txt")
+    return rulelang("report", "chou_fasman", inputs.table(size), "-o", "out.html")
 
 
-@row("`test`", 100, "examples", "plain Hypothesis", 10)
+@row("`test`", 100, "examples", small=10)
 def test(size):
-    return rulelang("test", "chou_fasman", "--examples", size), python(HYPOTHESIS, size)
+    return rulelang("test", "chou_fasman", "--examples", size)
 
 
-@row("`prove`", 10, "properties", "`test`", 1)
+@row("`prove`", 10, "properties", small=1)
 def prove(size):
     text = inputs.flagship().text
     claims = (f'property "{n}": init-helix@{n % 7} => helix@{n % 7}.\n' for n in range(size))
     name = inputs.written("in.rules", text[: text.index("\ntest ")] + "\n" + "".join(claims))
-    return rulelang("prove", name), rulelang("test", name)
+    return rulelang("prove", name)
 
 
 TRAINING = ["--method", "ann", "--epochs", 10]
@@ -158,36 +131,22 @@ def crossval(size):
     return ours, python(PERCEPTRON, "folds")
 
 
-@row("`extract`", 40_000, "bytes", "`refine`", 10_000)
+@row("`extract`", 40_000, "bytes", small=10_000)
 def extract(size):
-    name = inputs.table(size)
-    ours = rulelang("extract", inputs.model_file(), name, "-o", "out.rules")
-    return ours, rulelang("refine", "chou_fasman", name, "-o", "out.safetensors")
+    return rulelang("extract", inputs.model_file(), inputs.table(size), "-o", "out.rules")
 
 
-@row("`export`", 0, "", "`eval` of one sequence")
+@row("`export`", 0, "")
 def export(_):
-    name = inputs.model_file()
-    return rulelang("export", name, "-o", "out.onnx"), rulelang("eval", name, "--sequence", "MKV")
+    return rulelang("export", inputs.model_file(), "-o", "out.onnx")
 
 
 @row("`segments`, CullPDB to CB513", 0, "", "scikit-learn's parts")
 def segments(_):
     ours = "segments amino_acids --train cullpdb --test cb513 --method lsa -k 59 --rank 15"
-    return rulelang(*ours.split()), [NUMPY[0], SEGMENTS, "peer", "euclidean"]
+    return rulelang(*ours.split()), [sys.executable, SEGMENTS, "peer", "euclidean"]
 
 
-@row("`new`", 50 * MB, "bytes", "pandas' `read_csv` and `describe`")
+@row("`new`", 50 * MB, "bytes")
 def new(size):
-    ours = rulelang("new", "out", "--from", inputs.sensors(size))
-    return ours, python("import pandas; pandas.read_csv('in.csv').describe()")
-
-
-for words in (["data"], ["cache"], ["completion", "bash"]):
-    register = row(f"`{words[0]}`", 0, "", "importing numpy")
-    register(lambda _, words=words: (rulelang(*words), NUMPY))
-
-
-@row("`import rulelang`", 0, "", "importing numpy")
-def importing(_):
-    return python(rulelang()[2].removesuffix(".__main__")), NUMPY
+    return rulelang("new", "out", "--from", inputs.sensors(size))

@@ -1,9 +1,11 @@
 """The files and records that the rows read. Large ones are a small one, repeated."""
 
+import gzip
 import random
 from functools import cache
 from pathlib import Path
 
+import alarms
 import numpy as np
 
 import rulelang
@@ -15,6 +17,8 @@ HEADER = (
     "sp|P{:05}|NAME_ECOLI Uncharacterized transcriptional regulator OS=Escherichia coli "
     "(strain K12) OX=83333 GN=name PE=3 SV=1"
 )
+WARM = """input at : time. input temp : number(2).
+warm :- temp > mean(within 1h: temp) + 2.005 * std(within 1h: temp)."""
 _UNIT = 3_000_000
 
 
@@ -71,6 +75,25 @@ def sensors(size):
     rows = enumerate(np.random.default_rng(0).uniform(0, 1000, (120_000, 3)).tolist())
     pieces = (f"{n},{heat:.2f},{light:.1f},{co2:.3f}\n" for n, (heat, light, co2) in rows)
     return file("in.csv", size, pieces, "time,temperature,light,co2\n")
+
+
+def fleet(rows):
+    """A log of up to 1,000 pumps, whose rows are mixed."""
+    alarms.write_log("in.csv", rows, min(1000, rows // 100))
+    return "in.csv"
+
+
+def genome(bases):
+    """Of a bacterium to which nothing was fitted."""
+    with gzip.open(published("genome"), "rt") as lines:
+        whole = "".join(line.strip() for line in lines if line[0] != ">")
+    return (whole * (1 + bases // len(whole)))[:bases]
+
+
+def prose(size):
+    """Newswire as raw text, with a sentence on each line."""
+    blocks = published("conll2000:train").read_text().split("\n\n")
+    return file("in.txt", size, (" ".join(each.split()[::3]) + "\n" for each in blocks))
 
 
 def sentences(size):

@@ -2,10 +2,8 @@
 
 import json
 import os
-import pickle
 import re
 from functools import partial
-from importlib.resources import files
 from itertools import pairwise
 
 os.environ["POLARS_MAX_THREADS"] = "1"
@@ -19,32 +17,14 @@ import rulelang
 M = 10**6
 
 
-def lark(text):
-    from lark import Lark
-
-    grammar = files("rulelang.syntax").joinpath("grammar.lark").read_text()
-    return partial(Lark(grammar, parser="lalr").parse, text)
-
-
-@row("`parse`", 1000, "rules", "Lark, only parsing", 10)
+@row("`parse`", 1000, "rules", small=10)
 def parse(size):
-    return partial(rulelang.parse, text := inputs.rules(size)), lark(text)
+    return partial(rulelang.parse, inputs.rules(size))
 
 
-@row("`load`, the flagship", 0, "", "Lark, only parsing")
-def load(_):
-    return partial(rulelang.load, "chou_fasman"), lark(inputs.flagship().text)
-
-
-@row("`load`, a model", 0, "", "loading its theory")
+@row("`load`, a model", 0, "")
 def load_model(_):
-    return partial(rulelang.load, inputs.model_file()), partial(rulelang.load, "chou_fasman")
-
-
-@row("`pickle`, there and back", 0, "", "loading the theory")
-def pickled(_):
-    theory = inputs.flagship()
-    return lambda: pickle.loads(pickle.dumps(theory)), partial(rulelang.load, "chou_fasman")
+    return partial(rulelang.load, inputs.model_file())
 
 
 @row("`read`", 100 * M, "bytes", "a list from Biopython")
@@ -89,7 +69,7 @@ def frames(kind, size):
 
     light = np.random.default_rng(0).uniform(0, 1000, size).round(1)
     frame = pl.DataFrame({"light": light})
-    given = {"numpy": light, "pandas": pd.DataFrame({"light": light}), "Polars": frame}[kind]
+    given = {"pandas": pd.DataFrame({"light": light}), "Polars": frame}[kind]
     theory = rulelang.load("lamps")
     return (
         lambda: theory.predict(given).codes,
@@ -98,18 +78,14 @@ def frames(kind, size):
     )
 
 
-for kind in ("numpy", "pandas", "Polars"):
+for kind in ("pandas", "Polars"):
     row(f"`predict`, floats in {kind}", 5 * M, "rows", "the rules in Polars")(partial(frames, kind))
 
 
-@row("`stream`, pieces of 1,000", M, "positions", "`predict` on each piece")
+@row("`stream`, pieces of 1,000", M, "positions")
 def stream(size):
     pieces, theory = inputs.wrapped(inputs.letters(size), 1000).split(), inputs.flagship()
-    return (
-        lambda: sum(each.rows for each in theory.stream().follow(pieces)),
-        lambda: sum(theory.predict(each).rows for each in pieces),
-        lambda a, b: a == b,
-    )
+    return lambda: sum(each.rows for each in theory.stream().follow(pieces))
 
 
 @row("`model.predict`", 100_000, "positions", "onnxruntime")
@@ -129,22 +105,9 @@ def model(size):
     )
 
 
-@row("`explain`", M, "positions", "`predict`")
+@row("`explain`", M, "positions")
 def explain(size):
-    theory, text = inputs.flagship(), inputs.letters(size)
-    return partial(theory.explain, text, position=size), partial(theory.predict, text)
-
-
-@row("`RuleClassifier.score`", M, "rows", "a decision tree of one split")
-def estimator(size):
-    from sklearn.tree import DecisionTreeClassifier
-
-    from rulelang.estimator import RuleClassifier
-
-    X = np.random.default_rng(0).uniform(0, 1000, (size, 1)).round(1)
-    y = (X[:, 0] > 340).astype(int)
-    both = RuleClassifier("lamps"), DecisionTreeClassifier(max_depth=1)
-    return [partial(each.fit(X[:1000], y[:1000]).score, X, y) for each in both]
+    return partial(inputs.flagship().explain, inputs.letters(size), position=size)
 
 
 def results(size):

@@ -2,7 +2,8 @@
 
 A row is a function from a size to our job and the peer's. It runs in an empty folder, in a process
 of its own. A job is a function, timed by CPU time on one core; or the words of a command, timed by
-the wall clock with all cores. A third function may say whether the two results agree.
+the wall clock with all cores. A third function may say whether the two results agree. Where no other
+program does the same job, the row has no peer and gives only ours.
 """
 
 import ctypes
@@ -47,7 +48,7 @@ class Figures(NamedTuple):
     peer: float | None
 
 
-def row(name, size, unit, beside, small=None, shape=""):
+def row(name, size, unit, beside="", small=None, shape=""):
     def register(jobs):
         group = getattr(jobs, "func", jobs).__module__
         key = f"{name}, {shape}" if shape else name
@@ -79,7 +80,7 @@ def measured(group, name, tenfold):
 
 def _at(row, size, alone=False):
     with TemporaryDirectory() as folder, chdir(folder):
-        ours, peer, *agree = row.jobs(size)
+        ours, peer, *agree = row.jobs(size) if row.beside else (row.jobs(size), None)
         if callable(ours):
             os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
             ours()  # it may compile
@@ -88,7 +89,7 @@ def _at(row, size, alone=False):
             before = _megabytes("/proc/self/status")
         seconds, result = _best(ours)
         peak = _megabytes("/proc/self/status") - before if callable(ours) else _megabytes("status")
-        if alone:
+        if alone or not peer:
             return Figures(seconds, peak, None)
         theirs, answer = _best(peer)
         assert all(each(result, answer) for each in agree), f"{row.name}: the results differ"

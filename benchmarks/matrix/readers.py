@@ -1,6 +1,5 @@
 """Each reader, from a file to blocks of checked and coded symbols. The peers only parse."""
 
-import bz2
 import gzip
 import lzma
 import os
@@ -39,12 +38,15 @@ def fasta(make, theory, peer, size):
 
 for title, size, make, peer in [
     ("FASTA", 100 * MB, inputs.fasta, {}),
-    ("FASTA, CRLF", 100 * MB, partial(inputs.fasta, end="\r\n"), {}),
-    ("FASTA, final stops", 100 * MB, partial(inputs.fasta, stop="*"), {"extra": 1}),
+    (
+        "FASTA, CRLF and final stops",
+        100 * MB,
+        partial(inputs.fasta, end="\r\n", stop="*"),
+        {"extra": 1},
+    ),
     ("FASTA, 10-symbol records", 20 * MB, inputs.peptides, {}),
     ("FASTA, one chromosome", 100 * MB, inputs.chromosome, {}),
     ("FASTA, gzip", 50 * MB, partial(inputs.fasta, packed=gzip.compress), {"opener": gzip.open}),
-    ("FASTA, bzip2", 6 * MB, partial(inputs.fasta, packed=bz2.compress), {"opener": bz2.open}),
     ("FASTA, xz", 6 * MB, partial(inputs.fasta, packed=lzma.compress), {"opener": lzma.open}),
 ]:
     theory = "cpg_islands" if make is inputs.chromosome else "chou_fasman"
@@ -105,6 +107,38 @@ def sequences(size):
     )
 
 
+@row("CSV of a fleet, with dates", 500_000, "rows", "Polars")
+def fleet(size):
+    import polars as pl
+
+    name = inputs.fleet(size)
+
+    def peer():
+        return len(pl.read_csv(name, try_parse_dates=True).sort("pump", maintain_order=True))
+
+    return ours(name, inputs.WARM, group="pump"), peer, eq
+
+
+@row("Excel", 20_000, "rows", "pandas, by openpyxl")
+def workbook(size):
+    import pandas as pd
+
+    columns = np.random.default_rng(0).uniform(0, 1000, (size, 2)).round(2)
+    pd.DataFrame(columns, columns=["light", "co2"]).to_excel(name := "in.xlsx", index=False)
+    return ours(name, NUMBERS), lambda: len(pd.read_excel(name)), eq
+
+
+@row("GenBank, with its genes", 2 * MB, "bases", "Biopython")
+def genbank(size):
+    from Bio import SeqIO
+
+    with gzip.open(inputs.published("ecoli"), "rt") as file:
+        piece = SeqIO.read(file, "genbank")[: min(size, 2 * MB)]
+    piece.annotations["molecule_type"] = "DNA"
+    SeqIO.write([piece] * (size // len(piece)), name := "in.gb", "genbank")
+    return ours(name, "genes"), lambda: sum(map(len, SeqIO.parse(name, "genbank"))), eq
+
+
 @row("Parquet", 2 * MB, "rows", "Polars")
 def parquet(size):
     import polars as pl
@@ -114,20 +148,15 @@ def parquet(size):
     return ours(name, NUMBERS), lambda: len(pl.read_parquet(name)), eq
 
 
-def split_lines(name):
-    with open(name) as file:
-        return sum(len(line.split()) > 1 for line in file)
-
-
-@row("CoNLL", 20 * MB, "bytes", "`str.split` on each line")
+@row("CoNLL", 20 * MB, "bytes")
 def conll(size):
     name = inputs.sentences(size)
-    return ours(name, "chunking"), partial(split_lines, name), eq
+    return ours(name, "chunking")
 
 
 def structures(spell, size):
     name = inputs.file("in.txt", size, (spell(*chain) for chain in inputs.spelt(min(size, MB))))
-    return ours(name, "chou_fasman"), partial(split_lines, name)
+    return ours(name, "chou_fasman")
 
 
 def qian_sejnowski(_, sequence, labels):
@@ -148,7 +177,12 @@ for title, spell in [
     ("RCSB's `ss.txt`", ss_txt),
     ("FASTA with a line of labels", three_lines),
 ]:
-    row(title, 10 * MB, "bytes", "`str.split` on each line")(partial(structures, spell))
+    row(title, 10 * MB, "bytes")(partial(structures, spell))
+
+
+@row("raw text", 10 * MB, "bytes")
+def raw_text(size):
+    return ours(inputs.prose(size), 'input word : symbol. p :- "the".')
 
 
 @row("DSSP", 10 * MB, "bytes", "Biopython")
@@ -162,11 +196,11 @@ def dssp(size):
     return ours(name, "chou_fasman"), lambda: len(make_dssp_dict(name)[1]), eq
 
 
-@row("splice junctions", 10 * MB, "bytes", "`str.split` on each line")
+@row("splice junctions", 10 * MB, "bytes")
 def splice(size):
     lines = inputs.published("splice").read_text().splitlines(keepends=True)
     name = inputs.file("in.data", size, lines)
-    return ours(name, "splice"), partial(split_lines, name)
+    return ours(name, "splice")
 
 
 def features(kind, size):

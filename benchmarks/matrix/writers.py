@@ -49,6 +49,10 @@ def writing(result, format):
     return lambda file: write([result], format, file, Layout(result.program))
 
 
+def alone(format, size):
+    return partial(sunk, writing(proteins(size), format))
+
+
 def beside_biopython(format, size):
     from Bio import SeqIO
     from Bio.Seq import Seq
@@ -62,7 +66,7 @@ def beside_biopython(format, size):
         SeqIO.write(records, text := TextIOWrapper(file), "fasta-2line")
         text.detach()
 
-    return jobs(writing(result, format), peer, format == "fasta")
+    return jobs(writing(result, format), peer, True)
 
 
 def beside_polars(format, size):
@@ -70,7 +74,7 @@ def beside_polars(format, size):
     frame = result.to_frame("polars")
     peers = {"csv": frame.write_csv, "jsonl": frame.write_ndjson}
     peers["tsv"] = partial(frame.write_csv, separator="\t")
-    return jobs(writing(result, format), peers.get(format, peers["tsv"]), format in peers)
+    return jobs(writing(result, format), peers[format], True)
 
 
 def beside_spans(format, size):
@@ -90,9 +94,8 @@ def beside_spans(format, size):
 
 for formats, size, peer, compare in [
     ("fasta", 20_000_000, "Biopython", beside_biopython),
-    ("text horiz jalview", 5_000_000, "Biopython writing FASTA", beside_biopython),
+    ("text horiz jalview ss2", 3_000_000, "", alone),
     ("tsv csv jsonl", 3_000_000, "Polars", beside_polars),
-    ("ss2", 3_000_000, "Polars writing TSV", beside_polars),
     ("bed gff3", 3_000_000, "Polars finding and writing runs", beside_spans),
 ]:
     for format in formats.split():
