@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import rulelang
+from rulelang.extraction.words.term_fit import OfferedTerms, fewest_terms
 from rulelang.learning.tensor_file import MODEL
 
 PEOPLE = ["Abel", "Bruna", "Cyril", "Dagny", "Emeka", "Farah"]
@@ -173,3 +174,15 @@ def test_the_words_come_back_as_lists_that_can_be_edited(scheme, monkeypatch):
         each.predict([["Zed"]], show=[strength])[strength] for each in (theory, edited)
     )
     assert after > before
+
+
+def test_terms_that_add_little_are_left_out():
+    random = np.random.default_rng(0)
+    holds = random.random((2000, 60)) < 0.3
+    holds[:, 0] = True
+    targets = np.eye(2, dtype=np.float32)[(holds[:, 1] | holds[:, 2]).astype(int)] * 0.9 + 0.05
+    start, everywhere = np.zeros((60, 2), np.float32), np.ones((2000, 2), bool)
+    terms = OfferedTerms(holds, np.eye(2, dtype=np.float32), everywhere[:60], start)
+    numbers = fewest_terms(terms, targets, everywhere, 100, random, lambda _: None)
+    assert np.count_nonzero(numbers) <= 6
+    assert ((holds @ numbers).argmax(axis=1) == targets.argmax(axis=1)).all()

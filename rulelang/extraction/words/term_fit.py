@@ -19,6 +19,8 @@ _PRUNING, _EVERY = (300, 1200), 25
 """The steps between which terms are dropped, and how often."""
 _SPARSE = 3e-5
 """The price of a unit of a number's size, beside a row's mean loss."""
+_SPARED, _FEWEST = 0.07, 6
+"""This share of the labels that the terms put right may be lost for a shorter theory."""
 
 
 class OfferedTerms(NamedTuple):
@@ -34,7 +36,32 @@ class OfferedTerms(NamedTuple):
     """The numbers that the user's rules have until the data say otherwise."""
 
 
-def fitted_terms(
+def fewest_terms(
+    terms: OfferedTerms,
+    targets: Floats,
+    allowed: NDArray[np.bool_],
+    most: int,
+    random: np.random.Generator,
+    progress: Callable[[float], None],
+) -> Floats:
+    """As `_fitted`, but with half as many terms again and again, while the labels hardly change."""
+    wanted = targets.argmax(axis=1)
+
+    def wrong(numbers: Floats) -> int:
+        scores = np.where(allowed, terms.holds @ numbers @ terms.owners, -np.inf)
+        return int((scores.argmax(axis=1) != wanted).sum())
+
+    numbers = _fitted(terms, targets, allowed, most, random, progress)
+    bearable = (1 - _SPARED) * wrong(numbers) + _SPARED * wrong(terms.start)
+    while (most := most // 2) >= _FEWEST:
+        fewer = _fitted(terms, targets, allowed, most, random, lambda _: progress(1))
+        if wrong(fewer) > bearable:
+            break
+        numbers = fewer
+    return numbers
+
+
+def _fitted(
     terms: OfferedTerms,
     targets: Floats,
     allowed: NDArray[np.bool_],

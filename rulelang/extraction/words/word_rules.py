@@ -22,7 +22,7 @@ from rulelang.extraction.evidence.bars import bars
 from rulelang.extraction.evidence.sentences import FreshNames
 from rulelang.extraction.referee import Attempt, Referee, Revision
 from rulelang.extraction.words.made_up import with_new_words
-from rulelang.extraction.words.term_fit import OfferedTerms, fitted_terms
+from rulelang.extraction.words.term_fit import OfferedTerms, fewest_terms
 from rulelang.extraction.words.word_terms import (
     LearnedList,
     Lister,
@@ -172,7 +172,7 @@ class WordRules:
             offered = [[c.owner in (None, k) for k in range(len(owners))] for c in conditions]
             terms = OfferedTerms(holds, owners, np.array(offered), self._start(conditions))
             most = max(round(_TERMS * share), 1)
-            numbers = fitted_terms(terms, targets, allowed, most, self._random, progress)
+            numbers = fewest_terms(terms, targets, allowed, most, self._random, progress)
             theory = self._written(conditions, numbers, rules)
             if not max_lines or (reached := checks.size(theory)) <= max_lines:
                 return [Attempt(theory, list(self._revisions(conditions, numbers, rules)))]
