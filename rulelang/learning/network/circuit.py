@@ -17,6 +17,7 @@ from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.units import (
     DIRECTION,
     END_LINK,
+    EVERYWHERE,
     FIRST_LINK,
     KIND,
     NEEDED_FROM,
@@ -36,7 +37,6 @@ from rulelang.program.views import PLAIN, View
 from rulelang.runtime.translator import Floats, Integers
 from rulelang.source import Span
 
-EVERYWHERE = 1 << 60
 HOLDS, AMOUNT = range(2)
 
 

@@ -15,10 +15,10 @@ from fractions import Fraction
 import numpy as np
 
 from rulelang.learning.network import wiring
-from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Gather, NamedUnit, NumberInput
+from rulelang.learning.network.circuit import Circuit, Gather, NamedUnit, NumberInput
 from rulelang.learning.network.exact_inputs import ExactInputs, split_off
 from rulelang.learning.network.settings import Gates
-from rulelang.learning.network.units import ENTRY, GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
+from rulelang.learning.network.units import EVERYWHERE, ENTRY, GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
 from rulelang.learning.network.wiring import (
     ONE_SLOT,
     ONES,

@@ -85,30 +85,6 @@ def unread_features(
                 dx[at[r]] += scale * change[f, r] if max(read[f, r], -read[f, r]) < CLIP else 0.0
 
 
-@kernel
-def unfold(x: Floats, offsets: Integers, bounds: Integers, out: Floats) -> None:
-    """`out[r, k]` is the row `offsets[k]` on from r, so that a window is one matrix product."""
-    for r in range(len(x)):
-        for k in range(len(offsets)):
-            t, row = r + offsets[k], out[r, k]
-            if t >= bounds[r, 0] and t < bounds[r, 1]:
-                for c in range(len(row)):
-                    row[c] = x[t, c]
-            else:
-                for c in range(len(row)):
-                    row[c] = 0
-
-
-@kernel
-def fold(x: Floats, offsets: Integers, bounds: Integers, unfolded: Floats) -> None:
-    for r in range(len(x)):
-        for k in range(len(offsets)):
-            t = r + offsets[k]
-            if t >= bounds[r, 0] and t < bounds[r, 1]:
-                for c in range(x.shape[1]):
-                    x[t, c] += unfolded[r, k, c]
-
-
 def _mask_start(row: int, seed: int) -> int:
     return ((row + seed) * 2654435761 >> 20) & (NOISE - 1)
 

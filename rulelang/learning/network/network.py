@@ -21,8 +21,9 @@ from numpy.typing import DTypeLike
 from rulelang.engines.paths.decoding import Decoder
 from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.network import layers, units
-from rulelang.learning.network.circuit import AMOUNT, EVERYWHERE, HOLDS, Circuit
+from rulelang.learning.network.circuit import AMOUNT, HOLDS, Circuit
 from rulelang.learning.network.compiler import compile_program
+from rulelang.learning.network.convolution import add_gradient, convolve
 from rulelang.learning.network.examples import Minibatch
 from rulelang.learning.network.layers import OFFSET, ROW
 from rulelang.learning.network.settings import Design
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 
 FLOOR = 1e-5
 """Added to the rules' chance of a class, so that other evidence can always outweigh them."""
+_LINE = 64
+"""The bytes in a line of the cache. A vector that lies across two takes longer to store."""
 _MOST_FEATURES = 160
 _MOST_VECTOR_TAPS = 2048
 """Outside vectors are read in as much of the first layer's window as gives this many numbers."""
@@ -131,7 +134,7 @@ class Network:
             self.units = circuit.units_for(np.array(rows, int), places + program.anchor - 1)
         elif self.grammar:  # A fixed `earn` is needed at one position only.
             rows = [*self.columns.flat, *self.feature_taps[:, ROW]]
-            places = np.array([0, EVERYWHERE] * len(rows) + [0] * len(self.fixed))
+            places = np.array([0, units.EVERYWHERE] * len(rows) + [0] * len(self.fixed))
             self.units = circuit.units_for(np.append(np.repeat(rows, 2), self.fixed), places)
         self.windows = [np.array(each) for each in design.windows]
         self.shapes = self._shapes(symbols)
@@ -207,7 +210,8 @@ class Pass:
         """An array that keeps its memory from one step to the next."""
         size, held = prod(shape), self._buffers.get(name)
         if held is None or len(held) < size:
-            held = self._buffers[name] = np.zeros(size + size // 4, dtype or self.network.dtype)
+            held = np.zeros(size + size // 4 + _LINE, dtype or self.network.dtype)
+            held = self._buffers[name] = held[-held.ctypes.data % _LINE // held.itemsize :]
         return held[:size].reshape(shape)
 
     def zeros(self, name: str, *shape: int) -> Floats:
@@ -288,19 +292,19 @@ class Pass:
         self.kept: list[tuple[Floats, Floats, Floats | None]] = []
         self.first = z
         for k, offsets in enumerate(network.windows):
-            unfolded = self.buffer(self._buffer_name("unfolded", k), rows, len(offsets), x.shape[1])
-            layers.unfold(x, offsets, batch.bounds, unfolded)
             z = self.buffer(self._buffer_name("z", k), rows, design.width)
-            np.matmul(unfolded.reshape(rows, -1), weights[f"layer{k}"], out=z)
+            convolve(x, self._by_tap(weights, k), offsets, batch.bounds, z)
             means = None
             if k in design.pooled:
                 means = self._sums(x) / self._lengths()
                 layers.add_rows(means @ weights[f"layer{k}.pool"], batch.owners, z)
+            self.kept.append((x, z, means))
             if x.shape[1] != design.width:
                 x = self.zeros("hidden", rows, design.width)
+            else:
+                x = self._to_add_to(x, k)
             seed += rows
             layers.activate(z, weights[f"layer{k}.bias"], layers.RELU, self.noise, seed, x)
-            self.kept.append((unfolded, z, means))
         self.top = x
         return x
 
@@ -317,6 +321,14 @@ class Pass:
     def _buffer_name(self, name: str, layer: int) -> str:
         """A buffer's name. With no backward pass the layers share one, which stays in the cache."""
         return name
+
+    def _to_add_to(self, x: Floats, layer: int) -> Floats:
+        """A layer's input, or a copy if a backward pass will need it."""
+        return x
+
+    def _by_tap(self, named: dict[str, Floats], layer: int) -> Floats:
+        taps = len(self.network.windows[layer])
+        return named[f"layer{layer}"].reshape(taps, -1, self.network.design.width)
 
     def _sums(self, x: Floats) -> Floats:
         sums = np.zeros((len(self.batch.frame.pieces), x.shape[1]), x.dtype)
@@ -338,6 +350,11 @@ class GradientPass(Pass):
 
     def _buffer_name(self, name: str, layer: int) -> str:
         return f"{name}{layer}"
+
+    def _to_add_to(self, x: Floats, layer: int) -> Floats:
+        copy = self.buffer(f"x{layer}", *x.shape)
+        copy[:] = x
+        return copy
 
     def backward(self, change: Floats, of_fixed: Floats | None = None) -> None:
         """Given the gradient of the scores that `forward` last gave, and that of `fixed`."""
@@ -375,14 +392,13 @@ class GradientPass(Pass):
         np.matmul(self.top.T, change.T, out=gradients["output"])
         gradients["output.bias"][:] = change.sum(axis=1)
         dx = np.matmul(change.T, weights["output"].T, out=self.buffer("top", *self.top.shape))
-        for k, (unfolded, dz, means) in reversed(list(enumerate(self.kept))):
+        for k, (x, dz, means) in reversed(list(enumerate(self.kept))):
             layers.deactivate(dz, dx, gradients[f"layer{k}.bias"])
-            flat = unfolded.reshape(rows, -1)
-            np.matmul(flat.T, dz, out=gradients[f"layer{k}"])
-            np.matmul(dz, weights[f"layer{k}"].T, out=flat)
-            if unfolded.shape[2] != dx.shape[1]:
-                dx = self.zeros("below", rows, unfolded.shape[2])
-            layers.fold(dx, network.windows[k], batch.bounds, unfolded)
+            offsets, adds = network.windows[k], x.shape == dx.shape
+            add_gradient(x, dz, offsets, batch.bounds, self._by_tap(gradients, k))
+            dx = dx if adds else self.buffer("below", *x.shape)
+            turned = np.ascontiguousarray(self._by_tap(weights, k).transpose(0, 2, 1))
+            convolve(dz, turned, -offsets, batch.bounds, dx, adds)
             if means is not None:
                 sums = self._sums(dz)
                 np.matmul(means.T, sums, out=gradients[f"layer{k}.pool"])
