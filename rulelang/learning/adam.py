@@ -24,6 +24,8 @@ class Adam:
         self._state = np.zeros((5, parameters.size), parameters.dtype)
         self.steps, self.home, self.pull = self._state[_STEP:]
         self.steps[:], self.pull[:] = 1, decay
+        self.mean = self._state[_MEAN]
+        """The running mean of the gradient."""
         self.count = 0
 
     def step(self, gradient: Floats, rate: float) -> None:

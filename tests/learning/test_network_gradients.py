@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.data import bind
-from rulelang.learning.network import layers, units
+from rulelang.learning.network import units
+from rulelang.learning.network.convolution import add_gradient
 from rulelang.learning.network.ensemble import vocabularies
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.network import GradientPass, Network
@@ -93,9 +94,11 @@ def test_gradients_hold_with_an_anchor():
 
 
 def test_the_check_catches_a_fault_in_a_layer(monkeypatch):
-    fold = layers.fold
-    monkeypatch.setattr(layers, "fold", lambda x, offsets, *rest: fold(x, -offsets, *rest))
-    assert worst_errors(*flagship(), DEEP)["symbols"] > 1e-2
+    def backwards(x, change, offsets, *rest):
+        add_gradient(x, change, -offsets, *rest)
+
+    monkeypatch.setattr("rulelang.learning.network.network.add_gradient", backwards)
+    assert worst_errors(*flagship(), DEEP)["layer1"] > 1e-2
 
 
 def test_the_check_catches_a_gradient_that_does_not_go_back_through_time(monkeypatch):

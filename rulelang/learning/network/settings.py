@@ -100,6 +100,8 @@ class Schedule:
     """And the links from the rules' units to the added ones at this multiple."""
     output_rate: float = 1.0
     """And the links from the added units to the classes, which can overrule the theory."""
+    muon: bool = False
+    """Whether the layers' matrices take Muon's steps, in place of Adam's."""
     decay: float = 0.0
     """The pull of the added weights toward zero."""
     pull: float = 0.0

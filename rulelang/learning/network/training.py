@@ -16,6 +16,7 @@ from rulelang.learning.judging import decided
 from rulelang.learning.network import layers
 from rulelang.learning.network.examples import Examples, Minibatch
 from rulelang.learning.network.layers import ROW
+from rulelang.learning.network.muon import muon_step
 from rulelang.learning.network.network import FLOOR, GradientPass, Network, Pass, softmax
 from rulelang.learning.network.outliers import misleading, steadied
 from rulelang.learning.network.settings import WIDE, Schedule
@@ -29,6 +30,8 @@ _SAMPLE, _SAMPLE_VALUES = 20_000, 20_000_000
 """Calibration reads about this many positions, or fewer if their units would be more than that."""
 _ECHO_DECAY = 20
 """Units on tables echo inputs that the layers read anyway, so their links decay so much more."""
+_ROWS_PER_UNIT = 4
+"""With fewer rows in a step to each unit of a layer, Muon would take longer than the gradient."""
 _HOPELESS = 3
 """A member has diverged if no epoch comes within this multiple of the loss that it began with."""
 
@@ -126,6 +129,8 @@ class Trainer:
         self.weights = np.zeros(network.size, network.dtype)
         self.adam = Adam(self.weights, schedule.decay)
         self._is_hard = start.is_hard
+        self._by_muon: list[tuple[Floats, Floats]] = []
+        """The matrices that Muon trains, each with the mean of its gradient."""
         self._initialize(start)
         self.average = self.weights.copy()
         self.run = GradientPass(network, self.weights)
@@ -147,8 +152,8 @@ class Trainer:
 
     def _initialize(self, start: Start) -> None:
         network, schedule, adam = self.network, self.schedule, self.adam
-        weights, steps, home, pull = map(
-            network.views, (self.weights, adam.steps, adam.home, adam.pull)
+        weights, steps, home, pull, mean = map(
+            network.views, (self.weights, adam.steps, adam.home, adam.pull, adam.mean)
         )
         weights["rules"][:] = home["rules"][:] = start.weights
         steps["rules"][:] = start.steps * schedule.rule_rate
@@ -174,6 +179,9 @@ class Trainer:
                 steps[name][:] = min(1, (WIDE / len(view)) ** 0.5)
             elif name.startswith("layer") and not name.endswith(".pool"):
                 view[:] = self.random.normal(0, 1 / len(view) ** 0.5, view.shape)
+                if schedule.muon and min(view.shape) * _ROWS_PER_UNIT <= schedule.batch:
+                    steps[name][:] = 0
+                    self._by_muon.append((view, mean[name]))
 
     def step(self, batch: Minibatch, rate: float, averaging: float) -> None:
         schedule = self.schedule
@@ -197,6 +205,8 @@ class Trainer:
             change *= 1 / schedule.batch
             self.run.backward(change)
         self.adam.step(self.run.gradient, rate)
+        for matrix, mean in self._by_muon:
+            matrix -= rate * muon_step(mean)
         layers.follow(self.average, self.weights, max(averaging, 2 / (self.adam.count + 1)))
         self.weights[self._slopes] = np.maximum(self.weights[self._slopes], self._least_slopes)
 
