@@ -42,6 +42,7 @@ def recipe(
     if method not in METHODS:
         hint = did_you_mean(method, METHODS) or f"there are {', '.join(METHODS)}"
         raise RulelangError(f"there is no method `{method}`: {hint}")
+    is_paper = method in ("fskbann", "ann")
     if program.anchor is not None:
         design, schedule = _anchored(program, program.anchor, batch, rows)
     else:
@@ -52,7 +53,9 @@ def recipe(
         schedule = replace(schedule, scrambles=has_tables and rows < _PLENTY)
         if vectors >= WIDE:
             design, schedule = _on_embeddings(design, schedule, rows)
-    if method in ("fskbann", "ann"):
+        elif rows >= _PLENTY and not (is_paper or program.grammar or _has_words(batch)):
+            schedule = _of_one_network(schedule, rows)
+    if is_paper:
         design, schedule = _paper(design, schedule, program.anchor is not None)
     if program.grammar:
         design = replace(design, gates="exact", places=3, links=False, mirrored=False)
@@ -126,6 +129,26 @@ def _on_embeddings(design: Design, schedule: Schedule, rows: int) -> tuple[Desig
     )
 
 
+def _of_one_network(schedule: Schedule, rows: int) -> Schedule:
+    """With Muon, more dropout and more epochs, one network does as well as the average of four."""
+    return replace(
+        schedule,
+        members=1,
+        muon=True,
+        epochs=round(_between(rows, {_PLENTY: 30, 1_000_000: 22, 20_000_000: 4})),
+        batch=round(_between(rows, {_PLENTY: 2048, 500_000: 4096})),
+        piece=min(2 * schedule.piece, _PIECE),
+        rate=_between(rows, {_PLENTY: 0.006, 500_000: 0.008}),
+        decay=1.7 * schedule.decay,
+        dropout=_between(rows, {_PLENTY: 0.2, 1_000_000: 0.1, 5_000_000: 0.03}),
+        tuning_folds=round(_between(rows, {_PLENTY: 10, 1_000_000: 30})),
+    )
+
+
+def _has_words(batch: Batch) -> bool:
+    return any(isinstance(c, Symbols) and len(c.vocabulary) > _MANY for c in batch.columns.values())
+
+
 def _between(rows: int, points: dict[int, float]) -> float:
     """A setting that changes smoothly with the order of magnitude of the data."""
     return float(np.interp(np.log(rows), np.log(list(points)), list(points.values())))
@@ -135,9 +158,7 @@ def _along(batch: Batch, rows: int) -> tuple[Design, Schedule]:
     lengths = np.sort(batch.lengths)
     typical = int(lengths[np.searchsorted(np.cumsum(lengths), batch.positions / 2)])
     few_and_long = typical > _PIECE or len(batch) < 3
-    words = any(
-        isinstance(c, Symbols) and len(c.vocabulary) > _MANY for c in batch.columns.values()
-    )
+    words = _has_words(batch)
     dilations: tuple[int, ...]
     first, dilations = (11, (2, 4)) if rows < _PLENTY else (7, (2, 4, 1, 8, 16, 2))
     if words:
