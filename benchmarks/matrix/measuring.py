@@ -2,7 +2,8 @@
 
 A row is a function from a size to our job and the peer's. It runs in an empty folder, in a process
 of its own. A job is a function, timed by CPU time on one core; or the words of a command, timed by
-the wall clock with all cores. A third function may say whether the two results agree.
+the wall clock with all cores. A third function may say whether the two results agree. Where no other
+program does the same job, the row has no peer and gives only ours.
 """
 
 import ctypes
@@ -36,6 +37,8 @@ class Row(NamedTuple):
     beside: str
     small: int
     jobs: Callable
+    shape: str
+    """Rows that differ only in this are printed as one, and are run only at their usual size."""
 
 
 class Figures(NamedTuple):
@@ -45,10 +48,11 @@ class Figures(NamedTuple):
     peer: float | None
 
 
-def row(name, size, unit, beside, small=None):
+def row(name, size, unit, beside="", small=None, shape=""):
     def register(jobs):
         group = getattr(jobs, "func", jobs).__module__
-        ROWS[group][name] = Row(name, size, unit, beside, small or size // 1000, jobs)
+        key = f"{name}, {shape}" if shape else name
+        ROWS[group][key] = Row(name, size, unit, beside, small or size // 1000, jobs, shape)
         return jobs
 
     return register
@@ -66,16 +70,17 @@ def measured(group, name, tenfold):
     """A row's figures at its small size, its usual one, and ten times that."""
     import_module(group)
     row = ROWS[group][name]
+    is_scaled = row.size and not row.shape
     return (
-        _at(row, row.small) if row.size else None,
+        _at(row, row.small) if is_scaled else None,
         _at(row, row.size),
-        _at(row, 10 * row.size, alone=True) if row.size and tenfold else None,
+        _at(row, 10 * row.size, alone=True) if is_scaled and tenfold else None,
     )
 
 
 def _at(row, size, alone=False):
     with TemporaryDirectory() as folder, chdir(folder):
-        ours, peer, *agree = row.jobs(size)
+        ours, peer, *agree = row.jobs(size) if row.beside else (row.jobs(size), None)
         if callable(ours):
             os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
             ours()  # it may compile
@@ -84,7 +89,7 @@ def _at(row, size, alone=False):
             before = _megabytes("/proc/self/status")
         seconds, result = _best(ours)
         peak = _megabytes("/proc/self/status") - before if callable(ours) else _megabytes("status")
-        if alone:
+        if alone or not peer:
             return Figures(seconds, peak, None)
         theirs, answer = _best(peer)
         assert all(each(result, answer) for each in agree), f"{row.name}: the results differ"

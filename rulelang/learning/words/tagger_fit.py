@@ -11,7 +11,7 @@ last of a person's name speaks for a person anywhere. And wrong states get a hea
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import exp, log, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 from rulelang.data.batch import offsets_of, ranges
 from rulelang.engines.paths.sweeps import NativePaths
 from rulelang.learning.network.path_loss import lattice_of
-from rulelang.learning.words.chain import Chain
-from rulelang.learning.words.cues import Found
+from rulelang.learning.words.chain import ChunkChain
+from rulelang.learning.words.course import Course
+from rulelang.learning.words.cues import FoundCues
 from rulelang.runtime.translator import Floats, Integers, kernel
 
 _PIECE = 64
@@ -29,48 +30,9 @@ _PIECE = 64
 _DAMPING = 30
 """AdaGrad's first sum of squares. It keeps a cue that is met once from taking a full step."""
 _STEP_RATE = 0.06
+"""The learning rate of what a step from one state to another earns."""
 _SHARED = {"kind": 1.3, "place": 1.1, "own": 0.45}
 """How much of a step a state takes with those of its type, of its place in a chunk, and alone."""
-
-
-class Course(NamedTuple):
-    """The settings of training. `course_for` chooses them."""
-
-    learned: float
-    """The share of the say that the data have beside the rules."""
-    lead: float
-    """The log odds that the rules are right, as far as they have the say."""
-    trust: float
-    """What the rules' own label earns at the start."""
-    caution: float
-    """What is added to that afterwards, so that only strong evidence overrules the rules."""
-    margin: float
-    miss: float
-    """The head start of a wrong state, and the further one of no chunk where there is one."""
-    dropped: float
-    """The share of the cues that each step does not see."""
-    rate: float
-    epochs: int
-    minibatch: int
-
-
-def course_for(labels: int, quality: float) -> Course:
-    """For so many labels, on which the rules reach this share of a perfect figure."""
-    odds = (quality + 1 / labels) / (1 - quality + 1 / labels)
-    learned = max(labels / (labels + 1100 * odds**1.25), 0.03)
-    lead = (1 - learned) * min(max(log(odds), 0), 4)
-    return Course(
-        learned=learned,
-        lead=lead,
-        trust=3 - 2.5 * learned + 2.5 * lead,
-        caution=lead + 1.6 * (1 - learned) ** 4,
-        margin=0.5 + 4 * learned + lead,
-        miss=(2.5 - 1.2 * learned) * exp(-lead),
-        dropped=0.1 * exp(-lead),
-        rate=0.26 + 0.54 * learned,
-        epochs=int(np.clip(15 * (10_000 / labels) ** 0.2, 6, 15)),
-        minibatch=int(np.clip(labels / 500, 96, 384)),
-    )
 
 
 class Weights(NamedTuple):
@@ -78,14 +40,14 @@ class Weights(NamedTuple):
     steps: Floats
 
 
-class Pieces:
+class LabelledPieces:
     """What is trained on: the records that have labels, with long ones cut between chunks.
 
     `fitting` has the states that the labels allow at each position.
     """
 
     def __init__(
-        self, chain: Chain, found: Found, fitting: NDArray[np.bool_], offsets: Integers
+        self, chain: ChunkChain, found: FoundCues, fitting: NDArray[np.bool_], offsets: Integers
     ) -> None:
         self.found, self.fitting, lengths = found, fitting, np.diff(offsets)
         opens = np.array([each.opens for each in chain.states])
@@ -99,30 +61,36 @@ class Pieces:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def take(self, chosen: Integers) -> tuple[NDArray[np.int64], NDArray[np.int64], Found]:
+    def take(self, chosen: Integers) -> tuple[NDArray[np.int64], NDArray[np.int64], FoundCues]:
         """Some pieces' positions, the offsets at which they start among those, and their cues."""
         positions, starts = ranges(self.starts[chosen], self.lengths[chosen]), self.found.starts
         counts = starts[positions + 1] - starts[positions]
-        found = Found(offsets_of(counts), self.found.rows[ranges(starts[positions], counts)])
+        found = FoundCues(offsets_of(counts), self.found.rows[ranges(starts[positions], counts)])
         return positions, offsets_of(self.lengths[chosen]), found
+
+
+def _shared_steps(chain: ChunkChain) -> Floats:
+    """For each two states, the share of the one's step that the other takes too."""
+    places = (chain.alike("opens") + chain.alike("closes")) / 2
+    alike = _SHARED["kind"] * chain.alike("kind") + _SHARED["place"] * places
+    inside = np.array([bool(each.kind) for each in chain.states])
+    shared = np.asarray(alike / sum(_SHARED.values()) * np.outer(inside, inside), np.float32)
+    np.fill_diagonal(shared, 1)
+    return shared
 
 
 class Fitter:
     """`paces` has how fast each cue learns."""
 
-    def __init__(self, chain: Chain, pieces: Pieces, paces: Floats, course: Course) -> None:
+    def __init__(
+        self, chain: ChunkChain, pieces: LabelledPieces, paces: Floats, course: Course
+    ) -> None:
         self.chain, self.pieces, self.paths = chain, pieces, NativePaths(chain.automaton)
         self._rates, self._course = (paces * course.rate).astype(np.float32), course
-        inside = np.array([bool(each.kind) for each in chain.states])
-        places = (chain.alike("opens") + chain.alike("closes")) / 2
-        shared = (_SHARED["kind"] * chain.alike("kind") + _SHARED["place"] * places) / sum(
-            _SHARED.values()
-        )
-        self._shared = (shared * np.outer(inside, inside)).astype(np.float32)
-        np.fill_diagonal(self._shared, 1)
-        self._head_starts = (course.margin + course.miss * ~inside * inside.any()).astype(
-            np.float32
-        )
+        self._shared = _shared_steps(chain)
+        is_outside = np.array([not each.kind for each in chain.states])
+        misses = np.where(is_outside & ~is_outside.all(), course.miss, 0)
+        self._head_starts = (course.margin + misses).astype(np.float32)
         self._numbers = np.zeros((len(chain) + 1,) * 2, np.int64)
         self._numbers[tuple(np.transpose(chain.steps))] = np.arange(len(chain.steps))
 
@@ -146,16 +114,15 @@ class Fitter:
             for some in self._minibatches(chosen, random):
                 positions, offsets, found = self.pieces.take(some)
                 kept = random.random(len(found.rows), np.float32) >= self._course.dropped
-                found = Found(offsets_of(kept)[found.starts], found.rows[kept])
-                of_states, of_steps = self._gradient(
-                    found.scores(now.cues), now.steps, positions, offsets
-                )
-                sizes, moves = np.square(of_states).sum(axis=1), of_states @ self._shared
-                _descend(
-                    *found, moves, sizes, self._rates, squares.cues, now.cues, timed.cues, taken
-                )
+                found = FoundCues(offsets_of(kept)[found.starts], found.rows[kept])
+                scores = found.scores(now.cues)
+                of_states, of_steps = self._gradient(scores, now.steps, positions, offsets)
+                moves, sizes = of_states @ self._shared, np.square(of_states).sum(axis=1)
+                totals = squares.cues, now.cues, timed.cues
+                _descend(*found, moves, sizes, self._rates, *totals, taken)
                 squares.steps[:] += of_steps**2
-                now.steps[:] -= (move := _STEP_RATE * of_steps / np.sqrt(squares.steps))
+                move = _STEP_RATE * of_steps / np.sqrt(squares.steps)
+                now.steps[:] -= move
                 timed.steps[:] -= taken * move
                 taken += 1
                 tick(len(positions))
@@ -175,9 +142,8 @@ class Fitter:
             yield from np.split(order, np.flatnonzero(np.diff(groups)) + 1)
 
     def expected(self, scores: Floats, steps: Floats, offsets: NDArray[np.int64]) -> Any:
-        return self.paths.expected(
-            lattice_of(self.chain.automaton, offsets, scores.T, steps).held()
-        )
+        lattice = lattice_of(self.chain.automaton, offsets, scores.T, steps)
+        return self.paths.expected(lattice.held())
 
     def _gradient(
         self, scores: Floats, steps: Floats, positions: Integers, offsets: NDArray[np.int64]
@@ -205,6 +171,7 @@ def _descend(
     timed: Floats,
     taken: int,
 ) -> None:
+    """AdaGrad's step at each position, for each of its cues. A row has one sum of squares."""
     for i in range(len(moves)):
         if sizes[i] > 1e-6:
             for k in range(starts[i], starts[i + 1]):
