@@ -2,8 +2,8 @@
 
 A row is a function from a size to our job and the peer's. It runs in an empty folder, in a process
 of its own. A job is a function, timed by CPU time on one core; or the words of a command, timed by
-the wall clock with all cores. A third function may say whether the two results agree. Where no other
-program does the same job, the row has no peer and gives only ours.
+the wall clock with all cores. A third function may say whether the two results agree. Where no
+other program does the same job, the row has no peer and gives only ours.
 """
 
 import ctypes

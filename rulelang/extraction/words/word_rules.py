@@ -50,6 +50,8 @@ _MOST_REAL, _MADE_UP = 150_000, 50_000
 """The most real positions that the terms are fitted to, and the fewest made-up ones."""
 _TRUST = 4
 """The least that a class's own rules are worth at the start."""
+_SLIGHT = 0.1
+"""A term that starts from this is never dropped, and changes no label at first."""
 _BARRED = 1000
 """What a class loses where it would break a property."""
 _TRIES = 7
@@ -192,6 +194,9 @@ class WordRules:
         choice = self._original.program.definitions[LABEL].body
         assert isinstance(choice, Choose)
         start[0, choice.default] = trust / 2
+        for row, condition in zip(start, conditions, strict=True):
+            if condition.stays:
+                row[condition.owner] = _SLIGHT
         return start
 
     def _written(

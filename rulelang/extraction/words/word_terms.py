@@ -51,6 +51,8 @@ class WordCondition(NamedTuple):
     holds: NDArray[np.bool_]
     owner: int | None = None
     learned: LearnedList | None = None
+    stays: bool = False
+    """The lists that a user will want to edit are kept, even if other terms could do their work."""
 
 
 class _Source(NamedTuple):
@@ -155,7 +157,9 @@ class Lister:
                 listed = np.array([each in words for each in read.vocabulary])[read.codes]
                 for at in offsets:
                     holds = shifted(listed, batch, at, False)
-                    yield WordCondition(f"{track.at(at)} in {learned.name}", holds, number, learned)
+                    stays = source.is_own_word and not (at or is_unsure)
+                    text = f"{track.at(at)} in {learned.name}"
+                    yield WordCondition(text, holds, number, learned, stays)
 
 
 def _means(groups: Integers, rows: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:

@@ -18,7 +18,15 @@ from rulelang.learning.network import wiring
 from rulelang.learning.network.circuit import Circuit, Gather, NamedUnit, NumberInput
 from rulelang.learning.network.exact_inputs import ExactInputs, split_off
 from rulelang.learning.network.settings import Gates
-from rulelang.learning.network.units import EVERYWHERE, ENTRY, GATHER, GIVEN, RECIPROCAL, SIGMOID, SUM
+from rulelang.learning.network.units import (
+    ENTRY,
+    EVERYWHERE,
+    GATHER,
+    GIVEN,
+    RECIPROCAL,
+    SIGMOID,
+    SUM,
+)
 from rulelang.learning.network.wiring import (
     ONE_SLOT,
     ONES,

@@ -188,7 +188,11 @@ def forward(
         for s in range(len(stages)):
             stage, direction = stages[s], stages[s, DIRECTION]
             for u in range(stage[START], stage[STOP]):
-                unit, y, count = units[u], values[u], _joined(units[u], direction, links, high - low)
+                unit, y, count = (
+                    units[u],
+                    values[u],
+                    _joined(units[u], direction, links, high - low),
+                )
                 for r in range(low, high, count):
                     start, stop = pieces[r, START], pieces[r + count - 1, STOP]
                     first = _first(unit, direction, pieces[r], stop)
@@ -199,7 +203,17 @@ def forward(
                         for link in range(unit[FIRST_LINK], unit[END_LINK]):
                             if direction == 0 or links[link, SOURCE] < stage[START]:
                                 weight = factors[link] * weights[links[link, WEIGHT]]
-                                _add(links[link], weight, y, first, last, start, stop, values, weights)
+                                _add(
+                                    links[link],
+                                    weight,
+                                    y,
+                                    first,
+                                    last,
+                                    start,
+                                    stop,
+                                    values,
+                                    weights,
+                                )
                     elif unit[KIND] == GATHER:
                         column, table = codes[unit[SLOT]], tables[u]
                         for t in range(first, last):
@@ -356,7 +370,11 @@ def backward(
                     )  # fmt: skip
             for j in range(stage[STOP] - stage[START]):
                 u = stage[STOP] - 1 - j
-                unit, dy, count = units[u], deltas[u], _joined(units[u], direction, links, high - low)
+                unit, dy, count = (
+                    units[u],
+                    deltas[u],
+                    _joined(units[u], direction, links, high - low),
+                )
                 for r in range(low, high if learns[u] != 0 or direction != 0 else low, count):
                     start, stop = pieces[r, START], pieces[r + count - 1, STOP]
                     first = _first(unit, direction, pieces[r], stop)
