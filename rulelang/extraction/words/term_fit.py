@@ -19,8 +19,8 @@ _PRUNING, _EVERY = (300, 1200), 25
 """The steps between which terms are dropped, and how often."""
 _SPARSE = 3e-5
 """The price of a unit of a number's size, beside a row's mean loss."""
-_SPARED, _FEWEST = 0.07, 6
-"""This share of the labels that the terms put right may be lost for a shorter theory."""
+_SLACK, _FEWEST = 1.15, 6
+"""A shorter theory may differ from the model at this many times as many positions."""
 
 
 class OfferedTerms(NamedTuple):
@@ -52,7 +52,7 @@ def fewest_terms(
         return int((scores.argmax(axis=1) != wanted).sum())
 
     numbers = _fitted(terms, targets, allowed, most, random, progress)
-    bearable = (1 - _SPARED) * wrong(numbers) + _SPARED * wrong(terms.start)
+    bearable = _SLACK * wrong(numbers)
     while (most := most // 2) >= _FEWEST:
         fewer = _fitted(terms, targets, allowed, most, random, lambda _: progress(1))
         if wrong(fewer) > bearable:

@@ -16,7 +16,7 @@ from rulelang.runtime.llvm import processor
 from rulelang.runtime.translator import Fixed, Floats, Integers, kernel, unrolled
 
 _ROWS = 6
-"""The rows of a tile. With two vectors to a row, they fill AVX2's registers; with four, AVX-512's."""
+"""The rows of a tile. Two vectors to a row fill AVX2's registers, and four fill AVX-512's."""
 _BLOCK = 64
 """The rows that a gradient is summed over while they are in the nearest cache."""
 _WIDEST = 256

@@ -1,8 +1,8 @@
 """Muon: a step for a layer's matrix that goes equally far in each of its directions.
 
-The gradient of a matrix is ruled by a few directions, so Adam learns the others slowly. Muon (Jordan
-and others, 2024) sets all the singular values of the gradient's running mean to about 1. A network
-so trained on plenty of labels does as well as the average of several that Adam trained.
+The gradient of a matrix is ruled by a few directions, so Adam learns the others slowly. Muon
+(Jordan and others, 2024) sets all the singular values of the gradient's running mean to about 1. A
+network so trained on plenty of labels does as well as the average of several that Adam trained.
 """
 
 from __future__ import annotations

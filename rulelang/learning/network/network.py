@@ -388,7 +388,6 @@ class GradientPass(Pass):
 
     def _context_back(self, change: Floats) -> None:
         network, weights, gradients, batch = self.network, self.weights, self.gradients, self.batch
-        rows = len(batch.at)
         np.matmul(self.top.T, change.T, out=gradients["output"])
         gradients["output.bias"][:] = change.sum(axis=1)
         dx = np.matmul(change.T, weights["output"].T, out=self.buffer("top", *self.top.shape))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.learning.network import units as u
-from rulelang.learning.network.circuit import EVERYWHERE, Circuit, Gather, NamedUnit, NumberInput
+from rulelang.learning.network.circuit import Circuit, Gather, NamedUnit, NumberInput
 from rulelang.learning.network.exact_inputs import ExactInputs
 from rulelang.learning.network.wiring import ONE_SLOT, ONES
 from rulelang.learning.tensor_file import Tensors
@@ -68,7 +68,7 @@ def from_stored(
         require(array.dtype == (np.float64 if name in _REAL else np.int64), f"the type of `{name}`")
     count, columns = arrays["units"].shape
     require(columns == u.NEEDED_FROM, "the shape of `units`")
-    arrays["units"] = np.hstack([arrays["units"], np.tile([0, EVERYWHERE], (count, 1))])
+    arrays["units"] = np.hstack([arrays["units"], np.tile([0, u.EVERYWHERE], (count, 1))])
     circuit = Circuit(
         symbol_inputs=[each.name for each in program.inputs if each.kind != "number"],
         givens=[NumberInput(*each) for each in plain["givens"]],
