@@ -36,8 +36,6 @@ TOO_LARGE, CALLS = range(2)
 ARGUMENT_BITS = 4 * limits.BITS
 
 _LARGEST_LOOP = 400
-_AT_ONCE = 4
-"""How many of a window's oldest rows are tested with no branch."""
 _ONE_WORD = WORD - 2
 
 
@@ -126,11 +124,10 @@ class _Loop:
         self.own = {each.name for each in group.definitions}
         self.made: dict[str, Whole] = {}
         self._carried: dict[str, Variable] = {}
-        self._firsts: dict[Hashable, Variable] = {}
-        """For each clock and length of window, the first step that is covered."""
+        self._firsts: dict[Hashable, sliding.FirstStep] = {}
+        """For each clock and length of window."""
         self._windows: list[sliding.Sliding] = []
-        self._is_too_large = code.variable(0, 1)
-        self._is_too_large.set(0)
+        self._is_too_large = code.variable(0, 1, initially=0)
         first, end, given = code.arguments
         offsets = code.array(OFFSETS, *INDEX)
         with code.counting(first, end) as record:
@@ -154,6 +151,10 @@ class _Loop:
         """The number in a smaller interval. If it is not in that, the run is marked as failed."""
         self._is_too_large.set(self._is_too_large.get() | (number < low) | (number > high))
         return number.taken_as(low, high)
+
+    def units(self, name: str) -> Places:
+        most = 10**limits.INPUT_DIGITS
+        return self.code.array(("units", name), -most, most)
 
     def values(self, name: str) -> Places:
         storage = self.loops.storage_of(self.loops.program.definitions[name], None)
@@ -184,7 +185,7 @@ class _Loop:
                 with self.code.when(done > 0):
                     variable.set(self.values(name).at(self.position(done - 1)).get())
         for first in self._firsts.values():
-            first.set(0)
+            first.clear()
         for window in self._windows:
             window.clear()
             with self.code.counting(0, done) as step:
@@ -205,26 +206,17 @@ class _Loop:
             )
 
         if (key := (node.clock, node.length)) not in self._firsts:
-            self._firsts[key] = self.code.variable(*INDEX)
-            self._first_covered(node.operands[0], node.length, self._firsts[key])
+            self._firsts[key] = first = sliding.FirstStep(self.code)
+            first.move(self._clock(node), self.position, self.way, self.step, node.length)
         rows = 1 << self.loops.assumed.length
         window = sliding.KINDS[node.kind](self.code, term_at, term[0], scratch, rows)
         self._windows.append(window)
         window.gain(self.step, term)
         return window.value(self._firsts[key].get(), self.step)
 
-    def _first_covered(self, clock: n.Node, length: int, first: Variable) -> None:
-        """Moves `first` past the steps that have become too old. This one never is."""
-        oldest, start = self._at([clock], self.step)[0] - length, first.get()
-
-        def is_old(step: Whole) -> Whole:
-            return self._at([clock], step)[0] <= oldest
-
-        # Where rows come unevenly, a loop's end is guessed wrong at nearly every row.
-        passed = [is_old((start + ahead).extreme("min", self.step)) for ahead in range(_AT_ONCE)]
-        first.set(start + reduce(Whole.__add__, passed))
-        with self.code.when(passed[-1], rarely=True), self.code.loop(lambda: is_old(first.get())):
-            first.set(first.get() + 1)
+    def _clock(self, node: n.Window) -> Places:
+        is_input, name = node.clock
+        return self.units(name) if is_input else self.values(name)
 
     def exactly(self, node: n.Rounded, a: Whole, b: Whole) -> Whole:
         """The node's value, as Python works it out."""
@@ -290,8 +282,7 @@ class _Row(Fold[Whole]):
 
     def column(self, node: n.Column) -> Whole:
         if (key := ("units", node.input, node.offset)) not in self._cells:
-            most = 10**limits.INPUT_DIGITS
-            number = self._read(self._code.array(key[:2], -most, most), node.offset)
+            number = self._read(self._loop.units(node.input), node.offset)
             if bits := dict(self._loop.loops.assumed.numbers).get(node.input):
                 narrow = self._loop.narrowed if self._is_current else Whole.taken_as
                 number = narrow(number, -(1 << bits), 1 << bits)

@@ -86,6 +86,9 @@ class Whole:
         kind, half = self.at_width(bits), 1 << bits - 1
         return Whole(self.code, kind, -half, half - 1).taken_as(-half, half - 1)
 
+    def masked(self, mask: Whole) -> Whole:
+        return self._with("and_", mask, 0, mask.high)
+
     def parity(self) -> Whole:
         return Whole(self.code, self.at_width(1), 0, 1)
 
@@ -184,6 +187,16 @@ class Places(NamedTuple):
         address = code.builder.gep(self.start, [offset], source_etype=ir.IntType(8))
         return Variable(code, address, self.low, self.high, self.bits)
 
+    def count_up_to(self, most: Whole, index: Whole, cells: int) -> Whole:
+        """How many of so many cells, from an index on, are no more than a number."""
+        builder, kind = self.code.builder, ir.VectorType(ir.IntType(self.bits), cells)
+        bound, bounds = most.extreme("max", -(1 << self.bits - 1)).at_width(self.bits), kind(None)
+        for lane in range(cells):
+            bounds = builder.insert_element(bounds, bound, ir.IntType(WORD)(lane))
+        numbers = builder.load(self.at(index).address, typ=kind, align=1)
+        flags = builder.bitcast(builder.icmp_signed("<=", numbers, bounds), ir.IntType(cells))
+        return Whole(self.code, builder.ctpop(builder.zext(flags, ir.IntType(WORD))), 0, cells)
+
 
 class Instructions:
     """One function. Its first argument is a table of addresses, one for each of the `slots`."""
@@ -211,10 +224,13 @@ class Instructions:
     def truth(self, bit: Any) -> Whole:
         return Whole(self, bit, 0, 1)
 
-    def variable(self, low: int, high: int) -> Variable:
-        bits = width_of(low, high)
-        address = self._entry.alloca(ir.IntType(bits))
-        return Variable(self, address, low, high, bits)
+    def variable(self, low: int, high: int, initially: int | None = None) -> Variable:
+        """It has the value `initially` when the function begins."""
+        kind = ir.IntType(width_of(low, high))
+        address = self._entry.alloca(kind)
+        if initially is not None:
+            self._entry.store(kind(initially), address)
+        return Variable(self, address, low, high, kind.width)
 
     def address(self, slot: Hashable) -> Any:
         if slot not in self.slots:

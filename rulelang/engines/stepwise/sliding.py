@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import pairwise
 
 from rulelang.engines.stepwise.scalars import INDEX, Instructions, Places, Variable, Whole
 
@@ -15,7 +16,48 @@ Term = tuple[Whole, Whole]
 """A number, and whether it counts."""
 Scratch = Callable[[int, int], Places]
 """Gives an array for numbers in an interval, with two cells for each step."""
-_SPARE_CELLS = 256
+_AT_ONCE, _LAG = 8, 3
+
+
+class FirstStep:
+    """The first step that a window covers.
+
+    Where rows come unevenly, a loop that passes the old ones has its end guessed wrong at nearly
+    every row. So they are counted, `_AT_ONCE` with no branch. The count starts from the answer of
+    `_LAG` steps ago, so that one step does not wait for the one before.
+    """
+
+    def __init__(self, code: Instructions) -> None:
+        self._code, self._answers = code, [code.variable(*INDEX) for _ in range(_LAG)]
+
+    def clear(self) -> None:
+        for answer in self._answers:
+            answer.set(0)
+
+    def get(self) -> Whole:
+        return self._answers[-1].get()
+
+    def move(
+        self, clock: Places, position: Callable[[Whole], Whole], way: int, step: Whole, length: int
+    ) -> None:
+        """To cover `length` units of the clock up to a step, which is itself never too old."""
+        code, first = self._code, self._answers[-1]
+        start, oldest = self._answers[0].get(), clock.at(position(step)).get() - length
+        for earlier, later in pairwise(self._answers):
+            earlier.set(later.get())
+        is_unsure = code.variable(0, 1)
+        is_unsure.set(1)
+        with code.when(step >= _AT_ONCE):
+            start = start.extreme("min", step - _AT_ONCE)
+            lowest = position(start if way > 0 else start + (_AT_ONCE - 1))
+            passed = clock.count_up_to(oldest, lowest, _AT_ONCE)
+            first.set(start + passed)
+            is_unsure.set(passed >= _AT_ONCE)
+        with (
+            code.when(is_unsure.get(), rarely=True),
+            code.loop(lambda: clock.at(position(first.get())).get() <= oldest),
+        ):
+            first.set(first.get() + 1)
 
 
 class Sliding(ABC):
@@ -50,33 +92,41 @@ class Sliding(ABC):
 
 
 class _Total(Sliding):
-    """The running total, less what it was before the window's first step. Both are exact."""
+    """The running total, less what it was before the window's first step. Both are exact.
+
+    The earlier totals lie in a ring, which keeps a long record within a few pages of memory.
+    """
 
     def _allocate(self, low: int, high: int, scratch: Scratch, rows: int) -> None:
         self._bounds = low * rows, high * rows
         self._total, self._before = self._code.variable(*self._bounds), scratch(*self._bounds)
-        self._base = self._code.variable(*INDEX)
-        """The step whose total is in the first cell."""
+        self._mask = self._code.variable(*INDEX, initially=0)
+        """One less than the ring's size, which is a power of 2."""
 
     def clear(self) -> None:
         self._total.set(0)
-        self._base.set(0)
 
     def _cell(self, step: Whole) -> Variable:
-        return self._before.at(step - self._base.get())
+        return self._before.at(step.masked(self._mask.get()))
 
     def gain(self, step: Whole, term: Term) -> None:
         self._cell(step).set(self._total.get())
         self._total.set(self._total.get() + term[1].pick(term[0], 0))
 
+    def recall(self, step: Whole) -> None:
+        super().recall(step)
+        self._make_room(step)
+
     def value(self, first: Whole, last: Whole) -> Whole:
-        # Moving the window back to the start keeps a long record within a few pages of memory.
-        passed, covered = first - self._base.get(), last + 1 - first
-        with self._code.when(passed > covered + _SPARE_CELLS, rarely=True):
-            with self._code.counting(0, covered) as at:
-                self._before.at(at).set(self._cell(first + at).get())
-            self._base.set(first)
+        self._make_room(last - first)
         return (self._total.get() - self._cell(first).get()).taken_as(*self._bounds)
+
+    def _make_room(self, span: Whole) -> None:
+        """A full ring is doubled. With a copy in each half, every step finds its cell."""
+        with self._code.when(span >= (mask := self._mask.get()), rarely=True):
+            with self._code.counting(0, mask + 1) as at:
+                self._before.at(at + mask + 1).set(self._before.at(at).get())
+            self._mask.set(mask * 2 + 1)
 
 
 class _Least(Sliding):
