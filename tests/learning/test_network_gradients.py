@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 import rulelang
 from rulelang.data import bind
 from rulelang.learning.network import units
-from rulelang.learning.network.convolution import add_gradient
 from rulelang.learning.network.ensemble import vocabularies
 from rulelang.learning.network.examples import Examples
 from rulelang.learning.network.network import GradientPass, Network
 from rulelang.learning.network.settings import Design, Schedule
 from rulelang.learning.network.training import Trainer, prepare
+from rulelang.learning.network.window_products import add_gradient
 
 DEEP = Design(
     links=True,

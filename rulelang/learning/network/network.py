@@ -23,10 +23,10 @@ from rulelang.learning.look_ahead import own_look_ahead
 from rulelang.learning.network import layers, units
 from rulelang.learning.network.circuit import AMOUNT, HOLDS, Circuit
 from rulelang.learning.network.compiler import compile_program
-from rulelang.learning.network.convolution import add_gradient, convolve
 from rulelang.learning.network.examples import Minibatch
 from rulelang.learning.network.layers import OFFSET, ROW
 from rulelang.learning.network.settings import Design
+from rulelang.learning.network.window_products import add_gradient, convolve
 from rulelang.learning.network.wiring import ONES
 from rulelang.program import Program
 from rulelang.runtime.translator import Floats
