@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rulelang.errors import counted
 from rulelang.learning import look_ahead
 from rulelang.learning.base_model import BaseModel
 from rulelang.learning.network.ensemble import Ensemble
-from rulelang.program import LABEL, Group, Program
+from rulelang.program import LABEL, Program
 from rulelang.program.passes import given
 from rulelang.results.scoring.measures import measure_for
 from rulelang.results.scoring.tables import TextTable, as_text
@@ -55,11 +54,7 @@ def _with_labels(program: Program, batch: Batch, codes: object, names: Sequence[
     """Some definitions' values, with these class codes in place of the theory's own."""
     labels = np.asarray(codes).repeat(1 if program.anchor is None else batch.lengths)
     found = {each.name: labels == k for k, each in enumerate(program.classes)} | {LABEL: labels}
-    groups = [Group(0, (d,)) for name, d in program.definitions.items() if name in found]
-    for direction, definitions in program.groups:
-        if rest := tuple(each for each in definitions if each.name not in found):
-            groups.append(Group(direction, rest))
-    reading = given(replace(program, groups=tuple(groups)), found)
+    reading = given(program, found)
     columns = {**batch.columns, **as_inputs(reading, found)}
     return evaluate(reading, Batch(batch.offsets, columns), names)
 

@@ -34,7 +34,7 @@ from rulelang.learning.network.streaming import NetworkStream
 from rulelang.learning.network.training import probabilities
 from rulelang.learning.words.tagger import Tagger
 from rulelang.program import LABEL, Program
-from rulelang.program.passes import with_label_given
+from rulelang.program.passes import given
 from rulelang.results.prediction import Prediction
 from rulelang.source import Source
 
@@ -204,7 +204,7 @@ class BaseModel(Predictor):
         if program.grammar or LABEL not in program.pruned(request.parts).definitions:
             yield from super().feature_blocks(blocks, show, **running)
             return
-        relabelled = with_label_given(program)
+        relabelled = given(program, [LABEL])
         engines, engine = Engines(relabelled), running.get("engine", "auto")
         for result in self.predict_blocks(whole_records(blocks), show=show, **running):
             columns = {

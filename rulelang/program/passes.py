@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from rulelang.program import LABEL, Definition, Group, Input, Program
+from rulelang.program import Definition, Group, Input, Program
 from rulelang.program.nodes import Column, Known, Leaf, Node, Scan, Window
 from rulelang.program.walk import rewrite
 from rulelang.source import Span
@@ -79,31 +79,18 @@ def rules_of(program: Program) -> list[CompiledRule]:
 def given(program: Program, names: Collection[str]) -> Program:
     """The program with those definitions read from number inputs, named by `input_for`.
 
-    A truth value is given as whether the input is known. A cycle must be given whole.
+    A truth value is given as whether the input is known. The rest of its cycle stays as it is.
     """
     groups, inputs = [], []
-    for group in program.groups:
-        if group.definitions[0].name not in names:
-            groups.append(group)
-            continue
-        for each in group.definitions:
+    for direction, definitions in program.groups:
+        for each in (each for each in definitions if each.name in names):
             name, extent = input_for(each.name), each.body.extent
             body = Known(name) if extent.truth else Column(name, extent)
             groups.append(Group(0, (replace(each, body=body),)))
             inputs.append(Input(name, "number", places=extent.scale))
+        if rest := tuple(each for each in definitions if each.name not in names):
+            groups.append(Group(direction, rest))
     return replace(program, groups=tuple(groups), inputs=(*program.inputs, *inputs))
-
-
-def with_label_given(program: Program) -> Program:
-    """The program with its label read from a number input, even if that is part of a cycle."""
-    label = program.definitions[LABEL]
-    read = Group(0, (replace(label, body=Column(input_for(LABEL), label.body.extent)),))
-    rest = (Group(way, tuple(d for d in each if d is not label)) for way, each in program.groups)
-    return replace(
-        program,
-        groups=(read, *(group for group in rest if group.definitions)),
-        inputs=(*program.inputs, Input(input_for(LABEL), "number")),
-    )
 
 
 def input_for(definition: str) -> str:

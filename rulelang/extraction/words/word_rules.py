@@ -35,7 +35,7 @@ from rulelang.learning.words import templates
 from rulelang.learning.words.word_model import WordModel
 from rulelang.program import LABEL
 from rulelang.program.nodes import Choose
-from rulelang.program.passes import with_label_given
+from rulelang.program.passes import given
 from rulelang.program.reach import dependents
 from rulelang.results.spans import ChunkFinder
 from rulelang.runtime.translator import Floats
@@ -112,15 +112,15 @@ class WordRules:
         edits += templates.in_any_case(original, self._names)
         host = editing.edited_theory(original, edits)
         probes = templates.probed(host, self._word)
-        program, before = with_label_given(probes.program), original.program.pruned([LABEL])
+        program, before = given(probes.program, [LABEL]), original.program.pruned([LABEL])
         stateful = dependents(probes.program, LABEL)
         usable = {self._aliases.get(name, name) for name in before.definitions}
         tracks = [t for t in probes.predicates if t.source in usable or t.source not in stateful]
         tracks += probes.lists
         columns = {**batch.columns, **as_inputs(program, {LABEL: self._codes})}
         wanted = [track.source for track in tracks]
-        given = Batch(batch.offsets, columns)
-        found = Engines(program).run(given, wanted, threads=1) if wanted else {}
+        labelled = Batch(batch.offsets, columns)
+        found = Engines(program).run(labelled, wanted, threads=1) if wanted else {}
 
         def offsets(source: str) -> tuple[int, ...]:
             """A name such as `p@1` takes no other, and the label cannot read its own future."""

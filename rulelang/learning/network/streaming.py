@@ -7,9 +7,7 @@ again as it grows. Each row is then worked out from the same numbers as in the w
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from rulelang.data.batch import Batch, Symbols
+from rulelang.data.batch import Batch
 from rulelang.learning.network.ensemble import Ensemble
 from rulelang.learning.network.examples import Examples, Resumed
 from rulelang.learning.network.training import probabilities
@@ -27,7 +25,9 @@ class NetworkStream:
 
     def probabilities(self, batch: Batch) -> Floats:
         network, members, _ = self._ensemble
-        inputs = Batch(batch.offsets, batch.columns, unfinished=batch.unfinished)
+        inputs = Batch(
+            batch.offsets, batch.columns, unfinished=batch.unfinished, bound_to=batch.bound_to
+        )
         whole = Batch.concat([*self._held, inputs])
         examples = Examples(network, whole, None, self._piece, resumed=self._resumed)
         chances = probabilities(network, members, examples, threads=self._threads)
@@ -35,10 +35,5 @@ class NetworkStream:
         if batch.unfinished:
             settled = whole.positions - self._waiting
             begin, self._resumed = examples.resumption(settled - 1)
-            self._held = [self._compacted(whole.cut(settled)[0].cut(begin)[1])]
+            self._held = [whole.cut(settled)[0].cut(begin)[1].compacted()]
         return chances[whole.positions - batch.positions :]
-
-    def _compacted(self, batch: Batch) -> Batch:
-        """What is kept must not keep every symbol that an endless stream has had."""
-        columns = {n: c.compacted() for n, c in batch.columns.items() if isinstance(c, Symbols)}
-        return replace(batch, columns={**batch.columns, **columns})
