@@ -4,7 +4,7 @@
 
 It prints the tables of docs/speed.md. A PATTERN is a regular expression for "group: row". It needs
 Linux, gcc, EMBOSS, the `test` extra, the public data sets, and for the first group
-`pip install pyrodigal pytmhmm-binaries lightmotif python-crfsuite spacy`.
+`pip install pyrodigal pytmhmm-binaries lightmotif MOODS-python python-crfsuite spacy`.
 """
 
 import os

@@ -1,7 +1,6 @@
 """What the user knows survives: rare alarms, properties, names, and rules that were right."""
 
 import re
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from planted_faults import SITES, labelled_by, letters, quick_model, spoiled
 
 import rulelang
-from rulelang.verify.testing import draw_records
 
 WARD = """\
 input pulse : number.
@@ -22,12 +20,6 @@ default well.
 unwell :- 2 of (pulse > 90, heat > 38, pulse@-1 > 90).
 ill    :- unwell.
 """
-
-
-@pytest.fixture(autouse=True)
-def few_drawn_records(monkeypatch):
-    few = partial(draw_records, examples=40)
-    monkeypatch.setattr("rulelang.extraction.checks.draw_records", few)
 
 
 def ward(seed, odds):
@@ -84,7 +76,7 @@ def test_a_threshold_is_not_moved_to_where_it_switches_its_rule_off():
 def test_a_change_that_breaks_a_property_is_made_only_if_that_is_waived():
     stated = 'property "needs G": stiff => any(k in -2..2: G@k).\n'
     theory = spoiled(SITES + stated, "C: 1.0", "C: 0.2")
-    data = labelled_by(rulelang.parse(SITES), letters(100))
+    data = labelled_by(rulelang.parse(SITES), letters(40))
     for found in both(theory, data):
         assert stated in found.text and not found.predict("CCCCC", show=["stiff"])["stiff"].any()
         assert 'property "needs G"' in dict(found.report.checks)
