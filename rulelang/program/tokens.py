@@ -20,17 +20,18 @@ def _pattern(is_ascii: bool) -> re.Pattern[str]:
     letter = r"\w" if is_ascii else rf"[\w{_marks()}\xad\u200c\u200d]"
     clitic = r"(?i:n['\u2019]t|['\u2019](?:s|d|m|ll|re|ve))(?!\w)"
     return re.compile(
-        rf"""(?:https?://|www\.)[^\s<>"]{{0,2000}}[\w/=]
+        rf"""([A-Za-z]+(?=[ \n])  # the commonest kind, which later lines would find more slowly
+        | (?:https?://|www\.)[^\s<>"]{{0,2000}}[\w/=]
         | \w[\w.+-]{{0,63}}@[\w-]{{1,63}}(?:\.[\w-]{{1,63}})+
         | (?:[^\W\d_]\.){{2,12}}(?!\w)
         | [A-Z]\.(?=[ \xa0]) | (?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs)\.(?!\.)
         | (?<=\w){clitic}
         | {letter}(?:(?!{clitic})(?:{letter}|[-\u2010\u2011'\u2019&](?=\w)|(?<=\d)[.,:/](?=\d)))*
-        | \.\.+ | --+ | [^\s\u200b\ufeff]""",
+        | \.\.+ | --+ | [^\s\u200b\ufeff])""",
         re.X,
     )
 
 
 def tokeniser(text: str) -> re.Pattern[str]:
-    """A pattern whose matches in this text are its tokens."""
+    """A pattern whose matches in this text are its tokens. `split` gives gaps and tokens in turn."""
     return _pattern(text.isascii())

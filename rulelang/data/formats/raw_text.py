@@ -6,8 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulelang.data.batch import Batch, Symbols, Texts, offsets_of
 from rulelang.data.text_input import TextInput
@@ -22,45 +24,53 @@ _SENTENCE = re.compile(r"(?!\S*[,;]\S).*[^\W_][.!?][\"')\u2019\u201d]?\s*")
 _CLOSERS = frozenset("\"')]\u2019\u201d\u00bb")
 
 
+def _tokens(text: str) -> tuple[list[str], NDArray[np.int64], list[str]]:
+    """The tokens, each one's start and end, and the gaps before, between and after them."""
+    parts = tokeniser(text).split(text)
+    return parts[1::2], offsets_of(map(len, parts))[1:-1].reshape(-1, 2), parts[::2]
+
+
 class _Sentences:
     """Takes whole lines, and keeps the tokens of a sentence that may yet go on."""
 
     def __init__(self, by_line: bool) -> None:
         self._by_line, self._read, self._feeds = by_line, 0, 0
         """The characters so far, and the line ends since the last token."""
-        self._words, self._places, self._ends = list[str](), list[tuple[int, int]](), list[int]()
+        self._open = list[tuple[Symbols, NDArray[np.int64]]]()
         self._has_stopped = False
-
-    def _end(self) -> None:
-        if len(self._words) > (self._ends[-1] if self._ends else 0):
-            self._ends.append(len(self._words))
 
     def add(self, text: str, is_last: bool = False) -> Batch:
         """The records that this text completes."""
-        words, places, at, enough = self._words, self._places, 0, 1 if self._by_line else 2
-        for token in tokeniser(text).finditer(text):
-            word, (start, end) = token[0], token.span()
-            touches = 0 < at == start and word in _CLOSERS
-            if self._feeds + text.count("\n", at, start) >= enough or (
-                self._has_stopped and not (touches or word[0].islower() or self._is_stop(word))
-            ):
-                self._end()
-            self._has_stopped = self._is_stop(word) or (self._has_stopped and touches)
-            words.append(word)
-            places.append((self._read + start, self._read + end))
-            at, self._feeds = end, 0
-        self._read, self._feeds = self._read + len(text), self._feeds + text.count("\n", at)
-        if is_last or self._feeds >= enough:
-            self._end()
-        offsets, self._ends = np.array([0, *self._ends], np.int64), []
-        done = int(offsets[-1])
-        characters = np.array(places[:done], np.int64).reshape(-1, 2)
-        batch = Batch(offsets, {"word": Symbols.of(words[:done])}, characters=characters)
-        del words[:done], places[:done]
-        return batch
+        tokens, places, gaps = _tokens(text)
+        words, places = Symbols.of(tokens), places + self._read
+        feeds = np.fromiter(map(str.count, gaps, repeat("\n")), np.int64)
+        feeds[0] += self._feeds
+        self._read, self._feeds = self._read + len(text), int(feeds[-1])
+        parts_here = feeds >= (1 if self._by_line else 2)
+        parts_here[-1] |= is_last
+        if tokens and not self._by_line:
+            parts_here[:-1] |= self._after_stops(words, places)
+        ends, done = np.flatnonzero(parts_here), [(words[:0], places[:0])]
+        held = sum(len(each) for each, _ in self._open)
+        if len(ends):
+            done += [*self._open, (words[: ends[-1]], places[: ends[-1]])]
+            self._open, words, places = [], words[ends[-1] :], places[ends[-1] :]
+        self._open += [(Symbols.of(words.tolist()), places)] if len(words) else []
+        column = Symbols.concat([each for each, _ in done])
+        characters = np.concatenate([each for _, each in done])
+        return Batch(np.union1d([0], held + ends), {"word": column}, characters=characters)
 
-    def _is_stop(self, word: str) -> bool:
-        return not (self._by_line or word[0].isalnum()) and bool(_STOPS.fullmatch(word))
+    def _after_stops(self, words: Symbols, places: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Whether each token starts a sentence, after a stop and the closers that touch it."""
+        kinds = [
+            (bool(_STOPS.fullmatch(x)), x in _CLOSERS, x[0].islower()) for x in words.vocabulary
+        ]
+        is_stop, touches, is_lower = np.array(kinds)[words.codes].T
+        touches &= np.r_[False, places[1:, 0] == places[:-1, 1]]
+        untouched = np.maximum.accumulate(np.where(touches, 0, np.arange(len(words))))
+        has_stopped = np.r_[self._has_stopped, is_stop[untouched]]
+        self._has_stopped = bool(has_stopped[-1])
+        return np.asarray(has_stopped[:-1] & ~(touches | is_lower | is_stop))
 
 
 def tokenise(text: str | Iterable[str], *, by_line: bool = False) -> Batch:
@@ -71,10 +81,10 @@ def tokenise(text: str | Iterable[str], *, by_line: bool = False) -> Batch:
     """
     if isinstance(text, str):
         return _Sentences(by_line).add(text, is_last=True)
-    found = [list(tokeniser(each).finditer(each)) for each in text]
-    places = np.array([token.span() for each in found for token in each], np.int64).reshape(-1, 2)
-    words = Symbols.of(token[0] for each in found for token in each)
-    return Batch(offsets_of(map(len, found)), {"word": words}, characters=places)
+    found = [_tokens(each)[:2] for each in text]
+    places = np.concatenate([np.empty((0, 2), np.int64), *(each for _, each in found)])
+    words = Symbols.of(chain.from_iterable(each for each, _ in found))
+    return Batch(offsets_of(len(each) for each, _ in found), {"word": words}, characters=places)
 
 
 def require_words(inputs: Sequence[Input], source: str) -> None:
