@@ -33,5 +33,5 @@ def _pattern(is_ascii: bool) -> re.Pattern[str]:
 
 
 def tokeniser(text: str) -> re.Pattern[str]:
-    """A pattern whose matches in this text are its tokens. `split` gives gaps and tokens in turn."""
+    """A pattern whose matches in this text are its tokens. It has one group, for `split`."""
     return _pattern(text.isascii())
