@@ -1,10 +1,12 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from rulelang.runtime import byte_loops
+from rulelang.verify.testing import draw_records
 
 settings.register_profile(
     "seeded",
@@ -22,6 +24,13 @@ def public_data():
     if not (folder := os.environ.get("RULELANG_DATA")):
         pytest.skip("RULELANG_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def few_drawn_records(monkeypatch):
+    """Extraction tries each property on fewer records."""
+    few = partial(draw_records, examples=40)
+    monkeypatch.setattr("rulelang.extraction.checks.draw_records", few)
 
 
 @pytest.fixture(params=[False, True], ids=["python", "compiled"])

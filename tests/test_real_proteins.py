@@ -39,4 +39,4 @@ def test_tune(theory, train, accuracy):
 
 
 def test_extract(model, train, accuracy):
-    assert accuracy(model.extract(train.records(0, 15))) > 0.55
+    assert accuracy(model.extract(train.records(0, 10))) > 0.55

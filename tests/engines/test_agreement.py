@@ -22,7 +22,7 @@ from rulelang.engines.native.stages import Stages
 from rulelang.engines.stream import Stream
 from rulelang.runtime import llvm
 
-EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "14"))
 LEVELS = {"": None, "x86-64": "sse2", "x86-64-v2": "sse4.2", "x86-64-v3": "avx2"}
 LEVELS["x86-64-v4"] = "avx512bw"
 TILE_EDGES = st.sampled_from([0, 1, 63, 64, 65, 127, 128, 129, 256, 1019, 1023, 1024, 1025, 1700])

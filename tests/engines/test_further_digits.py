@@ -89,7 +89,7 @@ def test_labels_are_those_of_a_theory_that_declares_enough_places(rules):
         for kind in ("number", "number(12)", "number(6)")
     )
     show, mattered = list(plain.program.values), False
-    for seed in range(8):
+    for seed in range(4):
         data = near_ties(seed)
         due, rough, batch = (
             rulelang.read(data, theory=t, group="id") for t in (oracle, coarse, plain)

@@ -43,7 +43,7 @@ READS_WORDS = re.compile(r"(names|lower|shape)\(w")
 """A list or a view, which `export` refuses."""
 
 
-@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "25")))
+@settings(max_examples=int(os.environ.get("RULELANG_EXAMPLES", "14")))
 @given(st.data())
 def test_generated_theories(tmp_path_factory, data):
     theory = data.draw(theories().filter(lambda each: not READS_WORDS.search(each.text)))

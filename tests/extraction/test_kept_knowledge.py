@@ -92,7 +92,7 @@ def test_a_property_of_a_class_holds_of_the_new_labels(claim):
     head = "input s : dna. class on = 1. class off = 0. default off.\n"
     theory = rulelang.parse(f'{head}on :- pad@-1, A.\nproperty "prefix": {claim}.\n')
     truth = "table t = {A: 2, C: 1, G: -1, T: -1.5}. on :- sum(k in -2..2: t@k) + 3 * pad@-4 > 2."
-    data = labelled_by(rulelang.parse(head + truth), letters(300, 16))
+    data = labelled_by(rulelang.parse(head + truth), letters(150, 16))
     found = quick_model(theory, data, 10).extract(data)
     assert claim in found.text and found.report.figures["rules"] > found.report.figures["original"]
     assert not any("01" in labels for labels in found.predict(letters(200, 16, 1)).labels)

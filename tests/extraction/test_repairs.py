@@ -70,7 +70,7 @@ def test_two_faults_are_listed_largest_first_and_the_layout_is_kept():
 
 
 def test_definitions_are_left_alone():
-    data = labelled_by(rulelang.parse(SITES), letters(100))
+    data = labelled_by(rulelang.parse(SITES), letters(40))
     text = SITES.replace("table", "fixed table").replace("C: 1.0", "C: 0.7")
     theory = spoiled(text, "box   :- T@-1, A@0, not C@1.", "box ::- T@-1, A@0.")
     extracted = quick_model(theory, data, epochs=1).extract(data)

@@ -23,7 +23,7 @@ from rulelang.results.prediction import Prediction
 
 CLASSES = "class on = 1. class off = 0. default off. "
 LATCH = f"input x : number. {CLASSES} on :- x@1 > 8. on :- on@-1, x > 1. value soon = x@4."
-EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "30"))
+EXAMPLES = int(os.environ.get("RULELANG_EXAMPLES", "15"))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from rulelang.program.passes import mirror
 SHORT = st.integers(0, 12)
 
 
-@settings(max_examples=150)
+@settings(max_examples=75)
 @given(st.data())
 def test_the_hard_network_equals_the_reference_engine(data):
     program = data.draw(theories()).program

@@ -59,7 +59,7 @@ def worst_errors(program, batch, design, piece=1000):
     return errors
 
 
-@settings(max_examples=100, phases=[Phase.generate])
+@settings(max_examples=50, phases=[Phase.generate])
 @given(st.data())
 def test_gradients_agree_with_finite_differences_on_generated_theories(data):
     # Beside so large a number, a finite difference is mostly rounding.

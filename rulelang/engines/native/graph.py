@@ -50,13 +50,13 @@ class Indexed(Operation):
 
 
 class Running(Scan):
-    """A running sum that starts anywhere and may wrap, so that only a `Difference` means anything.
+    """A running sum that starts anywhere and may wrap, so that only a `WindowSum` means anything.
 
     It is a temporary's whole body. It has no second operand where it never restarts.
     """
 
 
-class Difference(Operation):
+class WindowSum(Operation):
     """Of two reads of a `Running`, which are no more than its `steps` apart."""
 
     def _extent(self) -> Extent:
@@ -184,7 +184,7 @@ class Graph:
             operands = term, self.temporary(restart, number=True)
             running = self.temporary(self._made(Running, operands, "sum", -step, count))
             offsets = first.offset, last + step
-        total = self._operation(Difference, [self.ref(running.name, at) for at in offsets])
+        total = self._operation(WindowSum, [self.ref(running.name, at) for at in offsets])
         return self.combined("sum", [total, self.const(edge * count)])
 
     def edge(self, leaf: Node) -> int:
@@ -203,7 +203,7 @@ class Graph:
         return self._edges[leaf.name]
 
     def _in_padding(self, node: Node) -> Node:
-        if isinstance(node, Difference):
+        if isinstance(node, WindowSum):
             return Const(0)
         return Const(self.edge(node)) if isinstance(node, Leaf) else node
 

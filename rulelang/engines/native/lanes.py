@@ -14,7 +14,7 @@ from typing import NamedTuple
 from rulelang.engines.native.bit_fields import BitField, field_bits
 from rulelang.engines.native.channels import PAD, Coded
 from rulelang.engines.native.function import Function
-from rulelang.engines.native.graph import Difference
+from rulelang.engines.native.graph import WindowSum
 from rulelang.engines.native.plan import STEP, Latch, Plan, width
 from rulelang.engines.native.scratch import ScratchLayout
 from rulelang.engines.native.simplify import MOST_SHUFFLED
@@ -137,7 +137,7 @@ class Lanes:
                 text = self._folded(operation, 1, masks or [self._words(neutral)])
             case BitField():
                 text = self._field(node, bits)
-            case Difference():
+            case WindowSum():
                 text = self._folded("sub", bits, [self._cast(each, bits) for each in node.operands])
             case n.Sum() | n.Product():
                 terms = [self._cast(each, bits) for each in node.operands]

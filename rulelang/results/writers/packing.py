@@ -47,7 +47,9 @@ class _Packer(io.RawIOBase):
     def _pack(self, piece: bytearray) -> bytes:
         from xopen import xopen
 
-        with xopen(sink := _Kept(), "wb", format=self._format, threads=0) as compressed:
+        # Below level 3 gzip is packed by ISA-L, whose bytes can differ from one call to the next.
+        level = 3 if self._format == "gz" else None
+        with xopen(sink := _Kept(), "wb", level, threads=0, format=self._format) as compressed:
             compressed.write(piece)
         return sink.getvalue()
 
