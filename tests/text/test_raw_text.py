@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import rulelang
 from rulelang.cli import main
+from rulelang.data.batch import Symbols
+from rulelang.data.formats.raw_text import _Sentences
 from rulelang.results.writers.paging import Layout
 from rulelang.results.writers.registry import write
 
@@ -109,3 +111,15 @@ def test_the_command_line(tmp_path, monkeypatch):
         assert all(TEXT[row["char-start"] : row["char-end"]] == row["word"] for row in rows)
     assert "one `symbol` input" in run("chunking", "news.txt").output
     assert "cannot be read together" in run("t.rules", "news.txt", "tokens.conll").output
+
+
+def test_a_line_costs_the_same_however_long_its_sentence_has_grown(monkeypatch):
+    sentences, looks, length = _Sentences(by_line=False), [], Symbols.__len__
+    monkeypatch.setattr(Symbols, "__len__", lambda self: looks.append(1) or length(self))
+    costs = []
+    for _ in range(50):
+        looks.clear()
+        sentences.add("no stop here\n")
+        costs.append(len(looks))
+    assert costs[-1] == costs[1]
+    assert sentences.add("", is_last=True).lengths.tolist() == [150]

@@ -50,15 +50,17 @@ class _Sentences:
         parts_here[-1] |= is_last
         if tokens and not self._by_line:
             parts_here[:-1] |= self._after_stops(words, places)
-        ends, done = np.flatnonzero(parts_here), [(words[:0], places[:0])]
-        held = sum(len(each) for each, _ in self._open)
+        ends = np.flatnonzero(parts_here)
+        cut, done = 0, []
         if len(ends):
-            done += [*self._open, (words[: ends[-1]], places[: ends[-1]])]
-            self._open, words, places = [], words[ends[-1] :], places[ends[-1] :]
-        self._open += [(Symbols.of(words.tolist()), places)] if len(words) else []
+            cut, done, self._open = int(ends[-1]), self._open, []
+        if cut < len(tokens):
+            self._open.append((Symbols.of(tokens[cut:]), places[cut:]))
+        ends += sum(len(each) for each, _ in done)
+        done.append((words[:cut], places[:cut]))
         column = Symbols.concat([each for each, _ in done])
         characters = np.concatenate([each for _, each in done])
-        return Batch(np.union1d([0], held + ends), {"word": column}, characters=characters)
+        return Batch(np.union1d([0], ends), {"word": column}, characters=characters)
 
     def _after_stops(self, words: Symbols, places: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Whether each token starts a sentence, after a stop and the closers that touch it."""
